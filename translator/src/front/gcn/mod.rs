@@ -1,0 +1,11 @@
+//! AMD GCN gfx7 (Sea Islands), the GPU of the PlayStation 4.
+
+mod descriptor;
+mod memory_map;
+mod pack;
+mod registers;
+
+pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
+pub use memory_map::{MappedRange, memory_map};
+pub use pack::{Bindings, Descriptor, GuestMemory, PackOptions, Packed, Shader, pack};
+pub use registers::Registers;

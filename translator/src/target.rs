@@ -1,0 +1,152 @@
+//! What the host device can do. Translation depends on nothing else about it.
+
+use crate::error::{Error, Result};
+
+macro_rules! features {
+    ($($variant:ident = $name:literal,)*) => {
+        /// Something that a device may lack. It prints as its name in the Vulkan specification.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Feature {
+            $(#[doc = concat!("`", $name, "`")] $variant,)*
+        }
+
+        impl Feature {
+            /// Every feature that translation can use.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The name in the Vulkan specification.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+features! {
+    RobustBufferAccess = "robustBufferAccess",
+    RobustBufferAccess2 = "robustBufferAccess2",
+    RobustImageAccess2 = "robustImageAccess2",
+    Float64 = "shaderFloat64",
+    Int64 = "shaderInt64",
+    BufferInt64Atomics = "shaderBufferInt64Atomics",
+    SharedInt64Atomics = "shaderSharedInt64Atomics",
+    WorkgroupMemoryExplicitLayout = "workgroupMemoryExplicitLayout",
+    Storage8 = "storageBuffer8BitAccess",
+    Storage16 = "storageBuffer16BitAccess",
+    BufferDeviceAddress = "bufferDeviceAddress",
+    VertexStores = "vertexPipelineStoresAndAtomics",
+    FragmentStores = "fragmentStoresAndAtomics",
+    GeometryShader = "geometryShader",
+    TessellationShader = "tessellationShader",
+    SampleRateShading = "sampleRateShading",
+    ClipDistance = "shaderClipDistance",
+    CullDistance = "shaderCullDistance",
+    MultiViewport = "multiViewport",
+    OutputLayer = "shaderOutputLayer",
+    OutputViewportIndex = "shaderOutputViewportIndex",
+    DrawParameters = "shaderDrawParameters",
+    GeometryStreams = "geometryStreams",
+    Demote = "shaderDemoteToHelperInvocation",
+    StencilExport = "VK_EXT_shader_stencil_export",
+    Barycentric = "fragmentShaderBarycentric",
+    ImageCubeArray = "imageCubeArray",
+    ImageGatherExtended = "shaderImageGatherExtended",
+    ResourceMinLod = "shaderResourceMinLod",
+    StorageImageExtendedFormats = "shaderStorageImageExtendedFormats",
+    StorageImageMultisample = "shaderStorageImageMultisample",
+    StorageImageReadWithoutFormat = "shaderStorageImageReadWithoutFormat",
+    StorageImageWriteWithoutFormat = "shaderStorageImageWriteWithoutFormat",
+    UniformBufferDynamicIndexing = "shaderUniformBufferArrayDynamicIndexing",
+    StorageBufferDynamicIndexing = "shaderStorageBufferArrayDynamicIndexing",
+    SampledImageDynamicIndexing = "shaderSampledImageArrayDynamicIndexing",
+    StorageImageDynamicIndexing = "shaderStorageImageArrayDynamicIndexing",
+    UniformTexelBufferDynamicIndexing = "shaderUniformTexelBufferArrayDynamicIndexing",
+    StorageTexelBufferDynamicIndexing = "shaderStorageTexelBufferArrayDynamicIndexing",
+    UniformBufferNonUniformIndexing = "shaderUniformBufferArrayNonUniformIndexing",
+    StorageBufferNonUniformIndexing = "shaderStorageBufferArrayNonUniformIndexing",
+    SampledImageNonUniformIndexing = "shaderSampledImageArrayNonUniformIndexing",
+    StorageImageNonUniformIndexing = "shaderStorageImageArrayNonUniformIndexing",
+    UniformTexelBufferNonUniformIndexing = "shaderUniformTexelBufferArrayNonUniformIndexing",
+    StorageTexelBufferNonUniformIndexing = "shaderStorageTexelBufferArrayNonUniformIndexing",
+    RuntimeDescriptorArray = "runtimeDescriptorArray",
+    SubgroupVote = "VK_SUBGROUP_FEATURE_VOTE_BIT",
+    SubgroupBallot = "VK_SUBGROUP_FEATURE_BALLOT_BIT",
+    SubgroupShuffle = "VK_SUBGROUP_FEATURE_SHUFFLE_BIT",
+    SubgroupArithmetic = "VK_SUBGROUP_FEATURE_ARITHMETIC_BIT",
+    SubgroupQuad = "VK_SUBGROUP_FEATURE_QUAD_BIT",
+    SignedZeroInfNanPreserve32 = "shaderSignedZeroInfNanPreserveFloat32",
+    SignedZeroInfNanPreserve64 = "shaderSignedZeroInfNanPreserveFloat64",
+    DenormFlush32 = "shaderDenormFlushToZeroFloat32",
+    DenormPreserve32 = "shaderDenormPreserveFloat32",
+    DenormFlush64 = "shaderDenormFlushToZeroFloat64",
+    DenormPreserve64 = "shaderDenormPreserveFloat64",
+}
+
+impl std::fmt::Display for Feature {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A set of [`Feature`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Features(u128);
+
+impl Features {
+    /// Whether the set holds `feature`.
+    pub fn has(self, feature: Feature) -> bool {
+        self.0 >> feature as u32 & 1 != 0
+    }
+
+    /// Adds or removes `feature`.
+    pub fn set(&mut self, feature: Feature, present: bool) {
+        self.0 = self.0 & !(1 << feature as u32) | u128::from(present) << feature as u32;
+    }
+}
+
+impl FromIterator<Feature> for Features {
+    fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
+        Self(features.into_iter().fold(0, |bits, feature| bits | 1 << feature as u32))
+    }
+}
+
+/// The device to translate for. The default is a current desktop GPU with subgroups of 32.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Target {
+    /// The features that are enabled on the device.
+    pub features: Features,
+    /// The size of a compute shader's subgroups: a power of two.
+    pub subgroup_size: u32,
+    /// The stages that have subgroup operations.
+    pub subgroup_stages: ash::vk::ShaderStageFlags,
+    /// `maxComputeSharedMemorySize`.
+    pub max_shared_bytes: u32,
+    /// Whether the device's `Fma` instruction rounds once. Vulkan lets it round twice.
+    pub fused_fma: bool,
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self {
+            features: Feature::ALL.iter().copied().collect(),
+            subgroup_size: 32,
+            subgroup_stages: ash::vk::ShaderStageFlags::ALL,
+            max_shared_bytes: 65536,
+            fused_fma: true,
+        }
+    }
+}
+
+impl Target {
+    pub(crate) fn has(&self, feature: Feature) -> bool {
+        self.features.has(feature)
+    }
+
+    pub(crate) fn require(&self, feature: Feature) -> Result<()> {
+        if self.has(feature) { Ok(()) } else { Err(Error::missing(feature)) }
+    }
+}

@@ -1,0 +1,70 @@
+//! From a payload to host code: lift, optimise, lower, emit.
+
+use crate::error::{Error, Result};
+use crate::{Payload, Target};
+
+/// Choices that change the output but not what it computes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Options {
+    /// Runs the optimiser. On by default.
+    pub optimise: bool,
+    /// Runs all of a guest wave's lanes together even where that is proved needless.
+    pub exact_waves: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { optimise: true, exact_waves: false }
+    }
+}
+
+/// How a guest's waves map to the host's invocations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lowering {
+    /// Each lane is an invocation that runs by itself.
+    PerLane,
+    /// Each wave is one subgroup, whose invocations share its lanes. The pipeline needs full
+    /// subgroups of [`Target::subgroup_size`].
+    WholeWave,
+    /// Each pixel quad, or each vertex, is a wave that the hardware did not fill.
+    PartialWave,
+}
+
+impl std::fmt::Display for Lowering {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::PerLane => "per-lane",
+            Self::WholeWave => "whole-wave",
+            Self::PartialWave => "partial-wave",
+        })
+    }
+}
+
+/// A translated shader. Its entry point is `main`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Translation {
+    /// The SPIR-V module.
+    pub spirv: Vec<u32>,
+    /// The lowering that was picked.
+    pub lowering: Lowering,
+    /// Why it was picked.
+    pub reason: String,
+}
+
+/// Translates a payload to SPIR-V. Equal arguments give equal words.
+pub fn translate(_payload: &Payload, _target: &Target, _options: &Options) -> Result<Translation> {
+    Err(Error::unsupported("translation"))
+}
+
+/// The IR that [`translate`] emits SPIR-V from, as text for people. Its form may change.
+pub fn translate_to_ir(_payload: &Payload, _target: &Target, _options: &Options) -> Result<String> {
+    Err(Error::unsupported("translation"))
+}
+
+/// The guest code in a payload, as assembly text.
+pub fn disassemble(_payload: &Payload) -> Result<String> {
+    Err(Error::unsupported("disassembly"))
+}
