@@ -5,7 +5,7 @@ mod memory_map;
 mod pack;
 mod registers;
 
-pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
+pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor, TexelBlock};
 pub use memory_map::{MappedRange, memory_map};
 pub use pack::{Bindings, Descriptor, GuestMemory, PackOptions, Packed, Shader, pack};
 pub use registers::Registers;

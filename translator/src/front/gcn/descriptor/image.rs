@@ -1,0 +1,183 @@
+//! The image descriptor.
+
+use ash::vk;
+
+use super::{ADDRESS_MASK, Format, TexelBlock, bits, dst_sel};
+use crate::{ImageDim, ResourceKind};
+
+/// A T#. The last four words of a 128-bit one are zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ImageDescriptor(pub [u32; 8]);
+
+impl ImageDescriptor {
+    /// The guest address of level 0, layer 0.
+    pub fn address(self) -> u64 {
+        (u64::from(self.0[1]) << 40 | u64::from(self.0[0]) << 8) & ADDRESS_MASK
+    }
+
+    /// The shape of the view, or `None` if the words are not an image's, as in a slot left empty.
+    pub fn dim(self) -> Option<ImageDim> {
+        Some(match self.image_type() {
+            8 => ImageDim::D1,
+            9 => ImageDim::D2,
+            10 => ImageDim::D3,
+            11 if self.view_layers().len() > 6 => ImageDim::CubeArray,
+            11 => ImageDim::Cube,
+            12 => ImageDim::D1Array,
+            13 => ImageDim::D2Array,
+            14 => ImageDim::D2Multisample,
+            15 => ImageDim::D2MultisampleArray,
+            _ => return None,
+        })
+    }
+
+    /// The type of the image behind the view.
+    pub fn vk_image_type(self) -> vk::ImageType {
+        match self.image_type() {
+            8 | 12 => vk::ImageType::TYPE_1D,
+            10 => vk::ImageType::TYPE_3D,
+            _ => vk::ImageType::TYPE_2D,
+        }
+    }
+
+    /// The size of level 0 in texels.
+    pub fn extent(self) -> vk::Extent3D {
+        let kind = self.vk_image_type();
+        vk::Extent3D {
+            width: bits(self.0[2], 0, 14) + 1,
+            height: if kind == vk::ImageType::TYPE_1D { 1 } else { bits(self.0[2], 14, 14) + 1 },
+            depth: if kind == vk::ImageType::TYPE_3D { self.depth_field() } else { 1 },
+        }
+    }
+
+    /// The texels from one row of level 0 to the next; at least the width.
+    pub fn pitch(self) -> u32 {
+        (bits(self.0[4], 13, 14) + 1).max(self.extent().width)
+    }
+
+    /// The entry of the tile mode table that says how texels are ordered in memory.
+    pub fn tiling_index(self) -> u32 {
+        bits(self.0[3], 20, 5)
+    }
+
+    /// How many levels the image has at least: those up to the view's last.
+    pub fn levels(self) -> u32 {
+        self.view_levels().end
+    }
+
+    /// How many layers the image has. A cube has six.
+    pub fn layers(self) -> u32 {
+        let declared = match self.image_type() {
+            11 => 6 * self.depth_field(),
+            12 | 13 | 15 => self.depth_field(),
+            _ => 1,
+        };
+        declared.max(self.view_layers().end)
+    }
+
+    /// The samples in each texel.
+    pub fn samples(self) -> vk::SampleCountFlags {
+        vk::SampleCountFlags::from_raw(if self.is_multisample() { 1 << bits(self.0[3], 16, 4) } else { 1 })
+    }
+
+    /// The levels that the view covers; never empty.
+    pub fn view_levels(self) -> std::ops::Range<u32> {
+        let (first, last) = (bits(self.0[3], 12, 4), bits(self.0[3], 16, 4));
+        if self.is_multisample() { 0..1 } else { first..last.max(first) + 1 }
+    }
+
+    /// The layers that the view covers; never empty, and whole cubes for a cube.
+    pub fn view_layers(self) -> std::ops::Range<u32> {
+        let first = bits(self.0[5], 0, 13);
+        let count = bits(self.0[5], 13, 13).saturating_sub(first) + 1;
+        match self.image_type() {
+            10 => 0..1,
+            11 => first..first + count.next_multiple_of(6),
+            12 | 13 | 15 => first..first + count,
+            _ => first..first + 1,
+        }
+    }
+
+    /// The finest level that sampling may use, for `VK_EXT_image_view_min_lod`.
+    pub fn min_lod(self) -> f32 {
+        bits(self.0[1], 8, 12) as f32 / 256.0
+    }
+
+    /// How texels are stored, if the format is one that Vulkan could hold.
+    pub fn texel_block(self) -> Option<TexelBlock> {
+        self.format().block()
+    }
+
+    /// The format of a view that is bound as `kind`, if Vulkan has one.
+    ///
+    /// Comparisons get a depth format, and storage images are never sRGB.
+    pub fn vk_format(self, kind: ResourceKind) -> Option<vk::Format> {
+        match kind {
+            ResourceKind::StorageImage { .. } => self.format().without_srgb().vk(),
+            ResourceKind::SampledImage { compare: true, .. } => match self.format().vk()? {
+                vk::Format::R16_UNORM => Some(vk::Format::D16_UNORM),
+                vk::Format::R32_SFLOAT => Some(vk::Format::D32_SFLOAT),
+                depth @ vk::Format::X8_D24_UNORM_PACK32 => Some(depth),
+                _ => None,
+            },
+            _ => self.format().vk(),
+        }
+    }
+
+    /// The swizzle of a view that is bound as `kind`.
+    ///
+    /// Vulkan swizzles neither storage images nor comparisons; there the shader does it.
+    pub fn vk_components(self, kind: ResourceKind) -> vk::ComponentMapping {
+        match kind {
+            ResourceKind::SampledImage { compare: false, .. } => self.format().components(self.dst_sel()),
+            _ => vk::ComponentMapping::default(),
+        }
+    }
+
+    /// Everything about a view that is bound as `kind` except its image, or `None` if Vulkan has no such view.
+    ///
+    /// `level` is that of [`Descriptor::Image`](crate::gcn::Descriptor::Image).
+    pub fn vk_view(self, kind: ResourceKind, level: Option<u32>) -> Option<vk::ImageViewCreateInfo<'static>> {
+        let (ResourceKind::SampledImage { dim, .. } | ResourceKind::StorageImage { dim }) = kind else { return None };
+        let format = self.vk_format(kind)?;
+        let is_depth =
+            matches!(format, vk::Format::D16_UNORM | vk::Format::D32_SFLOAT | vk::Format::X8_D24_UNORM_PACK32);
+        let levels = level.map_or(self.view_levels(), |level| level..level.saturating_add(1));
+        let layers = self.view_layers();
+        let range = vk::ImageSubresourceRange {
+            aspect_mask: if is_depth { vk::ImageAspectFlags::DEPTH } else { vk::ImageAspectFlags::COLOR },
+            base_mip_level: levels.start,
+            level_count: levels.len() as u32,
+            base_array_layer: layers.start,
+            layer_count: match dim {
+                ImageDim::D1 | ImageDim::D2 | ImageDim::D2Multisample => 1,
+                ImageDim::Cube => 6,
+                _ => layers.len() as u32,
+            },
+        };
+        let view = vk::ImageViewCreateInfo::default().view_type(dim.view_type()?).format(format);
+        Some(view.components(self.vk_components(kind)).subresource_range(range))
+    }
+
+    pub(crate) fn format(self) -> Format {
+        Format { data: bits(self.0[1], 20, 6) as u8, number: bits(self.0[1], 26, 4) as u8 }
+    }
+
+    /// For each result: 0 and 1 are those constants, and 4 to 7 the channels x to w.
+    pub(crate) fn dst_sel(self) -> [u32; 4] {
+        dst_sel(self.0[3])
+    }
+
+    fn image_type(self) -> u32 {
+        self.0[3] >> 28
+    }
+
+    fn is_multisample(self) -> bool {
+        self.image_type() >= 14
+    }
+
+    /// Slices of a volume, layers of an array, or cubes.
+    fn depth_field(self) -> u32 {
+        bits(self.0[4], 0, 13) + 1
+    }
+}

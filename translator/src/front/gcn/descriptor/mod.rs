@@ -1,0 +1,29 @@
+//! The hardware's resource descriptors, and what each means to Vulkan.
+
+mod buffer;
+mod format;
+mod image;
+mod sampler;
+
+pub use buffer::BufferDescriptor;
+pub use format::TexelBlock;
+pub(crate) use format::{Format, NumberClass};
+pub use image::ImageDescriptor;
+pub use sampler::SamplerDescriptor;
+
+/// Guest addresses have 40 bits; descriptors keep cache policy above them.
+const ADDRESS_MASK: u64 = (1 << 40) - 1;
+
+/// The `width` bits of `word` from bit `low` up. `width` is below 32.
+pub(crate) const fn bits(word: u32, low: u32, width: u32) -> u32 {
+    word >> low & ((1 << width) - 1)
+}
+
+pub(crate) const fn bit(word: u32, at: u32) -> bool {
+    word >> at & 1 != 0
+}
+
+/// The four DST_SEL fields, which V#s and T#s both keep at the start of their fourth word.
+fn dst_sel(word: u32) -> [u32; 4] {
+    [0, 3, 6, 9].map(|at| bits(word, at, 3))
+}
