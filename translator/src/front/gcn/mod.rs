@@ -1,6 +1,7 @@
 //! AMD GCN gfx7 (Sea Islands), the GPU of the PlayStation 4.
 
 mod descriptor;
+mod isa;
 mod memory_map;
 mod pack;
 mod registers;

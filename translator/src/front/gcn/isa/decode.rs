@@ -1,0 +1,347 @@
+//! Turns instruction words into an [`Instruction`], without allocating.
+//!
+//! Fields that the opcode does not use are ignored, as the hardware ignores them.
+
+use super::instruction::Words;
+use super::*;
+use crate::error::{Error, Result};
+
+/// Decodes the instruction at the start of `code`. An error holds the words; the caller adds the place.
+///
+/// Opcodes that are not translated decode too: see [`Instruction::check_supported`].
+pub(crate) fn decode(code: &[u32]) -> Result<Instruction> {
+    let &first = code.first().ok_or_else(|| Error::invalid("the code ends before the program does"))?;
+    let unknown = |length| Error::unsupported(format_args!("the unknown instruction [{}]", present(code, length)));
+    let (encoding, number, length) = classify(first).ok_or_else(|| unknown(1))?;
+    let opcode = Opcode::find(encoding, number).ok_or_else(|| unknown(length))?;
+
+    let words = [first, code.get(1).copied().unwrap_or(0)];
+    let mut decoder = Decoder { info: opcode.info(), encoding, words, length };
+    let operands = decoder.operands();
+    let length = decoder.length;
+    let operands = if code.len() < length.into() { Err("is cut short by the end of the code") } else { operands };
+    match operands {
+        Ok(operands) => Ok(Instruction { opcode, operands, words, length }),
+        Err(fault) => Err(Error::invalid(format!("{} [{}] {fault}", opcode.name(), present(code, length)))),
+    }
+}
+
+fn present(code: &[u32], length: u8) -> Words<'_> {
+    Words(code.get(..length.into()).unwrap_or(code))
+}
+
+/// The encoding, the opcode field, and the length in words without a literal.
+fn classify(word: u32) -> Option<(Encoding, u32, u8)> {
+    let (encoding, low, width, length) = match word >> 23 {
+        0x000..=0x0f7 => (Encoding::Vop2, 25, 6, 1),
+        0x0f8..=0x0fb => (Encoding::Vopc, 17, 8, 1),
+        0x0fc..=0x0ff => (Encoding::Vop1, 9, 8, 1),
+        0x100..=0x15f => (Encoding::Sop2, 23, 7, 1),
+        0x160..=0x17c => (Encoding::Sopk, 23, 5, 1),
+        0x17d => (Encoding::Sop1, 8, 8, 1),
+        0x17e => (Encoding::Sopc, 16, 7, 1),
+        0x17f => (Encoding::Sopp, 16, 7, 1),
+        0x180..=0x18f => (Encoding::Smrd, 22, 5, 1),
+        0x190..=0x197 => (Encoding::Vintrp, 16, 2, 1),
+        0x1a0..=0x1a7 => (Encoding::Vop3, 17, 9, 2),
+        0x1b0..=0x1b7 => (Encoding::Ds, 18, 8, 2),
+        0x1b8..=0x1bf => (Encoding::Flat, 18, 7, 2),
+        0x1c0..=0x1c7 => (Encoding::Mubuf, 18, 7, 2),
+        0x1d0..=0x1d7 => (Encoding::Mtbuf, 16, 3, 2),
+        0x1e0..=0x1e7 => (Encoding::Mimg, 18, 7, 2),
+        0x1f0..=0x1f7 => (Encoding::Exp, 0, 0, 2),
+        _ => return None,
+    };
+    Some((encoding, word >> low & ((1 << width) - 1), length))
+}
+
+/// The error completes a sentence that begins with the instruction.
+type Decoded<T> = std::result::Result<T, &'static str>;
+
+/// The values of source codes 240 to 247.
+pub(super) const INLINE_FLOATS: [f32; 8] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0];
+const LITERAL: u32 = 255;
+const FIRST_VGPR: u32 = 256;
+
+struct Decoder {
+    info: &'static Info,
+    encoding: Encoding,
+    words: [u32; 2],
+    /// Grows when an operand turns out to be a literal.
+    length: u8,
+}
+
+impl Decoder {
+    /// Bits are numbered through both words.
+    fn field(&self, low: u32, width: u32) -> u32 {
+        self.words[low as usize / 32] >> (low % 32) & ((1 << width) - 1)
+    }
+
+    fn byte(&self, low: u32, width: u32) -> u8 {
+        self.field(low, width) as u8
+    }
+
+    fn flag(&self, bit: u32) -> bool {
+        self.field(bit, 1) != 0
+    }
+
+    fn operands(&mut self) -> Decoded<Operands> {
+        use Encoding::*;
+        Ok(match self.encoding {
+            Sop1 | Sop2 | Sopc | Sopk | Sopp => Operands::Salu(self.salu()?),
+            Smrd => Operands::Smrd(self.smrd()?),
+            Vop1 | Vop2 | Vopc | Vop3 => Operands::Valu(self.valu()?),
+            Vintrp => Operands::Interp(self.interp()?),
+            Ds => Operands::Ds(self.ds()?),
+            Mubuf | Mtbuf => Operands::Buffer(self.buffer()?),
+            Flat => Operands::Flat(self.flat()?),
+            Mimg => Operands::Image(self.image()?),
+            Exp => Operands::Export(self.export()?),
+        })
+    }
+
+    fn literal(&mut self) -> Decoded<u32> {
+        if matches!(self.encoding, Encoding::Vop3 | Encoding::Mubuf | Encoding::Mtbuf) {
+            return Err("asks for a literal, which its encoding cannot have");
+        }
+        self.length = 2;
+        Ok(self.words[1])
+    }
+
+    fn source(&mut self, code: u32, ty: Type) -> Decoded<Source> {
+        let wide = ty.dwords() > 1;
+        let integer = |value: i32| Source::Constant(if wide { i64::from(value) as u64 } else { (value as u32).into() });
+        Ok(match code {
+            0..=127 => Source::Sgprs(sgprs(code, ty.dwords())?),
+            128..=192 => integer(code as i32 - 128),
+            193..=208 => integer(192 - code as i32),
+            240..=247 => {
+                let value = INLINE_FLOATS[code as usize - 240];
+                Source::Constant(if wide { f64::from(value).to_bits() } else { value.to_bits().into() })
+            }
+            251 => Source::VccZero,
+            252 => Source::ExecZero,
+            253 => Source::Scc,
+            254 if !wide
+                && matches!(self.encoding, Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc | Encoding::Vop3) =>
+            {
+                Source::LdsDirect
+            }
+            LITERAL => match ty {
+                Type::F64 => Source::Constant(u64::from(self.literal()?) << 32),
+                Type::I64 => integer(self.literal()? as i32),
+                _ => Source::Constant(self.literal()?.into()),
+            },
+            FIRST_VGPR.. if matches!(ty, Type::Mask | Type::Scalar) => {
+                return Err("has a VGPR where it needs a scalar");
+            }
+            FIRST_VGPR.. => Source::Vgprs(vgprs(code - FIRST_VGPR, ty.dwords())?),
+            _ => return Err("has a reserved operand code"),
+        })
+    }
+
+    fn salu(&mut self) -> Decoded<Salu> {
+        let register = self.field(16, 7);
+        let simm16 = self.words[0] as i16;
+        let has_immediate = matches!(self.encoding, Encoding::Sopk | Encoding::Sopp);
+        let mut src = [Source::None; 2];
+        for (index, &ty) in self.info.sources.iter().enumerate() {
+            src[index] = if !has_immediate {
+                self.source(self.field(8 * index as u32, 8), ty)?
+            } else if index + 1 == self.info.sources.len() {
+                Source::Constant(if ty.is_signed() { (simm16 as u32).into() } else { (simm16 as u16).into() })
+            } else if self.info.opcode == Opcode::SSetregImm32B32 {
+                self.source(LITERAL, ty)?
+            } else {
+                self.source(register, ty)?
+            };
+        }
+        Ok(Salu { dst: sgprs(register, dwords(self.info.results))?, src, simm16 })
+    }
+
+    fn smrd(&mut self) -> Decoded<Smrd> {
+        let base = sgprs(self.field(9, 6) * 2, dwords(self.info.sources))?;
+        let offset = match self.field(0, 8) {
+            _ if base.is_empty() => Source::None,
+            dwords if self.flag(8) => Source::Constant(u64::from(dwords) * 4),
+            LITERAL => Source::Constant(u64::from(self.literal()?) * 4),
+            register => Source::Sgprs(sgprs(register, 1)?),
+        };
+        Ok(Smrd { dst: sgprs(self.field(15, 7), dwords(self.info.results))?, base, offset })
+    }
+
+    fn valu(&mut self) -> Decoded<Valu> {
+        let Info { opcode, results, sources, family, .. } = *self.info;
+        let long = self.encoding == Encoding::Vop3;
+        let vcc = Sgprs::VCC.first.into();
+        let vdst = if long { self.field(0, 8) } else { self.field(17, 8) };
+        let (dst, sdst) = match *results {
+            [] => Default::default(),
+            [Type::Scalar] => (Vgprs::default(), sgprs(vdst, 1)?),
+            [Type::Mask] => (Vgprs::default(), sgprs(if long { vdst } else { vcc }, 2)?),
+            [ty] => (vgprs(vdst, ty.dwords())?, Sgprs::default()),
+            [ty, ..] => (vgprs(vdst, ty.dwords())?, sgprs(if long { self.field(8, 7) } else { vcc }, 2)?),
+        };
+
+        let (src0, src1) = (self.field(0, 9), self.field(9, 8));
+        let mut codes = match opcode {
+            _ if long => [self.field(32, 9), self.field(41, 9), self.field(50, 9), vcc],
+            Opcode::VReadlaneB32 | Opcode::VWritelaneB32 => [src0, src1, vcc, vcc],
+            Opcode::VMadmkF32 => [src0, LITERAL, FIRST_VGPR + src1, vcc],
+            Opcode::VMadakF32 => [src0, FIRST_VGPR + src1, LITERAL, vcc],
+            _ => [src0, FIRST_VGPR + src1, vcc, vcc],
+        };
+        if family == Family::Accumulate {
+            codes[2] = FIRST_VGPR + vdst;
+        }
+        let mut src = [Source::None; 4];
+        for ((source, code), &ty) in src.iter_mut().zip(codes).zip(sources) {
+            *source = self.source(code, ty)?;
+        }
+
+        let mut valu = Valu { dst, sdst, src, abs: 0, neg: 0, omod: 0, clamp: false, long };
+        if long {
+            (valu.neg, valu.omod) = (self.byte(61, 3), self.byte(59, 2));
+            // A second result takes the bits of `abs` and `clamp`.
+            if results.len() < 2 {
+                (valu.abs, valu.clamp) = (self.byte(8, 3), self.flag(11));
+            }
+        }
+        Ok(valu)
+    }
+
+    fn interp(&self) -> Decoded<Interp> {
+        let src = self.byte(0, 8);
+        if self.info.opcode == Opcode::VInterpMovF32 && src > 2 {
+            return Err("names a parameter other than p10, p20 and p0");
+        }
+        Ok(Interp { dst: self.byte(18, 8), src, attribute: self.byte(10, 6), channel: self.byte(8, 2) })
+    }
+
+    fn ds(&self) -> Decoded<Ds> {
+        let source = |index: usize| {
+            vgprs(self.field(32 + 8 * index as u32, 8), self.info.sources.get(index).map_or(0, |ty| ty.dwords()))
+        };
+        Ok(Ds {
+            dst: vgprs(self.field(56, 8), dwords(self.info.results))?,
+            address: source(0)?,
+            data: [source(1)?, source(2)?],
+            offset: self.words[0] as u16,
+            gds: self.flag(17),
+        })
+    }
+
+    /// What a buffer or flat access fills. An atomic returns the old value only with `glc`.
+    fn loaded(&self, first: u32, glc: bool, tfe: bool) -> Decoded<Vgprs> {
+        let silent = matches!(self.info.family, Family::Atomic(_)) && !glc;
+        vgprs_before_status(first, if silent { 0 } else { dwords(self.info.results) }, tfe)
+    }
+
+    fn buffer(&mut self) -> Decoded<Buffer> {
+        let [offen, idxen, glc, addr64, slc, tfe] = [12, 13, 14, 15, 54, 55].map(|bit| self.flag(bit));
+        if addr64 && (offen || idxen) {
+            return Err("has addr64 together with an index or an offset");
+        }
+        let typed = self.encoding == Encoding::Mtbuf;
+        let lds = !typed && self.flag(16) && matches!(self.info.family, Family::Load(_));
+        let accesses = self.info.family != Family::Hint;
+        let vdata = self.field(40, 8);
+        Ok(Buffer {
+            dst: if lds { Vgprs::default() } else { self.loaded(vdata, glc, tfe)? },
+            data: vgprs(vdata, dwords(self.info.sources))?,
+            address: vgprs(self.field(32, 8), if addr64 { 2 } else { u8::from(offen) + u8::from(idxen) })?,
+            resource: sgprs(self.field(48, 5) * 4, if accesses { 4 } else { 0 })?,
+            soffset: if accesses { self.source(self.field(56, 8), Type::U32)? } else { Source::None },
+            offset: self.field(0, 12) as u16,
+            format: typed.then(|| (self.byte(19, 4), self.byte(23, 3))),
+            offen,
+            idxen,
+            addr64,
+            glc,
+            slc,
+            tfe,
+            lds,
+        })
+    }
+
+    fn flat(&self) -> Decoded<Flat> {
+        let [glc, slc, tfe] = [16, 17, 55].map(|bit| self.flag(bit));
+        Ok(Flat {
+            dst: self.loaded(self.field(56, 8), glc, tfe)?,
+            data: vgprs(self.field(40, 8), dwords(self.info.sources))?,
+            address: vgprs(self.field(32, 8), 2)?,
+            glc,
+            slc,
+            tfe,
+        })
+    }
+
+    fn image(&self) -> Decoded<Image> {
+        let [unorm, glc, da, r128, tfe, lwe, slc] = [12, 13, 14, 15, 16, 17, 25].map(|bit| self.flag(bit));
+        let dmask = self.byte(8, 4);
+        let gathers = matches!(self.info.family, Family::Gather(_));
+        let samples =
+            gathers || matches!(self.info.family, Family::Sample(_)) || self.info.opcode == Opcode::ImageGetLod;
+        let components = if gathers { 4 } else { dmask.count_ones().max(1) as u8 };
+        let vaddr = self.field(32, 8);
+        Ok(Image {
+            data: vgprs_before_status(self.field(40, 8), components, tfe || lwe)?,
+            address: vgprs(vaddr, (256 - vaddr).min(16) as u8)?,
+            resource: sgprs(self.field(48, 5) * 4, if r128 { 4 } else { 8 })?,
+            sampler: sgprs(self.field(53, 5) * 4, if samples { 4 } else { 0 })?,
+            dmask,
+            unorm,
+            da,
+            r128,
+            glc,
+            slc,
+            tfe,
+            lwe,
+        })
+    }
+
+    fn export(&self) -> Decoded<Export> {
+        let target = match self.byte(4, 6) {
+            index @ 0..=7 => ExportTarget::Color(index),
+            8 => ExportTarget::Depth,
+            9 => ExportTarget::Null,
+            index @ 12..=15 => ExportTarget::Position(index - 12),
+            index @ 32.. => ExportTarget::Parameter(index - 32),
+            _ => return Err("has a reserved target"),
+        };
+        let [compressed, done, valid_mask] = [10, 11, 12].map(|bit| self.flag(bit));
+        Ok(Export { target, enable: self.byte(0, 4), src: self.words[1].to_le_bytes(), compressed, done, valid_mask })
+    }
+}
+
+fn dwords(types: &[Type]) -> u8 {
+    types.iter().map(|ty| ty.dwords()).sum()
+}
+
+fn sgprs(first: u32, count: u8) -> Decoded<Sgprs> {
+    if count == 0 {
+        return Ok(Sgprs::default());
+    }
+    if first & (u32::from(count).min(4) - 1) != 0 {
+        return Err("has a misaligned range of SGPRs");
+    }
+    match (first, first + u32::from(count)) {
+        (_, ..=104) | (104..=107, ..=108) | (124, 125) | (126..=127, ..=128) => Ok(Sgprs { first: first as u8, count }),
+        (108..=123, _) => Err("uses a register of the trap handler"),
+        _ => Err("uses an SGPR that does not exist"),
+    }
+}
+
+fn vgprs(first: u32, count: u8) -> Decoded<Vgprs> {
+    match count {
+        0 => Ok(Vgprs::default()),
+        _ if first + u32::from(count) > 256 => Err("uses a VGPR past v255"),
+        _ => Ok(Vgprs { first: first as u8, count }),
+    }
+}
+
+/// Also checks that there is a register for the status word, which follows the range.
+fn vgprs_before_status(first: u32, count: u8, status: bool) -> Decoded<Vgprs> {
+    vgprs(first, count + u8::from(status))?;
+    vgprs(first, count)
+}

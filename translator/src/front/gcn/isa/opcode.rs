@@ -1,0 +1,316 @@
+//! What the opcode table says about an opcode.
+
+use super::table::{OPCODES, Opcode};
+
+/// One row of the opcode table.
+#[derive(Debug)]
+pub(crate) struct Info {
+    pub opcode: Opcode,
+    /// The mnemonic, as LLVM spells it.
+    pub name: &'static str,
+    /// The shortest encoding that has the opcode.
+    pub encoding: Encoding,
+    /// The value of the opcode field in that encoding.
+    pub number: u16,
+    pub results: &'static [Type],
+    pub sources: &'static [Type],
+    pub family: Family,
+}
+
+/// For each encoding, the opcode that each value of its opcode field stands for.
+static BY_NUMBER: [[Option<Opcode>; 512]; Encoding::COUNT] = {
+    let mut opcodes = [[None; 512]; Encoding::COUNT];
+    let mut row = 0;
+    while row < OPCODES.len() {
+        let info = &OPCODES[row];
+        opcodes[info.encoding as usize][info.number as usize] = Some(info.opcode);
+        if let Some(number) = info.vop3_number() {
+            opcodes[Encoding::Vop3 as usize][number as usize] = Some(info.opcode);
+        }
+        row += 1;
+    }
+    opcodes
+};
+
+impl Info {
+    /// The opcode's number in the VOP3 encoding, if it has that form.
+    pub const fn vop3_number(&self) -> Option<u16> {
+        match (self.encoding, self.opcode) {
+            // These two need a literal, for which VOP3 has no room.
+            (_, Opcode::VMadmkF32 | Opcode::VMadakF32) => None,
+            (Encoding::Vopc | Encoding::Vop3, _) => Some(self.number),
+            (Encoding::Vop2, _) => Some(0x100 + self.number),
+            (Encoding::Vop1, _) => Some(0x180 + self.number),
+            _ => None,
+        }
+    }
+}
+
+impl Opcode {
+    pub(super) fn find(encoding: Encoding, number: u32) -> Option<Self> {
+        *BY_NUMBER[encoding as usize].get(number as usize)?
+    }
+
+    pub fn info(self) -> &'static Info {
+        &OPCODES[self as usize]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.info().name
+    }
+
+    pub fn family(self) -> Family {
+        self.info().family
+    }
+}
+
+/// A layout of instruction words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    Sop2,
+    Sopk,
+    Sop1,
+    Sopc,
+    Sopp,
+    Smrd,
+    Vop2,
+    Vop1,
+    Vopc,
+    Vop3,
+    Vintrp,
+    Ds,
+    Mubuf,
+    Mtbuf,
+    Flat,
+    Mimg,
+    Exp,
+}
+
+impl Encoding {
+    const COUNT: usize = Self::Exp as usize + 1;
+}
+
+/// How an opcode sees an operand. `B` types are plain bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Type {
+    B32,
+    B64,
+    B96,
+    B128,
+    B256,
+    B512,
+    I32,
+    I64,
+    U32,
+    U64,
+    /// A half in the low bits of a dword.
+    F16,
+    F32,
+    F64,
+    /// One bit for each lane, in a pair of scalar registers.
+    Mask,
+    /// A dword that a vector instruction keeps in a scalar register.
+    Scalar,
+}
+
+impl Type {
+    pub const fn dwords(self) -> u8 {
+        match self {
+            Self::B32 | Self::I32 | Self::U32 | Self::F16 | Self::F32 | Self::Scalar => 1,
+            Self::B64 | Self::I64 | Self::U64 | Self::F64 | Self::Mask => 2,
+            Self::B96 => 3,
+            Self::B128 => 4,
+            Self::B256 => 8,
+            Self::B512 => 16,
+        }
+    }
+
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
+    pub const fn is_signed(self) -> bool {
+        matches!(self, Self::I32 | Self::I64)
+    }
+}
+
+/// A group of opcodes that differ only in the data held here and in their operand types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Family {
+    /// The opcode stands alone.
+    Single,
+    /// It affects only timing, caches or counters.
+    Hint,
+    /// It is not translated, for this reason.
+    Refused(&'static str),
+    Branch(When),
+    /// A scalar bitwise operation.
+    Bitwise(Logic),
+    /// Saves EXEC, then sets it to `source <logic> EXEC`.
+    SaveExec(Logic),
+    /// A vector operation whose last source is its destination.
+    Accumulate,
+    /// Sets SCC, or a lane mask.
+    Compare(Condition),
+    /// Sets a lane mask and EXEC.
+    CompareExec(Condition),
+    Class,
+    ClassExec,
+    Load(Width),
+    Store(Width),
+    /// As wide as the first data source; for images, as `dmask` says.
+    Atomic(AtomicOp),
+    /// A DS atomic whose operand comes from a second LDS address.
+    AtomicSrc2(AtomicOp, Type),
+    LoadPair(Pair),
+    StorePair(Pair),
+    SwapPair(Pair),
+    ImageLoad(ImageFlags),
+    ImageStore(ImageFlags),
+    Sample(ImageFlags),
+    Gather(ImageFlags),
+}
+
+/// When a branch is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum When {
+    Always,
+    Scc0,
+    Scc1,
+    VccZero,
+    VccNonZero,
+    ExecZero,
+    ExecNonZero,
+    /// Only under the guest's debugger, so never.
+    Debugging,
+}
+
+/// A bitwise operation. `AndNot` and `OrNot` invert the second source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Logic {
+    And,
+    Or,
+    Xor,
+    AndNot,
+    OrNot,
+    Nand,
+    Nor,
+    Xnor,
+}
+
+/// A comparison. `Lg` is "less or greater", which for integers is "not equal". A name that begins with `N` negates
+/// the rest of it, and so holds for a NaN; integers have none of those.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Condition {
+    Never,
+    Lt,
+    Eq,
+    Le,
+    Gt,
+    Lg,
+    Ge,
+    Ordered,
+    Unordered,
+    Nge,
+    Nlg,
+    Ngt,
+    Nle,
+    Neq,
+    Nlt,
+    Always,
+}
+
+/// What one lane loads or stores. Stores are never signed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Width {
+    UByte,
+    SByte,
+    UShort,
+    SShort,
+    Dwords(u8),
+    /// So many components, converted by a data and a number format.
+    Format(u8),
+}
+
+/// What an atomic leaves in memory, given the `old` value there and its data `a` and `b`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AtomicOp {
+    Swap,
+    /// DS compares with `a` and stores `b`. The other encodings compare with `b` and store `a`.
+    CompareSwap,
+    FCompareSwap,
+    Add,
+    Sub,
+    /// `a - old`
+    ReverseSub,
+    /// `if old >= a { 0 } else { old + 1 }`
+    Inc,
+    /// `if old == 0 || old > a { a } else { old - 1 }`
+    Dec,
+    SMin,
+    SMax,
+    UMin,
+    UMax,
+    FMin,
+    FMax,
+    And,
+    Or,
+    Xor,
+    /// `old & !a | b`
+    MaskOr,
+    /// `if old >= a { old - a } else { old + b }`
+    Wrap,
+}
+
+/// The shape of a DS access to two addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pair {
+    /// The size of each of the two elements.
+    pub dwords: u8,
+    /// The bytes that one unit of `offset0` and `offset1` stands for.
+    pub stride: u16,
+}
+
+impl Pair {
+    pub(super) const fn new(dwords: u8, elements: u16) -> Self {
+        Self { dwords, stride: dwords as u16 * 4 * elements }
+    }
+}
+
+/// The suffixes of an image opcode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ImageFlags(u16);
+
+impl ImageFlags {
+    pub const NONE: Self = Self(0);
+    /// `_mip`
+    pub const MIP: Self = Self(1 << 0);
+    /// `_pck`
+    pub const PACKED: Self = Self(1 << 1);
+    /// `_sgn`
+    pub const SIGNED: Self = Self(1 << 2);
+    /// `_c`
+    pub const COMPARE: Self = Self(1 << 3);
+    /// `_d`
+    pub const GRADIENTS: Self = Self(1 << 4);
+    /// `_cd`, which implies `GRADIENTS`.
+    pub const COARSE_GRADIENTS: Self = Self(1 << 5).with(Self::GRADIENTS);
+    /// `_l`
+    pub const LOD: Self = Self(1 << 6);
+    /// `_b`
+    pub const BIAS: Self = Self(1 << 7);
+    /// `_lz`
+    pub const LOD_ZERO: Self = Self(1 << 8);
+    /// `_cl`
+    pub const LOD_CLAMP: Self = Self(1 << 9);
+    /// `_o`
+    pub const OFFSET: Self = Self(1 << 10);
+
+    pub const fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub const fn has(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
