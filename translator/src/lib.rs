@@ -13,6 +13,8 @@
 
 mod error;
 mod front;
+#[allow(dead_code, unused_imports)]
+mod ir;
 mod payload;
 mod resource;
 mod stage;

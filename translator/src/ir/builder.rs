@@ -1,0 +1,317 @@
+//! Appends instructions to a program, folding and numbering them on the way.
+//!
+//! `b.op(Op::IAdd, (x, 4))` takes its operands as a tuple of values and literals. What comes back
+//! may be a constant, or an earlier instruction that computes the same.
+
+use std::hash::{Hash, Hasher};
+use std::ops::{Deref, Range};
+
+use hashbrown::HashTable;
+use rustc_hash::FxHasher;
+
+use super::op::Slot;
+use super::{
+    Block, BlockData, Builtin, Class, Denormals, Edge, Interface, Io, Op, Program, Table, Terminator, Type, Value,
+};
+
+/// A program under construction. It derefs to what has been built so far.
+pub struct Builder {
+    pub(super) program: Program,
+    block: Block,
+    numbered: HashTable<(u32, Value)>,
+    pub(super) scopes: Table<Block, Scope>,
+}
+
+/// What is known of a block's place in the dominator tree, in preorder numbers.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scope {
+    pub position: u32,
+    pub dominated: Range<u32>,
+}
+
+/// A value, or a literal that stands for a constant.
+pub trait Operand: Copy {
+    fn value(self, builder: &mut Builder) -> Value;
+}
+
+impl Operand for Value {
+    #[inline]
+    fn value(self, _: &mut Builder) -> Value {
+        self
+    }
+}
+
+impl Operand for Option<Value> {
+    fn value(self, _: &mut Builder) -> Value {
+        self.unwrap_or(Value::NONE)
+    }
+}
+
+macro_rules! literals {
+    ($($literal:ty => $ty:ident, $bits:expr;)*) => {$(
+        impl Operand for $literal {
+            fn value(self, builder: &mut Builder) -> Value {
+                builder.bits(Type::$ty, $bits(self).into())
+            }
+        }
+    )*};
+}
+
+// A bare `1.0` is an `f64`, so write `1.0f32`. A bare integer is an `i32`.
+literals! {
+    bool => Bool, u64::from;
+    u32 => I32, u64::from;
+    i32 => I32, i32::cast_unsigned;
+    f32 => I32, f32::to_bits;
+    u64 => I64, u64::from;
+    f64 => I64, f64::to_bits;
+}
+
+/// The operands of one instruction: a tuple or an array of [`Operand`]s, or a single one.
+pub trait Operands<const N: usize> {
+    fn values(self, builder: &mut Builder) -> [Value; N];
+}
+
+impl<A: Operand> Operands<1> for A {
+    #[inline]
+    fn values(self, builder: &mut Builder) -> [Value; 1] {
+        [self.value(builder)]
+    }
+}
+
+impl<const N: usize> Operands<N> for [Value; N] {
+    #[inline]
+    fn values(self, _: &mut Builder) -> [Value; N] {
+        self
+    }
+}
+
+macro_rules! tuples {
+    ($($count:literal: $($name:ident $field:tt),*;)*) => {$(
+        impl<$($name: Operand),*> Operands<$count> for ($($name,)*) {
+            #[inline]
+            fn values(self, builder: &mut Builder) -> [Value; $count] {
+                [$(self.$field.value(builder)),*]
+            }
+        }
+    )*};
+}
+
+tuples! {
+    2: A 0, B 1;
+    3: A 0, B 1, C 2;
+    4: A 0, B 1, C 2, D 3;
+    5: A 0, B 1, C 2, D 3, E 4;
+    6: A 0, B 1, C 2, D 3, E 4, F 5;
+}
+
+impl Deref for Builder {
+    type Target = Program;
+
+    fn deref(&self) -> &Program {
+        &self.program
+    }
+}
+
+impl Builder {
+    /// Starts a program in its entry block, with room for about `capacity` instructions.
+    pub fn new(interface: Interface, capacity: usize) -> Self {
+        Self {
+            program: Program::new(interface, capacity),
+            block: Block::ENTRY,
+            numbered: HashTable::with_capacity(capacity),
+            scopes: Table::filled(1, Scope { position: 0, dominated: 0..u32::MAX }),
+        }
+    }
+
+    pub fn finish(self) -> Program {
+        self.program
+    }
+
+    pub fn interface_mut(&mut self) -> &mut Interface {
+        &mut self.program.interface
+    }
+
+    /// The block that instructions go to.
+    pub fn block(&self) -> Block {
+        self.block
+    }
+
+    /// A new block, which returns until it is terminated otherwise.
+    pub fn new_block(&mut self) -> Block {
+        self.scopes.push(Scope::default());
+        self.program.blocks.push(BlockData::default())
+    }
+
+    pub fn switch_to(&mut self, block: Block) {
+        self.block = block;
+    }
+
+    /// Adds a phi to `block`. Each edge into the block must get a value for it.
+    pub fn phi(&mut self, block: Block, ty: Type) -> Value {
+        let phi = self.program.create(Op::Phi, ty, &[], block);
+        self.program.blocks[block].phis.push(phi);
+        phi
+    }
+
+    pub fn terminate(&mut self, terminator: Terminator) {
+        self.program.blocks[self.block].terminator = terminator;
+    }
+
+    pub(super) fn edge_mut(&mut self, from: Block, slot: usize) -> &mut Edge {
+        &mut self.program.blocks[from].terminator.edges_mut()[slot]
+    }
+
+    /// The constant for a literal.
+    pub fn literal(&mut self, literal: impl Operand) -> Value {
+        literal.value(self)
+    }
+
+    /// The constant with these bits, in each component.
+    pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
+        let bits = bits & ty.mask();
+        match (ty.as_int(), bits) {
+            (Type::Void, _) => Value::NONE,
+            (Type::Bool, 0) => Value::FALSE,
+            (Type::Bool, _) => Value::TRUE,
+            (Type::I32, 0) => Value::ZERO,
+            (ty, _) => self.numbered(Op::Const(bits as u32, (bits >> 32) as u32), ty, &[]),
+        }
+    }
+
+    /// The constant `value` with the width of `like`.
+    pub fn float_like(&mut self, like: Value, value: f64) -> Value {
+        if self.ty(like).is_64_bit() { self.literal(value) } else { self.literal(value as f32) }
+    }
+
+    /// An instruction whose type follows from its operation and operands.
+    #[inline]
+    pub fn op<const N: usize>(&mut self, op: Op, operands: impl Operands<N>) -> Value {
+        let args = operands.values(self);
+        let ty = self.result_type(op, &args);
+        self.emit(op, ty, &args)
+    }
+
+    /// An instruction whose result is declared as `Any`.
+    #[inline]
+    pub fn typed<const N: usize>(&mut self, op: Op, ty: Type, operands: impl Operands<N>) -> Value {
+        let args = operands.values(self);
+        self.emit(op, ty, &args)
+    }
+
+    /// A vector of one to four `I32` or `F32` components. One component is a scalar.
+    pub fn vector(&mut self, scalar: Type, components: &[Value]) -> Value {
+        if let [only] = components {
+            return *only;
+        }
+        let args: [Value; 4] = std::array::from_fn(|position| components.get(position).copied().unwrap_or(Value::NONE));
+        self.emit(Op::Vector, scalar.vector(components.len()), &args)
+    }
+
+    /// A component of a vector. A scalar is its own only component.
+    pub fn extract(&mut self, vector: Value, component: usize) -> Value {
+        let ty = self.ty(vector);
+        if ty.components() == 1 { vector } else { self.emit(Op::Extract(component as u8), ty.scalar(), &[vector]) }
+    }
+
+    /// A component of a built-in input that is not one of an array of vertices.
+    pub fn builtin(&mut self, builtin: Builtin, component: u8) -> Value {
+        self.emit(Op::Input(Io::Builtin(builtin), component), builtin.ty(), &[Value::NONE])
+    }
+
+    fn result_type(&self, op: Op, args: &[Value]) -> Type {
+        let signature = op.signature();
+        let first = |slot: Slot| signature.operands.iter().position(|&operand| operand == slot).map(|at| args[at]);
+        match signature.result {
+            Slot::Fixed(ty) => ty,
+            Slot::Int => first(Slot::Int).map_or(Type::Void, |arg| self.ty(arg).as_int()),
+            Slot::Float => self.ty(args[0]).as_float(),
+            // Constants are integers, so the other arm knows better.
+            Slot::Same if op == Op::Select && self.constant(args[1]).is_some() => self.ty(args[2]),
+            Slot::Same => first(Slot::Same).map_or(Type::Void, |arg| self.ty(arg)),
+            // The verifier names the instruction that needed `typed`.
+            Slot::Ints | Slot::Floats | Slot::Any => Type::Void,
+        }
+    }
+
+    /// Any instruction.
+    pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        if let Some(known) = self.fold(op, ty, args) {
+            return known;
+        }
+        if matches!(op.class(), Class::Pure | Class::Wave) {
+            self.numbered(op, ty, args)
+        } else {
+            self.append(op, ty, args)
+        }
+    }
+
+    /// The result, if constants decide it.
+    fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        match (op, args) {
+            (Op::Select, &[Value::TRUE, value, _] | &[Value::FALSE, _, value]) => return Some(value),
+            (Op::Select, &[_, a, b]) if a == b => return Some(a),
+            (Op::And, &[Value::TRUE, value] | &[value, Value::TRUE]) => return Some(value),
+            (Op::Extract(at), &[vector]) if self.op_of(vector) == Op::Vector => {
+                return Some(self.args(vector)[at as usize]);
+            }
+            (Op::Extract(_), &[vector]) => return self.constant(vector).map(|bits| self.bits(ty, bits)),
+            (_, &[Value::FALSE, ..]) if op.is_guarded() => return Some(self.bits(ty, 0)),
+            _ => {}
+        }
+        let mut bits = [0; 4];
+        for (slot, &arg) in bits.iter_mut().zip(args) {
+            *slot = self.constant(arg)?;
+        }
+        let operand = self.ty(*args.first()?);
+        let result = op.eval(ty, operand, &bits)?;
+        // Whether a denormal is flushed is decided later, and in one place.
+        let float_operands = matches!(op.signature().operands[0], Slot::Float | Slot::Fixed(Type::F32 | Type::F64));
+        let in_doubt = float_operands && bits.iter().any(|&bits| self.may_flush(operand, bits))
+            || ty.is_float() && self.may_flush(ty, result);
+        (!in_doubt).then(|| self.bits(ty, result))
+    }
+
+    fn may_flush(&self, ty: Type, bits: u64) -> bool {
+        if ty.is_64_bit() {
+            self.interface.denormals64 == Denormals::Flush && f64::from_bits(bits).is_subnormal()
+        } else {
+            self.interface.denormals32 == Denormals::Flush && f32::from_bits(bits as u32).is_subnormal()
+        }
+    }
+
+    /// An equal instruction that dominates this point, or else a new one.
+    fn numbered(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let mut hasher = FxHasher::default();
+        op.hash(&mut hasher);
+        args.iter().for_each(|arg| arg.hash(&mut hasher));
+        let hash = hasher.finish() as u32;
+        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+
+        let program = &self.program;
+        let equal = |&(_, known): &(u32, Value)| {
+            program.op_of(known) == op && program.ty(known) == ty && program.args(known) == args
+        };
+        let fresh = <Value as super::Handle>::new(program.value_count());
+        match self.numbered.entry(spread(hash), equal, |&(hash, _)| spread(hash)) {
+            hashbrown::hash_table::Entry::Occupied(mut entry) => {
+                let known = entry.get().1;
+                let home = program.inst(known).block;
+                if home == self.block || self.scopes[home].dominated.contains(&self.scopes[self.block].position) {
+                    return known;
+                }
+                entry.get_mut().1 = fresh;
+            }
+            hashbrown::hash_table::Entry::Vacant(entry) => {
+                entry.insert((hash, fresh));
+            }
+        }
+        if let Op::Const(..) = op { self.program.create(op, ty, args, Block::ENTRY) } else { self.append(op, ty, args) }
+    }
+
+    fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let value = self.program.create(op, ty, args, self.block);
+        self.program.blocks[self.block].insts.push(value);
+        value
+    }
+}

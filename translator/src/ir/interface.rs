@@ -1,0 +1,273 @@
+//! What a program is connected to: its stage, memory, images, inputs and outputs.
+//!
+//! Back ends declare only what the code uses, so an entry that nothing names costs nothing.
+
+use std::sync::Arc;
+
+use super::{Arena, Image, Io, Memory, Sampler, Type, Varying};
+use crate::{ImageDim, Stage};
+
+/// Everything about a program but its code.
+#[derive(Clone, Debug)]
+pub struct Interface {
+    pub stage: Stage,
+    /// The number of lanes that run in lockstep, if the guest's code can tell.
+    pub wave_size: Option<u32>,
+    pub workgroup_size: [u32; 3],
+    pub denormals32: Denormals,
+    pub denormals64: Denormals,
+    pub modes: Vec<Mode>,
+    pub memories: Arena<Memory, MemoryDecl>,
+    pub images: Arena<Image, ImageDecl>,
+    pub samplers: Arena<Sampler, SamplerDecl>,
+    pub varyings: Arena<Varying, VaryingDecl>,
+}
+
+impl Interface {
+    pub fn new(stage: Stage) -> Self {
+        Self {
+            stage,
+            wave_size: None,
+            workgroup_size: [1; 3],
+            denormals32: Denormals::Either,
+            denormals64: Denormals::Either,
+            modes: Vec::new(),
+            memories: Arena::default(),
+            images: Arena::default(),
+            samplers: Arena::default(),
+            varyings: Arena::default(),
+        }
+    }
+
+    /// The type of one component of an input or output.
+    pub fn io_type(&self, io: Io) -> Type {
+        match io {
+            Io::Builtin(builtin) => builtin.ty(),
+            Io::Varying(varying) => self.varyings[varying].scalar.ty().scalar(),
+        }
+    }
+
+    /// The number of invocations in a workgroup.
+    pub fn workgroup_len(&self) -> u32 {
+        self.workgroup_size.iter().fold(1, |len, &size| size.saturating_mul(len))
+    }
+}
+
+/// What float arithmetic does with denormal operands and results.
+///
+/// A back end sees `Flush` or `Preserve` only if the device has that execution mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Denormals {
+    Either,
+    Flush,
+    Preserve,
+}
+
+/// A stage's fixed settings. Each is the SPIR-V execution mode of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    EarlyFragmentTests,
+    DepthGreater,
+    DepthLess,
+    Invocations(u32),
+    OutputVertices(u32),
+    InputPoints,
+    InputLines,
+    InputLinesAdjacency,
+    Triangles,
+    InputTrianglesAdjacency,
+    Quads,
+    Isolines,
+    OutputPoints,
+    OutputLineStrip,
+    OutputTriangleStrip,
+    SpacingEqual,
+    SpacingFractionalEven,
+    SpacingFractionalOdd,
+    VertexOrderCw,
+    VertexOrderCcw,
+    PointMode,
+}
+
+/// A place in a descriptor set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Binding {
+    pub set: u32,
+    pub binding: u32,
+    /// The number of descriptors. Above 1, the resource is an array.
+    pub count: u32,
+}
+
+/// An array of 32-bit words.
+#[derive(Clone, Debug, PartialEq)]
+pub enum MemoryDecl {
+    /// A storage buffer. It may overlap any other, and device memory.
+    Storage { binding: Binding, coherent: bool },
+    /// A uniform buffer.
+    Uniform { binding: Binding, words: u32 },
+    /// Shared by a workgroup.
+    Shared { words: u32 },
+    /// One lane's own.
+    Private { words: u32 },
+    /// A table that is part of the program.
+    Constant(Arc<[u32]>),
+    /// Whatever a device address reaches.
+    Device,
+}
+
+impl MemoryDecl {
+    pub fn binding(&self) -> Option<Binding> {
+        match *self {
+            Self::Storage { binding, .. } | Self::Uniform { binding, .. } => Some(binding),
+            _ => None,
+        }
+    }
+
+    /// The length, where the program fixes it.
+    pub fn words(&self) -> Option<u32> {
+        match self {
+            Self::Uniform { words, .. } | Self::Shared { words } | Self::Private { words } => Some(*words),
+            Self::Constant(table) => Some(table.len() as u32),
+            Self::Storage { .. } | Self::Device => None,
+        }
+    }
+}
+
+/// An image or a texel buffer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ImageDecl {
+    pub binding: Binding,
+    pub dim: ImageDim,
+    pub texel: Texel,
+    /// `Some` for a storage image: its format, which may be `Unknown`.
+    pub storage: Option<rspirv::spirv::ImageFormat>,
+    pub coherent: bool,
+}
+
+/// The class of an image's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Texel {
+    Float,
+    Uint,
+    Sint,
+}
+
+impl Texel {
+    /// The type of a whole texel.
+    pub fn ty(self) -> Type {
+        if self == Self::Float { Type::F32x4 } else { Type::I32x4 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SamplerDecl {
+    pub binding: Binding,
+}
+
+/// An input or output that has a location. Outputs are always declared, as the next stage may read them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct VaryingDecl {
+    pub output: bool,
+    pub location: u32,
+    /// The first component within the location. Operations count components from this one.
+    pub component: u32,
+    pub components: u32,
+    /// The class of each component.
+    pub scalar: Texel,
+    pub interpolation: Interpolation,
+    pub sampling: Sampling,
+    /// The length of the array, if there is one value for each vertex of a primitive or patch; or 0.
+    pub vertices: u32,
+    /// One value for a whole tessellation patch.
+    pub patch: bool,
+    /// The blend source of a colour output, or the stream of a geometry output.
+    pub index: u32,
+}
+
+impl VaryingDecl {
+    /// Four floats, interpolated in perspective at the pixel's centre.
+    pub fn new(output: bool, location: u32) -> Self {
+        Self {
+            output,
+            location,
+            component: 0,
+            components: 4,
+            scalar: Texel::Float,
+            interpolation: Interpolation::Perspective,
+            sampling: Sampling::Centre,
+            vertices: 0,
+            patch: false,
+            index: 0,
+        }
+    }
+}
+
+/// How a pixel's input comes from the vertices' outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Interpolation {
+    Perspective,
+    Linear,
+    Flat,
+    /// Not interpolated: the three vertices' values.
+    PerVertex,
+}
+
+/// Where in a pixel an input is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sampling {
+    Centre,
+    Centroid,
+    Sample,
+}
+
+/// An input or output that Vulkan defines, under its SPIR-V name.
+///
+/// An array, such as `ClipDistance`, is as long as the components that the program names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Builtin {
+    LocalInvocationId,
+    LocalInvocationIndex,
+    WorkgroupId,
+    GlobalInvocationId,
+    SubgroupId,
+    SubgroupSize,
+    SubgroupLocalInvocationId,
+    VertexIndex,
+    InstanceIndex,
+    BaseVertex,
+    BaseInstance,
+    Position,
+    PointSize,
+    ClipDistance,
+    CullDistance,
+    Layer,
+    ViewportIndex,
+    PrimitiveId,
+    InvocationId,
+    TessCoord,
+    TessLevelOuter,
+    TessLevelInner,
+    FragCoord,
+    PointCoord,
+    FrontFacing,
+    SampleId,
+    SamplePosition,
+    SampleMask,
+    FragDepth,
+    FragStencilRef,
+    BaryCoord,
+    BaryCoordNoPersp,
+}
+
+impl Builtin {
+    /// The type of one component.
+    pub fn ty(self) -> Type {
+        use Builtin::*;
+        match self {
+            FrontFacing => Type::Bool,
+            Position | PointSize | ClipDistance | CullDistance | TessCoord | TessLevelOuter | TessLevelInner
+            | FragCoord | PointCoord | SamplePosition | FragDepth | BaryCoord | BaryCoordNoPersp => Type::F32,
+            _ => Type::I32,
+        }
+    }
+}

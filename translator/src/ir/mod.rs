@@ -1,0 +1,36 @@
+//! The intermediate representation, where front ends and back ends meet. It knows no guest.
+//!
+//! A [`Program`] is one function in SSA form over a flat graph of blocks, written from the point of
+//! view of one lane. [`op`] declares every operation, and [`verify`] heads its file with the rules.
+//!
+//! **Types.** Every value has a [`Type`], but guest registers have none. So an operand may be any
+//! value of the right width, and is read as the type that the operation wants. Back ends write the
+//! bitcasts; the IR has no such operation.
+//!
+//! **Waves.** If [`Interface::wave_size`] is set, that many lanes run in lockstep: every branch
+//! condition is the same for all of them, a lane mask is a `Bool`, a masked write is a `Select`, and
+//! a masked access has a guard. `passes::waves` removes all of that before a back end sees it.
+//!
+//! Front ends write a program with [`SsaBuilder`].
+
+mod builder;
+mod cfg;
+mod eval;
+mod handle;
+mod interface;
+pub mod op;
+mod program;
+mod ssa;
+mod text;
+mod types;
+mod verify;
+
+pub use builder::{Builder, Operand, Operands};
+pub use cfg::{Cfg, Dominators};
+pub use handle::{Arena, Block, Handle, Image, Memory, Sampler, Table, Value, Varying};
+pub use interface::*;
+pub use op::{Align, AtomicOp, Class, Io, Op, ReduceOp, Scan};
+pub use program::{BlockData, Edge, Inst, Program, Terminator};
+pub use ssa::{SsaBuilder, Variable};
+pub use types::Type;
+pub use verify::verify;
