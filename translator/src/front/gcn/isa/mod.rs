@@ -1,11 +1,16 @@
-//! The gfx7 instruction set as data: the opcode table and the decoder.
+//! The gfx7 instruction set as data: the opcode table, the decoder and the disassembler.
 //!
 //! Nothing here knows what an instruction computes. Start at [`decode`] and [`Instruction`].
 
 mod decode;
 mod instruction;
 mod opcode;
+mod print;
+#[cfg(test)]
+pub(super) mod samples;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use decode::decode;
 pub(crate) use instruction::*;
