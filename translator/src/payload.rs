@@ -1,10 +1,42 @@
 //! The payload: a guest shader, carried by a SPIR-V module that is valid and does nothing.
 //!
-//! The module starts with a fixed marker, so that telling it from ordinary SPIR-V takes one short
-//! comparison. The data is the operands of `OpString` instructions that follow the marker.
+//! The data is the text of `OpSourceExtension` instructions, which need no extension and which
+//! drivers skip. A marker leads them, so near the start of the module that telling a payload from
+//! ordinary SPIR-V takes constant time. `docs/payload.md` specifies the format.
 
+mod stub;
+
+use rspirv::spirv::{MAGIC_NUMBER, Op};
+
+pub(crate) use self::stub::{Interface, Locations};
 use crate::Stage;
 use crate::error::{Error, Result};
+
+/// Raised whenever the header or a front end's body changes its meaning.
+const VERSION: u16 = 1;
+
+/// `OpSourceExtension "vkguest payload"`.
+const MARKER: [u32; 5] = [
+    5 << 16 | Op::SourceExtension as u32,
+    u32::from_le_bytes(*b"vkgu"),
+    u32::from_le_bytes(*b"est "),
+    u32::from_le_bytes(*b"payl"),
+    u32::from_le_bytes(*b"oad\0"),
+];
+/// The marker is one of this many instructions at the start of the module.
+const MARKER_REACH: usize = 12;
+const SPIRV_HEADER_WORDS: usize = 5;
+
+/// Version, guest, stage and the body's length.
+const FIELDS_BYTES: usize = 8;
+/// The fields and the hash.
+const HEADER_BYTES: usize = FIELDS_BYTES + 16;
+/// This many bytes of data become four words of text.
+const GROUP_BYTES: usize = 12;
+/// SPIR-V limits a string to 65,535 characters.
+const GROUPS_PER_STRING: usize = 4095;
+
+const STAGES: [Stage; 6] = [Stage::Compute, Stage::Vertex, Stage::Pixel, Stage::Geometry, Stage::Hull, Stage::Domain];
 
 /// The guest whose front end reads a payload's body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,9 +44,20 @@ pub(crate) enum Guest {
     Gcn = 1,
 }
 
+impl Guest {
+    const ALL: &[Self] = &[Self::Gcn];
+}
+
 /// Identifies a payload by its content. It prints as 32 hexadecimal digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PayloadHash(pub(crate) [u8; 16]);
+
+impl PayloadHash {
+    fn of(fields: &[u8], body: &[u8]) -> Self {
+        let digest = blake3::Hasher::new().update(fields).update(body).finalize();
+        Self(std::array::from_fn(|index| digest.as_bytes()[index]))
+    }
+}
 
 impl std::fmt::Display for PayloadHash {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -33,13 +76,39 @@ pub struct Payload {
 
 impl Payload {
     /// Whether `module` claims to be a payload. It takes constant time.
-    pub fn recognise(_module: &[u32]) -> bool {
-        false
+    pub fn recognise(module: &[u32]) -> bool {
+        after_marker(module).is_some()
     }
 
     /// Unwraps a payload.
-    pub fn parse(_module: &[u32]) -> Result<Self> {
-        Err(Error::invalid("the module is not a vkguest payload"))
+    pub fn parse(module: &[u32]) -> Result<Self> {
+        let strings = after_marker(module).ok_or_else(|| Error::invalid("the module is not a vkguest payload"))?;
+        let mut data = read_strings(strings)?;
+        let header = *data.first_chunk::<HEADER_BYTES>().ok_or_else(|| damaged("its header is missing"))?;
+        let [v0, v1, guest, stage, l0, l1, l2, l3, hash @ ..] = header;
+
+        let version = u16::from_le_bytes([v0, v1]);
+        if version != VERSION {
+            return Err(Error::unsupported(format_args!("payload format version {version}")));
+        }
+        let length = u32::from_le_bytes([l0, l1, l2, l3]) as usize;
+        data.drain(..HEADER_BYTES);
+        if data.len() < length {
+            return Err(damaged("it is cut short"));
+        }
+        data.truncate(length);
+        let hash = PayloadHash(hash);
+        if hash != PayloadHash::of(&header[..FIELDS_BYTES], &data) {
+            return Err(damaged("its checksum does not match"));
+        }
+
+        let guest = Guest::ALL
+            .iter()
+            .find(|known| **known as u8 == guest)
+            .ok_or_else(|| Error::unsupported(format_args!("guest number {guest}")))?;
+        let stage =
+            STAGES.get(usize::from(stage)).ok_or_else(|| Error::unsupported(format_args!("stage number {stage}")))?;
+        Ok(Self { guest: *guest, stage: *stage, hash, body: data })
     }
 
     /// The stage that it was packed for.
@@ -52,8 +121,81 @@ impl Payload {
         self.hash
     }
 
-    /// Wraps a front end's `body` in a SPIR-V module.
-    pub(crate) fn wrap(_guest: Guest, _stage: Stage, _body: &[u8]) -> Vec<u32> {
-        Vec::new()
+    /// Wraps a front end's `body` in a SPIR-V module that has no inputs or outputs.
+    pub(crate) fn wrap(guest: Guest, stage: Stage, body: &[u8]) -> Vec<u32> {
+        Self::wrap_with_interface(guest, stage, &Interface::default(), body)
+    }
+
+    /// Wraps a front end's `body` in a SPIR-V module that fits the pipeline as the shader would.
+    pub(crate) fn wrap_with_interface(guest: Guest, stage: Stage, interface: &Interface, body: &[u8]) -> Vec<u32> {
+        let mut data = Vec::with_capacity(HEADER_BYTES + body.len() + GROUP_BYTES);
+        data.extend(VERSION.to_le_bytes());
+        data.extend([guest as u8, stage as u8]);
+        data.extend((body.len() as u32).to_le_bytes());
+        data.extend(PayloadHash::of(&data, body).0);
+        data.extend_from_slice(body);
+        data.resize(data.len().next_multiple_of(GROUP_BYTES), 0);
+
+        stub::build(stage, interface, |module| {
+            module.reserve(data.len() / 3 + 256);
+            module.extend(MARKER);
+            write_strings(&data, module);
+        })
     }
 }
+
+fn damaged(how: &str) -> Error {
+    Error::invalid(format!("the payload is damaged: {how}"))
+}
+
+/// The instructions that follow the marker, if there is one.
+fn after_marker(module: &[u32]) -> Option<&[u32]> {
+    if *module.first()? != MAGIC_NUMBER {
+        return None;
+    }
+    let mut rest = module.get(SPIRV_HEADER_WORDS..)?;
+    for _ in 0..MARKER_REACH {
+        let first = *rest.first()?;
+        if first == MARKER[0] {
+            return rest.strip_prefix(&MARKER);
+        }
+        rest = rest.get((first >> 16) as usize..)?;
+    }
+    None
+}
+
+// Each character holds six bits, so that the text is ASCII with no NUL. Three words keep the low
+// six bits of their bytes in place and a fourth collects the rest, which costs a few shifts.
+const LOW_SIX: u32 = 0x3f3f_3f3f;
+const LOW_TWO: u32 = 0x0303_0303;
+const LETTERS: u32 = 0x4040_4040;
+
+fn write_strings(data: &[u8], module: &mut Vec<u32>) {
+    for string in data.as_chunks::<GROUP_BYTES>().0.chunks(GROUPS_PER_STRING) {
+        module.push((string.len() as u32 * 4 + 2) << 16 | Op::SourceExtension as u32);
+        module.extend(string.iter().flat_map(|group| {
+            let [a, b, c] = bytemuck::cast::<_, [u32; 3]>(*group).map(u32::from_le);
+            let high = (a >> 6 & LOW_TWO) | (b >> 6 & LOW_TWO) << 2 | (c >> 6 & LOW_TWO) << 4;
+            [a, b, c, high].map(|word| word & LOW_SIX | LETTERS)
+        }));
+        module.push(0);
+    }
+}
+
+fn read_strings(mut rest: &[u32]) -> Result<Vec<u8>> {
+    let mut data = Vec::with_capacity(rest.len() * 3);
+    while let Some(&first) = rest.first().filter(|first| **first & 0xffff == Op::SourceExtension as u32) {
+        let Some(([_, text @ .., 0], after)) = rest.split_at_checked((first >> 16) as usize) else {
+            return Err(damaged("it is cut short"));
+        };
+        for &[a, b, c, high] in text.as_chunks::<4>().0 {
+            let join = |low: u32, shift: u32| (low & LOW_SIX | (high >> shift & LOW_TWO) << 6).to_le();
+            data.extend_from_slice(bytemuck::bytes_of(&[join(a, 0), join(b, 2), join(c, 4)]));
+        }
+        rest = after;
+    }
+    Ok(data)
+}
+
+#[cfg(test)]
+mod tests;
