@@ -1,6 +1,7 @@
 //! AMD GCN gfx7 (Sea Islands), the GPU of the PlayStation 4.
 
 mod descriptor;
+mod image_facts;
 mod isa;
 mod memory_map;
 mod pack;

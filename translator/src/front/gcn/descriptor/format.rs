@@ -16,7 +16,7 @@ pub struct TexelBlock {
 }
 
 /// What a shader sees of a channel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum NumberClass {
     Float,
     Uint,
@@ -41,12 +41,17 @@ pub(crate) struct Format {
     pub number: u8,
 }
 
+const R: u8 = 4;
+const G: u8 = 5;
+const B: u8 = 6;
+const A: u8 = 7;
+
 /// One data format.
 struct Layout {
     bytes: u32,
     channels: u32,
     /// Which Vulkan channel holds x, y, z and w.
-    order: [Swizzle; 4],
+    order: [u8; 4],
     /// The Vulkan format for each number format that has one.
     formats: &'static [(u8, Vk)],
 }
@@ -58,7 +63,7 @@ macro_rules! layouts {
                 $($data => Some(&Layout {
                     bytes: $bytes,
                     channels: $channels,
-                    order: [$(Swizzle::$order),*],
+                    order: [$($order),*],
                     formats: &[$((Format::$number, Vk::$vk)),*],
                 }),)*
                 _ => None,
@@ -138,11 +143,36 @@ impl Format {
         Some(TexelBlock { bytes: layout(self.data)?.bytes, width: side, height: side })
     }
 
-    pub fn components(self, dst_sel: [u32; 4]) -> vk::ComponentMapping {
-        let order = layout(self.data).map_or([Swizzle::ZERO; 4], |layout| layout.order);
-        let [r, g, b, a] = dst_sel.map(|select| match select {
-            1 => Swizzle::ONE,
+    /// The format that shows the bits of a texel of this size as they are.
+    pub fn raw(bytes: u8) -> Self {
+        let data = match bytes {
+            1 => 1,
+            2 => 2,
+            4 => 4,
+            8 => 11,
+            12 => 13,
+            _ => 14,
+        };
+        Self { data, number: Self::UINT }
+    }
+
+    /// DST_SEL in terms of the channels of [`vk`](Self::vk): 0, 1, or 4 plus the channel.
+    pub fn host_selects(self, dst_sel: [u32; 4]) -> [u8; 4] {
+        let order = layout(self.data).map_or([R, G, B, A], |layout| layout.order);
+        dst_sel.map(|select| match select {
+            1 => 1,
             4..=7 => order[select as usize - 4],
+            _ => 0,
+        })
+    }
+
+    pub fn components(self, dst_sel: [u32; 4]) -> vk::ComponentMapping {
+        let [r, g, b, a] = self.host_selects(dst_sel).map(|select| match select {
+            1 => Swizzle::ONE,
+            R => Swizzle::R,
+            G => Swizzle::G,
+            B => Swizzle::B,
+            A => Swizzle::A,
             _ => Swizzle::ZERO,
         });
         vk::ComponentMapping { r, g, b, a }

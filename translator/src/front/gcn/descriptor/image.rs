@@ -163,6 +163,13 @@ impl ImageDescriptor {
         Format { data: bits(self.0[1], 20, 6) as u8, number: bits(self.0[1], 26, 4) as u8 }
     }
 
+    /// The same memory seen in another format, unswizzled.
+    pub(crate) fn with_format(mut self, format: Format) -> Self {
+        self.0[1] = self.0[1] & !(0x3ff << 20) | u32::from(format.data) << 20 | u32::from(format.number) << 26;
+        self.0[3] = self.0[3] & !0xfff | 0o7654;
+        self
+    }
+
     /// For each result: 0 and 1 are those constants, and 4 to 7 the channels x to w.
     pub(crate) fn dst_sel(self) -> [u32; 4] {
         dst_sel(self.0[3])

@@ -1,6 +1,7 @@
 //! The sampler descriptor.
 
 use ash::vk::{self, SamplerAddressMode as Address};
+use serde::{Deserialize, Serialize};
 
 use super::{bit, bits};
 
@@ -8,13 +9,23 @@ use super::{bit, bits};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SamplerDescriptor(pub [u32; 4]);
 
+/// A sampler's LOD bias, minimum and maximum, in 256ths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct SamplerLod([i16; 3]);
+
+impl SamplerLod {
+    pub fn as_floats(self) -> [f32; 3] {
+        self.0.map(|fixed| f32::from(fixed) / 256.0)
+    }
+}
+
 impl SamplerDescriptor {
     /// The sampler to create. `compare` is that of [`ResourceKind::Sampler`](crate::ResourceKind::Sampler).
     ///
     /// It may ask for `samplerAnisotropy` and `samplerMirrorClampToEdge`. It never asks for
     /// unnormalised coordinates, because the shader scales them itself.
     pub fn vk_sampler(self, compare: bool) -> vk::SamplerCreateInfo<'static> {
-        let [modes, lods, filters, border] = self.0;
+        let [modes, _, filters, border] = self.0;
         let [u, v, w] = [0, 3, 6].map(|at| match bits(modes, at, 3) {
             0 => Address::REPEAT,
             1 => Address::MIRRORED_REPEAT,
@@ -24,20 +35,21 @@ impl SamplerDescriptor {
         });
         let [mag, min] = [20, 22].map(|at| if bit(filters, at) { vk::Filter::LINEAR } else { vk::Filter::NEAREST });
         let anisotropy = if bit(filters, 21) || bit(filters, 23) { 1 << bits(modes, 9, 3).min(4) } else { 1 };
-        let mip_filter = bits(filters, 26, 2);
-        // Without a mip filter, a quarter keeps to the base level and still tells minifying from magnifying.
-        let lod_limit = if mip_filter == 0 { 0.25 } else { f32::MAX };
-        let [min_lod, max_lod] = [0, 12].map(|at| (bits(lods, at, 12) as f32 / 256.0).min(lod_limit));
+        let [bias, min_lod, max_lod] = self.lod().as_floats();
         vk::SamplerCreateInfo::default()
             .address_mode_u(u)
             .address_mode_v(v)
             .address_mode_w(w)
             .mag_filter(mag)
             .min_filter(min)
-            .mipmap_mode(if mip_filter == 2 { vk::SamplerMipmapMode::LINEAR } else { vk::SamplerMipmapMode::NEAREST })
-            .mip_lod_bias(((filters << 18) as i32 >> 18) as f32 / 256.0)
+            .mipmap_mode(if bits(filters, 26, 2) == 2 {
+                vk::SamplerMipmapMode::LINEAR
+            } else {
+                vk::SamplerMipmapMode::NEAREST
+            })
+            .mip_lod_bias(bias)
             .min_lod(min_lod)
-            .max_lod(max_lod.max(min_lod))
+            .max_lod(max_lod)
             .anisotropy_enable(anisotropy > 1)
             .max_anisotropy(anisotropy as f32)
             .compare_enable(compare)
@@ -63,6 +75,13 @@ impl SamplerDescriptor {
     /// [`vk_sampler`](Self::vk_sampler) cannot see the table, and gives transparent black.
     pub fn custom_border_color(self) -> Option<u32> {
         (self.0[3] >> 30 == 3).then_some(bits(self.0[3], 0, 12))
+    }
+
+    pub(crate) fn lod(self) -> SamplerLod {
+        // Without a mip filter, a quarter keeps to the base level and still tells minifying from magnifying.
+        let limit = if bits(self.0[2], 26, 2) == 0 { 64 } else { i16::MAX };
+        let [min, max] = [0, 12].map(|at| (bits(self.0[1], at, 12) as i16).min(limit));
+        SamplerLod([(self.0[2] << 2) as i16 >> 2, min, max.max(min)])
     }
 
     /// Whether coordinates count texels.

@@ -1,0 +1,152 @@
+//! What an image instruction must know of its T# and S# to be translated.
+//!
+//! Payloads hold these facts, so each is kept only where it changes the code: a sampled image can
+//! change its size, format and swizzle and still use the same pipeline.
+
+use serde::{Deserialize, Serialize};
+
+use super::descriptor::{Format, ImageDescriptor, NumberClass, SamplerDescriptor, SamplerLod};
+use super::isa::{Family, ImageFlags, Opcode};
+use crate::{Access, ImageDim, ResourceKind};
+
+const IDENTITY: [u8; 4] = [4, 5, 6, 7];
+
+/// What shapes the declaration of an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct ImageView {
+    pub dim: ImageDim,
+    pub class: NumberClass,
+    pub compare: bool,
+    /// The format of a storage image; others have none.
+    pub storage: Option<Format>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct ImageFacts {
+    view: ImageView,
+    access: Access,
+    /// How many views of one level each stand for the image; 0 if one view is enough.
+    level_views: u8,
+    /// If the view shows bits and not numbers, the size of a texel; else 0.
+    pub raw_bytes: u8,
+    /// The part of DST_SEL that the view does not apply: 0, 1, or 4 plus the host's channel.
+    pub swizzle: [u8; 4],
+    /// Whether a gather has levels to choose from.
+    pub gathers_levels: bool,
+}
+
+fn flags(opcode: Opcode) -> ImageFlags {
+    match opcode.family() {
+        Family::ImageLoad(flags) | Family::ImageStore(flags) | Family::Sample(flags) | Family::Gather(flags) => flags,
+        _ => ImageFlags::NONE,
+    }
+}
+
+fn gathers_any_level(opcode: Opcode) -> bool {
+    matches!(opcode.family(), Family::Gather(flags) if !flags.has(ImageFlags::LOD_ZERO))
+}
+
+/// The instruction's DA bit, not the T#, decides whether an address has a layer. Only sampling knows cubes.
+fn view_dim(dim: ImageDim, da: bool, addresses_texels: bool) -> ImageDim {
+    use ImageDim::*;
+    match (dim, da) {
+        (Cube | CubeArray, _) if addresses_texels => D2Array,
+        (D1, true) => D1Array,
+        (D2, true) => D2Array,
+        (D2Multisample, true) => D2MultisampleArray,
+        (D1Array, false) => D1,
+        (D2Array, false) => D2,
+        (D2MultisampleArray, false) => D2Multisample,
+        (CubeArray, false) => Cube,
+        _ => dim,
+    }
+}
+
+impl ImageFacts {
+    /// The facts for one instruction, or `None` if `t` describes no image: it then reads zeros and writes nothing.
+    ///
+    /// `written` says that the shader also stores through this T#, so that a load must see those stores.
+    pub fn of(t: ImageDescriptor, opcode: Opcode, da: bool, written: bool) -> Option<Self> {
+        let (family, flags) = (opcode.family(), flags(opcode));
+        let (loads, atomic) = (matches!(family, Family::ImageLoad(_)), matches!(family, Family::Atomic(_)));
+        let writes = atomic || matches!(family, Family::ImageStore(_));
+        let storage = writes || loads && written;
+        let compare = flags.has(ImageFlags::COMPARE);
+        let bytes = t.texel_block()?.bytes as u8;
+
+        let is_integer_word = t.format().data == Format::raw(4).data && t.format().class() != NumberClass::Float;
+        let raw = flags.has(ImageFlags::PACKED) || atomic && !is_integer_word;
+        let format = if raw { Format::raw(bytes) } else { t.format() };
+        let has_levels = t.view_levels().len() > 1;
+        Some(Self {
+            view: ImageView {
+                dim: view_dim(t.dim()?, da, loads || writes),
+                class: format.class(),
+                compare,
+                storage: storage.then_some(format.without_srgb()),
+            },
+            access: Access { read: atomic || !writes, write: writes },
+            level_views: if storage && has_levels && flags.has(ImageFlags::MIP) {
+                t.view_levels().len() as u8
+            } else {
+                0
+            },
+            raw_bytes: if raw { bytes } else { 0 },
+            swizzle: if (storage || compare) && !raw && !atomic { format.host_selects(t.dst_sel()) } else { IDENTITY },
+            gathers_levels: has_levels && gathers_any_level(opcode),
+        })
+    }
+
+    /// The T# that the application must make its view from.
+    pub fn bound_descriptor(self, t: ImageDescriptor) -> ImageDescriptor {
+        if self.raw_bytes == 0 { t } else { t.with_format(Format::raw(self.raw_bytes)) }
+    }
+
+    pub fn view(self) -> ImageView {
+        self.view
+    }
+
+    pub fn kind(self) -> ResourceKind {
+        let ImageView { dim, compare, storage, .. } = self.view;
+        match storage {
+            Some(_) => ResourceKind::StorageImage { dim },
+            None => ResourceKind::SampledImage { dim, compare },
+        }
+    }
+
+    pub fn access(self) -> Access {
+        self.access
+    }
+
+    /// Whether each level of the T#'s view takes a descriptor of its own.
+    pub fn per_level(self) -> bool {
+        self.level_views != 0
+    }
+
+    /// How many descriptors one T# takes.
+    pub fn levels(self) -> u32 {
+        self.level_views.max(1).into()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct SamplerFacts {
+    compare: bool,
+    pub unnormalized: bool,
+    /// For a gather, which must pick its level by itself.
+    pub lod: SamplerLod,
+}
+
+impl SamplerFacts {
+    pub fn of(s: SamplerDescriptor, opcode: Opcode) -> Self {
+        Self {
+            compare: flags(opcode).has(ImageFlags::COMPARE),
+            unnormalized: s.is_unnormalized(),
+            lod: if gathers_any_level(opcode) { s.lod() } else { SamplerLod::default() },
+        }
+    }
+
+    pub fn kind(self) -> ResourceKind {
+        ResourceKind::Sampler { compare: self.compare }
+    }
+}
