@@ -35,13 +35,6 @@ pub(crate) struct ImageFacts {
     pub gathers_levels: bool,
 }
 
-fn flags(opcode: Opcode) -> ImageFlags {
-    match opcode.family() {
-        Family::ImageLoad(flags) | Family::ImageStore(flags) | Family::Sample(flags) | Family::Gather(flags) => flags,
-        _ => ImageFlags::NONE,
-    }
-}
-
 fn gathers_any_level(opcode: Opcode) -> bool {
     matches!(opcode.family(), Family::Gather(flags) if !flags.has(ImageFlags::LOD_ZERO))
 }
@@ -67,7 +60,7 @@ impl ImageFacts {
     ///
     /// `written` says that the shader also stores through this T#, so that a load must see those stores.
     pub fn of(t: ImageDescriptor, opcode: Opcode, da: bool, written: bool) -> Option<Self> {
-        let (family, flags) = (opcode.family(), flags(opcode));
+        let (family, flags) = (opcode.family(), opcode.image_flags());
         let (loads, atomic) = (matches!(family, Family::ImageLoad(_)), matches!(family, Family::Atomic(_)));
         let writes = atomic || matches!(family, Family::ImageStore(_));
         let storage = writes || loads && written;
@@ -140,7 +133,7 @@ pub(crate) struct SamplerFacts {
 impl SamplerFacts {
     pub fn of(s: SamplerDescriptor, opcode: Opcode) -> Self {
         Self {
-            compare: flags(opcode).has(ImageFlags::COMPARE),
+            compare: opcode.image_flags().has(ImageFlags::COMPARE),
             unnormalized: s.is_unnormalized(),
             lod: if gathers_any_level(opcode) { s.lod() } else { SamplerLod::default() },
         }

@@ -1,6 +1,7 @@
 //! AMD GCN gfx7 (Sea Islands), the GPU of the PlayStation 4.
 
 mod descriptor;
+mod file;
 mod image_facts;
 mod isa;
 mod memory_map;
@@ -8,6 +9,7 @@ mod pack;
 mod registers;
 
 pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor, TexelBlock};
+pub use file::{ShaderFile, VertexInput};
 pub use memory_map::{MappedRange, memory_map};
 pub use pack::{Bindings, Descriptor, GuestMemory, PackOptions, Packed, Shader, pack};
 pub use registers::Registers;

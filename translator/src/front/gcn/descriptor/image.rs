@@ -163,6 +163,11 @@ impl ImageDescriptor {
         Format { data: bits(self.0[1], 20, 6) as u8, number: bits(self.0[1], 26, 4) as u8 }
     }
 
+    /// Whether it maps a multisample image's samples to stored fragments.
+    pub(crate) fn is_fmask(self) -> bool {
+        (44..=56).contains(&self.format().data)
+    }
+
     /// The same memory seen in another format, unswizzled.
     pub(crate) fn with_format(mut self, format: Format) -> Self {
         self.0[1] = self.0[1] & !(0x3ff << 20) | u32::from(format.data) << 20 | u32::from(format.number) << 26;

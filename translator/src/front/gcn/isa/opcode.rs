@@ -62,6 +62,16 @@ impl Opcode {
     pub fn family(self) -> Family {
         self.info().family
     }
+
+    /// The suffixes of an image opcode; other opcodes have none.
+    pub fn image_flags(self) -> ImageFlags {
+        match self.family() {
+            Family::ImageLoad(flags) | Family::ImageStore(flags) | Family::Sample(flags) | Family::Gather(flags) => {
+                flags
+            }
+            _ => ImageFlags::NONE,
+        }
+    }
 }
 
 /// A layout of instruction words.
