@@ -132,7 +132,7 @@ fn parse_with_header(block: &[u8]) -> Result<Container<'_>> {
         6 | 7 => return Err(Error::unsupported("GCN's tessellation stage")),
         other => return Err(Error::invalid(format!("the PS4 shader's header has the unknown stage {other}"))),
     };
-    let words = table(header, 32, names.len() as u8 + 1, "registers")?;
+    let words = table::<4>(header, 32, names.len() as u8 + 1, "registers")?;
     let [inputs, exports, ..] = words[names.len()];
     let slots_at = 32 + 4 * words.len();
     let slots = usage_slots(header, slots_at, (size >> 24) as u8)?;
