@@ -177,6 +177,8 @@ ops! {
     FMul = Pure(a: Float, b: Float) -> Float;
     /// Rounds once, on any device.
     Fma = Pure(a: Float, b: Float, c: Float) -> Float;
+    /// `a * b + c`, rounded once or twice, whichever the device does faster.
+    MulAdd = Pure(a: Float, b: Float, c: Float) -> Float;
     /// A product that is +0 if either operand is zero, whatever the other.
     FMulLegacy = Pure late(a: F32, b: F32) -> F32;
     FNeg = Pure(a: Float) -> Float;
