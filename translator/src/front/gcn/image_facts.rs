@@ -63,13 +63,15 @@ impl ImageFacts {
         let (family, flags) = (opcode.family(), opcode.image_flags());
         let (loads, atomic) = (matches!(family, Family::ImageLoad(_)), matches!(family, Family::Atomic(_)));
         let writes = atomic || matches!(family, Family::ImageStore(_));
-        let storage = writes || loads && written;
+        // No storage view decodes sRGB.
+        let storage = writes || loads && written && t.format().number != Format::SRGB;
         let compare = flags.has(ImageFlags::COMPARE);
         let bytes = t.texel_block()?.bytes as u8;
 
         let is_integer_word = t.format().data == Format::raw(4).data && t.format().class() != NumberClass::Float;
         let raw = flags.has(ImageFlags::PACKED) || atomic && !is_integer_word;
         let format = if raw { Format::raw(bytes) } else { t.format() };
+        let shader_swizzles = (storage && !raw && !atomic) || (compare && matches!(family, Family::Sample(_)));
         let has_levels = t.view_levels().len() > 1;
         Some(Self {
             view: ImageView {
@@ -85,9 +87,25 @@ impl ImageFacts {
                 0
             },
             raw_bytes: if raw { bytes } else { 0 },
-            swizzle: if (storage || compare) && !raw && !atomic { format.host_selects(t.dst_sel()) } else { IDENTITY },
+            swizzle: if shader_swizzles { format.host_selects(t.dst_sel()) } else { IDENTITY },
             gathers_levels: has_levels && gathers_any_level(opcode),
         })
+    }
+
+    /// Whether [`of`](Self::of) could have given these facts for `opcode`, as in a sound payload.
+    pub fn suits(self, opcode: Opcode) -> bool {
+        let ImageView { dim, class, compare, storage } = self.view;
+        let is_cube = matches!(dim, ImageDim::Cube | ImageDim::CubeArray);
+        let view_suits = match opcode.family() {
+            Family::ImageLoad(_) => !is_cube,
+            Family::ImageStore(_) => !is_cube && storage.is_some(),
+            Family::Atomic(_) => !is_cube && storage.is_some() && class != NumberClass::Float,
+            _ => storage.is_none(),
+        };
+        view_suits
+            && dim != ImageDim::Buffer
+            && compare == opcode.image_flags().has(ImageFlags::COMPARE)
+            && storage.is_none_or(|format| format.class() == class)
     }
 
     /// The T# that the application must make its view from.
@@ -126,7 +144,7 @@ impl ImageFacts {
 pub(crate) struct SamplerFacts {
     compare: bool,
     pub unnormalized: bool,
-    /// For a gather, which must pick its level by itself.
+    /// For a gather or a clamped sample, where the shader may have to find the level by itself.
     pub lod: SamplerLod,
 }
 
@@ -135,7 +153,11 @@ impl SamplerFacts {
         Self {
             compare: opcode.image_flags().has(ImageFlags::COMPARE),
             unnormalized: s.is_unnormalized(),
-            lod: if gathers_any_level(opcode) { s.lod() } else { SamplerLod::default() },
+            lod: if gathers_any_level(opcode) || opcode.image_flags().has(ImageFlags::LOD_CLAMP) {
+                s.lod()
+            } else {
+                SamplerLod::default()
+            },
         }
     }
 

@@ -55,9 +55,14 @@ registers! {
     BLEND_CONTROL = 25 + 1, "CB_BLEND0_CONTROL", [Pixel], 0x7f1f_1f1f;
     COLOR_INFO = 26 + 8, "CB_COLOR#_INFO", [Pixel], 0x700;
     INPUT_CNTL = 34 + 32, "SPI_PS_INPUT_CNTL_#", [Pixel], 0x0003_e73f;
+    PRIMITIVE_TYPE = 66 + 1, "VGT_PRIMITIVE_TYPE", [Vertex], 0x3f;
+    POINT_SIZE = 67 + 1, "PA_SU_POINT_SIZE", [Vertex], 0xffff_0000;
+    EQAA = 68 + 1, "DB_EQAA", [Pixel], 0x70;
 }
 
-const SLOTS: usize = 66;
+const SLOTS: usize = 69;
+
+const POINT_LIST: u32 = 1;
 
 /// How the names start of registers that only address, schedule or set fixed-function state.
 #[rustfmt::skip]
@@ -65,12 +70,12 @@ const IGNORED: &[&str] = &[
     "CB_BLEND", "CB_COLOR", "CB_TARGET_MASK",
     "COMPUTE_DIM_", "COMPUTE_DISPATCH_INITIATOR", "COMPUTE_PGM_HI", "COMPUTE_PGM_LO", "COMPUTE_RESOURCE_LIMITS",
     "COMPUTE_START_", "COMPUTE_STATIC_THREAD_MGMT_", "COMPUTE_TBA_", "COMPUTE_TMA_", "COMPUTE_USER_DATA_",
-    "DB_ALPHA_TO_MASK", "DB_COUNT_CONTROL", "DB_DEPTH_", "DB_EQAA", "DB_HTILE_", "DB_RENDER_", "DB_STENCIL", "DB_Z_",
+    "DB_ALPHA_TO_MASK", "DB_COUNT_CONTROL", "DB_DEPTH_", "DB_HTILE_", "DB_RENDER_", "DB_STENCIL", "DB_Z_",
     "IA_", "PA_CL_CLIP_CNTL", "PA_CL_GB_", "PA_CL_NANINF_CNTL", "PA_CL_UCP_", "PA_CL_VPORT_", "PA_CL_VTE_CNTL",
     "PA_SC_", "PA_SU_", "SPI_PS_IN_CONTROL", "SPI_SHADER_LATE_ALLOC_VS", "SPI_SHADER_PGM_HI_", "SPI_SHADER_PGM_LO_",
     "SPI_SHADER_PGM_RSRC3_", "SPI_SHADER_POS_FORMAT", "SPI_SHADER_TBA_", "SPI_SHADER_TMA_", "SPI_SHADER_USER_DATA_",
     "TA_BC_BASE_ADDR", "VGT_DMA_", "VGT_INDEX_TYPE", "VGT_INDX_OFFSET", "VGT_MAX_VTX_INDX", "VGT_MIN_VTX_INDX",
-    "VGT_MULTI_PRIM_IB_RESET_", "VGT_NUM_IN", "VGT_PRIMITIVE_TYPE", "VGT_REUSE_OFF", "VGT_VERTEX_REUSE_BLOCK_CNTL",
+    "VGT_MULTI_PRIM_IB_RESET_", "VGT_NUM_IN", "VGT_REUSE_OFF", "VGT_VERTEX_REUSE_BLOCK_CNTL",
 ];
 
 /// Register values, by their names in AMD's Sea Islands register reference. One not set is zero.
@@ -153,6 +158,13 @@ impl Registers {
         for row in ROWS.iter().filter(|row| row.stages.contains(&stage)) {
             kept.0[row.slots.clone()].copy_from_slice(&self.0[row.slots.clone()]);
         }
+        // State that changes from draw to draw counts only where it matters.
+        if kept.vertex().fixed_point_size.is_none() {
+            (kept.0[PRIMITIVE_TYPE], kept.0[POINT_SIZE]) = (0, 0);
+        }
+        if !kept.pixel().dual_source {
+            kept.0[BLEND_CONTROL] = 0;
+        }
         Ok(kept)
     }
 
@@ -189,6 +201,9 @@ impl Registers {
     pub(crate) fn vertex(&self) -> Vertex {
         let (rsrc2, control) = (self.0[RSRC2_VS], self.0[VS_OUT_CNTL]);
         let misc = bit(control, 21);
+        let point_size = misc && bit(control, 16);
+        // The register holds half the width, in sixteenths.
+        let fixed_point_size = (self.0[POINT_SIZE] >> 16) as f32 / 8.0;
         Vertex {
             input_vgprs: bits(self.0[RSRC1_VS], 24, 2) + 1,
             step_rates: [self.0[STEP_RATE], self.0[STEP_RATE + 1]],
@@ -198,7 +213,9 @@ impl Registers {
             params: bits(self.0[VS_OUT_CONFIG], 1, 5) + 1,
             clip_mask: bits(control, 0, 8),
             cull_mask: bits(control, 8, 8),
-            point_size: misc && bit(control, 16),
+            point_size,
+            fixed_point_size: (self.0[PRIMITIVE_TYPE] == POINT_LIST && !point_size).then_some(fixed_point_size),
+            stream_out: bit(rsrc2, 12),
             layer: misc && bit(control, 18),
             viewport: misc && bit(control, 19),
             kill_flag: misc && bit(control, 20),
@@ -215,7 +232,8 @@ impl Registers {
             inputs_addressed: self.0[INPUT_ADDR],
             center_at_centroid: [0, 8].map(|at| bit(barycentric, at)),
             centroid_at_center: [4, 12].map(|at| bit(barycentric, at)),
-            position_location: bits(barycentric, 16, 2),
+            per_sample: self.0[EQAA] != 0,
+            position_at_sample: bits(barycentric, 16, 2) == 2,
             position_at_corner: bit(barycentric, 20),
             front_face_all_bits: bit(barycentric, 24),
             z_format: self.0[Z_FORMAT],
@@ -254,8 +272,19 @@ impl Registers {
             0 => mrt,
             masks => (0..8).filter(|&n| bits(masks, 4 * n, 4) != 0).nth(rank)?,
         };
-        let class = NumberClass::of(bits(self.0[COLOR_INFO + location as usize], 8, 3));
-        (export_format != 0).then_some(ColorTarget { location, export_format, class })
+        let (location, blend_source) = match location {
+            0 | 1 if self.pixel().dual_source => (0, location),
+            _ if self.pixel().dual_source => return None,
+            _ => (location, 0),
+        };
+        let class = match export_format {
+            0 => return None,
+            4..=6 => NumberClass::Float,
+            7 => NumberClass::Uint,
+            8 => NumberClass::Sint,
+            _ => NumberClass::of(bits(self.0[COLOR_INFO + location as usize], 8, 3)),
+        };
+        Some(ColorTarget { location, blend_source, export_format, class })
     }
 }
 
@@ -293,6 +322,9 @@ pub(crate) struct Vertex {
     pub clip_mask: u32,
     pub cull_mask: u32,
     pub point_size: bool,
+    /// The size of points whose vertices bring none.
+    pub fixed_point_size: Option<f32>,
+    pub stream_out: bool,
     pub layer: bool,
     pub viewport: bool,
     pub kill_flag: bool,
@@ -309,8 +341,9 @@ pub(crate) struct Pixel {
     /// For perspective and for linear barycentrics, as is the next.
     pub center_at_centroid: [bool; 2],
     pub centroid_at_center: [bool; 2],
-    /// 0 is the pixel's centre, 1 its centroid and 2 the sample.
-    pub position_location: u32,
+    /// Whether the shader runs more than once for a pixel.
+    pub per_sample: bool,
+    pub position_at_sample: bool,
     pub position_at_corner: bool,
     pub front_face_all_bits: bool,
     pub z_format: u32,
@@ -340,6 +373,8 @@ pub(crate) struct Attribute {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ColorTarget {
     pub location: u32,
+    /// 1 for the second colour of dual-source blending.
+    pub blend_source: u32,
     /// Its field of `SPI_SHADER_COL_FORMAT`.
     pub export_format: u32,
     pub class: NumberClass,

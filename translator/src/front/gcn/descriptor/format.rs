@@ -125,8 +125,15 @@ impl Format {
         NumberClass::of(self.number.into())
     }
 
-    pub fn channels(self) -> u32 {
-        layout(self.data).map_or(0, |layout| layout.channels)
+    /// The bits of one channel of an integer format that Vulkan has; 0 for other formats and absent channels.
+    pub fn integer_width(self, channel: usize) -> u32 {
+        match layout(self.data)
+            .filter(|layout| self.class() != NumberClass::Float && channel < layout.channels as usize)
+        {
+            Some(_) if self.data == 9 => [10, 10, 10, 2][channel],
+            Some(layout) => 8 * layout.bytes / layout.channels,
+            None => 0,
+        }
     }
 
     pub fn vk(self) -> Option<Vk> {
