@@ -1,0 +1,217 @@
+//! MIMG. This file declares the images and hands each instruction to the file for its kind.
+
+mod cube;
+mod format;
+mod gather;
+mod sample;
+mod texel;
+
+use super::Lifter;
+use crate::ImageDim;
+use crate::error::Result;
+use crate::front::gcn::body::damaged;
+use crate::front::gcn::image_facts::{ImageFacts, SamplerFacts};
+use crate::front::gcn::isa::{self, Family, Instruction, Opcode, Vgprs};
+use crate::ir::{self, Binding, Handle, ImageDecl, Op, SamplerDecl, Type, Value};
+
+/// One descriptor of a binding, with the facts that the instruction needs of it.
+#[derive(Clone, Copy)]
+pub(super) struct Bound<Facts> {
+    pub facts: Facts,
+    pub binding: Binding,
+    /// For an image that takes a descriptor for each level, the first of them.
+    pub index: Value,
+}
+
+/// The image that one instruction uses.
+#[derive(Clone, Copy)]
+struct View {
+    image: ir::Image,
+    index: Value,
+    facts: ImageFacts,
+    dim: ImageDim,
+}
+
+impl View {
+    /// How many coordinates the guest gives, without a layer or a cube's face.
+    fn axes(self) -> usize {
+        match self.dim {
+            ImageDim::Buffer | ImageDim::D1 | ImageDim::D1Array => 1,
+            ImageDim::D3 => 3,
+            _ => 2,
+        }
+    }
+
+    fn is_layered(self) -> bool {
+        matches!(self.dim, ImageDim::D1Array | ImageDim::D2Array | ImageDim::D2MultisampleArray | ImageDim::CubeArray)
+    }
+
+    fn is_cube(self) -> bool {
+        matches!(self.dim, ImageDim::Cube | ImageDim::CubeArray)
+    }
+
+    fn is_multisample(self) -> bool {
+        matches!(self.dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray)
+    }
+
+    fn texel_type(self) -> Type {
+        ir::Texel::from(self.facts.view().class).ty()
+    }
+}
+
+/// Reads an instruction's address VGPRs in order.
+struct Address(u8);
+
+impl Address {
+    fn next(&mut self, lifter: &mut Lifter<'_>) -> Value {
+        let vgpr = self.0;
+        self.0 = vgpr.wrapping_add(1);
+        lifter.vgpr(vgpr)
+    }
+
+    /// The next `count` of them, and then zeros.
+    fn take<const N: usize>(&mut self, lifter: &mut Lifter<'_>, count: usize) -> [Value; N] {
+        std::array::from_fn(|at| if at < count { self.next(lifter) } else { Value::ZERO })
+    }
+}
+
+/// The components that `dmask` names. With no bit set the hardware takes the first.
+fn components(dmask: u8) -> impl Iterator<Item = usize> {
+    (0..4).filter(move |component| dmask.max(1) >> component & 1 != 0)
+}
+
+impl Lifter<'_> {
+    /// Lifts `instruction` for the lanes of `guard`, which are those of EXEC that hold these descriptors.
+    pub(super) fn lift_image(
+        &mut self,
+        instruction: &Instruction,
+        operands: &isa::Image,
+        image: Bound<ImageFacts>,
+        sampler: Option<Bound<SamplerFacts>>,
+        guard: Value,
+    ) -> Result<()> {
+        let opcode = instruction.opcode;
+        if !image.facts.suits(opcode) {
+            return Err(damaged("an image does not suit its instruction"));
+        }
+        let view = self.declare_image(image, matches!(opcode.family(), Family::ImageLoad(_)) || operands.glc)?;
+        let texel = match (opcode.family(), sampler) {
+            (Family::ImageLoad(flags), _) => self.load_texel(view, operands, flags, guard),
+            (Family::ImageStore(flags), _) => {
+                self.store_texel(view, operands, flags, guard);
+                return Ok(());
+            }
+            (Family::Atomic(atomic), _) => return self.image_atomic(instruction, view, operands, atomic, guard),
+            _ if opcode == Opcode::ImageGetResinfo => self.image_info(view, operands),
+            (_, Some(sampler)) => {
+                let handle = self.b.interface_mut().samplers.intern(SamplerDecl { binding: sampler.binding });
+                self.lift_sample(instruction, operands, view, handle, sampler)?
+            }
+            (_, None) => return Err(damaged("a sampling instruction has no sampler")),
+        };
+        self.set_texel(opcode, operands, texel, guard);
+        Ok(())
+    }
+
+    /// Lifts an instruction whose T# describes no image, or an FMASK.
+    ///
+    /// The host keeps each sample in a fragment of its own, so an FMASK reads as the identity.
+    pub(super) fn lift_unbound_image(&mut self, opcode: Opcode, operands: &isa::Image, is_fmask: bool, guard: Value) {
+        let mut texel = [Value::ZERO; 4];
+        match opcode.family() {
+            Family::ImageStore(_) => return,
+            Family::Atomic(_) if !operands.glc => return,
+            Family::Atomic(_) => return self.set_vgprs_if(Vgprs { count: 1, ..operands.data }, texel, guard),
+            Family::ImageLoad(_) if is_fmask => {
+                texel[..2].copy_from_slice(&[0x7654_3210u32, 0xfedc_ba98].map(|word| self.b.literal(word)));
+            }
+            _ => {}
+        }
+        self.set_texel(opcode, operands, texel, guard);
+    }
+
+    fn declare_image(&mut self, bound: Bound<ImageFacts>, coherent: bool) -> Result<View> {
+        let shape = bound.facts.view();
+        let storage = shape.storage.map(format::spirv_format);
+        let wanted =
+            ImageDecl { binding: bound.binding, dim: shape.dim, texel: shape.class.into(), storage, coherent: false };
+        let images = &mut self.b.interface_mut().images;
+        let known = images.handles().find(|&image| images[image].binding == wanted.binding);
+        let image = known.unwrap_or_else(|| images.push(wanted));
+        if (ImageDecl { coherent: false, ..images[image] }) != wanted {
+            return Err(damaged(format_args!("image {} has two shapes", image.index())));
+        }
+        images[image].coherent |= coherent && storage.is_some();
+        Ok(View { image, index: bound.index, facts: bound.facts, dim: shape.dim })
+    }
+
+    fn set_texel(&mut self, opcode: Opcode, operands: &isa::Image, texel: [Value; 4], guard: Value) {
+        let dmask = if matches!(opcode.family(), Family::Gather(_)) { 0xf } else { operands.dmask };
+        // Every texel is resident, so the status that may follow the data is 0.
+        let count = operands.data.count + u8::from(operands.tfe || operands.lwe);
+        let values = components(dmask).map(|component| texel[component]).chain([Value::ZERO]);
+        self.set_vgprs_if(Vgprs { count, ..operands.data }, values, guard);
+    }
+
+    fn set_vgprs_if(&mut self, vgprs: Vgprs, values: impl IntoIterator<Item = Value>, guard: Value) {
+        for (vgpr, value) in vgprs.iter().zip(values) {
+            let old = if guard == self.exec() { value } else { self.vgpr(vgpr) };
+            let merged = self.b.op(Op::Select, (guard, value, old));
+            self.set_vgpr(vgpr, merged);
+        }
+    }
+
+    fn split<const N: usize>(&mut self, vector: Value) -> [Value; N] {
+        let count = self.b.ty(vector).components();
+        std::array::from_fn(|at| if at < count { self.b.extract(vector, at) } else { Value::ZERO })
+    }
+
+    /// Applies the part of DST_SEL that the host's view does not.
+    fn swizzle_texel(&mut self, view: View, texel: [Value; 4]) -> [Value; 4] {
+        view.facts.swizzle.map(|select| match select {
+            1 => self.one_of(view.facts.view().class),
+            4..=7 => texel[usize::from(select - 4)],
+            _ => Value::ZERO,
+        })
+    }
+
+    /// The size of the view's first level: an element for each axis, and then the layers.
+    fn base_size(&mut self, view: View) -> [Value; 3] {
+        let ty = Type::I32.vector(view.axes() + usize::from(view.is_layered()));
+        let level = (!view.is_multisample()).then_some(Value::ZERO);
+        let size = self.b.typed(Op::ImageSize(view.image), ty, (view.index, level));
+        self.split(size)
+    }
+
+    /// The same for `level`, which is below 32.
+    fn level_size(&mut self, view: View, level: Value) -> [Value; 3] {
+        let mut size = self.base_size(view);
+        for length in size.iter_mut().take(view.axes()).filter(|_| level != Value::ZERO) {
+            let halved = self.b.op(Op::UShr, (*length, level));
+            *length = self.b.op(Op::UMax, (halved, 1));
+        }
+        size
+    }
+
+    fn float_size(&mut self, view: View, level: Value) -> [Value; 3] {
+        self.level_size(view, level).map(|length| self.b.typed(Op::UToF, Type::F32, length))
+    }
+
+    /// `image_get_resinfo`. A level that the view lacks has size 0, and a cube counts its faces.
+    fn image_info(&mut self, view: View, operands: &isa::Image) -> [Value; 4] {
+        let one = self.b.literal(1);
+        let (level, levels) = match view.is_multisample() {
+            true => (Value::ZERO, one),
+            false => (self.vgpr(operands.address.first), self.b.op(Op::ImageLevels(view.image), view.index)),
+        };
+        let shift = self.b.op(Op::And, (level, 31));
+        let mut size = self.level_size(view, shift);
+        size[view.axes() + usize::from(view.is_layered())..].fill(one);
+        if view.is_cube() {
+            size[2] = self.b.op(Op::IMul, (size[2], 6));
+        }
+        let exists = self.b.op(Op::ULt, (level, levels));
+        let [width, height, depth] = size.map(|length| self.b.op(Op::Select, (exists, length, 0)));
+        [width, height, depth, levels]
+    }
+}

@@ -1,0 +1,86 @@
+//! VINTRP. An attribute is `P0 + i * P10 + j * P20`, which the hardware computes in two steps.
+//!
+//! Everything here becomes `Interpolate`. `passes::interpolation` decides how the host gets the value.
+
+use super::Lifter;
+use crate::Stage;
+use crate::error::Result;
+use crate::front::gcn::isa::{Instruction, Interp, Opcode};
+use crate::front::gcn::registers::Attribute;
+use crate::ir::{Builtin, Op, Value};
+
+/// The values of `v_interp_mov_f32`'s source.
+const P10: u8 = 0;
+const P20: u8 = 1;
+
+impl Lifter<'_> {
+    pub(super) fn lift_interp(&mut self, instruction: &Instruction, interp: &Interp) -> Result<()> {
+        if self.b.interface.stage != Stage::Pixel {
+            return Err(instruction.unsupported("only a pixel shader has attributes"));
+        }
+        let attribute = self.registers.attribute(interp.attribute.into());
+        if attribute.cylindrical_wrap {
+            return Err(instruction.unsupported("its attribute has CYL_WRAP"));
+        }
+        let whole = self.value_without_weights(&attribute, interp.channel);
+        let at = Op::Interpolate(attribute.param.unwrap_or(0) as u8, interp.channel);
+        let value = match (instruction.opcode, whole) {
+            (Opcode::VInterpP2F32, Some(_)) => return Ok(()),
+            (Opcode::VInterpMovF32, Some(_)) if matches!(interp.src, P10 | P20) => Value::ZERO,
+            (_, Some(whole)) => whole,
+            (Opcode::VInterpP1F32, None) => {
+                let i = self.vgpr(interp.src);
+                self.b.op(at, (i, 0.0f32))
+            }
+            (Opcode::VInterpP2F32, None) => {
+                let (partial, j) = (self.vgpr(interp.dst), self.vgpr(interp.src));
+                match self.first_weight(at, partial) {
+                    Some(i) => self.b.op(at, (i, j)),
+                    None => {
+                        let p20 = self.vertex_difference(at, P20);
+                        let rest = self.b.op(Op::FMul, (p20, j));
+                        self.b.op(Op::FAdd, (partial, rest))
+                    }
+                }
+            }
+            (_, None) if matches!(interp.src, P10 | P20) => self.vertex_difference(at, interp.src),
+            (_, None) => self.b.op(at, (0.0f32, 0.0f32)),
+        };
+        self.set_vgpr(interp.dst, value);
+        Ok(())
+    }
+
+    /// The channel, if it is a point sprite's coordinate, a default or flat.
+    fn value_without_weights(&mut self, attribute: &Attribute, channel: u8) -> Option<Value> {
+        let channel_index = usize::from(channel % 4);
+        match (attribute.sprite.map(|selects| selects[channel_index]), attribute.param) {
+            (Some(constant @ (0 | 1)), _) => Some(self.b.literal(constant as f32)),
+            (Some(2), _) => Some(self.b.builtin(Builtin::PointCoord, 0)),
+            (Some(3), _) => {
+                let t = self.b.builtin(Builtin::PointCoord, 1);
+                Some(if attribute.sprite_top_is_one { self.b.op(Op::FSub, (1.0f32, t)) } else { t })
+            }
+            (_, None) => Some(self.b.literal(attribute.default[channel_index])),
+            (_, Some(param)) => {
+                attribute.flat.then(|| self.b.op(Op::Interpolate(param as u8, channel), (0.0f32, 0.0f32)))
+            }
+        }
+    }
+
+    fn vertex_difference(&mut self, at: Op, which: u8) -> Value {
+        let weights = if which == P10 { (1.0f32, 0.0f32) } else { (0.0, 1.0) };
+        let (vertex, first) = (self.b.op(at, weights), self.b.op(at, (0.0f32, 0.0f32)));
+        self.b.op(Op::FSub, (vertex, first))
+    }
+
+    /// The `i` of the first step, if the lanes that last wrote `partial` wrote that step's result.
+    fn first_weight(&self, at: Op, partial: Value) -> Option<Value> {
+        let step =
+            |value| (self.b.op_of(value) == at && self.b.args(value)[1] == Value::ZERO).then(|| self.b.args(value)[0]);
+        match (self.b.op_of(partial), self.b.args(partial)) {
+            // EXEC has changed since that step.
+            (Op::Select, &[_, written, old]) if step(old).is_none() => step(written),
+            _ => step(partial),
+        }
+    }
+}
