@@ -379,3 +379,41 @@ pub(crate) struct ColorTarget {
     pub export_format: u32,
     pub class: NumberClass,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    fn with(values: &[(&str, u32)]) -> Registers {
+        let mut registers = Registers::default();
+        values.iter().for_each(|&(name, value)| registers.set(name, value).unwrap());
+        registers
+    }
+
+    #[test]
+    fn state_that_cannot_change_a_shader_is_dropped() {
+        let priority = 3 << 10;
+        let noisy = with(&[
+            ("SPI_SHADER_PGM_RSRC1_VS", 0x41 | priority),
+            ("VGT_PRIMITIVE_TYPE", 4),
+            ("PA_SU_POINT_SIZE", 0x8_0008),
+            ("PA_SC_WINDOW_OFFSET", 7),
+            ("SPI_PS_INPUT_CNTL_31", 3),
+        ]);
+        assert_eq!(noisy.for_stage(Stage::Vertex).unwrap(), with(&[("SPI_SHADER_PGM_RSRC1_VS", 1)]));
+    }
+
+    #[test]
+    fn unknown_names_and_later_stages_are_named() {
+        for name in ["SPI_PS_INPUT_ENABLE", "SPI_PS_INPUT_CNTL_32", ""] {
+            let error = Registers::default().set(name, 1).unwrap_err();
+            assert!(error.kind() == ErrorKind::Invalid && error.cause().contains(name), "{error}");
+        }
+        assert!(Registers::default().set("SPI_SHADER_PGM_RSRC1_GS", 1).unwrap_err().cause().contains("geometry"));
+        for (enabled, stage) in [(0x45, "tessellation"), (0xb0, "geometry")] {
+            let error = with(&[("VGT_SHADER_STAGES_EN", enabled)]).for_stage(Stage::Vertex).unwrap_err();
+            assert!(error.cause().contains(stage), "{error}");
+        }
+    }
+}

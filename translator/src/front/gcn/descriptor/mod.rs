@@ -4,6 +4,8 @@ mod buffer;
 mod format;
 mod image;
 mod sampler;
+#[cfg(test)]
+mod tests;
 
 pub use buffer::BufferDescriptor;
 pub use format::TexelBlock;
