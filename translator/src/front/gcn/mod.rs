@@ -1,15 +1,21 @@
 //! AMD GCN gfx7 (Sea Islands), the GPU of the PlayStation 4.
 
+mod body;
 mod descriptor;
 mod file;
 mod image_facts;
 mod isa;
+mod lift;
+mod listing;
 mod memory_map;
 mod pack;
 mod registers;
+mod scalar;
 
 pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor, TexelBlock};
 pub use file::{ShaderFile, VertexInput};
+pub(crate) use lift::lift;
+pub(crate) use listing::disassemble;
 pub use memory_map::{MappedRange, memory_map};
 pub use pack::{Bindings, Descriptor, GuestMemory, PackOptions, Packed, Shader, pack};
 pub use registers::Registers;

@@ -1,6 +1,7 @@
 //! The hardware's resource descriptors, and what each means to Vulkan.
 
 mod buffer;
+mod element;
 mod format;
 mod image;
 mod sampler;
@@ -8,6 +9,7 @@ mod sampler;
 mod tests;
 
 pub use buffer::BufferDescriptor;
+pub(crate) use element::{CHANNEL_BITS, alignment_bits};
 pub use format::TexelBlock;
 pub(crate) use format::{Format, NumberClass};
 pub use image::ImageDescriptor;

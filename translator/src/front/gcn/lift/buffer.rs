@@ -1,0 +1,279 @@
+//! Accesses through a V#: SMRD, MUBUF and MTBUF.
+//!
+//! One calculation serves a bound buffer and a V# that is known only at run time. For the first,
+//! the descriptor's words are the payload's facts, and the builder folds what depends on them.
+
+use super::format::Format;
+use super::memory::Location;
+use super::{Lifter, WAVE_SIZE, ds, wrong_site};
+use crate::error::Result;
+use crate::gcn::body::{Binding, BufferFacts, Extent, Site};
+use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
+use crate::gcn::memory_map::ADDRESS_BITS;
+use crate::gcn::scalar::ScalarUnit;
+use crate::ir::{Align, Memory, MemoryDecl, Op, Type, Value};
+use crate::{Access, Stage};
+
+/// A buffer that the application binds.
+#[derive(Clone, Copy)]
+struct Bound {
+    memory: Memory,
+    access: Access,
+    extent: u16,
+}
+
+/// Where an instruction points within its buffer.
+struct Position {
+    stride: Value,
+    index: Value,
+    /// What the range check of a buffer without a stride looks at.
+    offset: Value,
+    /// The bytes from the base.
+    address: Value,
+}
+
+impl Lifter<'_> {
+    fn bound(&self, binding: u16) -> Result<Bound> {
+        match (self.body.bindings.get(usize::from(binding)), self.memories.of_binding(binding)) {
+            (Some(&Binding::Buffer { access, extent }), Some(memory)) => Ok(Bound { memory, access, extent }),
+            _ => Err(wrong_site()),
+        }
+    }
+
+    fn extent(&mut self, buffer: Bound, word: Extent) -> Result<Value> {
+        self.draw_word(usize::from(buffer.extent) + word as usize)
+    }
+
+    fn descriptor(&mut self, registers: Sgprs) -> [Value; 4] {
+        [0, 1, 2, 3].map(|word| self.sgpr(registers.first + word))
+    }
+
+    pub(super) fn field(&mut self, word: Value, low: u32, width: u32) -> Value {
+        match self.b.constant(word) {
+            Some(bits) => self.b.literal((bits >> low & ((1 << width) - 1)) as u32),
+            None => self.b.op(Op::UBfe, (word, low, width)),
+        }
+    }
+
+    fn flag(&mut self, word: Value, bit: u32) -> Value {
+        let field = self.field(word, bit, 1);
+        self.b.op(Op::INe, (field, 0))
+    }
+
+    fn base_address(&mut self, descriptor: [Value; 4]) -> [Value; 2] {
+        [descriptor[0], self.field(descriptor[1], 0, ADDRESS_BITS - 32)]
+    }
+
+    pub(super) fn lift_smrd(&mut self, smrd: &Smrd) -> Result<()> {
+        let site = self.take_site()?;
+        if let &Site::Known(first) = site {
+            return self.load_draw_words(smrd.dst, first);
+        }
+        let offset = self.read_pair(smrd.offset);
+        if let Some(&variable) = self.memories.positions.get(&(self.sites_taken - 1)) {
+            let base = if smrd.base.count == 2 { self.sgpr(smrd.base.first) } else { Value::ZERO };
+            let position = self.add(base, offset[0]);
+            self.b.write(variable, position);
+        }
+        let mut words = [Value::ZERO; 16];
+        let words = &mut words[..smrd.dst.count.into()];
+        match *site {
+            // The offset alone is past the end of any buffer.
+            _ if smrd.base.count == 4 && offset[1] != Value::ZERO => {}
+            Site::Buffer { binding, .. } => self.load_constants(self.bound(binding)?, offset[0], words)?,
+            Site::Dynamic => {
+                let location = self.scalar_location(smrd.base, offset)?;
+                self.load_words(location, words);
+            }
+            _ => return Err(wrong_site()),
+        }
+        smrd.dst.iter().zip(words).for_each(|(register, word)| self.set_sgpr(register, *word));
+        Ok(())
+    }
+
+    fn load_constants(&mut self, buffer: Bound, offset: Value, words: &mut [Value]) -> Result<()> {
+        // A small offset cannot wrap round, so the end of the bound range stops it.
+        let offset = if self.b.constant(offset).is_some_and(|bytes| bytes < 1 << 24) {
+            offset
+        } else {
+            let limit = self.extent(buffer, Extent::Limit)?;
+            self.b.op(Op::UMin, [offset, limit])
+        };
+        let [bias, offset] = [self.extent(buffer, Extent::Bias)?, offset].map(|bytes| self.with(Op::UShr, bytes, 2));
+        for (part, words) in (0u32..).zip(words.chunks_mut(4)) {
+            let index = self.add(offset, 4 * part);
+            let (index, ty) = (self.add(bias, index), Type::I32.vector(words.len()));
+            let loaded = if buffer.access.write {
+                self.b.typed(Op::Load(buffer.memory, Align::Word), ty, (true, 0, index))
+            } else {
+                self.b.typed(Op::LoadConstant(buffer.memory, Align::Word), ty, (0, index))
+            };
+            words.iter_mut().enumerate().for_each(|(component, word)| *word = self.b.extract(loaded, component));
+        }
+        Ok(())
+    }
+
+    /// Where a scalar load goes whose pointer or V# is known only at run time.
+    fn scalar_location(&mut self, base: Sgprs, offset: [Value; 2]) -> Result<Location> {
+        let offset = [self.with(Op::And, offset[0], !3), offset[1]];
+        if base.count == 2 {
+            let [low, high] = self.read_pair(Source::Sgprs(base));
+            let pointer = [self.with(Op::And, low, !3), self.field(high, 0, 16)];
+            let address = self.add_wide(pointer, offset);
+            return self.mapped(Value::TRUE, address);
+        }
+        let descriptor = self.descriptor(base);
+        let start = self.base_address(descriptor);
+        let address = self.add_wide(start, offset);
+        let (location, stride) = (self.mapped(Value::TRUE, address)?, self.field(descriptor[1], 16, 14));
+        let unit = self.with(Op::UMax, stride, 1);
+        let (size, excess) =
+            (self.b.op(Op::IMul, [descriptor[2], unit]), self.b.op(Op::UMulHigh, [descriptor[2], unit]));
+        let fits = self.with(Op::IEq, excess, 0);
+        let size = self.b.op(Op::Select, (fits, size, u32::MAX));
+        Ok(self.limited(location, offset[0], size))
+    }
+
+    pub(super) fn lift_buffer(&mut self, instruction: &Instruction, buffer: &Buffer) -> Result<()> {
+        let family = instruction.opcode.family();
+        let site = self.take_site()?;
+        let descriptor = match site {
+            Site::Buffer { facts, .. } | Site::Scratch(facts) => facts.0.map(|word| self.b.literal(word)),
+            _ => self.descriptor(buffer.resource),
+        };
+        let location = match *site {
+            Site::Buffer { binding, .. } => self.bound_location(self.bound(binding)?, descriptor, buffer, family)?,
+            Site::Scratch(_) => self.scratch_location(buffer),
+            Site::Dynamic => self.mapped_location(descriptor, buffer)?,
+            _ => return Err(wrong_site()),
+        };
+
+        let results = match family {
+            Family::Load(Width::Format(count)) => {
+                let format = self.element_format(site, descriptor, buffer);
+                self.load_element(location, &format, count)
+            }
+            Family::Store(Width::Format(_)) => {
+                let (format, data) = (self.element_format(site, descriptor, buffer), self.vgprs(buffer.data));
+                self.store_element(location, &format, data);
+                return Ok(());
+            }
+            _ => self.access(instruction, location, buffer.data),
+        };
+        if !buffer.lds {
+            self.set_results(buffer.dst, &results, buffer.tfe);
+        } else if self.stage == Stage::Compute {
+            self.load_to_lds(buffer.offset, results[0]);
+        } else {
+            return Err(instruction.unsupported(ds::NO_LDS));
+        }
+        Ok(())
+    }
+
+    fn element_format(&mut self, site: &Site, descriptor: [Value; 4], buffer: &Buffer) -> Format {
+        // The low bits that the address may have set, if that can be told.
+        let misalignment = match (site, buffer.soffset) {
+            (&Site::Buffer { facts: BufferFacts(words), .. }, Source::Constant(soffset)) if !buffer.offen => {
+                (words[0] | words[1] >> 16 | soffset as u32 | u32::from(buffer.offset)) & 3
+            }
+            _ => 3,
+        };
+        match buffer.format {
+            Some((data, number)) => self.instruction_format(data, number, misalignment),
+            None => self.descriptor_format(descriptor[3], misalignment),
+        }
+    }
+
+    /// The index from the lane's VGPR, and the offset from its VGPR and the instruction.
+    fn index_and_offset(&mut self, buffer: &Buffer) -> (Value, Value) {
+        let address = self.vgprs(buffer.address);
+        let index = if buffer.idxen { address[0] } else { Value::ZERO };
+        let offset = if buffer.offen { address[usize::from(buffer.idxen)] } else { Value::ZERO };
+        (index, self.add(offset, u32::from(buffer.offset)))
+    }
+
+    fn position(&mut self, descriptor: [Value; 4], buffer: &Buffer) -> Position {
+        let ((index, offset), soffset) = (self.index_and_offset(buffer), self.read(buffer.soffset));
+        let (stride, adds_lane) = (self.field(descriptor[1], 16, 14), self.flag(descriptor[3], 23));
+        let lane = self.choose(adds_lane, |this| this.b.op(Op::LaneId, []), |_| Value::ZERO);
+        let (index, swizzled) = (self.add(index, lane), self.flag(descriptor[1], 31));
+        let address = self.choose(
+            swizzled,
+            |this| this.swizzled_address(descriptor[3], stride, index, offset),
+            |this| {
+                let record = this.times(index, stride);
+                this.add(record, offset)
+            },
+        );
+        Position { stride, index, offset: self.add(offset, soffset), address: self.add(address, soffset) }
+    }
+
+    fn times(&mut self, a: Value, b: Value) -> Value {
+        if a == Value::ZERO || b == Value::ZERO { Value::ZERO } else { self.b.op(Op::IMul, [a, b]) }
+    }
+
+    /// Records lie in groups, within which their elements are interleaved.
+    fn swizzled_address(&mut self, word3: Value, stride: Value, index: Value, offset: Value) -> Value {
+        let (element_size, index_stride) = (self.field(word3, 19, 2), self.field(word3, 21, 2));
+        let (element_bits, index_bits) = (self.add(element_size, 1), self.add(index_stride, 3));
+        let b = &mut self.b;
+        let (in_group, in_element) =
+            (b.op(Op::UBfe, (index, 0, index_bits)), b.op(Op::UBfe, (offset, 0, element_bits)));
+        let (group, element) = (b.op(Op::UShr, [index, index_bits]), b.op(Op::ISub, [offset, in_element]));
+        let group = b.op(Op::IMul, [group, stride]);
+        let row = b.op(Op::IAdd, [group, element]);
+        let (row, column) = (b.op(Op::Shl, [row, index_bits]), b.op(Op::Shl, [in_group, element_bits]));
+        let start = b.op(Op::IAdd, [row, column]);
+        b.op(Op::IAdd, [start, in_element])
+    }
+
+    fn bound_location(&mut self, bound: Bound, facts: [Value; 4], buffer: &Buffer, family: Family) -> Result<Location> {
+        let (Position { stride, index, offset, mut address }, mut guard) = (self.position(facts, buffer), self.exec());
+        let whole_dwords =
+            matches!(family, Family::Load(Width::Dwords(_)) | Family::Store(Width::Dwords(_)) | Family::Atomic(_));
+        if stride == Value::ZERO && whole_dwords {
+            // The end of the bound range does the check, once the offset cannot wrap round.
+            let limit = self.extent(bound, Extent::Limit)?;
+            address = self.b.op(Op::UMin, [address, limit]);
+        } else {
+            let records = self.extent(bound, Extent::Records)?;
+            guard = self.if_below(guard, if stride == Value::ZERO { offset } else { index }, records);
+        }
+        if buffer.glc && bound.access.read && bound.access.write && !matches!(family, Family::Atomic(_)) {
+            if let MemoryDecl::Storage { coherent, .. } = &mut self.b.interface_mut().memories[bound.memory] {
+                *coherent = true;
+            }
+        }
+        let bias = self.extent(bound, Extent::Bias)?;
+        Ok(Location::new(bound.memory, guard, self.add(address, bias)))
+    }
+
+    fn mapped_location(&mut self, descriptor: [Value; 4], buffer: &Buffer) -> Result<Location> {
+        let (base, exec) = (self.base_address(descriptor), self.exec());
+        if buffer.addr64 {
+            let ([low, high, ..], soffset) = (self.vgprs(buffer.address), self.read(buffer.soffset));
+            let offset = self.add(soffset, u32::from(buffer.offset));
+            let start = if offset == Value::ZERO { base } else { self.add_wide(base, [offset, Value::ZERO]) };
+            let address = self.add_wide(start, [low, high]);
+            return self.mapped(exec, address);
+        }
+        let (position, records) = (self.position(descriptor, buffer), descriptor[2]);
+        let address = self.add_wide(base, [position.address, Value::ZERO]);
+        let raw = self.with(Op::IEq, position.stride, 0);
+        // A record that exists has no limit on its offset.
+        let record_limit = |this: &mut Self| {
+            let exists = this.b.op(Op::ULt, [position.index, records]);
+            this.b.op(Op::Select, (exists, u32::MAX, 0))
+        };
+        let (location, limit) = (self.mapped(exec, address)?, self.choose(raw, |_| records, record_limit));
+        Ok(self.limited(location, position.offset, limit))
+    }
+
+    /// The ring interleaves the lanes' dwords, so a wave's SGPR offset counts 64 times what a lane's does.
+    fn scratch_location(&mut self, buffer: &Buffer) -> Location {
+        let ((_, offset), soffset) = (self.index_and_offset(buffer), self.read(buffer.soffset));
+        let frame = self.with(Op::UShr, soffset, WAVE_SIZE.ilog2());
+        let words = (self.settings.scratch_bytes_per_wave / WAVE_SIZE / 4).max(1);
+        Location::new(self.memory(MemoryDecl::Private { words }), self.exec(), self.add(offset, frame))
+    }
+}

@@ -1,0 +1,197 @@
+//! The local and the global data share.
+//!
+//! M0 limits an access to LDS. For GDS it holds the base of the shader's part in its high half, and
+//! the size in its low half.
+
+use super::Lifter;
+use super::memory::{Location, atomic_op};
+use crate::Stage;
+use crate::error::Result;
+use crate::gcn::body::damaged;
+use crate::gcn::isa::{self, Ds, Family, Instruction, Opcode, Pair, Sgprs, Width};
+use crate::gcn::scalar::ScalarUnit;
+use crate::ir::{AtomicOp, Memory, MemoryDecl, Op, Value};
+
+pub(super) const NO_LDS: &str = "only compute shaders have LDS of their own";
+const MAX_LDS_BYTES: u32 = 1 << 16;
+
+impl Lifter<'_> {
+    pub(super) fn lift_ds(&mut self, instruction: &Instruction, ds: &Ds) -> Result<()> {
+        let opcode = instruction.opcode;
+        if opcode == Opcode::DsSwizzleB32 {
+            self.swizzle(ds);
+            return Ok(());
+        }
+        let gds = match (ds.gds, self.stage) {
+            (true, _) => Some(self.memories.gds.ok_or_else(|| damaged("it lacks the GDS buffer"))?),
+            (false, Stage::Compute) => None,
+            (false, _) => return Err(instruction.unsupported(NO_LDS)),
+        };
+        let ([base, ..], data) = (self.vgprs(ds.address), ds.data.map(|data| self.vgprs(data)));
+        let dwords = usize::from(ds.data[0].count);
+        let at = |this: &mut Self, offset: u32| {
+            let address = this.add(base, offset);
+            this.shared(gds, address)
+        };
+        let pair_offsets = |pair: Pair| ds.offset.to_le_bytes().map(|units| u32::from(units) * u32::from(pair.stride));
+
+        let mut results = [Value::ZERO; 4];
+        match opcode.family() {
+            Family::Load(width) => {
+                let location = at(self, ds.offset.into());
+                results = self.load(location, width);
+            }
+            Family::Store(width) => {
+                let location = at(self, ds.offset.into());
+                self.store(location, width, data[0]);
+            }
+            Family::Atomic(op) => {
+                use isa::AtomicOp::{CompareSwap, FCompareSwap, MaskOr};
+                let [value, other] = if matches!(op, CompareSwap | FCompareSwap | MaskOr) { [1, 0] } else { [0, 1] };
+                let location = at(self, ds.offset.into());
+                let old = self.atomic(location, atomic_op(op), &data[value][..dwords], &data[other][..dwords]);
+                results[..2].copy_from_slice(&old);
+            }
+            Family::LoadPair(pair) => {
+                for (offset, words) in pair_offsets(pair).into_iter().zip(results.chunks_mut(pair.dwords.into())) {
+                    let location = at(self, offset);
+                    self.load_words(location, words);
+                }
+            }
+            Family::StorePair(pair) => {
+                for (offset, words) in pair_offsets(pair).into_iter().zip(data) {
+                    let location = at(self, offset);
+                    self.store_words(location, &words[..dwords]);
+                }
+            }
+            Family::SwapPair(pair) => {
+                for ((offset, words), old) in pair_offsets(pair).into_iter().zip(data).zip(results.chunks_mut(dwords)) {
+                    let location = at(self, offset);
+                    old.copy_from_slice(&self.atomic(location, AtomicOp::Exchange, &words[..dwords], &[])[..dwords]);
+                }
+            }
+            Family::AtomicSrc2(op, ty) => self.atomic_from_memory(gds, base, ds.offset, atomic_op(op), ty.dwords()),
+            _ if opcode == Opcode::DsCondxchg32RtnB64 => {
+                let location = at(self, ds.offset.into());
+                results[..2]
+                    .copy_from_slice(&[0, 1].map(|half| self.exchange_if_marked(location, half, data[0][half])));
+            }
+            _ => results[0] = self.count_lanes(gds, ds.offset, opcode == Opcode::DsAppend),
+        }
+        self.set_vgprs(ds.dst, &results);
+        Ok(())
+    }
+
+    fn lds_bytes(&self) -> u32 {
+        self.registers.compute().lds_bytes.min(MAX_LDS_BYTES)
+    }
+
+    /// A location in LDS that M0 does not limit.
+    fn lds(&mut self, address: Value) -> Location {
+        let bytes = self.lds_bytes();
+        let guard = if bytes == 0 { Value::FALSE } else { self.exec() };
+        Location::new(self.memory(MemoryDecl::Shared { words: (bytes / 4).max(1) }), guard, address)
+    }
+
+    fn shared(&mut self, gds: Option<Memory>, address: Value) -> Location {
+        let m0 = self.sgpr(Sgprs::M0.first);
+        if let Some(memory) = gds {
+            let (base, size) = (self.field(m0, 16, 16), self.field(m0, 0, 16));
+            let location = Location::new(memory, self.exec(), self.add(base, address));
+            return self.limited(location, address, size);
+        }
+        // M0 is nearly always -1, and then this folds away, if not here then in the optimiser.
+        let (location, size, bytes) = (self.lds(address), self.field(m0, 0, 17), self.lds_bytes());
+        let unlimited = self.b.op(Op::ULe, (bytes, size));
+        if unlimited == Value::TRUE {
+            return location;
+        }
+        if unlimited == Value::FALSE {
+            return self.limited(location, address, size);
+        }
+        let within = self.b.op(Op::ULt, [address, size]);
+        let allowed = self.b.op(Op::Or, [unlimited, within]);
+        Location { guard: self.b.op(Op::And, [location.guard, allowed]), ..location }
+    }
+
+    /// An atomic whose operand lies a signed number of dwords from its target.
+    fn atomic_from_memory(&mut self, gds: Option<Memory>, base: Value, offset: u16, op: AtomicOp, dwords: u8) {
+        // With the offset's top bit, the distance comes from the address's high bits.
+        let (target, distance) = if offset >> 15 != 0 {
+            (self.field(base, 0, 17), self.with(Op::SShr, base, 17))
+        } else {
+            (base, self.b.literal(i32::from((offset << 1) as i16 >> 1)))
+        };
+        let bytes = self.with(Op::Shl, distance, 2);
+        let source = self.add(target, bytes);
+        let (source, target) = (self.shared(gds, source), self.shared(gds, target));
+        let operand = self.load(source, Width::Dwords(dwords));
+        self.atomic(target, op, &operand[..dwords.into()], &[]);
+    }
+
+    /// Stores `word` without its top bit, if that bit is set. Gives the old dword.
+    fn exchange_if_marked(&mut self, location: Location, index: usize, word: Value) -> Value {
+        let location = self.advanced(location, 4 * index as u32);
+        let (cleared, value) = (self.with(Op::SShr, word, 31), self.with(Op::And, word, u32::MAX >> 1));
+        let value = self.b.op(Op::And, [value, cleared]);
+        self.atomic(location, AtomicOp::MaskOr, &[value], &[cleared])[0]
+    }
+
+    /// `ds_append` and `ds_consume`: moves a counter by the number of active lanes, and gives them all its old value.
+    fn count_lanes(&mut self, gds: Option<Memory>, offset: u16, append: bool) -> Value {
+        let (m0, exec) = (self.sgpr(Sgprs::M0.first), self.exec());
+        let base = self.field(m0, if gds.is_some() { 16 } else { 0 }, 16);
+        let address = self.add(base, u32::from(offset));
+        let mut location = gds.map_or_else(|| self.lds(address), |memory| Location::new(memory, exec, address));
+
+        let counts = [0, 1].map(|half| {
+            let bits = self.b.op(Op::Ballot(half), exec);
+            self.b.op(Op::BitCount, bits)
+        });
+        let (count, lane) = (self.b.op(Op::IAdd, counts), self.b.op(Op::LaneId, []));
+        let leader = self.b.op(Op::ReadFirst, [lane, exec]);
+        let leads = self.b.op(Op::IEq, [lane, leader]);
+        location.guard = self.b.op(Op::And, [location.guard, leads]);
+        let [old, _] = self.atomic(location, if append { AtomicOp::Add } else { AtomicOp::Sub }, &[count], &[]);
+        self.b.op(Op::ReadFirst, [old, exec])
+    }
+
+    /// A lane that reads an inactive one gets 0.
+    fn swizzle(&mut self, ds: &Ds) {
+        let (value, exec) = (self.vgpr(ds.address.first), self.exec());
+        let value = self.b.op(Op::Select, (exec, value, 0));
+        let result = if ds.offset >> 15 != 0 {
+            self.b.op(Op::QuadSwizzle(ds.offset as u8), value)
+        } else {
+            let [and, or, xor] = [0, 5, 10].map(|low| u32::from(ds.offset) >> low & 31);
+            let steps = [(Op::And, and | 32), (Op::Or, or), (Op::Xor, xor)];
+            let lane = self.b.op(Op::LaneId, []);
+            let source = steps.into_iter().fold(lane, |lane, (op, bits)| self.with(op, lane, bits));
+            self.b.op(Op::Shuffle, [value, source])
+        };
+        self.set_vgpr(ds.dst.first, result);
+    }
+
+    /// The value that M0 gives the address and the type of.
+    pub(super) fn lds_direct(&mut self) -> Value {
+        let m0 = self.sgpr(Sgprs::M0.first);
+        let (address, kind) = (self.field(m0, 0, 16), self.field(m0, 16, 3));
+        let location = self.lds(address);
+        let narrow = [(0, Width::UByte), (1, Width::UShort), (4, Width::SByte), (5, Width::SShort)];
+        let dword = self.load_word(location);
+        narrow.into_iter().fold(dword, |other, (code, width)| {
+            let matches = self.with(Op::IEq, kind, code);
+            self.choose(matches, |this| this.load(location, width)[0], |_| other)
+        })
+    }
+
+    /// Where a buffer load with the LDS bit puts each lane's dword.
+    pub(super) fn load_to_lds(&mut self, offset: u16, word: Value) {
+        let (m0, lane) = (self.sgpr(Sgprs::M0.first), self.b.op(Op::LaneId, []));
+        let (base, lane_offset) = (self.field(m0, 0, 16), self.with(Op::Shl, lane, 2));
+        let start = self.add(base, u32::from(offset));
+        let address = self.add(start, lane_offset);
+        let location = self.lds(address);
+        self.store_words(location, &[word]);
+    }
+}

@@ -1,0 +1,325 @@
+//! The guest's registers, as variables of the IR.
+//!
+//! An even pair of scalar registers is both two numbers and a lane mask. Writing one view makes the
+//! other stale, and it is brought up to date when it is read or the block ends. So either view is
+//! always exact, and the optimiser drops the conversions that nothing uses.
+//!
+//! A vector write waits until EXEC changes or the block ends before it is merged with the old value.
+//! Until then only active lanes can tell the difference, and they take the new value as it is.
+
+use rustc_hash::FxHashMap;
+
+use super::Lifter;
+use crate::gcn::isa::{Sgprs, Source};
+use crate::gcn::scalar::{ScalarUnit, Scc};
+use crate::ir::{Handle, Op, SsaBuilder, Type, Value, Variable};
+
+const VGPRS: usize = 256;
+const PAIRS: usize = Sgprs::COUNT / 2;
+const EXEC: u8 = Sgprs::EXEC.first / 2;
+
+/// One bit for each pair of scalar registers.
+pub(super) type Pairs = u64;
+
+pub(super) struct State {
+    /// The first of the SGPRs, which are followed by the VGPRs, the masks and SCC.
+    first: Variable,
+    stale_numbers: Pairs,
+    stale_masks: Pairs,
+    /// The pairs that were last written as masks, on some path.
+    pub masks: Pairs,
+    /// SCC, if this block has set it.
+    scc: Option<Scc<Value>>,
+    /// What the active lanes have written to each VGPR, or `NONE`.
+    unmerged: [Value; VGPRS],
+    written: Vec<u8>,
+    /// What `v_writelane_b32` last put in a register's lane.
+    spills: FxHashMap<(u8, u8), Variable>,
+}
+
+impl State {
+    pub fn new(b: &mut SsaBuilder) -> Self {
+        let first = b.variable(Type::I32);
+        for index in 1..=Sgprs::COUNT + VGPRS + PAIRS {
+            b.variable(if index < Sgprs::COUNT + VGPRS { Type::I32 } else { Type::Bool });
+        }
+        Self {
+            first,
+            stale_numbers: 0,
+            stale_masks: 0,
+            masks: 0,
+            scc: None,
+            unmerged: [Value::NONE; VGPRS],
+            written: Vec::with_capacity(VGPRS),
+            spills: FxHashMap::default(),
+        }
+    }
+
+    fn sgpr(&self, register: u8) -> Variable {
+        Variable::new(self.first.index() + usize::from(register))
+    }
+
+    fn vgpr(&self, register: u8) -> Variable {
+        Variable::new(self.first.index() + Sgprs::COUNT + usize::from(register))
+    }
+
+    fn mask(&self, pair: u8) -> Variable {
+        Variable::new(self.first.index() + Sgprs::COUNT + VGPRS + usize::from(pair))
+    }
+
+    fn scc(&self) -> Variable {
+        self.mask(PAIRS as u8)
+    }
+}
+
+impl ScalarUnit for Lifter<'_> {
+    type Word = Value;
+
+    fn constant(&mut self, bits: u32) -> Value {
+        self.b.literal(bits)
+    }
+
+    fn apply<const N: usize>(&mut self, op: Op, args: [Value; N]) -> Value {
+        match (op, args.as_slice()) {
+            (Op::Any | Op::QuadAny, &[mask @ (Value::TRUE | Value::FALSE)]) => mask,
+            (Op::IAdd | Op::Or | Op::Xor, &[Value::ZERO, other] | &[other, Value::ZERO]) => other,
+            (Op::Shl | Op::UShr | Op::SShr | Op::ISub, &[other, Value::ZERO]) => other,
+            _ => self.b.op(op, args),
+        }
+    }
+
+    fn read(&mut self, source: Source) -> Value {
+        Lifter::read(self, source)
+    }
+
+    fn set_sgpr(&mut self, register: u8, word: Value) {
+        Lifter::set_sgpr(self, register, word);
+    }
+
+    fn scc(&mut self) -> Value {
+        let Some(scc) = self.state.scc else { return self.b.read(self.state.scc()) };
+        let value = self.resolve(scc);
+        self.state.scc = Some(Scc::Known(value));
+        value
+    }
+
+    fn set_scc(&mut self, scc: Scc<Value>) {
+        self.state.scc = Some(scc);
+    }
+}
+
+impl Lifter<'_> {
+    /// A 32-bit source, or the low half of a wider one.
+    pub(super) fn read(&mut self, source: Source) -> Value {
+        let condition = match source {
+            Source::None => return Value::ZERO,
+            Source::Sgprs(sgprs) => return self.sgpr(sgprs.first),
+            Source::Vgprs(vgprs) => return self.vgpr(vgprs.first),
+            Source::Constant(bits) => return self.b.literal(bits as u32),
+            Source::LdsDirect => return self.lds_direct(),
+            Source::Scc => self.scc(),
+            Source::VccZero | Source::ExecZero => {
+                let any = self.any_bit(if source == Source::VccZero { Sgprs::VCC } else { Sgprs::EXEC });
+                self.b.op(Op::Not, any)
+            }
+        };
+        self.as_number(condition)
+    }
+
+    /// The low and the high half of a 64-bit source.
+    pub(super) fn read_pair(&mut self, source: Source) -> [Value; 2] {
+        match source {
+            Source::Vgprs(vgprs) if vgprs.count > 1 => [self.vgpr(vgprs.first), self.vgpr(vgprs.first + 1)],
+            _ => [self.read(source), self.read_high(source)],
+        }
+    }
+
+    /// This lane's bit of a 64-bit source.
+    pub(super) fn read_mask(&mut self, source: Source) -> Value {
+        match source {
+            Source::Sgprs(sgprs) => self.mask(sgprs.first / 2),
+            _ => {
+                let halves = self.read_pair(source);
+                self.lane_bit(halves)
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn exec(&mut self) -> Value {
+        self.mask(EXEC)
+    }
+
+    /// Whether a pair is not zero.
+    pub(super) fn any_bit(&mut self, pair: Sgprs) -> Value {
+        if self.holds_mask(Source::Sgprs(pair)) {
+            let mask = self.mask(pair.first / 2);
+            return self.apply(Op::Any, [mask]);
+        }
+        let halves = self.read_pair(Source::Sgprs(pair));
+        let either = self.apply(Op::Or, halves);
+        self.b.op(Op::INe, (either, 0))
+    }
+
+    /// Whether a source is best read as a mask.
+    pub(super) fn holds_mask(&self, source: Source) -> bool {
+        matches!(source, Source::Sgprs(sgprs) if self.state.masks >> (sgprs.first / 2) & 1 != 0)
+    }
+
+    /// Whether a source can be read as a mask with no conversion.
+    pub(super) fn has_mask_view(&mut self, source: Source) -> bool {
+        match source {
+            Source::Sgprs(sgprs) if self.state.stale_masks >> (sgprs.first / 2) & 1 == 0 => true,
+            _ => {
+                let halves = self.read_pair(source);
+                self.plain_mask(halves).is_some()
+            }
+        }
+    }
+
+    #[inline]
+    fn mask(&mut self, pair: u8) -> Value {
+        if self.state.stale_masks >> pair & 1 != 0 {
+            self.refresh_mask(pair);
+        }
+        self.b.read(self.state.mask(pair))
+    }
+
+    fn refresh_mask(&mut self, pair: u8) {
+        let halves = [0, 1].map(|half| self.b.read(self.state.sgpr(2 * pair + half)));
+        let mask = self.lane_bit(halves);
+        self.add_mask_view(2 * pair, mask);
+    }
+
+    /// Gives a pair that was just written as numbers the mask that they stand for.
+    pub(super) fn add_mask_view(&mut self, first: u8, mask: Value) {
+        self.b.write(self.state.mask(first / 2), mask);
+        self.state.stale_masks &= !(1 << (first / 2));
+    }
+
+    fn lane_bit(&mut self, halves: [Value; 2]) -> Value {
+        self.plain_mask(halves).unwrap_or_else(|| self.b.op(Op::LaneBit, halves))
+    }
+
+    /// The mask of two numbers that are all zeros, all ones, or the halves of a known mask.
+    fn plain_mask(&self, halves: [Value; 2]) -> Option<Value> {
+        match halves.map(|half| self.b.op_of(half)) {
+            [Op::Const(0, _), Op::Const(0, _)] => Some(Value::FALSE),
+            [Op::Const(u32::MAX, _), Op::Const(u32::MAX, _)] => Some(Value::TRUE),
+            [Op::Ballot(0), Op::Ballot(1)] => {
+                let [low, high] = halves.map(|half| self.b.args(half)[0]);
+                (low == high).then_some(low)
+            }
+            _ => None,
+        }
+    }
+
+    fn refresh_numbers(&mut self, pair: u8) {
+        self.state.stale_numbers &= !(1 << pair);
+        let mask = self.b.read(self.state.mask(pair));
+        for half in 0..2 {
+            let word = match mask {
+                Value::FALSE => Value::ZERO,
+                Value::TRUE => self.b.literal(u32::MAX),
+                _ => self.b.op(Op::Ballot(half), mask),
+            };
+            self.b.write(self.state.sgpr(2 * pair + half), word);
+        }
+    }
+
+    pub(super) fn sgpr(&mut self, register: u8) -> Value {
+        if self.state.stale_numbers >> (register / 2) & 1 != 0 {
+            self.refresh_numbers(register / 2);
+        }
+        self.b.read(self.state.sgpr(register))
+    }
+
+    pub(super) fn set_sgpr(&mut self, register: u8, word: Value) {
+        let pair = register / 2;
+        if pair == EXEC {
+            self.merge_vgprs();
+        }
+        if self.state.stale_numbers >> pair & 1 != 0 {
+            self.refresh_numbers(pair);
+        }
+        self.b.write(self.state.sgpr(register), word);
+        // M0 has no other half, so it is never a mask.
+        self.state.stale_masks |= Pairs::from(register != Sgprs::M0.first) << pair;
+        self.state.masks &= !(1 << pair);
+    }
+
+    /// Sets all 64 bits of a pair, whatever EXEC is.
+    pub(super) fn set_mask(&mut self, pair: Sgprs, mask: Value) {
+        if pair == Sgprs::EXEC && !self.state.written.is_empty() && self.exec() != mask {
+            self.merge_vgprs();
+        }
+        self.add_mask_view(pair.first, mask);
+        self.state.stale_numbers |= 1 << (pair.first / 2);
+        self.state.masks |= 1 << (pair.first / 2);
+    }
+
+    /// A VGPR, which is right only in the active lanes.
+    #[inline]
+    pub(super) fn vgpr(&mut self, register: u8) -> Value {
+        self.state.unmerged[usize::from(register)].present().unwrap_or_else(|| self.b.read(self.state.vgpr(register)))
+    }
+
+    /// Writes a VGPR in the active lanes.
+    #[inline]
+    pub(super) fn set_vgpr(&mut self, register: u8, value: Value) {
+        if std::mem::replace(&mut self.state.unmerged[usize::from(register)], value) == Value::NONE {
+            self.state.written.push(register);
+        }
+    }
+
+    /// A VGPR that is right in every lane, for an instruction that looks across lanes.
+    pub(super) fn vgpr_in_all_lanes(&mut self, register: u8) -> Value {
+        let (variable, new) = (self.state.vgpr(register), self.state.unmerged[usize::from(register)]);
+        let Some(new) = new.present() else { return self.b.read(variable) };
+        match self.exec() {
+            Value::TRUE => new,
+            exec => {
+                let old = self.b.read(variable);
+                self.b.op(Op::Select, [exec, new, old])
+            }
+        }
+    }
+
+    /// Writes a VGPR in every lane, whatever EXEC is.
+    pub(super) fn set_vgpr_in_all_lanes(&mut self, register: u8, value: Value) {
+        if std::mem::replace(&mut self.state.unmerged[usize::from(register)], Value::NONE) != Value::NONE {
+            self.state.written.retain(|&written| written != register);
+        }
+        self.b.write(self.state.vgpr(register), value);
+    }
+
+    /// The variable that shadows one lane of a VGPR.
+    pub(super) fn spill(&mut self, register: u8, lane: u8) -> Variable {
+        *self.state.spills.entry((register, lane)).or_insert_with(|| self.b.variable(Type::I32))
+    }
+
+    fn merge_vgprs(&mut self) {
+        for index in 0..self.state.written.len() {
+            let register = self.state.written[index];
+            let merged = self.vgpr_in_all_lanes(register);
+            self.b.write(self.state.vgpr(register), merged);
+            self.state.unmerged[usize::from(register)] = Value::NONE;
+        }
+        self.state.written.clear();
+    }
+
+    /// Brings every variable up to date. It must be called before the IR's block is left.
+    pub(super) fn flush(&mut self) {
+        self.merge_vgprs();
+        while self.state.stale_numbers != 0 {
+            self.refresh_numbers(self.state.stale_numbers.trailing_zeros() as u8);
+        }
+        while self.state.stale_masks != 0 {
+            self.refresh_mask(self.state.stale_masks.trailing_zeros() as u8);
+        }
+        if let Some(scc) = self.state.scc.take() {
+            let value = self.resolve(scc);
+            self.b.write(self.state.scc(), value);
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! The code of a payload, as assembly text.
+
+use std::fmt::Write;
+
+use super::body::Body;
+use super::isa::decode;
+use crate::error::{Error, Result};
+
+/// Lists each instruction once, in the order of the addresses, with its offset and its words.
+pub(crate) fn disassemble(body: &[u8]) -> Result<String> {
+    let mut body = Body::parse(body)?;
+    body.blocks.sort_by_key(|block| block.place);
+    body.blocks.dedup_by_key(|block| block.place);
+    let mut text = String::new();
+    list(&body, &mut text).map_err(Error::internal)?;
+    Ok(text)
+}
+
+fn list(body: &Body<'_>, text: &mut String) -> std::fmt::Result {
+    let (words, mut routine) = (body.words(), 0);
+    for block in &body.blocks {
+        if std::mem::replace(&mut routine, block.place.routine) != routine {
+            writeln!(text, "\n; subroutine {routine}")?;
+        }
+        let (code, mut done) = (block.code(&words), 0);
+        while done < code.len() {
+            let (line, length) = match decode(&code[done..]) {
+                Ok(instruction) => (instruction.to_string(), instruction.words().len()),
+                Err(error) => (format!("; {error}"), code.len() - done),
+            };
+            write!(text, "{line:<63} ; {}:", block.place.after(done).bytes())?;
+            code[done..done + length].iter().try_for_each(|word| write!(text, " {word:08x}"))?;
+            writeln!(text)?;
+            done += length;
+        }
+    }
+    Ok(())
+}
