@@ -11,6 +11,7 @@
     warn(clippy::panic, clippy::unwrap_used, clippy::exit, clippy::print_stdout, clippy::print_stderr)
 )]
 
+mod back;
 mod error;
 mod front;
 #[allow(dead_code, unused_imports)]

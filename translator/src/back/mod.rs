@@ -1,0 +1,20 @@
+//! The back ends, which write a lowered [`Program`](crate::ir::Program) as SPIR-V or as GLSL.
+//!
+//! All that is not syntax is decided once for both: [`structure`] nests the control flow, [`plan`] orders
+//! the instructions within it, and [`usage`] lists what must be declared and what the device must have.
+//!
+//! A back end writes what it is given. It checks no bounds, takes `Fma` to be the device's, and marks a
+//! descriptor's index as non-uniform only if the device allows that. The passes see to all three.
+
+mod plan;
+pub mod spirv;
+mod structure;
+mod usage;
+
+use crate::error::Error;
+use crate::ir::Op;
+
+/// The error for an operation that a pass should have replaced.
+fn not_lowered(op: Op) -> Error {
+    Error::internal(format_args!("{op:?} reached the back end"))
+}

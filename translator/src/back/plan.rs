@@ -1,0 +1,201 @@
+//! The order in which a back end writes a program: its structure, with the instructions filled in.
+//!
+//! Instructions with the same guard share one `if`, as far as they can. A pure instruction among them
+//! goes inside if only they need it, and else moves ahead of the `if` or behind it. So no pure
+//! result ever has to leave an `if`, and a guarded one that does is zero where the guard was false.
+//! Instructions that nothing needs are left out.
+
+use super::structure::{self, END, Exit, Outline, Statement, Test};
+use super::usage::Usage;
+use crate::Target;
+use crate::error::Result;
+use crate::ir::{Block, BlockData, Class, Edge, Handle, Program, Table, Terminator, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    /// A `Block` here stands for its phis alone.
+    Flow(Statement),
+    /// An instruction, whose guard is already seen to.
+    Inst(Value),
+    /// Opens an `if` that holds only instructions.
+    Guard(Value),
+    EndGuard,
+}
+
+pub(super) struct Plan<'a> {
+    pub program: &'a Program,
+    pub steps: Vec<Step>,
+    pub usage: Usage,
+    pub flags: u32,
+    indirect: Vec<bool>,
+    uses: Table<Value, Uses>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    count: u32,
+    /// The latest run to need it, and how many of its uses are inside that run.
+    run: u32,
+    in_run: u32,
+    /// That run needs it before its `if` opens.
+    ahead_of_run: bool,
+    /// It is guarded, and used outside its `if`.
+    escapes: bool,
+}
+
+/// Where an instruction goes, as seen from the run that is being gathered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Ahead,
+    Inside,
+    Behind,
+}
+
+/// Instructions that share a guard. Like the steps, they are gathered from last to first.
+#[derive(Default)]
+struct Run {
+    number: u32,
+    guard: Option<Value>,
+    inside: Vec<Value>,
+    ahead: Vec<Value>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(program: &'a Program, target: &Target) -> Result<Self> {
+        let outlines: Vec<_> = program.blocks.iter().map(|(_, block)| outline(program, block)).collect();
+        let structure = structure::structure(&outlines, Block::ENTRY.index() as u32)?;
+        let mut plan = Self {
+            program,
+            steps: Vec::with_capacity(program.value_count() + structure.statements.len()),
+            usage: Usage::new(&program.interface),
+            flags: structure.flags,
+            indirect: structure.indirect,
+            uses: Table::filled(program.value_count(), Uses::default()),
+        };
+        let mut run = Run { number: 1, ..Run::default() };
+        for &statement in structure.statements.iter().rev() {
+            match statement {
+                Statement::Block(block) => plan.gather(&program.blocks[block_at(block)], &mut run, target),
+                Statement::Edge { from, slot } => {
+                    plan.edge(from, slot).args.iter().for_each(|&arg| plan.uses[arg].count += 1);
+                }
+                Statement::If(Test::Branch(block), _) => {
+                    let condition = plan.condition(block);
+                    plan.uses[condition].count += 1;
+                }
+                _ => {}
+            }
+            plan.steps.push(Step::Flow(statement));
+        }
+        plan.steps.reverse();
+        plan.usage.finish(&program.interface, target)?;
+        Ok(plan)
+    }
+
+    pub fn edge(&self, from: u32, slot: u8) -> &'a Edge {
+        &self.program.blocks[block_at(from)].terminator.edges()[usize::from(slot)]
+    }
+
+    pub fn condition(&self, block: u32) -> Value {
+        self.program.blocks[block_at(block)].terminator.condition().unwrap_or(Value::TRUE)
+    }
+
+    pub fn phis(&self, block: Block) -> &'a [Value] {
+        &self.program.blocks[block].phis
+    }
+
+    /// Whether some edge reaches `block` by way of a flag.
+    pub fn is_indirect(&self, block: Block) -> bool {
+        self.indirect[block.index()]
+    }
+
+    /// Whether the result of a guarded instruction is used outside its `if`.
+    pub fn escapes(&self, value: Value) -> bool {
+        self.uses[value].escapes
+    }
+
+    fn gather(&mut self, block: &BlockData, run: &mut Run, target: &Target) {
+        let program = self.program;
+        for &value in block.insts.iter().rev() {
+            let (class, mut args, uses) = (program.op_of(value).class(), program.args(value), self.uses[value]);
+            if uses.count == 0 && !matches!(class, Class::Write | Class::Barrier) {
+                continue;
+            }
+            self.usage.note(program, value, target);
+            let mut guard = Value::TRUE;
+            if let (Class::Read | Class::Write, [first, rest @ ..]) = (class, args) {
+                (guard, args) = (*first, rest);
+            }
+            let side = if guard != Value::TRUE {
+                if run.guard != Some(guard) || uses.run == run.number && uses.ahead_of_run {
+                    self.close(run);
+                    run.guard = Some(guard);
+                    self.add_use(guard, Side::Ahead, run);
+                }
+                self.uses[value].escapes = uses.count > if uses.run == run.number { uses.in_run } else { 0 };
+                Side::Inside
+            } else if class != Class::Pure {
+                self.close(run);
+                Side::Behind
+            } else if uses.run != run.number {
+                Side::Behind
+            } else if uses.in_run == uses.count {
+                Side::Inside
+            } else {
+                Side::Ahead
+            };
+            args.iter().for_each(|&arg| self.add_use(arg, side, run));
+            match side {
+                Side::Ahead => run.ahead.push(value),
+                Side::Inside => run.inside.push(value),
+                Side::Behind => self.steps.push(Step::Inst(value)),
+            }
+        }
+        self.close(run);
+        block.phis.iter().for_each(|&phi| self.usage.note_type(program.ty(phi)));
+    }
+
+    #[inline]
+    fn add_use(&mut self, value: Value, side: Side, run: &Run) {
+        let uses = &mut self.uses[value];
+        uses.count += 1;
+        if side != Side::Behind {
+            if uses.run != run.number {
+                *uses = Uses { count: uses.count, run: run.number, ..Uses::default() };
+            }
+            uses.in_run += u32::from(side == Side::Inside);
+            uses.ahead_of_run |= side == Side::Ahead;
+        }
+    }
+
+    fn close(&mut self, run: &mut Run) {
+        if let Some(guard) = run.guard.take() {
+            self.steps.push(Step::EndGuard);
+            self.steps.extend(run.inside.drain(..).map(Step::Inst));
+            self.steps.push(Step::Guard(guard));
+            self.steps.extend(run.ahead.drain(..).map(Step::Inst));
+            run.number += 1;
+        }
+    }
+}
+
+/// The block that the structuriser knows by this number.
+pub(super) fn block_at(number: u32) -> Block {
+    Block::new(number as usize)
+}
+
+fn outline(program: &Program, block: &BlockData) -> Outline {
+    /// Enough to keep such an instruction out of a loop that it follows.
+    const CONVERGENT: u32 = 1000;
+    let target = |edge: &Edge| match &program.blocks[edge.to] {
+        BlockData { insts, terminator: Terminator::Return, .. } if insts.is_empty() => END,
+        _ => edge.to.index() as u32,
+    };
+    let exit = match &block.terminator {
+        Terminator::Jump(edge) => Exit::Jump(target(edge)),
+        Terminator::Branch(_, edges) => Exit::Branch(edges.each_ref().map(target)),
+        Terminator::Return => Exit::Jump(END),
+    };
+    let converges = |&value: &Value| matches!(program.op_of(value).class(), Class::Convergent | Class::Barrier);
+    Outline { exit, weight: block.insts.len() as u32 + if block.insts.iter().any(converges) { CONVERGENT } else { 0 } }
+}

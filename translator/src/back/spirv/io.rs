@@ -1,0 +1,198 @@
+//! Inputs, outputs, and the operations that belong to one stage.
+
+use rspirv::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, GLOp, Op as Spv, Scope, StorageClass};
+
+use super::arithmetic::{Made, NOTHING};
+use super::module::{Id, Words};
+use super::{Variable, Writer};
+use crate::back::usage::{BuiltinUse, Shape};
+use crate::ir::{Builtin, Interpolation, Io, Op, Sampling, Texel, Type, Value, VaryingDecl};
+use crate::{Feature, Stage};
+
+impl Writer<'_> {
+    /// `args` lacks the guard.
+    pub fn stage_operation(&mut self, op: Op, args: &[Value]) -> Option<Made> {
+        let features = self.plan.usage.features;
+        match op {
+            Op::Input(io, component) | Op::LoadOutput(io, component) => {
+                let pointer = self.io_pointer(io, matches!(op, Op::LoadOutput(..)), args[0], component);
+                let ty = self.interface.io_type(io);
+                return Some(match io {
+                    Io::Varying(varying) => {
+                        self.read_texel(Spv::Load, self.interface.varyings[varying].scalar, 1, &[pointer])
+                    }
+                    Io::Builtin(_) => (self.op(Spv::Load, ty, &[pointer]), ty),
+                });
+            }
+            Op::Output(io, component) => {
+                let value = match io {
+                    Io::Varying(varying) => self.read_as_texel(args[1], self.interface.varyings[varying].scalar, 1),
+                    Io::Builtin(builtin) => self.read(args[1], builtin.ty()),
+                };
+                let pointer = self.io_pointer(io, true, args[0], component);
+                self.module.code.push(Spv::Store, &[pointer, value]);
+            }
+            Op::InputAtCentroid(varying, component)
+            | Op::InputAtSample(varying, component)
+            | Op::InputAtOffset(varying, component) => {
+                self.module.capability(Capability::InterpolationFunction);
+                let (function, place) = match op {
+                    Op::InputAtCentroid(..) => (GLOp::InterpolateAtCentroid, None),
+                    Op::InputAtSample(..) => (GLOp::InterpolateAtSample, Some(self.int(args[0]))),
+                    _ => (GLOp::InterpolateAtOffset, Some(self.float(args[0]))),
+                };
+                let pointer = self.io_pointer(Io::Varying(varying), false, Value::NONE, component);
+                let operands: Words = [pointer].into_iter().chain(place).collect();
+                return Some((self.extended(function, Type::F32, &operands), Type::F32));
+            }
+            Op::Ddx(fine) | Op::Ddy(fine) => {
+                self.module.capability(Capability::DerivativeControl);
+                let instruction = match (op, fine) {
+                    (Op::Ddx(_), true) => Spv::DPdxFine,
+                    (Op::Ddx(_), false) => Spv::DPdxCoarse,
+                    (_, true) => Spv::DPdyFine,
+                    (_, false) => Spv::DPdyCoarse,
+                };
+                let operand = self.float(args[0]);
+                return Some((self.op(instruction, Type::F32, &[operand]), Type::F32));
+            }
+            Op::IsHelper if features.has(Feature::Demote) => {
+                return Some((self.op(Spv::IsHelperInvocationEXT, Type::Bool, &[]), Type::Bool));
+            }
+            Op::IsHelper => {
+                let variable = self.variable(Variable::HelperInvocation, |writer| {
+                    let ty = writer.ty(Type::Bool);
+                    writer.builtin_variable(StorageClass::Input, ty, BuiltIn::HelperInvocation)
+                });
+                return Some((self.op(Spv::Load, Type::Bool, &[variable]), Type::Bool));
+            }
+            Op::Discard if features.has(Feature::Demote) => self.module.code.push(Spv::DemoteToHelperInvocation, &[]),
+            Op::Discard => self.kill(),
+            Op::EmitVertex(stream) | Op::EndPrimitive(stream) => {
+                let stream = features.has(Feature::GeometryStreams).then(|| self.word(stream.into()));
+                let instruction = match (op, stream) {
+                    (Op::EmitVertex(_), None) => Spv::EmitVertex,
+                    (Op::EmitVertex(_), Some(_)) => Spv::EmitStreamVertex,
+                    (_, None) => Spv::EndPrimitive,
+                    (_, Some(_)) => Spv::EndStreamPrimitive,
+                };
+                self.module.code.push(instruction, stream.as_slice());
+            }
+            Op::Barrier => self.barrier(Some(Scope::Workgroup)),
+            Op::SubgroupBarrier => self.barrier(Some(Scope::Subgroup)),
+            Op::Fence => self.barrier(None),
+            _ => return None,
+        }
+        Some(NOTHING)
+    }
+
+    fn io_pointer(&mut self, io: Io, output: bool, vertex: Value, component: u8) -> Id {
+        let mut path = Words::from_slice(&[self.io_variable(io, output)]);
+        path.extend(vertex.present().map(|vertex| self.int(vertex)));
+        let (scalar, is_scalar) = match io {
+            Io::Varying(varying) => {
+                let declaration = &self.interface.varyings[varying];
+                (self.texel_type(declaration.scalar, 1), declaration.components == 1)
+            }
+            Io::Builtin(builtin) => {
+                (self.ty(builtin.ty()), self.plan.usage.builtin(builtin, output).shape() == Shape::Scalar)
+            }
+        };
+        if !is_scalar {
+            path.push(self.word(component.into()));
+        }
+        if let [variable] = path[..] { variable } else { self.chain(class(output), scalar, &path) }
+    }
+
+    pub fn io_variable(&mut self, io: Io, output: bool) -> Id {
+        self.variable(if output { Variable::Output(io) } else { Variable::Input(io) }, |writer| match io {
+            Io::Varying(varying) => writer.declare_varying(&writer.interface.varyings[varying]),
+            Io::Builtin(builtin) => writer.declare_builtin(writer.plan.usage.builtin(builtin, output)),
+        })
+    }
+
+    fn declare_varying(&mut self, varying: &VaryingDecl) -> Id {
+        let ty = self.texel_type(varying.scalar, varying.components as usize);
+        let ty = self.per_vertex(ty, varying.vertices);
+        let id = self.module.variable(class(varying.output), ty, None);
+        self.module.decorate(id, Decoration::Location, &[varying.location]);
+        if varying.component != 0 {
+            self.module.decorate(id, Decoration::Component, &[varying.component]);
+        }
+        let is_pixel = self.interface.stage == Stage::Pixel;
+        if varying.index != 0 {
+            self.module.decorate(id, if is_pixel { Decoration::Index } else { Decoration::Stream }, &[varying.index]);
+        }
+        let interpolation = match varying.interpolation {
+            Interpolation::PerVertex => Some(Decoration::PerVertexKHR),
+            Interpolation::Flat => Some(Decoration::Flat),
+            _ if varying.scalar != Texel::Float => Some(Decoration::Flat),
+            Interpolation::Linear => Some(Decoration::NoPerspective),
+            Interpolation::Perspective => None,
+        };
+        let sampling = match varying.sampling {
+            Sampling::Centre => None,
+            Sampling::Centroid => Some(Decoration::Centroid),
+            Sampling::Sample => Some(Decoration::Sample),
+        };
+        let interpolated = interpolation.into_iter().chain(sampling).filter(|_| is_pixel && !varying.output);
+        for decoration in interpolated.chain(varying.patch.then_some(Decoration::Patch)) {
+            self.module.decorate(id, decoration, &[]);
+        }
+        id
+    }
+
+    fn declare_builtin(&mut self, used: BuiltinUse) -> Id {
+        let scalar = self.ty(used.builtin.ty());
+        let ty = match used.shape() {
+            Shape::Scalar => scalar,
+            Shape::Vector(count) => self.vector_type(scalar, count as usize),
+            Shape::Array(count) => self.array_type(scalar, count),
+        };
+        let ty = self.per_vertex(ty, used.vertices);
+        let id = self.builtin_variable(class(used.output), ty, spirv_name(used.builtin));
+        match used.builtin {
+            Builtin::FragDepth => self.module.mode(ExecutionMode::DepthReplacing, &[]),
+            Builtin::FragStencilRef => self.module.mode(ExecutionMode::StencilRefReplacingEXT, &[]),
+            Builtin::TessLevelOuter | Builtin::TessLevelInner => self.module.decorate(id, Decoration::Patch, &[]),
+            builtin if builtin.ty() == Type::I32 && self.interface.stage == Stage::Pixel && !used.output => {
+                self.module.decorate(id, Decoration::Flat, &[]);
+            }
+            _ => {}
+        }
+        id
+    }
+
+    fn builtin_variable(&mut self, class: StorageClass, ty: Id, name: BuiltIn) -> Id {
+        let id = self.module.variable(class, ty, None);
+        self.module.decorate(id, Decoration::BuiltIn, &[name as u32]);
+        id
+    }
+
+    fn per_vertex(&mut self, ty: Id, vertices: u32) -> Id {
+        if vertices == 0 { ty } else { self.array_type(ty, vertices) }
+    }
+}
+
+fn class(output: bool) -> StorageClass {
+    if output { StorageClass::Output } else { StorageClass::Input }
+}
+
+fn spirv_name(builtin: Builtin) -> BuiltIn {
+    macro_rules! same_names {
+        ($($name:ident)*) => {
+            match builtin {
+                Builtin::FragStencilRef => BuiltIn::FragStencilRefEXT,
+                Builtin::BaryCoord => BuiltIn::BaryCoordKHR,
+                Builtin::BaryCoordNoPersp => BuiltIn::BaryCoordNoPerspKHR,
+                $(Builtin::$name => BuiltIn::$name,)*
+            }
+        };
+    }
+    same_names! {
+        LocalInvocationId LocalInvocationIndex WorkgroupId GlobalInvocationId SubgroupId SubgroupSize
+        SubgroupLocalInvocationId VertexIndex InstanceIndex BaseVertex BaseInstance Position PointSize ClipDistance
+        CullDistance Layer ViewportIndex PrimitiveId InvocationId TessCoord TessLevelOuter TessLevelInner FragCoord
+        PointCoord FrontFacing SampleId SamplePosition SampleMask FragDepth
+    }
+}

@@ -1,0 +1,86 @@
+//! The SPIR-V back end: version 1.3, for Vulkan 1.1 or later.
+//!
+//! It writes words directly, in one pass over the [`Plan`]. Integers are unsigned wherever Vulkan
+//! allows. A value keeps the type in which it was made, and is cast where a use wants another.
+
+mod arithmetic;
+mod flow;
+mod image;
+mod io;
+mod memory;
+mod module;
+mod preamble;
+mod values;
+
+use rustc_hash::FxHashMap;
+
+use super::plan::{Plan, Step};
+use super::usage::View;
+use crate::Target;
+use crate::error::Result;
+use crate::ir::{Image, Interface, Io, Memory, Program, Sampler, Value};
+use module::{Id, Module};
+
+/// Writes a lowered program as a module whose entry point is `main`.
+pub fn emit(program: &Program, target: &Target) -> Result<Vec<u32>> {
+    let plan = Plan::new(program, target)?;
+    let mut module = Module::with_capacity(plan.steps.len());
+    let start = module.id();
+    let mut writer = Writer {
+        plan: &plan,
+        program,
+        interface: &program.interface,
+        module,
+        values: values::Values::new(&plan),
+        flow: flow::Flow::new(start),
+        variables: FxHashMap::default(),
+    };
+    let model = writer.preamble();
+    for &step in &plan.steps {
+        match step {
+            Step::Inst(value) => writer.instruction(value)?,
+            Step::Flow(statement) => writer.statement(statement)?,
+            Step::Guard(guard) => writer.open_guard(guard),
+            Step::EndGuard => writer.close_guard(),
+        }
+    }
+    writer.end_program();
+    Ok(writer.module.finish(model, start))
+}
+
+struct Writer<'a> {
+    plan: &'a Plan<'a>,
+    program: &'a Program,
+    interface: &'a Interface,
+    module: Module,
+    values: values::Values,
+    flow: flow::Flow,
+    variables: FxHashMap<Variable, Id>,
+}
+
+/// What a variable is for. Each is declared when it is first used.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Variable {
+    Memory(Memory, View),
+    Image(Image),
+    Sampler(Sampler),
+    Input(Io),
+    Output(Io),
+    HelperInvocation,
+    Flag(u32),
+    /// What the edges into an indirect block hand to a phi.
+    Incoming(Value),
+    /// A value whose definition no longer dominates its uses.
+    Spill(Value),
+}
+
+impl Writer<'_> {
+    fn variable(&mut self, variable: Variable, declare: impl FnOnce(&mut Self) -> Id) -> Id {
+        if let Some(&id) = self.variables.get(&variable) {
+            return id;
+        }
+        let id = declare(self);
+        self.variables.insert(variable, id);
+        id
+    }
+}

@@ -1,0 +1,243 @@
+//! A SPIR-V module under construction, as words: one list for each section of the specification's
+//! logical layout. Types, constants, capabilities and extensions are declared on first use.
+
+use rspirv::spirv::{self, AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+pub(super) type Id = u32;
+
+/// The operands of one instruction.
+pub(super) type Words = SmallVec<[u32; 12]>;
+
+const VERSION_1_3: u32 = 0x0001_0300;
+const VERSION_1_4: u32 = 0x0001_0400;
+
+/// The most operands that the 16-bit length of an instruction leaves room for.
+pub(super) const MAX_OPERANDS: usize = 0xfffe;
+
+/// A run of instructions.
+#[derive(Default)]
+pub(super) struct Section(pub Vec<u32>);
+
+impl Section {
+    #[inline]
+    pub fn push(&mut self, op: Op, operands: &[u32]) {
+        self.push_parts(op, [], operands);
+    }
+
+    #[inline]
+    pub fn push_parts<const N: usize>(&mut self, op: Op, head: [u32; N], tail: &[u32]) {
+        self.0.reserve(1 + N + tail.len());
+        self.0.push(((1 + N + tail.len()) as u32) << 16 | op as u32);
+        self.0.extend(head);
+        self.0.extend(tail.iter().copied());
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Module {
+    last_id: Id,
+    capabilities: Vec<Capability>,
+    extensions: Vec<&'static str>,
+    glsl_import: Option<Id>,
+    /// The variables outside `main`.
+    interface: Vec<(Id, StorageClass)>,
+    modes: Vec<(ExecutionMode, Words)>,
+    decorations: Section,
+    /// The results that a driver must neither fuse nor reorder.
+    exact: Vec<Id>,
+    globals: Section,
+    /// The types and constants, by opcode and operands.
+    declared: FxHashMap<SmallVec<[u32; 8]>, Id>,
+    /// The same for constants of one word, which are far the most frequent, by type and value.
+    words: FxHashMap<(Id, u32), Id>,
+    locals: Section,
+    /// The body of `main`, after its first label and its variables.
+    pub code: Section,
+}
+
+impl Module {
+    /// An empty module with room for about this many instructions.
+    pub fn with_capacity(instructions: usize) -> Self {
+        Self {
+            declared: FxHashMap::with_capacity_and_hasher(28, FxBuildHasher),
+            words: FxHashMap::with_capacity_and_hasher(28, FxBuildHasher),
+            decorations: Section(Vec::with_capacity(128)),
+            globals: Section(Vec::with_capacity(256 + instructions)),
+            code: Section(Vec::with_capacity(instructions * 7)),
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    pub fn id(&mut self) -> Id {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn capability(&mut self, capability: Capability) {
+        if !self.capabilities.contains(&capability) {
+            self.capabilities.push(capability);
+        }
+    }
+
+    pub fn extension(&mut self, name: &'static str) {
+        if !self.extensions.contains(&name) {
+            self.extensions.push(name);
+        }
+    }
+
+    pub fn mode(&mut self, mode: ExecutionMode, operands: &[u32]) {
+        if !self.modes.iter().any(|(other, words)| *other == mode && words[..] == *operands) {
+            self.modes.push((mode, operands.into()));
+        }
+    }
+
+    pub fn decorate(&mut self, id: Id, decoration: Decoration, operands: &[u32]) {
+        self.decorations.push_parts(Op::Decorate, [id, decoration as u32], operands);
+    }
+
+    pub fn decorate_member(&mut self, id: Id, member: u32, decoration: Decoration, operands: &[u32]) {
+        self.decorations.push_parts(Op::MemberDecorate, [id, member, decoration as u32], operands);
+    }
+
+    pub fn forbid_contraction(&mut self, id: Id) {
+        self.exact.push(id);
+    }
+
+    /// The type with these operands.
+    pub fn declare_type(&mut self, op: Op, operands: &[u32]) -> Id {
+        self.decorated_type(op, operands, 0, |_, _| {})
+    }
+
+    /// The type with these operands and this `layout`: a number, not zero, that stands for whatever
+    /// `decorate` does to a new one.
+    pub fn decorated_type(&mut self, op: Op, operands: &[u32], layout: u32, decorate: impl Fn(&mut Self, Id)) -> Id {
+        self.declare([op as u32, layout], operands, |module, id| {
+            module.globals.push_parts(op, [id], operands);
+            decorate(module, id);
+        })
+    }
+
+    pub fn pointer_type(&mut self, class: StorageClass, pointee: Id) -> Id {
+        self.declare_type(Op::TypePointer, &[class as u32, pointee])
+    }
+
+    /// The constant, or undefined value, with this type and these operands.
+    pub fn constant(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+        self.declare([op as u32, ty], operands, |module, id| module.globals.push_parts(op, [ty, id], operands))
+    }
+
+    pub fn word_constant(&mut self, ty: Id, word: u32) -> Id {
+        *self.words.entry((ty, word)).or_insert_with(|| {
+            self.last_id += 1;
+            self.globals.push(Op::Constant, &[ty, self.last_id, word]);
+            self.last_id
+        })
+    }
+
+    fn declare(&mut self, head: [u32; 2], operands: &[u32], write: impl FnOnce(&mut Self, Id)) -> Id {
+        let mut key = SmallVec::from_slice(&head);
+        key.extend_from_slice(operands);
+        if let Some(&id) = self.declared.get(&key) {
+            return id;
+        }
+        let id = self.id();
+        write(self, id);
+        self.declared.insert(key, id);
+        id
+    }
+
+    pub fn variable(&mut self, class: StorageClass, ty: Id, initial: Option<Id>) -> Id {
+        let (pointer, id) = (self.pointer_type(class, ty), self.id());
+        let section = if class == StorageClass::Function { &mut self.locals } else { &mut self.globals };
+        section.push_parts(Op::Variable, [pointer, id, class as u32], initial.as_slice());
+        if class != StorageClass::Function {
+            self.interface.push((id, class));
+        }
+        id
+    }
+
+    /// Appends an instruction that has a result.
+    #[inline]
+    pub fn op(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
+        let id = self.id();
+        self.code.push_parts(op, [ty, id], operands);
+        id
+    }
+
+    /// Appends an instruction of `GLSL.std.450`.
+    pub fn extended(&mut self, op: spirv::GLOp, ty: Id, operands: &[u32]) -> Id {
+        let set = self.glsl_import.unwrap_or_else(|| self.id());
+        self.glsl_import = Some(set);
+        let id = self.id();
+        self.code.push_parts(Op::ExtInst, [ty, id, set, op as u32], operands);
+        id
+    }
+
+    /// The finished module. `start` labels the first block of `code`.
+    pub fn finish(mut self, model: ExecutionModel, start: Id) -> Vec<u32> {
+        let void = self.declare_type(Op::TypeVoid, &[]);
+        let signature = self.declare_type(Op::TypeFunction, &[void]);
+        let main = self.id();
+        self.decorate_exact();
+
+        // This extension alone needs version 1.4, whose entry points list more than inputs and outputs.
+        let is_newer = self.capabilities.contains(&Capability::WorkgroupMemoryExplicitLayoutKHR);
+        let version = if is_newer { VERSION_1_4 } else { VERSION_1_3 };
+        self.interface.retain(|(_, class)| is_newer || matches!(class, StorageClass::Input | StorageClass::Output));
+        let mut entry_point = string("main");
+        entry_point.extend(self.interface.iter().map(|&(id, _)| id));
+
+        let sections = [&self.decorations, &self.globals, &self.locals, &self.code];
+        let mut out = Section(Vec::with_capacity(128 + sections.iter().map(|section| section.0.len()).sum::<usize>()));
+        out.0.extend([spirv::MAGIC_NUMBER, version, 0, self.last_id + 1, 0]);
+        for &capability in &self.capabilities {
+            out.push(Op::Capability, &[capability as u32]);
+        }
+        for name in &self.extensions {
+            out.push(Op::Extension, &string(name));
+        }
+        if let Some(id) = self.glsl_import {
+            out.push_parts(Op::ExtInstImport, [id], &string("GLSL.std.450"));
+        }
+        let physical = self.capabilities.contains(&Capability::PhysicalStorageBufferAddresses);
+        let addressing = if physical { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
+        out.push(Op::MemoryModel, &[addressing as u32, spirv::MemoryModel::GLSL450 as u32]);
+        out.push_parts(Op::EntryPoint, [model as u32, main], &entry_point);
+        for (mode, operands) in &self.modes {
+            out.push_parts(Op::ExecutionMode, [main, *mode as u32], operands);
+        }
+        out.0.extend(&self.decorations.0);
+        out.0.extend(&self.globals.0);
+        out.push(Op::Function, &[void, main, 0, signature]);
+        out.push(Op::Label, &[start]);
+        out.0.extend(&self.locals.0);
+        out.0.extend(&self.code.0);
+        out.push(Op::FunctionEnd, &[]);
+        out.0
+    }
+
+    /// A decoration group takes one word for each result, where a decoration takes three.
+    fn decorate_exact(&mut self) {
+        if self.exact.is_empty() {
+            return;
+        }
+        let group = self.id();
+        self.decorate(group, Decoration::NoContraction, &[]);
+        self.decorations.push(Op::DecorationGroup, &[group]);
+        for results in self.exact.chunks(MAX_OPERANDS - 1) {
+            self.decorations.push_parts(Op::GroupDecorate, [group], results);
+        }
+    }
+}
+
+/// A literal string: its bytes and a zero, padded to words.
+fn string(text: &str) -> Words {
+    let mut words = Words::from_elem(0, text.len() / 4 + 1);
+    for (at, byte) in text.bytes().enumerate() {
+        words[at / 4] |= u32::from(byte) << (at % 4 * 8);
+    }
+    words
+}

@@ -1,0 +1,169 @@
+//! Where each node is written: under a node that dominates it, as an arm or as a follower.
+//!
+//! Followers run in the graph's order, so every forward edge leads either into an arm or to a follower
+//! of one of its ancestors that is still to come.
+
+use super::RUN_DEPTH;
+use super::graph::{Graph, NodeId};
+
+/// An exit of at most this weight is not worth a flag to move it behind its loop.
+const LIGHT: u32 = 24;
+
+/// A node's wish for a place other than the usual one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Wish {
+    None,
+    /// To stay in the loop that it leaves, as in `if (found) { ...; break; }`.
+    Inside,
+    /// To follow the first node of its loop, where nothing is nested.
+    Outermost,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place {
+    parent: NodeId,
+    /// It is written at the one edge that leads to it.
+    pub is_arm: bool,
+    /// The nodes that follow it, as a list from last to first.
+    last_follower: Option<NodeId>,
+    previous_follower: Option<NodeId>,
+    /// How many forward edges lead to it.
+    arrivals: u32,
+    /// Its weight, with that of everything under it.
+    pub weight: u32,
+}
+
+pub(super) struct Tree {
+    pub places: Vec<Place>,
+}
+
+impl Tree {
+    /// The tree that a person would write: one way out of each loop continues behind it, and other exits
+    /// do their work before they `break`.
+    pub fn natural(graph: &Graph) -> Self {
+        let mut wishes = vec![Wish::None; graph.nodes.len()];
+        let tree = Self::new(graph, &wishes);
+        let mut exits = vec![0u32; graph.nodes.len()];
+        for &from in &graph.order {
+            for to in graph.successors(from) {
+                // The edge of a `Loop` enters it; every other edge stays in its loops or leaves them.
+                if graph.nodes[to].within != Some(from) {
+                    exits[outermost_left(graph, from, to)] += 1;
+                }
+            }
+        }
+        for &node in &graph.order {
+            let heaviest = tree.followers(node).max_by_key(|&exit| tree.places[exit].weight);
+            for exit in tree.followers(node) {
+                let place = &tree.places[exit];
+                if place.arrivals == 1 && exits[node] > 1 && (place.weight <= LIGHT || Some(exit) != heaviest) {
+                    wishes[exit] = Wish::Inside;
+                }
+            }
+        }
+        if wishes.contains(&Wish::Inside) { Self::new(graph, &wishes) } else { tree }
+    }
+
+    /// A tree that nests less. `depths` tells how deep each node lies in this one.
+    pub fn flattened(&self, graph: &Graph, depths: &[u32]) -> Self {
+        let starts_run = |(place, depth): (&Place, &u32)| depth / RUN_DEPTH > depths[place.parent] / RUN_DEPTH;
+        let wish = |node| if starts_run(node) { Wish::Outermost } else { Wish::None };
+        Self::new(graph, &self.places.iter().zip(depths).map(wish).collect::<Vec<_>>())
+    }
+
+    /// The nodes written behind `node`, from last to first.
+    pub fn followers(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(self.places[node].last_follower, |&next| self.places[next].previous_follower)
+    }
+
+    fn new(graph: &Graph, wishes: &[Wish]) -> Self {
+        let root = graph.order[0];
+        let mut places = vec![Place::default(); graph.nodes.len()];
+        let mut ancestors = Ancestors::new(graph.nodes.len(), root);
+        places[root].parent = root;
+        for &node in &graph.order {
+            if node != root {
+                // So far `parent` is the nearest common ancestor of its predecessors.
+                let dominator = places[node].parent;
+                let within = graph.nodes[node].within;
+                let (parent, may_be_arm) = match wishes[node] {
+                    _ if within == Some(dominator) => (dominator, true),
+                    Wish::Inside => (dominator, true),
+                    Wish::Outermost => (within.and_then(|head| graph.successors(head).next()).unwrap_or(root), false),
+                    Wish::None => {
+                        let parent = outermost_left(graph, dominator, node);
+                        (parent, parent == dominator)
+                    }
+                };
+                places[node].parent = parent;
+                places[node].is_arm = may_be_arm && places[node].arrivals == 1;
+                if !places[node].is_arm {
+                    places[node].previous_follower = places[parent].last_follower.replace(node);
+                }
+                ancestors.add(node, parent);
+            }
+            for to in graph.successors(node) {
+                let place = &mut places[to];
+                place.parent = if place.arrivals == 0 { node } else { ancestors.common(place.parent, node) };
+                place.arrivals += 1;
+            }
+        }
+        for &node in graph.order[1..].iter().rev() {
+            places[node].weight = places[node].weight.saturating_add(graph.nodes[node].weight);
+            let Place { parent, weight, .. } = places[node];
+            places[parent].weight = places[parent].weight.saturating_add(weight);
+        }
+        Self { places }
+    }
+}
+
+/// The outermost loop that holds `from` and not `to`, or else `from` itself.
+fn outermost_left(graph: &Graph, mut from: NodeId, to: NodeId) -> NodeId {
+    while let Some(head) = graph.nodes[from].within.filter(|&head| Some(head) != graph.nodes[to].within) {
+        from = head;
+    }
+    from
+}
+
+/// A tree that grows at its leaves and finds common ancestors in logarithmic time, by Myers's
+/// skew-binary jump pointers.
+pub(crate) struct Ancestors(Vec<Link>);
+
+#[derive(Clone, Copy)]
+struct Link {
+    parent: usize,
+    jump: usize,
+    depth: u32,
+}
+
+impl Ancestors {
+    pub fn new(capacity: usize, root: usize) -> Self {
+        Self(vec![Link { parent: root, jump: root, depth: 0 }; capacity])
+    }
+
+    pub fn add(&mut self, node: usize, parent: usize) {
+        let near = self.0[parent];
+        let far = self.0[near.jump];
+        let jump = if near.depth - far.depth == far.depth - self.0[far.jump].depth { far.jump } else { parent };
+        self.0[node] = Link { parent, jump, depth: near.depth + 1 };
+    }
+
+    /// The nearest node that is an ancestor of both, each being its own ancestor.
+    pub fn common(&self, a: usize, b: usize) -> usize {
+        let depth = self.0[a].depth.min(self.0[b].depth);
+        let (mut a, mut b) = (self.rise(a, depth), self.rise(b, depth));
+        while a != b {
+            let (left, right) = (self.0[a], self.0[b]);
+            (a, b) = if left.jump == right.jump { (left.parent, right.parent) } else { (left.jump, right.jump) };
+        }
+        a
+    }
+
+    fn rise(&self, mut node: usize, depth: u32) -> usize {
+        while self.0[node].depth > depth {
+            let link = self.0[node];
+            node = if self.0[link.jump].depth >= depth { link.jump } else { link.parent };
+        }
+        node
+    }
+}

@@ -1,0 +1,446 @@
+//! What a program's live instructions use: the resources, inputs and outputs to declare, with their
+//! qualifiers, and the features that the device must have.
+
+use rspirv::spirv::ImageFormat;
+
+use crate::error::{Error, Result};
+use crate::ir::{
+    Align, Binding, Builtin, Denormals, Image, ImageDecl, Interface, Interpolation, Io, Memory, MemoryDecl, Mode, Op,
+    Program, Sampler, Sampling, Table, Type, Value, Varying,
+};
+use crate::{Access, Feature, Features, ImageDim, Stage, Target};
+
+/// The elements that a memory is declared as an array of. One memory may have several views.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum View {
+    Byte,
+    Half,
+    Word,
+    Pair,
+    Quad,
+    Long,
+}
+
+impl View {
+    pub fn bytes(self) -> u32 {
+        match self {
+            Self::Byte => 1,
+            Self::Half => 2,
+            Self::Word => 4,
+            Self::Pair | Self::Long => 8,
+            Self::Quad => 16,
+        }
+    }
+
+    /// The view for an access of `words` words. With `Word`, it takes them one at a time.
+    pub fn of_words(memory: &MemoryDecl, align: Align, words: usize) -> Self {
+        match (memory, align, words) {
+            (MemoryDecl::Storage { .. }, Align::Whole, 2) => Self::Pair,
+            (MemoryDecl::Storage { .. } | MemoryDecl::Uniform { .. }, Align::Whole, 4) => Self::Quad,
+            _ => Self::Word,
+        }
+    }
+
+    pub fn of_narrow_store(bits: u8) -> Self {
+        if bits == 8 { Self::Byte } else { Self::Half }
+    }
+
+    pub fn of_atomic(ty: Type) -> Self {
+        if ty.is_64_bit() { Self::Long } else { Self::Word }
+    }
+}
+
+/// How many words a value of this type fills.
+pub(super) fn words_of(ty: Type) -> usize {
+    if ty.is_64_bit() { 2 } else { ty.components() }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct ResourceUse {
+    pub used: bool,
+    pub access: Access,
+    /// Lanes may pick different descriptors of the array.
+    pub non_uniform: bool,
+}
+
+/// A built-in input or output.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct BuiltinUse {
+    pub builtin: Builtin,
+    pub output: bool,
+    /// The length of the array, if there is one value for each vertex; or 0.
+    pub vertices: u32,
+    /// One more than the last component named.
+    components: u32,
+}
+
+/// How a built-in variable holds its components.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shape {
+    Scalar,
+    Vector(u32),
+    Array(u32),
+}
+
+impl BuiltinUse {
+    pub fn shape(&self) -> Shape {
+        use Builtin::*;
+        match self.builtin {
+            PointCoord | SamplePosition => Shape::Vector(2),
+            LocalInvocationId | WorkgroupId | GlobalInvocationId | TessCoord | BaryCoord | BaryCoordNoPersp => {
+                Shape::Vector(3)
+            }
+            Position | FragCoord => Shape::Vector(4),
+            ClipDistance | CullDistance | SampleMask => Shape::Array(self.components),
+            TessLevelOuter => Shape::Array(4),
+            TessLevelInner => Shape::Array(2),
+            _ => Shape::Scalar,
+        }
+    }
+}
+
+/// A rule for floats of one width. Each is the SPIR-V execution mode of the same name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FloatControl {
+    SignedZeroInfNanPreserve,
+    DenormFlushToZero,
+    DenormPreserve,
+}
+
+pub(super) struct Usage {
+    pub features: Features,
+    pub memories: Table<Memory, ResourceUse>,
+    pub images: Table<Image, ResourceUse>,
+    pub samplers: Table<Sampler, ResourceUse>,
+    pub varyings: Table<Varying, bool>,
+    pub builtins: Vec<BuiltinUse>,
+    /// Each with the width of the floats that it is for.
+    pub float_controls: Vec<(FloatControl, u32)>,
+    pub subgroups: bool,
+    /// Whether anything is written that a storage buffer may overlap, or to any image.
+    pub writes_buffers: bool,
+    pub writes_images: bool,
+    floats: bool,
+}
+
+impl Usage {
+    pub fn new(interface: &Interface) -> Self {
+        Self {
+            features: Features::default(),
+            memories: Table::filled(interface.memories.len(), ResourceUse::default()),
+            images: Table::filled(interface.images.len(), ResourceUse::default()),
+            samplers: Table::filled(interface.samplers.len(), ResourceUse::default()),
+            varyings: Table::filled(interface.varyings.len(), false),
+            builtins: Vec::new(),
+            float_controls: Vec::new(),
+            subgroups: false,
+            writes_buffers: false,
+            writes_images: false,
+            floats: false,
+        }
+    }
+
+    /// Whether a storage buffer may be declared read-only. Drivers take that to mean that its
+    /// contents are fixed, so it is not enough that the program writes only by other names.
+    pub fn is_read_only(&self, memory: Memory) -> bool {
+        !self.writes_buffers || self.memories[memory].access == Access::default()
+    }
+
+    /// The same for a storage image.
+    pub fn is_read_only_image(&self, image: Image) -> bool {
+        !self.writes_images && !self.writes_buffers || self.images[image].access == Access::default()
+    }
+
+    /// Where each shared memory starts, if they are laid out by hand so that they can have two views.
+    pub fn shared_offset(&self, interface: &Interface, memory: Memory) -> Option<u32> {
+        let earlier = interface.memories.iter().filter(|&(other, _)| other < memory && self.memories[other].used);
+        let bytes = |(_, memory): (_, &MemoryDecl)| match *memory {
+            MemoryDecl::Shared { words } => words.div_ceil(2).saturating_mul(8),
+            _ => 0,
+        };
+        self.features
+            .has(Feature::WorkgroupMemoryExplicitLayout)
+            .then(|| earlier.map(bytes).fold(0, u32::saturating_add))
+    }
+
+    pub fn builtin(&self, builtin: Builtin, output: bool) -> BuiltinUse {
+        let known = self.builtins.iter().find(|known| known.builtin == builtin && known.output == output);
+        known.copied().unwrap_or(BuiltinUse { builtin, output, vertices: 0, components: 1 })
+    }
+
+    #[inline]
+    pub fn note_type(&mut self, ty: Type) {
+        match ty {
+            Type::F32 => self.floats = true,
+            Type::I64 => self.need(Feature::Int64),
+            Type::F64 => self.need(Feature::Float64),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn note(&mut self, program: &Program, value: Value, target: &Target) {
+        use Op::*;
+        let args = program.args(value);
+        self.note_type(program.ty(value));
+        match program.op_of(value) {
+            // The result's type does not tell of the operands'.
+            IEq | INe | ULt | ULe | SLt | SLe | FEq | FNe | FLt | FLe | IsNan | UToF | SToF | FToU | FToS | FNarrow
+            | Low | High => self.note_type(program.operand_type(value, 0)),
+            Input(io, component) => self.note_io(program, io, component, false, args[0]),
+            Output(io, component) | LoadOutput(io, component) => self.note_io(program, io, component, true, args[1]),
+            InputAtCentroid(varying, _) | InputAtSample(varying, _) | InputAtOffset(varying, _) => {
+                self.varyings[varying] = true;
+                self.need(Feature::SampleRateShading);
+            }
+            Discard if target.has(Feature::Demote) => self.need(Feature::Demote),
+            EmitVertex(1..) | EndPrimitive(1..) => self.need(Feature::GeometryStreams),
+            SubgroupElect | SubgroupBarrier => self.subgroups = true,
+            SubgroupAny | SubgroupAllEqual => self.need_subgroups(Feature::SubgroupVote),
+            SubgroupBallot | SubgroupFirst => self.need_subgroups(Feature::SubgroupBallot),
+            SubgroupShuffle => self.need_subgroups(Feature::SubgroupShuffle),
+            SubgroupReduce(..) => self.need_subgroups(Feature::SubgroupArithmetic),
+            QuadBroadcast(_) | QuadSwap(_) => self.need_subgroups(Feature::SubgroupQuad),
+            op => {
+                if let Some(memory) = op.memory() {
+                    self.note_memory(program, value, memory, target);
+                } else if let Some(image) = op.image() {
+                    self.note_image(program, value, image, target);
+                }
+            }
+        }
+    }
+
+    fn need(&mut self, feature: Feature) {
+        self.features.set(feature, true);
+    }
+
+    fn need_subgroups(&mut self, feature: Feature) {
+        self.subgroups = true;
+        self.need(feature);
+    }
+
+    fn note_memory(&mut self, program: &Program, value: Value, memory: Memory, target: &Target) {
+        let (op, args) = (program.op_of(value), program.args(value));
+        let declaration = &program.interface.memories[memory];
+        let entry = &mut self.memories[memory];
+        entry.used = true;
+        entry.access.read |= matches!(op, Op::Load(..) | Op::Atomic(..));
+        entry.access.write |= op.has_effect();
+        let is_shared = matches!(declaration, MemoryDecl::Shared { .. });
+        self.writes_buffers |=
+            op.has_effect() && matches!(declaration, MemoryDecl::Storage { .. } | MemoryDecl::Device);
+        match op {
+            Op::StoreNarrow(_, 8) => self.need(Feature::Storage8),
+            Op::StoreNarrow(..) => self.need(Feature::Storage16),
+            Op::Store(..) => self.note_type(program.ty(args[3])),
+            Op::Atomic(..) if program.ty(value).is_64_bit() && is_shared => {
+                self.need(Feature::SharedInt64Atomics);
+                self.need(Feature::WorkgroupMemoryExplicitLayout);
+            }
+            Op::Atomic(..) if program.ty(value).is_64_bit() => self.need(Feature::BufferInt64Atomics),
+            _ => {}
+        }
+        let (binding, indexing) = match *declaration {
+            MemoryDecl::Storage { binding, .. } => {
+                (binding, [Feature::StorageBufferDynamicIndexing, Feature::StorageBufferNonUniformIndexing])
+            }
+            MemoryDecl::Uniform { binding, .. } => {
+                (binding, [Feature::UniformBufferDynamicIndexing, Feature::UniformBufferNonUniformIndexing])
+            }
+            MemoryDecl::Device => return self.need(Feature::BufferDeviceAddress),
+            _ => return,
+        };
+        let element = program.constant(args[usize::from(op.is_guarded())]);
+        self.memories[memory].non_uniform |= self.note_element(binding, element, indexing, target);
+    }
+
+    fn note_image(&mut self, program: &Program, value: Value, image: Image, target: &Target) {
+        use Feature::*;
+        const SAMPLED: [Feature; 2] = [SampledImageDynamicIndexing, SampledImageNonUniformIndexing];
+        let (op, args) = (program.op_of(value), program.args(value));
+        let ImageDecl { binding, dim, storage, .. } = program.interface.images[image];
+        let indexing = match (dim == ImageDim::Buffer, storage.is_some()) {
+            (false, false) => SAMPLED,
+            (false, true) => [StorageImageDynamicIndexing, StorageImageNonUniformIndexing],
+            (true, false) => [UniformTexelBufferDynamicIndexing, UniformTexelBufferNonUniformIndexing],
+            (true, true) => [StorageTexelBufferDynamicIndexing, StorageTexelBufferNonUniformIndexing],
+        };
+        let element = program.constant(args[usize::from(op.is_guarded())]);
+        self.images[image].non_uniform |= self.note_element(binding, element, indexing, target);
+        let entry = &mut self.images[image];
+        entry.used = true;
+        entry.access.read |= matches!(op, Op::ImageLoad(_) | Op::ImageAtomic(..));
+        entry.access.write |= op.has_effect();
+        self.writes_images |= op.has_effect();
+        self.writes_buffers |= op.has_effect() && dim == ImageDim::Buffer;
+        if let Some(sampler) = op.sampler() {
+            let binding = program.interface.samplers[sampler].binding;
+            self.samplers[sampler].non_uniform |=
+                self.note_element(binding, program.constant(args[1]), SAMPLED, target);
+            self.samplers[sampler].used = true;
+        }
+        match (op, storage) {
+            (Op::Sample(..), _) if args[9] != Value::NONE => self.need(ResourceMinLod),
+            (Op::Gather(..), _) if args[4] != Value::NONE => self.need(ImageGatherExtended),
+            (Op::ImageLoad(_), Some(ImageFormat::Unknown)) => self.need(StorageImageReadWithoutFormat),
+            (Op::ImageStore(_), Some(ImageFormat::Unknown)) => self.need(StorageImageWriteWithoutFormat),
+            _ => {}
+        }
+        if storage.is_some_and(is_extended) {
+            self.need(StorageImageExtendedFormats);
+        }
+        if storage.is_some() && is_multisample(dim) {
+            self.need(StorageImageMultisample);
+        }
+        if dim == ImageDim::CubeArray {
+            self.need(ImageCubeArray);
+        }
+    }
+
+    /// Notes the choice of a descriptor, and says whether it is to be marked as non-uniform.
+    fn note_element(
+        &mut self,
+        binding: Binding,
+        element: Option<u64>,
+        indexing: [Feature; 2],
+        target: &Target,
+    ) -> bool {
+        let [dynamic, non_uniform] = indexing;
+        if binding.count == 0 {
+            self.need(Feature::RuntimeDescriptorArray);
+        }
+        if binding.count == 1 || element.is_some() {
+            return false;
+        }
+        self.need(dynamic);
+        self.features.set(non_uniform, target.has(non_uniform));
+        target.has(non_uniform)
+    }
+
+    fn note_io(&mut self, program: &Program, io: Io, component: u8, output: bool, vertex: Value) {
+        let builtin = match io {
+            Io::Varying(varying) => return self.varyings[varying] = true,
+            Io::Builtin(builtin) => builtin,
+        };
+        let components = u32::from(component) + 1;
+        match self.builtins.iter_mut().find(|known| known.builtin == builtin && known.output == output) {
+            Some(known) => known.components = known.components.max(components),
+            None => {
+                let vertices = vertex.present().map_or(0, |_| vertex_count(&program.interface, output));
+                self.builtins.push(BuiltinUse { builtin, output, vertices, components });
+            }
+        }
+    }
+
+    /// Adds what follows from the declarations, and checks it all against the device.
+    pub fn finish(&mut self, interface: &Interface, target: &Target) -> Result<()> {
+        let stage = interface.stage;
+        match stage {
+            Stage::Geometry => self.need(Feature::GeometryShader),
+            Stage::Hull | Stage::Domain => self.need(Feature::TessellationShader),
+            _ => {}
+        }
+        if stage != Stage::Compute && (self.writes_buffers || self.writes_images) {
+            self.need(if stage == Stage::Pixel { Feature::FragmentStores } else { Feature::VertexStores });
+        }
+        for (varying, declaration) in interface.varyings.iter() {
+            self.varyings[varying] |= declaration.output;
+            if stage == Stage::Geometry && declaration.output && declaration.index != 0 {
+                self.need(Feature::GeometryStreams);
+            }
+            if stage == Stage::Pixel && !declaration.output && self.varyings[varying] {
+                if declaration.interpolation == Interpolation::PerVertex {
+                    self.need(Feature::Barycentric);
+                }
+                if declaration.sampling == Sampling::Sample {
+                    self.need(Feature::SampleRateShading);
+                }
+            }
+        }
+        self.builtins.sort_unstable();
+        for BuiltinUse { builtin, .. } in self.builtins.clone() {
+            use Builtin::*;
+            self.subgroups |= matches!(builtin, SubgroupId | SubgroupSize | SubgroupLocalInvocationId);
+            self.need(match (builtin, stage) {
+                (BaseVertex | BaseInstance, _) => Feature::DrawParameters,
+                (ClipDistance, _) => Feature::ClipDistance,
+                (CullDistance, _) => Feature::CullDistance,
+                (Layer, Stage::Vertex | Stage::Domain) => Feature::OutputLayer,
+                (ViewportIndex, Stage::Vertex | Stage::Domain) => Feature::OutputViewportIndex,
+                (ViewportIndex, _) => Feature::MultiViewport,
+                (Layer | PrimitiveId, Stage::Pixel) => Feature::GeometryShader,
+                (SampleId | SamplePosition, _) => Feature::SampleRateShading,
+                (FragStencilRef, _) => Feature::StencilExport,
+                (BaryCoord | BaryCoordNoPersp, _) => Feature::Barycentric,
+                _ => continue,
+            });
+        }
+        if self.floats {
+            let features = [Feature::SignedZeroInfNanPreserve32, Feature::DenormFlush32, Feature::DenormPreserve32];
+            self.control_floats(32, interface.denormals32, features, target);
+        }
+        if self.features.has(Feature::Float64) {
+            let features = [Feature::SignedZeroInfNanPreserve64, Feature::DenormFlush64, Feature::DenormPreserve64];
+            self.control_floats(64, interface.denormals64, features, target);
+        }
+        if self.subgroups && !target.subgroup_stages.contains(stage.vk_flags()) {
+            return Err(Error::unsupported(format_args!("a subgroup operation in this device's {stage} stage")));
+        }
+        self.needed().try_for_each(|feature| target.require(feature))
+    }
+
+    pub fn needed(&self) -> impl Iterator<Item = Feature> + use<> {
+        let features = self.features;
+        Feature::ALL.iter().copied().filter(move |&feature| features.has(feature))
+    }
+
+    fn control_floats(&mut self, width: u32, denormals: Denormals, features: [Feature; 3], target: &Target) {
+        let [specials, flush, preserve] = features;
+        for (wanted, feature, control) in [
+            (true, specials, FloatControl::SignedZeroInfNanPreserve),
+            (denormals == Denormals::Flush, flush, FloatControl::DenormFlushToZero),
+            (denormals == Denormals::Preserve, preserve, FloatControl::DenormPreserve),
+        ] {
+            if wanted && target.has(feature) {
+                self.float_controls.push((control, width));
+            }
+        }
+    }
+}
+
+/// The length of a built-in array that has an element for each vertex.
+fn vertex_count(interface: &Interface, output: bool) -> u32 {
+    /// `gl_MaxPatchVertices`, which the inputs of tessellation stages are sized by.
+    const PATCH: u32 = 32;
+    let count = |mode: &Mode| match (mode, output, interface.stage) {
+        (Mode::OutputVertices(count), true, _) => Some(*count),
+        (Mode::InputPoints, false, _) => Some(1),
+        (Mode::InputLines, false, _) => Some(2),
+        (Mode::Triangles, false, Stage::Geometry) => Some(3),
+        (Mode::InputLinesAdjacency, false, _) => Some(4),
+        (Mode::InputTrianglesAdjacency, false, _) => Some(6),
+        _ => None,
+    };
+    interface.modes.iter().find_map(count).unwrap_or(PATCH)
+}
+
+pub(super) fn is_multisample(dim: ImageDim) -> bool {
+    matches!(dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray)
+}
+
+fn is_extended(format: ImageFormat) -> bool {
+    use ImageFormat::*;
+    let float = matches!(format, Unknown | Rgba32f | Rgba16f | R32f | Rgba8 | Rgba8Snorm);
+    !float && !matches!(format, Rgba32i | Rgba16i | Rgba8i | R32i | Rgba32ui | Rgba16ui | Rgba8ui | R32ui)
+}
+
+/// The components of a constant scalar or vector of words.
+pub(super) fn constant_components(program: &Program, value: Value) -> Option<smallvec::SmallVec<[u32; 4]>> {
+    let count = program.ty(value).components();
+    match program.op_of(value) {
+        Op::Const(bits, _) => Some(smallvec::smallvec![bits; count]),
+        Op::Vector => program.args(value)[..count].iter().map(|&arg| Some(program.constant(arg)? as u32)).collect(),
+        _ => None,
+    }
+}
