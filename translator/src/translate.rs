@@ -1,7 +1,9 @@
 //! From a payload to host code: lift, optimise, lower, emit.
 
-use crate::error::{Error, Result};
-use crate::{Payload, Target};
+use crate::error::Result;
+use crate::ir::Program;
+use crate::payload::Guest;
+use crate::{Payload, Target, back, gcn, passes};
 
 /// Choices that change the output but not what it computes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -55,16 +57,28 @@ pub struct Translation {
 }
 
 /// Translates a payload to SPIR-V. Equal arguments give equal words.
-pub fn translate(_payload: &Payload, _target: &Target, _options: &Options) -> Result<Translation> {
-    Err(Error::unsupported("translation"))
+pub fn translate(payload: &Payload, target: &Target, options: &Options) -> Result<Translation> {
+    let (program, choice) = compile(payload, target, options)?;
+    let spirv = back::spirv::emit(&program, target)?;
+    Ok(Translation { spirv, lowering: choice.lowering, reason: choice.reason.into() })
 }
 
 /// The IR that [`translate`] emits SPIR-V from, as text for people. Its form may change.
-pub fn translate_to_ir(_payload: &Payload, _target: &Target, _options: &Options) -> Result<String> {
-    Err(Error::unsupported("translation"))
+pub fn translate_to_ir(payload: &Payload, target: &Target, options: &Options) -> Result<String> {
+    let (program, choice) = compile(payload, target, options)?;
+    Ok(format!("; {}: {}\n{program}", choice.lowering, choice.reason))
 }
 
 /// The guest code in a payload, as assembly text.
-pub fn disassemble(_payload: &Payload) -> Result<String> {
-    Err(Error::unsupported("disassembly"))
+pub fn disassemble(payload: &Payload) -> Result<String> {
+    match payload.guest {
+        Guest::Gcn => gcn::disassemble(&payload.body),
+    }
+}
+
+fn compile(payload: &Payload, target: &Target, options: &Options) -> Result<(Program, passes::Choice)> {
+    let program = match payload.guest {
+        Guest::Gcn => gcn::lift(&payload.body, payload.stage())?,
+    };
+    passes::run(program, target, options)
 }

@@ -219,7 +219,8 @@ impl Builder {
         self.emit(Op::Input(Io::Builtin(builtin), component), builtin.ty(), &[Value::NONE])
     }
 
-    fn result_type(&self, op: Op, args: &[Value]) -> Type {
+    /// The type that [`Self::op`] gives its result.
+    pub fn result_type(&self, op: Op, args: &[Value]) -> Type {
         let signature = op.signature();
         let first = |slot: Slot| signature.operands.iter().position(|&operand| operand == slot).map(|at| args[at]);
         match signature.result {

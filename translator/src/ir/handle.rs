@@ -111,6 +111,13 @@ impl<H: Handle, T> Arena<H, T> {
         }
     }
 
+    pub fn fill(&mut self, item: T)
+    where
+        T: Clone,
+    {
+        self.0.fill(item);
+    }
+
     pub fn len(&self) -> usize {
         self.0.len()
     }

@@ -11,26 +11,32 @@
 //! condition is the same for all of them, a lane mask is a `Bool`, a masked write is a `Select`, and
 //! a masked access has a guard. `passes::waves` removes all of that before a back end sees it.
 //!
-//! Front ends write a program with [`SsaBuilder`].
+//! Front ends write a program with [`SsaBuilder`]; passes copy one with [`rebuild`].
 
 mod builder;
 mod cfg;
 mod eval;
 mod handle;
 mod interface;
+mod loops;
 pub mod op;
 mod program;
+mod rebuild;
 mod ssa;
 mod text;
 mod types;
+mod uses;
 mod verify;
 
 pub use builder::{Builder, Operand, Operands};
 pub use cfg::{Cfg, Dominators};
 pub use handle::{Arena, Block, Handle, Image, Memory, Sampler, Table, Value, Varying};
 pub use interface::*;
+pub use loops::Loops;
 pub use op::{Align, AtomicOp, Class, Io, Op, ReduceOp, Scan};
 pub use program::{BlockData, Edge, Inst, Program, Terminator};
+pub use rebuild::rebuild;
 pub use ssa::{SsaBuilder, Variable};
 pub use types::Type;
+pub use uses::{live_values, sources_of};
 pub use verify::verify;

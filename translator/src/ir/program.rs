@@ -124,6 +124,11 @@ impl Program {
         self.insts[value].ty
     }
 
+    /// Changes an instruction's operation to another with the same operands and result.
+    pub fn replace_op(&mut self, value: Value, op: Op) {
+        self.insts[value].op = op;
+    }
+
     /// Changes the type of a phi or select to another of the same shape.
     pub fn retype(&mut self, value: Value, ty: Type) {
         self.insts[value].ty = ty;
@@ -133,6 +138,26 @@ impl Program {
     pub fn args(&self, value: Value) -> &[Value] {
         let inst = &self.insts[value];
         &self.operands[inst.first_arg as usize..][..inst.arg_count.into()]
+    }
+
+    pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
+        let inst = &self.insts[value];
+        &mut self.operands[inst.first_arg as usize..][..inst.arg_count.into()]
+    }
+
+    /// The operands of `value`, if it is an `op`.
+    #[inline]
+    pub fn matching<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
+        if self.op_of(value) == op { self.args(value).try_into().ok() } else { None }
+    }
+
+    /// Whether `value` looks at the other pixels of its quad.
+    pub fn needs_quad(&self, value: Value) -> bool {
+        match self.op_of(value) {
+            Op::Sample(..) => self.args(value)[6..8] == [Value::NONE; 2],
+            Op::QueryLod(..) | Op::Ddx(_) | Op::Ddy(_) | Op::QuadSwizzle(_) | Op::QuadAny => true,
+            _ => false,
+        }
     }
 
     /// The bits of a constant. A constant vector has these bits in each component.

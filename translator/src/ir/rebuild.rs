@@ -1,0 +1,214 @@
+//! Copies a program through a function that may replace each instruction.
+//!
+//! The copy has no dead code, no unreachable or empty blocks, and no jumps that could be
+//! straight-line code. Equal instructions become one. Most passes are such a function.
+
+use smallvec::SmallVec;
+
+use super::builder::Scope;
+use super::{Block, Builder, Cfg, Dominators, Edge, Op, Program, Table, Terminator, Type, Value, live_values};
+
+/// Gives each live instruction, with its operands already replaced, to `rewrite`, in reverse
+/// post-order. `rewrite` builds what takes its place, and may add blocks to do so.
+pub fn rebuild(old: &Program, mut rewrite: impl FnMut(&mut Builder, Op, Type, &[Value]) -> Value) -> Program {
+    let mut copy = Copier::new(old);
+    let mut args = SmallVec::<[Value; 10]>::new();
+    for rank in 0..copy.cfg.order.len() {
+        let block = copy.cfg.order[rank];
+        let Some(new) = copy.blocks[block] else { continue };
+        copy.builder.switch_to(new);
+        for &value in &old.blocks[block].insts {
+            if copy.live[value] {
+                args.clear();
+                for &arg in old.args(value) {
+                    args.push(copy.value(arg));
+                }
+                let inst = old.inst(value);
+                copy.values[value] = rewrite(&mut copy.builder, inst.op, inst.ty, &args);
+            }
+        }
+        copy.terminate(block);
+    }
+    copy.builder.finish()
+}
+
+struct Copier<'a> {
+    old: &'a Program,
+    cfg: Cfg,
+    dominators: Dominators,
+    live: Table<Value, bool>,
+    /// For a block that only jumps on, the edge that ends the chain of such blocks.
+    shortcuts: Table<Block, Option<&'a Edge>>,
+    /// How many blocks lead to each, once shortcuts are taken.
+    sources: Table<Block, u32>,
+    builder: Builder,
+    values: Table<Value, Value>,
+    blocks: Table<Block, Option<Block>>,
+}
+
+impl<'a> Copier<'a> {
+    fn new(old: &'a Program) -> Self {
+        let cfg = Cfg::new(old);
+        let mut copy = Self {
+            old,
+            dominators: Dominators::new(&cfg),
+            live: live_values(old, &cfg),
+            cfg,
+            shortcuts: Table::filled(old.blocks.len(), None),
+            sources: Table::filled(old.blocks.len(), 0),
+            builder: Builder::new(old.interface.clone(), old.value_count()),
+            values: Table::filled(old.value_count(), Value::NONE),
+            blocks: Table::filled(old.blocks.len(), None),
+        };
+        copy.blocks[Block::ENTRY] = Some(Block::ENTRY);
+        for &block in copy.cfg.order.iter().rev() {
+            let data = &old.blocks[block];
+            if let Terminator::Jump(edge) = &data.terminator
+                && block != Block::ENTRY
+                && copy.cfg.rank(edge.to) > copy.cfg.rank(block)
+                && !data.insts.iter().chain(&data.phis).any(|&value| copy.live[value])
+            {
+                copy.shortcuts[block] = Some(copy.follow(edge));
+            }
+        }
+        for &block in copy.cfg.order.iter().filter(|&&block| copy.shortcuts[block].is_none()) {
+            let mut last = None;
+            for edge in old.blocks[block].terminator.edges() {
+                let to = copy.follow(edge).to;
+                copy.sources[to] += u32::from(last.replace(to) != Some(to));
+            }
+        }
+        copy
+    }
+
+    fn follow(&self, edge: &'a Edge) -> &'a Edge {
+        self.shortcuts[edge.to].unwrap_or(edge)
+    }
+
+    #[inline]
+    fn value(&mut self, old: Value) -> Value {
+        if self.values[old] == Value::NONE
+            && let Some(bits) = self.old.constant(old)
+        {
+            self.values[old] = self.builder.bits(self.old.ty(old), bits);
+        }
+        self.values[old]
+    }
+
+    fn live_phis(&self, block: Block) -> SmallVec<[Value; 8]> {
+        self.old.blocks[block].phis.iter().copied().filter(|&phi| self.live[phi]).collect()
+    }
+
+    /// The new values that an edge gives to its target's live phis.
+    fn edge_args(&mut self, edge: &Edge) -> SmallVec<[Value; 4]> {
+        let mut args = SmallVec::new();
+        for (&phi, &arg) in self.old.blocks[edge.to].phis.iter().zip(&edge.args) {
+            if self.live[phi] {
+                args.push(self.value(arg));
+            }
+        }
+        args
+    }
+
+    fn edge(&mut self, to: Block, args: SmallVec<[Value; 4]>) -> Edge {
+        let to = self.blocks[to].unwrap_or_else(|| {
+            let new = self.builder.new_block();
+            let dominated = self.dominators.span(to);
+            self.builder.scopes[new] = Scope { position: dominated.start, dominated };
+            for phi in self.live_phis(to) {
+                self.values[phi] = self.builder.phi(new, self.old.ty(phi));
+            }
+            self.blocks[to] = Some(new);
+            new
+        });
+        Edge { to, args }
+    }
+
+    fn jump(&mut self, to: Block, args: SmallVec<[Value; 4]>) {
+        if self.sources[to] == 1 {
+            self.blocks[to] = Some(self.builder.block());
+            for (phi, arg) in self.live_phis(to).into_iter().zip(args) {
+                self.values[phi] = arg;
+            }
+        } else {
+            let edge = self.edge(to, args);
+            self.builder.terminate(Terminator::Jump(edge));
+        }
+    }
+
+    fn terminate(&mut self, block: Block) {
+        match &self.old.blocks[block].terminator {
+            Terminator::Return => {}
+            Terminator::Jump(edge) => {
+                let edge = self.follow(edge);
+                let args = self.edge_args(edge);
+                self.jump(edge.to, args);
+            }
+            Terminator::Branch(condition, [first, second]) => {
+                let mut condition = self.value(*condition);
+                let (mut first, mut second) = (self.follow(first), self.follow(second));
+                if self.builder.op_of(condition) == Op::Not {
+                    condition = self.builder.args(condition)[0];
+                    std::mem::swap(&mut first, &mut second);
+                }
+                let (mut if_true, if_false) = (self.edge_args(first), self.edge_args(second));
+                if first.to == second.to {
+                    for (arg, other) in if_true.iter_mut().zip(if_false) {
+                        *arg = self.builder.op(Op::Select, (condition, *arg, other));
+                    }
+                    self.jump(first.to, if_true);
+                } else {
+                    let edges = [self.edge(first.to, if_true), self.edge(second.to, if_false)];
+                    self.builder.terminate(Terminator::Branch(condition, edges));
+                }
+            }
+        }
+    }
+}
+
+/// Control flow that a pass builds in place of one instruction.
+impl Builder {
+    /// A block that the current one dominates, and that dominates nothing but itself.
+    fn inner_block(&mut self) -> Block {
+        let block = self.new_block();
+        self.scopes[block].position = self.scopes[self.block()].position;
+        block
+    }
+
+    /// The block in which the code goes on.
+    fn continuation(&mut self) -> Block {
+        let block = self.new_block();
+        self.scopes[block] = self.scopes[self.block()].clone();
+        block
+    }
+
+    /// Builds `if condition { then } else { zero }`.
+    pub fn when(&mut self, condition: Value, ty: Type, then: impl FnOnce(&mut Self) -> Value) -> Value {
+        if condition == Value::TRUE {
+            return then(self);
+        }
+        let (inner, after) = (self.inner_block(), self.continuation());
+        let edge =
+            |value: Value| Edge { to: after, args: value.present().filter(|_| ty != Type::Void).into_iter().collect() };
+        let zero = self.bits(ty, 0);
+        self.terminate(Terminator::Branch(condition, [inner.into(), edge(zero)]));
+        self.switch_to(inner);
+        let result = then(self);
+        self.terminate(Terminator::Jump(edge(result)));
+        self.switch_to(after);
+        if ty == Type::Void { Value::NONE } else { self.phi(after, ty) }
+    }
+
+    /// Builds a loop whose `body` maps a value to the next one and to whether that is the last.
+    pub fn repeat(&mut self, first: Value, body: impl FnOnce(&mut Self, Value) -> (Value, Value)) -> Value {
+        let (head, after) = (self.inner_block(), self.continuation());
+        let edge = |value: Value| Edge { to: head, args: [value].into_iter().collect() };
+        let current = self.phi(head, self.ty(first));
+        self.terminate(Terminator::Jump(edge(first)));
+        self.switch_to(head);
+        let (next, done) = body(self, current);
+        self.terminate(Terminator::Branch(done, [after.into(), edge(next)]));
+        self.switch_to(after);
+        next
+    }
+}

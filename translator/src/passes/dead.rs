@@ -1,0 +1,22 @@
+//! Removes, in place, the instructions and phis that no effect or branch depends on.
+
+use crate::ir::{Cfg, Program, live_values};
+
+pub fn remove_dead_code(program: &mut Program, cfg: &Cfg) {
+    let live = live_values(program, cfg);
+    for &block in &cfg.order {
+        program.blocks[block].insts.retain(|&value| live[value]);
+        if program.blocks[block].phis.iter().all(|&phi| live[phi]) {
+            continue;
+        }
+        let mut phis = std::mem::take(&mut program.blocks[block].phis);
+        for &(from, slot) in cfg.predecessors(block) {
+            let mut is_live = phis.iter().map(|&phi| live[phi]);
+            program.blocks[from].terminator.edges_mut()[usize::from(slot)]
+                .args
+                .retain(|_| is_live.next() == Some(true));
+        }
+        phis.retain(|&phi| live[phi]);
+        program.blocks[block].phis = phis;
+    }
+}

@@ -1,0 +1,65 @@
+//! Spells out the arithmetic that has guarantees which SPIR-V lacks.
+
+use crate::ir::{Builder, Op, Type, Value};
+
+const LARGEST_HALF: f32 = 65504.0;
+const SMALLEST_NORMAL_HALF: f32 = 1.0 / 16384.0;
+/// One over the distance between denormal halves.
+const DENORMAL_HALF_SCALE: f32 = 16_777_216.0;
+/// The bits of a float's fraction that a half lacks.
+const EXTRA_BITS: u32 = 0x1fff;
+
+pub fn lower(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
+    Some(match (op, args) {
+        (Op::FMulLegacy, &[x, y]) => {
+            let product = b.op(Op::FMul, (x, y));
+            let zeros = [x, y].map(|factor| b.op(Op::FEq, (factor, 0)));
+            let has_zero = b.op(Op::Or, zeros);
+            b.op(Op::Select, (has_zero, 0, product))
+        }
+        (Op::FToUSat, &[x]) => saturating(b, x, Op::FToU, 0.0, 4_294_967_296.0, u32::MAX),
+        (Op::FToSSat, &[x]) => {
+            let result = saturating(b, x, Op::FToS, -2_147_483_648.0, 2_147_483_648.0, i32::MAX as u32);
+            let is_nan = b.op(Op::IsNan, x);
+            b.op(Op::Select, (is_nan, 0, result))
+        }
+        (Op::TruncToHalf, &[x]) => {
+            let normal = b.op(Op::And, (x, !EXTRA_BITS));
+            to_half(b, x, normal, Op::Trunc, LARGEST_HALF)
+        }
+        (Op::RoundToHalf, &[x]) => {
+            let last_kept = b.op(Op::UBfe, (x, EXTRA_BITS.count_ones(), 1));
+            let below_half = b.op(Op::IAdd, (x, EXTRA_BITS / 2));
+            let carried = b.op(Op::IAdd, (below_half, last_kept));
+            let normal = b.op(Op::And, (carried, !EXTRA_BITS));
+            to_half(b, x, normal, Op::RoundEven, f32::INFINITY)
+        }
+        _ => return None,
+    })
+}
+
+/// Converts `x` clamped from below at `min`, or gives `most` from `limit` up. NaN counts as `min`.
+fn saturating(b: &mut Builder, x: Value, convert: Op, min: f64, limit: f64, most: u32) -> Value {
+    let (min, limit) = (b.float_like(x, min), b.float_like(x, limit));
+    let raised = b.op(Op::FMax, (x, min));
+    let converted = b.typed(convert, Type::I32, raised);
+    let is_over = b.op(Op::FLe, (limit, x));
+    b.op(Op::Select, (is_over, most, converted))
+}
+
+/// `normal` is `x` rounded as a normal half; a finite `x` past the largest half gives `overflow`.
+fn to_half(b: &mut Builder, x: Value, normal: Value, round: Op, overflow: f32) -> Value {
+    let scaled = b.op(Op::FMul, (x, DENORMAL_HALF_SCALE));
+    let rounded = b.op(round, scaled);
+    let denormal = b.op(Op::FMul, (rounded, 1.0 / DENORMAL_HALF_SCALE));
+    let (size, normal_size) = (b.op(Op::FAbs, x), b.op(Op::FAbs, normal));
+    let is_denormal = b.op(Op::FLt, (size, SMALLEST_NORMAL_HALF));
+    let in_range = b.op(Op::Select, (is_denormal, denormal, normal));
+
+    let sign = b.op(Op::And, (x, 1u32 << 31));
+    let largest = b.op(Op::Or, (sign, overflow));
+    let is_over = b.op(Op::FLt, (LARGEST_HALF, normal_size));
+    let finite = b.op(Op::Select, (is_over, largest, in_range));
+    let is_finite = b.op(Op::FLt, (size, f32::INFINITY));
+    b.op(Op::Select, (is_finite, finite, x))
+}

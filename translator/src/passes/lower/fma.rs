@@ -1,0 +1,90 @@
+//! A multiply-add that rounds once, for devices whose own rounds twice.
+//!
+//! The product is kept exactly, and the small part of the sum is rounded to odd, so that the last
+//! rounding comes out right: Boldo and Melquiond, "Emulation of FMA and Correctly Rounded Sums".
+
+use crate::ir::{Builder, Op, Type, Value};
+use crate::{Feature, Target};
+
+pub fn fused(b: &mut Builder, target: &Target, args: [Value; 3]) -> Value {
+    if b.ty(args[0]).is_64_bit() || !target.has(Feature::Float64) {
+        return by_splitting(b, args);
+    }
+    let [x, y, z] = args.map(|arg| b.op(Op::FWiden, arg));
+    let product = b.op(Op::FMul, (x, y));
+    let sum = sum_rounded_to_odd(b, product, z);
+    b.op(Op::FNarrow, sum)
+}
+
+/// `x + y`, and what its rounding lost.
+fn two_sum(b: &mut Builder, x: Value, y: Value) -> (Value, Value) {
+    let sum = b.op(Op::FAdd, (x, y));
+    let y_part = b.op(Op::FSub, (sum, x));
+    let x_part = b.op(Op::FSub, (sum, y_part));
+    let (x_lost, y_lost) = (b.op(Op::FSub, (x, x_part)), b.op(Op::FSub, (y, y_part)));
+    (sum, b.op(Op::FAdd, (x_lost, y_lost)))
+}
+
+fn sum_rounded_to_odd(b: &mut Builder, x: Value, y: Value) -> Value {
+    let (sum, lost) = two_sum(b, x, y);
+    let zero = b.float_like(x, 0.0);
+    let (is_negative, lost_negative) = (b.op(Op::FLt, (sum, zero)), b.op(Op::FLt, (lost, zero)));
+    let rounded_outward = b.op(Op::Xor, (is_negative, lost_negative));
+    let step_back = b.op(Op::Select, (rounded_outward, 1, 0));
+    let is_double = b.ty(x).is_64_bit();
+    let low = if is_double { b.op(Op::Low, sum) } else { sum };
+    let truncated = b.op(Op::ISub, (low, step_back));
+    let mut odd = b.op(Op::Or, (truncated, 1));
+    if is_double {
+        let (high, borrows) = (b.op(Op::High, sum), b.op(Op::ULt, (low, step_back)));
+        let borrow = b.op(Op::Select, (borrows, 1, 0));
+        let high = b.op(Op::ISub, (high, borrow));
+        odd = b.typed(Op::Join, Type::F64, (odd, high));
+    }
+    // False for NaN too, which is what an infinite sum loses.
+    let is_inexact = b.op(Op::FNe, (lost, zero));
+    b.op(Op::Select, (is_inexact, odd, sum))
+}
+
+/// Halves whose products with one another are exact. The upper is rounded in its bits, which cannot overflow as a product would.
+fn split(b: &mut Builder, x: Value) -> (Value, Value) {
+    let upper = if b.ty(x).is_64_bit() {
+        let (low, high) = (b.op(Op::Low, x), b.op(Op::High, x));
+        let raised = b.op(Op::IAdd, (low, 1 << 26));
+        let carries = b.op(Op::ULt, (raised, low));
+        let carry = b.op(Op::Select, (carries, 1, 0));
+        let halves = (b.op(Op::And, (raised, u32::MAX << 27)), b.op(Op::IAdd, (high, carry)));
+        b.typed(Op::Join, Type::F64, halves)
+    } else {
+        let raised = b.op(Op::IAdd, (x, 1 << 11));
+        b.op(Op::And, (raised, u32::MAX << 12))
+    };
+    (upper, b.op(Op::FSub, (x, upper)))
+}
+
+/// Exact unless the product overflows, or its low part underflows.
+fn by_splitting(b: &mut Builder, [x, y, z]: [Value; 3]) -> Value {
+    let product = b.op(Op::FMul, (x, y));
+    let ((x_upper, x_lower), (y_upper, y_lower)) = (split(b, x), split(b, y));
+    let mut product_lost = b.op(Op::FNeg, product);
+    for factors in [(x_upper, y_upper), (x_upper, y_lower), (x_lower, y_upper), (x_lower, y_lower)] {
+        let part = b.op(Op::FMul, factors);
+        product_lost = b.op(Op::FAdd, (product_lost, part));
+    }
+    let (sum, sum_lost) = two_sum(b, product, z);
+    let rest = sum_rounded_to_odd(b, sum_lost, product_lost);
+    let corrected = b.op(Op::FAdd, (sum, rest));
+
+    // With nothing to add, the plain sum has the right sign of zero; with NaN to add, the right infinity.
+    let zero = b.float_like(x, 0.0);
+    let has_rest = b.op(Op::FNe, (rest, zero));
+    let result = b.op(Op::Select, (has_rest, corrected, sum));
+
+    // Finite factors cannot cancel an infinite addend, even if their product overflows.
+    let infinity = b.float_like(x, f64::INFINITY);
+    let [x_size, y_size, z_size] = [x, y, z].map(|value| b.op(Op::FAbs, value));
+    let finite = [x_size, y_size].map(|size| b.op(Op::FLt, (size, infinity)));
+    let (both_finite, z_infinite) = (b.op(Op::And, finite), b.op(Op::FEq, (z_size, infinity)));
+    let z_wins = b.op(Op::And, (both_finite, z_infinite));
+    b.op(Op::Select, (z_wins, z, result))
+}

@@ -1,0 +1,129 @@
+//! Range checks for texels, and the image operations that Vulkan lacks.
+
+use smallvec::SmallVec;
+
+use super::Lowerer;
+use super::atomics::{update_in_loop, updated};
+use crate::ImageDim;
+use crate::ir::{AtomicOp, Image, Op, Type, Value};
+
+/// The number of integers in an image's size.
+fn size_components(dim: ImageDim) -> usize {
+    use ImageDim::*;
+    match dim {
+        Buffer | D1 => 1,
+        D1Array | D2 | D2Multisample | Cube => 2,
+        D2Array | D2MultisampleArray | D3 | CubeArray => 3,
+    }
+}
+
+fn is_multisample(dim: ImageDim) -> bool {
+    matches!(dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray)
+}
+
+impl Lowerer<'_> {
+    pub(super) fn image_access(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let mut args = SmallVec::<[Value; 10]>::from_slice(args);
+        match op {
+            Op::Sample(image, _) if !self.is_constant(args[4]) => self.offset_by_coordinates(image, &mut args),
+            Op::Fetch(image) => {
+                let inside = self.has_texel(image, args[0], args[1], args[2]);
+                return self.b.when(inside, ty, |b| b.emit(op, ty, &args));
+            }
+            Op::ImageLoad(image) | Op::ImageStore(image) | Op::ImageAtomic(image, _) => {
+                let inside = self.has_texel(image, args[1], args[2], args[3]);
+                args[0] = self.b.op(Op::And, (args[0], inside));
+            }
+            _ => {}
+        }
+        match (op, &args[..]) {
+            (Op::ImageAtomic(image, atomic), &[guard, element, coordinates, sample, value, other])
+                if !atomic.is_native() =>
+            {
+                let exchange = Op::ImageAtomic(image, AtomicOp::CompareExchange);
+                update_in_loop(
+                    self.b,
+                    guard,
+                    ty,
+                    |b, old| updated(b, atomic, old, value, other),
+                    |b, new, expected| b.op(exchange, (true, element, coordinates, sample, new, expected)),
+                )
+            }
+            _ => self.b.emit(op, ty, &args),
+        }
+    }
+
+    fn is_constant(&self, value: Value) -> bool {
+        let is_literal = |value: Value| self.b.constant(value).is_some();
+        is_literal(value)
+            || self.b.matching::<4>(value, Op::Vector).is_some_and(|components| components.into_iter().all(is_literal))
+    }
+
+    fn size(&mut self, image: Image, element: Value, level: Value) -> Value {
+        let ty = Type::I32.vector(size_components(self.b.interface.images[image].dim));
+        self.b.typed(Op::ImageSize(image), ty, (element, level))
+    }
+
+    /// Whether a texel exists. Robust access is not enough: it may give an alpha of 1 outside.
+    fn has_texel(&mut self, image: Image, element: Value, coordinates: Value, level_or_sample: Value) -> Value {
+        let decl = self.b.interface.images[image];
+        let mut inside = Value::TRUE;
+        let mut level = Value::NONE;
+        if is_multisample(decl.dim) {
+            let samples = self.b.op(Op::ImageSamples(image), element);
+            inside = self.b.op(Op::ULt, (level_or_sample, samples));
+        } else if level_or_sample == Value::ZERO && decl.storage.is_none() {
+            level = Value::ZERO;
+        } else if level_or_sample != Value::NONE && decl.storage.is_none() {
+            let levels = self.b.op(Op::ImageLevels(image), element);
+            inside = self.b.op(Op::ULt, (level_or_sample, levels));
+            level = self.b.op(Op::Select, (inside, level_or_sample, 0));
+        }
+        let size = self.size(image, element, level);
+        for axis in 0..self.b.ty(coordinates).components() {
+            let limit = match (decl.dim, axis) {
+                (ImageDim::Cube, 2) => self.b.literal(6),
+                (ImageDim::CubeArray, 2) => {
+                    let cubes = self.b.extract(size, axis);
+                    self.b.op(Op::IMul, (cubes, 6))
+                }
+                _ => self.b.extract(size, axis),
+            };
+            let coordinate = self.b.extract(coordinates, axis);
+            let is_below = self.b.op(Op::ULt, (coordinate, limit));
+            inside = self.b.op(Op::And, (inside, is_below));
+        }
+        inside
+    }
+
+    /// Moves a sample by an offset known only at run time, in texels of the nearest level.
+    fn offset_by_coordinates(&mut self, image: Image, args: &mut [Value]) {
+        let (element, coordinates, offset) = (args[0], args[2], std::mem::replace(&mut args[4], Value::NONE));
+        let level = self.nearest_level(image, args);
+        let size = self.size(image, element, level);
+        let mut moved = SmallVec::<[Value; 4]>::new();
+        for axis in 0..self.b.ty(coordinates).components() {
+            let mut coordinate = self.b.extract(coordinates, axis);
+            if axis < self.b.ty(offset).components() {
+                let [texels, extent] = [offset, size].map(|vector| {
+                    let integer = self.b.extract(vector, axis);
+                    self.b.typed(Op::SToF, Type::F32, integer)
+                });
+                let distance = self.b.op(Op::FDiv, (texels, extent));
+                coordinate = self.b.op(Op::FAdd, (coordinate, distance));
+            }
+            moved.push(coordinate);
+        }
+        args[2] = self.b.vector(Type::F32, &moved);
+    }
+
+    /// The level that an explicit level of detail picks; otherwise the first.
+    fn nearest_level(&mut self, image: Image, args: &[Value]) -> Value {
+        let Some(lod) = args[6].present().filter(|&lod| lod != Value::ZERO) else { return Value::ZERO };
+        let rounded = self.b.op(Op::RoundEven, lod);
+        let level = self.instruction(Op::FToUSat, Type::I32, &[rounded]);
+        let levels = self.b.op(Op::ImageLevels(image), args[0]);
+        let last = self.b.op(Op::ISub, (levels, 1));
+        self.b.op(Op::UMin, (level, last))
+    }
+}

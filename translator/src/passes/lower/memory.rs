@@ -1,0 +1,156 @@
+//! Range checks for memory, and the accesses that a device may lack.
+//!
+//! A check is left out where the index is known to be in range, or where the device's robust access
+//! gives the same result. A load never branches: it reads some word in range, which is then ignored.
+
+use smallvec::SmallVec;
+
+use super::Lowerer;
+use super::atomics::{update_in_loop, updated};
+use crate::Feature;
+use crate::ir::{Align, AtomicOp, Builder, Memory, MemoryDecl, Op, Type, Value};
+
+/// A place in memory.
+#[derive(Clone, Copy)]
+struct Place {
+    memory: Memory,
+    element: Value,
+    index: Value,
+}
+
+fn words_in(ty: Type) -> u32 {
+    if ty.is_64_bit() { 2 } else { ty.components() as u32 }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn memory_access(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        match (op, args) {
+            (Op::LoadConstant(memory, align), &[element, index]) => {
+                self.load(None, Place { memory, element, index }, align, ty)
+            }
+            (Op::Load(memory, align), &[guard, element, index]) => {
+                self.load(Some(guard), Place { memory, element, index }, align, ty)
+            }
+            (Op::Store(memory, align), &[guard, element, index, value]) => {
+                self.store(guard, Place { memory, element, index }, align, value);
+                Value::NONE
+            }
+            (Op::StoreNarrow(memory, bits), &[guard, element, address, value]) => {
+                self.store_narrow(guard, Place { memory, element, index: address }, bits, value);
+                Value::NONE
+            }
+            (Op::Atomic(memory, atomic), &[guard, element, index, value, other]) => {
+                self.atomic(guard, Place { memory, element, index }, atomic, value, other)
+            }
+            _ => self.b.emit(op, ty, args),
+        }
+    }
+
+    fn decl(&self, place: Place) -> &MemoryDecl {
+        &self.b.interface.memories[place.memory]
+    }
+
+    /// Whether all of `words` from `place` on lie inside, or `TRUE` if nothing needs checking.
+    fn is_inside(&mut self, place: Place, words: u32) -> Value {
+        let length = match self.decl(place).words() {
+            Some(length) => self.b.literal(length),
+            None if *self.decl(place) == MemoryDecl::Device || self.target.has(Feature::RobustBufferAccess2) => {
+                return Value::TRUE;
+            }
+            None => self.b.op(Op::BufferWords(place.memory), place.element),
+        };
+        let mut s = self.simplifier();
+        let last = s.op(Op::IAdd, (place.index, words - 1));
+        s.op(Op::ULt, (last, length))
+    }
+
+    fn word_at(&mut self, place: Place, offset: usize) -> Place {
+        Place { index: self.simplifier().op(Op::IAdd, (place.index, offset as u32)), ..place }
+    }
+
+    /// `guard` is `None` for memory that does not change.
+    fn load(&mut self, guard: Option<Value>, place: Place, align: Align, ty: Type) -> Value {
+        let inside = self.is_inside(place, words_in(ty));
+        if inside != Value::TRUE && ty.components() > 1 && align == Align::Word {
+            let mut word = |at: usize| {
+                let place = self.word_at(place, at);
+                self.load(guard, place, align, ty.scalar())
+            };
+            let words: SmallVec<[Value; 4]> = (0..ty.components()).map(&mut word).collect();
+            return self.b.vector(ty.scalar(), &words);
+        }
+        let zero = self.b.bits(ty, 0);
+        if inside == Value::FALSE || self.decl(place).words().is_some_and(|length| length < words_in(ty)) {
+            return zero;
+        }
+        let index = self.b.op(Op::Select, (inside, place.index, 0));
+        let value = match guard {
+            Some(guard) => self.b.typed(Op::Load(place.memory, align), ty, (guard, place.element, index)),
+            None => self.b.typed(Op::LoadConstant(place.memory, align), ty, (place.element, index)),
+        };
+        self.select_each(inside, value, zero)
+    }
+
+    fn store(&mut self, guard: Value, place: Place, align: Align, value: Value) {
+        let ty = self.b.ty(value);
+        let inside = self.is_inside(place, words_in(ty));
+        if inside != Value::TRUE && ty.components() > 1 && align == Align::Word {
+            for at in 0..ty.components() {
+                let (place, word) = (self.word_at(place, at), self.b.extract(value, at));
+                self.store(guard, place, align, word);
+            }
+        } else {
+            let guard = self.simplifier().op(Op::And, (guard, inside));
+            self.b.op(Op::Store(place.memory, align), (guard, place.element, place.index, value));
+        }
+    }
+
+    fn store_narrow(&mut self, guard: Value, byte: Place, bits: u8, value: Value) {
+        let is_device = *self.decl(byte) == MemoryDecl::Device;
+        let index = if is_device {
+            self.b.op(Op::And, (byte.index, !3))
+        } else {
+            self.simplifier().op(Op::UShr, (byte.index, 2))
+        };
+        let word = Place { index, ..byte };
+        let inside = self.is_inside(word, 1);
+        let guard = self.simplifier().op(Op::And, (guard, inside));
+        let feature = if bits == 8 { Feature::Storage8 } else { Feature::Storage16 };
+        if self.decl(byte).words().is_none() && self.target.has(feature) {
+            self.b.op(Op::StoreNarrow(byte.memory, bits), (guard, byte.element, byte.index, value));
+            return;
+        }
+        let in_word = self.b.op(Op::And, (byte.index, 4 - u32::from(bits / 8)));
+        let offset = self.b.op(Op::Shl, (in_word, 3));
+        self.update(guard, word, Type::I32, |b, old| b.op(Op::BitInsert, (old, value, offset, u32::from(bits))));
+    }
+
+    fn atomic(&mut self, guard: Value, place: Place, atomic: AtomicOp, value: Value, other: Value) -> Value {
+        let ty = self.b.ty(value).as_int();
+        let inside = self.is_inside(place, words_in(ty));
+        let guard = self.simplifier().op(Op::And, (guard, inside));
+        if atomic.is_native() && !matches!(self.decl(place), MemoryDecl::Private { .. }) {
+            return self.b.op(Op::Atomic(place.memory, atomic), (guard, place.element, place.index, value, other));
+        }
+        self.update(guard, place, ty, |b, old| updated(b, atomic, old, value, other))
+    }
+
+    /// Replaces what is at `place` in one step, and gives what was there.
+    fn update(
+        &mut self,
+        guard: Value,
+        place: Place,
+        ty: Type,
+        new: impl FnOnce(&mut Builder, Value) -> Value,
+    ) -> Value {
+        let Place { memory, element, index } = place;
+        if let MemoryDecl::Private { .. } = self.decl(place) {
+            let old = self.b.typed(Op::Load(memory, Align::Word), ty, (guard, element, index));
+            let new = new(self.b, old);
+            self.b.op(Op::Store(memory, Align::Word), (guard, element, index, new));
+            return old;
+        }
+        let exchange = Op::Atomic(memory, AtomicOp::CompareExchange);
+        update_in_loop(self.b, guard, ty, new, |b, new, expected| b.op(exchange, (true, element, index, new, expected)))
+    }
+}

@@ -1,0 +1,48 @@
+//! Replaces what Vulkan or the device does not have by what it has, and makes range checks explicit.
+
+mod arithmetic;
+mod arrays;
+mod atomics;
+mod fma;
+mod images;
+mod memory;
+
+use super::ranges::Ranges;
+use super::simplify::Simplifier;
+use super::waves::lone_lane;
+use crate::Target;
+use crate::ir::{Builder, Op, Program, Type, Value, rebuild};
+
+pub fn lower(program: &Program, target: &Target) -> Program {
+    let mut ranges = Ranges::default();
+    let mut lowered =
+        rebuild(program, |b, op, ty, args| Lowerer { b, ranges: &mut ranges, target }.instruction(op, ty, args));
+    lowered.interface.wave_size = None;
+    lowered
+}
+
+struct Lowerer<'a> {
+    b: &'a mut Builder,
+    ranges: &'a mut Ranges,
+    target: &'a Target,
+}
+
+impl Lowerer<'_> {
+    fn instruction(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        if op.signature().late {
+            if let Some(value) = arithmetic::lower(self.b, op, args).or_else(|| lone_lane(self.b, op, args)) {
+                return value;
+            }
+        } else if op == Op::Fma && !self.target.fused_fma {
+            return fma::fused(self.b, self.target, [args[0], args[1], args[2]]);
+        } else if op.memory().is_some() || op.image().is_some() {
+            return self.resource_access(op, ty, args);
+        }
+        self.b.emit(op, ty, args)
+    }
+
+    /// A builder for addresses and checks, which are often constant or repeated.
+    fn simplifier(&mut self) -> Simplifier<'_> {
+        Simplifier::new(self.b, self.ranges)
+    }
+}

@@ -1,0 +1,58 @@
+//! Rules for floats. Each keeps the sign of zero, NaNs, and what the denormal mode does.
+
+use super::Simplifier;
+use crate::ir::{Denormals, Op, Type, Value};
+
+impl Simplifier<'_> {
+    pub(super) fn float(&mut self, op: Op, args: &[Value]) -> Option<Value> {
+        use Op::*;
+        let negated = |value: Value| self.b.matching(value, FNeg).map(|[inner]| inner);
+        let (a, b) = (args[0], args[args.len() - 1]);
+        let (minus_a, minus_b) = (negated(a), negated(b));
+        match (op, minus_a, minus_b) {
+            (FNeg, Some(inner), _) => Some(inner),
+            (FAbs | IsNan, Some(inner), _) => Some(self.op(op, inner)),
+            (IsNan, ..) => self.b.matching(a, FAbs).map(|[inner]| self.op(op, inner)),
+            (FAbs, ..) => matches!(self.b.op_of(a), FAbs | Saturate | UToF).then_some(a),
+            (Saturate, ..) => (self.b.op_of(a) == Saturate).then_some(a),
+            (FMul | FMulLegacy | FEq | FNe, Some(a), Some(b)) | (FLt | FLe, Some(b), Some(a)) => {
+                Some(self.op(op, (a, b)))
+            }
+            (FAdd, _, Some(b)) => Some(self.op(FSub, (a, b))),
+            (FAdd, Some(a), _) => Some(self.op(FSub, (b, a))),
+            (FSub, _, Some(b)) => Some(self.op(FAdd, (a, b))),
+            (FAdd, ..) => self.without_identity(a, b, -0.0).or_else(|| self.without_identity(b, a, -0.0)),
+            (FSub, ..) => self.without_identity(a, b, 0.0),
+            (FMul, ..) => self.without_identity(a, b, 1.0).or_else(|| self.without_identity(b, a, 1.0)),
+            // A square is never zero times infinity, and never -0.
+            (FMulLegacy, ..) if a == b => Some(self.op(FMul, (a, b))),
+            (HalfToFloat, ..) => self.unpacked(a),
+            (PackHalf, ..) => self.b.matching(a, HalfToFloat).map(|[bits]| self.op(And, (bits, 0xffff))),
+            (FToUSat | FToSSat, ..) => self.b.matching(a, Trunc).map(|[inner]| self.op(op, inner)),
+            _ => None,
+        }
+    }
+
+    /// `value`, if `other` is the constant `identity` and the operation has nothing to flush.
+    fn without_identity(&self, value: Value, other: Value, identity: f32) -> Option<Value> {
+        let interface = &self.b.interface;
+        let (bits, denormals) = match self.b.ty(value).as_float() {
+            Type::F64 => (f64::from(identity).to_bits(), interface.denormals64),
+            _ => (identity.to_bits().into(), interface.denormals32),
+        };
+        let is_flushed = matches!(self.b.op_of(value), Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::UToF | Op::SToF);
+        (self.b.constant(other) == Some(bits) && (denormals != Denormals::Flush || is_flushed)).then_some(value)
+    }
+
+    /// A half float that was packed, perhaps beside another, and is read back.
+    fn unpacked(&mut self, bits: Value) -> Option<Value> {
+        let low = match (self.b.op_of(bits), self.b.args(bits)) {
+            (Op::PackHalf, &[value]) => return Some(value),
+            (Op::And, &[inner, mask]) if self.word(mask)? & 0xffff == 0xffff => inner,
+            (Op::BitInsert, &[base, _, offset, _]) if self.word(offset)? >= 16 => base,
+            (Op::Or, &[x, y]) => [(x, y), (y, x)].into_iter().find(|&(_, high)| self.range(high).zeros() >= 16)?.0,
+            _ => return None,
+        };
+        Some(self.op(Op::HalfToFloat, low))
+    }
+}

@@ -1,0 +1,120 @@
+//! Replaces an instruction by a simpler one that gives the same bits.
+//!
+//! Each rule looks at one instruction and the few that feed it. A rule's result is never more
+//! work than what it replaces, and is built from older values, so that rules cannot cycle.
+
+mod bytes;
+mod float;
+mod integer;
+mod mask;
+
+use super::ranges::{Range, Ranges};
+use crate::ir::{Builder, MemoryDecl, Op, Operands, Program, Type, Value, rebuild};
+
+/// How many rules may apply in a row for one instruction.
+const FUEL: u32 = 16;
+
+pub fn simplify(program: &Program) -> Program {
+    let mut ranges = Ranges::default();
+    rebuild(program, |b, op, ty, args| Simplifier::new(b, &mut ranges).emit(op, ty, args))
+}
+
+/// A builder that simplifies what it is given.
+pub struct Simplifier<'a> {
+    pub b: &'a mut Builder,
+    ranges: &'a mut Ranges,
+    fuel: u32,
+}
+
+impl<'a> Simplifier<'a> {
+    pub fn new(b: &'a mut Builder, ranges: &'a mut Ranges) -> Self {
+        Self { b, ranges, fuel: FUEL }
+    }
+
+    pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let Some(fuel) = self.fuel.checked_sub(1) else { return self.b.emit(op, ty, args) };
+        self.fuel = fuel;
+        // Equal instructions must look alike, and rules look for a constant on the right.
+        let swapped;
+        let args = match *args {
+            [a, b] if commutes(op) && (self.b.constant(a).is_some(), a) > (self.b.constant(b).is_some(), b) => {
+                swapped = [b, a];
+                &swapped
+            }
+            _ => args,
+        };
+        let result = self.rule(op, ty, args).unwrap_or_else(|| self.b.emit(op, ty, args));
+        self.fuel += 1;
+        result
+    }
+
+    pub fn op<const N: usize>(&mut self, op: Op, operands: impl Operands<N>) -> Value {
+        let args = operands.values(self.b);
+        let ty = self.b.result_type(op, &args);
+        self.emit(op, ty, &args)
+    }
+
+    pub fn range(&mut self, value: Value) -> Range {
+        self.ranges.of(self.b, value)
+    }
+
+    fn word(&self, value: Value) -> Option<u32> {
+        self.b.constant(value).map(|bits| bits as u32)
+    }
+
+    /// The operands of `value`, if it is an `op` with a constant on the right.
+    fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u32)> {
+        let [a, b] = self.b.matching(value, op)?;
+        Some((a, self.word(b)?))
+    }
+
+    fn rule(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        use Op::*;
+        match op {
+            And | Or | Xor | Not if ty == Type::Bool => self.logic(op, args),
+            Select => self.select(ty, args[0], args[1], args[2]),
+            Any | QuadAny | Ballot(_) | LaneBit | ReadLane | ReadFirst | Shuffle | QuadSwizzle(_) => {
+                self.wave(op, args)
+            }
+            And | Or | Xor | Not | IAdd | ISub | IMul | UDiv | URem | UMin | UMax | Shl | UShr | SShr | UBfe | SBfe
+            | BitInsert | ByteSwap
+                if ty == Type::I32 =>
+            {
+                self.integer(op, args)
+            }
+            IEq | INe | ULt | ULe | SLt | SLe if !self.b.ty(args[0]).is_64_bit() => {
+                self.comparison(op, args[0], args[1])
+            }
+            FAdd | FSub | FMul | FMulLegacy | FNeg | FAbs | FLt | FLe | FEq | FNe | IsNan | Saturate | HalfToFloat
+            | PackHalf | FToUSat | FToSSat => self.float(op, args),
+            Low | High => self.b.matching::<2>(args[0], Join).map(|halves| halves[usize::from(op == High)]),
+            Join => self
+                .b
+                .matching(args[0], Low)
+                .filter(|&whole| Some(whole) == self.b.matching(args[1], High))
+                .map(|[whole]| whole),
+            Vector => self.whole_vector(ty, args),
+            LoadConstant(memory, _) if ty == Type::I32 => {
+                let MemoryDecl::Constant(table) = &self.b.interface.memories[memory] else { return None };
+                let word = table.get(self.word(args[1])? as usize).copied().unwrap_or(0);
+                Some(self.b.literal(word))
+            }
+            Discard => (self.b.op_of(self.b.matching::<1>(args[0], Not)?[0]) == IsLive).then_some(Value::NONE),
+            _ if op.is_guarded() => self.under_guard(op, ty, args),
+            _ => None,
+        }
+    }
+
+    /// A vector built from the components of another, in order.
+    fn whole_vector(&self, ty: Type, args: &[Value]) -> Option<Value> {
+        let [whole] = self.b.matching(args[0], Op::Extract(0))?;
+        let in_order = (1..ty.components()).all(|at| self.b.matching(args[at], Op::Extract(at as u8)) == Some([whole]));
+        (in_order && self.b.ty(whole).same_shape(ty)).then_some(whole)
+    }
+}
+
+/// Float operations are left out: which NaN they pass on may depend on the order.
+fn commutes(op: Op) -> bool {
+    use Op::*;
+    matches!(op, And | Or | Xor | IAdd | IMul | UMulHigh | SMulHigh | UMin | UMax | SMin | SMax | IEq | INe | FEq | FNe)
+}

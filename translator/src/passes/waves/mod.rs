@@ -1,0 +1,103 @@
+//! Maps a guest's waves to the host's invocations, by the cheapest way that gives the same results.
+//!
+//! The hardware forms the waves of a compute shader in a fixed way, so their lanes may run alone
+//! only if [`independence`] proves that none can tell. It may form those of a graphics stage in any
+//! way that keeps quads whole, so one vertex, or one quad, is a wave that it could have formed.
+
+mod group;
+mod hazards;
+mod idle;
+mod independence;
+mod uniformity;
+mod widen;
+
+use self::group::Group;
+pub use self::group::lone_lane;
+use self::uniformity::Uniformity;
+use super::dead::remove_dead_code;
+use super::propagate::{Company, Propagation};
+use super::ranges::Ranges;
+use crate::error::{Error, Result};
+use crate::ir::{Cfg, Dominators, Op, Program, Value, sources_of};
+use crate::{Feature, Lowering, Stage, Target};
+
+/// The lowering that was picked, and why.
+pub struct Choice {
+    pub lowering: Lowering,
+    pub reason: &'static str,
+}
+
+/// Removes every wave operation but those that [`lone_lane`] replaces.
+pub fn lower_waves(mut program: Program, target: &Target, exact: bool) -> Result<(Program, Choice)> {
+    let Some(wave_size) = program.interface.wave_size else {
+        return Ok((program, Choice { lowering: Lowering::PerLane, reason: "the guest has no waves" }));
+    };
+    let cfg = Cfg::new(&program);
+    let dominators = Dominators::new(&cfg);
+    remove_dead_code(&mut program, &cfg);
+    let uniformity = Uniformity::new(&program, &cfg);
+    let stage = program.interface.stage;
+    let has_quads = stage == Stage::Pixel && program.instructions().any(|value| program.needs_quad(value));
+    let counts_lanes = program.instructions().any(|value| uniformity.counts_lanes(&program, value));
+    let hazards = if stage == Stage::Compute {
+        hazards::find(&program, &cfg, &uniformity, &mut Ranges::default())
+    } else {
+        vec![]
+    };
+
+    let mut alone = Propagation::solve(&program, &cfg, &dominators, Company::Alone);
+    let obstacle = if exact {
+        Some("exact waves were asked for")
+    } else if counts_lanes {
+        Some("it reads other lanes, or uses a mask as a number")
+    } else if !hazards.is_empty() {
+        Some("lanes may exchange data through memory with no barrier")
+    } else if stage == Stage::Compute || has_quads {
+        independence::obstacle(&program, &cfg, &dominators, &uniformity, &mut alone)
+    } else {
+        None
+    };
+
+    let Some(reason) = obstacle else {
+        if stage == Stage::Pixel && forget_helpers(&mut program, &cfg) {
+            alone = Propagation::solve(&program, &cfg, &dominators, Company::Alone);
+        }
+        alone.apply(&mut program);
+        let reason = "no lane depends on the others of its wave";
+        return Ok((program, Choice { lowering: Lowering::PerLane, reason }));
+    };
+    let (group, lowering) = match stage {
+        Stage::Compute => (Group::Subgroup(subgroup_size(target, wave_size)?), Lowering::WholeWave),
+        Stage::Pixel if has_quads || counts_lanes || exact => (Group::Quad, Lowering::PartialWave),
+        _ => (Group::Single, Lowering::PartialWave),
+    };
+    // Lanes that were never launched matter only to a program that can look at them.
+    let lanes = if stage == Stage::Compute || counts_lanes { wave_size } else { group.size() };
+    let wide = widen::widen(&program, &cfg, &uniformity, &hazards, group, lanes)?;
+    Ok((wide, Choice { lowering, reason }))
+}
+
+fn subgroup_size(target: &Target, wave_size: u32) -> Result<u32> {
+    target.require(Feature::SubgroupVote)?;
+    match target.subgroup_size {
+        size if size.is_power_of_two() && (4..=wave_size).contains(&size) => Ok(size),
+        size => Err(Error::unsupported(format_args!("a whole wave on subgroups of {size}"))),
+    }
+}
+
+/// Lets helper pixels run as if they were covered, unless a quad or an atomic could notice: the
+/// device drops their writes anyway. That frees the code after the last derivative of its exec tests.
+/// Says whether it did.
+fn forget_helpers(program: &mut Program, cfg: &Cfg) -> bool {
+    let values: Vec<Value> = program.instructions().collect();
+    let watched = sources_of(program, cfg, values.iter().copied().filter(|&value| program.needs_quad(value)));
+    let has_atomics = values.iter().any(|&value| matches!(program.op_of(value), Op::Atomic(..) | Op::ImageAtomic(..)));
+    let tests: Vec<Value> = values.into_iter().filter(|&value| program.op_of(value) == Op::IsLive).collect();
+    if has_atomics || tests.iter().any(|&test| watched[test]) {
+        return false;
+    }
+    for &test in &tests {
+        program.replace_op(test, Op::LaneExists);
+    }
+    !tests.is_empty()
+}

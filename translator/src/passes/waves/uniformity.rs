@@ -1,0 +1,92 @@
+//! Which values are the same in all the lanes of a wave.
+//!
+//! Control flow is the same for the whole wave, so a phi differs between lanes only if one of the
+//! values that it merges does.
+
+use crate::ir::{Builtin, Cfg, Class, Io, MemoryDecl, Op, Program, Table, Value};
+
+/// Rounds after which all phis of loops are taken to vary.
+const PATIENCE: usize = 12;
+
+/// For each value, a mask whose lanes all agree on it: `TRUE` for all lanes, `FALSE` if none is known.
+pub struct Uniformity(Table<Value, Value>);
+
+impl Uniformity {
+    pub fn new(program: &Program, cfg: &Cfg) -> Self {
+        let mut this = Self(Table::filled(program.value_count(), Value::TRUE));
+        for round in 0.. {
+            let mut changed = false;
+            for &block in &cfg.order {
+                let data = &program.blocks[block];
+                if round == PATIENCE && cfg.is_loop_head(block) {
+                    data.phis.iter().for_each(|&phi| this.0[phi] = Value::FALSE);
+                }
+                for &value in &data.insts {
+                    if this.0[value] != Value::FALSE {
+                        this.0[value] = this.evaluate(program, value);
+                    }
+                }
+                for edge in data.terminator.edges() {
+                    for (&phi, &arg) in program.blocks[edge.to].phis.iter().zip(&edge.args) {
+                        if this.is_uniform(phi) && !this.is_uniform(arg) {
+                            this.0[phi] = Value::FALSE;
+                            changed |= cfg.rank(edge.to) <= cfg.rank(block);
+                        }
+                    }
+                }
+            }
+            if !changed {
+                break;
+            }
+        }
+        this
+    }
+
+    #[inline]
+    pub fn is_uniform(&self, value: Value) -> bool {
+        self.0[value] == Value::TRUE
+    }
+
+    /// Whether the lanes where `mask` is true agree on `value`.
+    pub fn is_uniform_under(&self, value: Value, mask: Value) -> bool {
+        self.is_uniform(value) || self.0[value] == mask && mask != Value::FALSE
+    }
+
+    /// Whether an instruction shows which lane holds what, so that even an idle lane matters.
+    pub fn counts_lanes(&self, program: &Program, value: Value) -> bool {
+        match (program.op_of(value), program.args(value)) {
+            (Op::Ballot(_) | Op::ReadLane | Op::Shuffle, &[arg, ..]) => !self.is_uniform(arg),
+            _ => false,
+        }
+    }
+
+    fn evaluate(&self, program: &Program, value: Value) -> Value {
+        let (op, args) = (program.op_of(value), program.args(value));
+        let common = |args: &[Value], start: Value| {
+            args.iter().fold(start, |mask, &arg| match self.0[arg] {
+                Value::TRUE => mask,
+                other if mask == Value::TRUE || mask == other => other,
+                _ => Value::FALSE,
+            })
+        };
+        let under =
+            |guard: Value, args: &[Value]| common(args, if self.is_uniform(guard) { Value::TRUE } else { guard });
+        match op {
+            Op::Any | Op::Ballot(_) | Op::ReadLane | Op::ReadFirst | Op::WaveId => Value::TRUE,
+            Op::Input(Io::Builtin(Builtin::WorkgroupId), _) => Value::TRUE,
+            Op::Shuffle | Op::QuadSwizzle(_) | Op::QuadAny if self.is_uniform(args[0]) => Value::TRUE,
+            Op::LaneId | Op::LaneExists | Op::IsLive | Op::LaneBit | Op::Input(..) => Value::FALSE,
+            Op::Barycentric(..) | Op::Interpolate(..) => Value::FALSE,
+            Op::InputAtCentroid(..) | Op::InputAtSample(..) | Op::InputAtOffset(..) => Value::FALSE,
+            Op::Select if !self.is_uniform(args[0]) => under(args[0], &args[1..2]),
+            Op::Load(memory, _) if !matches!(program.interface.memories[memory], MemoryDecl::Private { .. }) => {
+                under(args[0], &args[1..])
+            }
+            _ => match op.class() {
+                Class::Pure => common(args, Value::TRUE),
+                Class::Barrier => Value::TRUE,
+                _ => Value::FALSE,
+            },
+        }
+    }
+}

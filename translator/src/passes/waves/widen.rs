@@ -1,0 +1,242 @@
+//! Makes each invocation carry several lanes of a wave, in lockstep with the rest of its [`Group`].
+//!
+//! A value that differs between lanes is computed once for each lane that an invocation carries,
+//! and any other value once. The graph stays as it is, and all of the group takes each branch.
+
+use smallvec::SmallVec;
+
+use super::group::{Group, is_live, lane_bit, quad_any};
+use super::uniformity::Uniformity;
+use crate::error::{Error, Result};
+use crate::ir::{
+    Block, Builder, Builtin, Cfg, Class, Edge, Handle, Io, Memory, MemoryDecl, Op, Program, Table, Terminator, Value,
+};
+use crate::passes::ranges::Ranges;
+
+/// Bounds the time and memory that a large program takes on narrow subgroups.
+const MAX_VALUES: usize = 1 << 21;
+
+type Lanes = SmallVec<[Value; 16]>;
+
+/// `hazards` are the instructions that must wait for the whole wave; `lanes` is how many to carry in all.
+pub fn widen(
+    old: &Program,
+    cfg: &Cfg,
+    uniformity: &Uniformity,
+    hazards: &[Value],
+    group: Group,
+    lanes: u32,
+) -> Result<Program> {
+    let rows = (lanes / group.size()) as usize;
+    if old.value_count() * rows > MAX_VALUES {
+        return Err(Error::too_large(
+            "operations once the lanes of a wave are spread over this device's subgroups",
+            MAX_VALUES,
+        ));
+    }
+    let mut interface = old.interface.clone();
+    interface.wave_size = None;
+    if let Group::Subgroup(size) = group {
+        interface.workgroup_size = [interface.workgroup_len().div_ceil(lanes) * size, 1, 1];
+    }
+    // Each row has its own copy of every private memory.
+    for _ in 1..rows {
+        for (_, memory) in old.interface.memories.iter() {
+            interface.memories.push(if let MemoryDecl::Private { .. } = memory {
+                memory.clone()
+            } else {
+                MemoryDecl::Device
+            });
+        }
+    }
+    let mut wide = Widener {
+        old,
+        uniformity,
+        group,
+        rows,
+        b: Builder::new(interface, old.value_count() * rows / 2),
+        ranges: Ranges::default(),
+        starts: Table::filled(old.value_count(), 0),
+        copies: vec![Value::NONE],
+    };
+
+    // Blocks keep their handles.
+    for _ in 1..old.blocks.len() {
+        wide.b.new_block();
+    }
+    for &block in &cfg.order {
+        wide.b.switch_to(block);
+        let data = &old.blocks[block];
+        for &phi in &data.phis {
+            let copies: Lanes = (0..wide.width(phi)).map(|_| wide.b.phi(block, old.ty(phi))).collect();
+            wide.define(phi, &copies);
+        }
+        for &value in &data.insts {
+            if hazards.binary_search(&value).is_ok() {
+                wide.b.op(Op::SubgroupBarrier, []);
+            }
+            let copies = wide.instruction(value);
+            wide.define(value, &copies);
+        }
+        let terminator = wide.terminator(block);
+        wide.b.terminate(terminator);
+    }
+    Ok(wide.b.finish())
+}
+
+struct Widener<'a> {
+    old: &'a Program,
+    uniformity: &'a Uniformity,
+    group: Group,
+    /// The number of lanes that an invocation carries.
+    rows: usize,
+    b: Builder,
+    ranges: Ranges,
+    /// Where each value's run in `copies` starts. It is 0 for constants, and for values that are dead.
+    starts: Table<Value, u32>,
+    copies: Vec<Value>,
+}
+
+impl Widener<'_> {
+    fn width(&self, value: Value) -> usize {
+        if self.uniformity.is_uniform(value) { 1 } else { self.rows }
+    }
+
+    fn define(&mut self, value: Value, copies: &[Value]) {
+        self.starts[value] = self.copies.len() as u32;
+        self.copies.extend(copies);
+    }
+
+    fn copy(&mut self, value: Value, row: usize) -> Value {
+        match self.starts[value] as usize {
+            0 => self.b.bits(self.old.ty(value), self.old.constant(value).unwrap_or(0)),
+            start => self.copies[start + row % self.width(value)],
+        }
+    }
+
+    fn all_rows(&mut self, value: Value) -> Lanes {
+        (0..self.rows).map(|row| self.copy(value, row)).collect()
+    }
+
+    fn terminator(&mut self, block: Block) -> Terminator {
+        let old = self.old;
+        let mut edge = |edge: &Edge| {
+            let mut args = SmallVec::new();
+            for (&phi, &arg) in old.blocks[edge.to].phis.iter().zip(&edge.args) {
+                args.extend((0..self.width(phi)).map(|row| self.copy(arg, row)));
+            }
+            Edge { to: edge.to, args }
+        };
+        match &old.blocks[block].terminator {
+            Terminator::Jump(only) => Terminator::Jump(edge(only)),
+            Terminator::Branch(condition, edges) => {
+                let edges = edges.each_ref().map(edge);
+                Terminator::Branch(self.copy(*condition, 0), edges)
+            }
+            Terminator::Return => Terminator::Return,
+        }
+    }
+
+    fn instruction(&mut self, value: Value) -> Lanes {
+        let (group, op, args) = (self.group, self.old.op_of(value), self.old.args(value));
+        if op.class() != Class::Wave {
+            return (0..self.width(value)).map(|row| self.in_row(value, row)).collect();
+        }
+        let first = self.all_rows(args[0]);
+        let result = match op {
+            Op::Ballot(_) if self.uniformity.is_uniform(args[0]) => self.b.op(Op::Select, (first[0], -1, 0)),
+            _ if self.uniformity.is_uniform(args[0]) => first[0],
+            Op::Any => group.any(&mut self.b, &first),
+            Op::Ballot(word) => group.ballot(&mut self.b, &first, word.into()),
+            Op::ReadLane => {
+                let lane = self.copy(args[1], 0);
+                group.read_lane(&mut self.b, &first, lane)
+            }
+            Op::ReadFirst => {
+                let masks = self.all_rows(args[1]);
+                group.read_first(&mut self.b, &first, &masks)
+            }
+            Op::Shuffle => return (0..self.rows).map(|row| self.shuffle(&first, args[1], row)).collect(),
+            Op::QuadSwizzle(pattern) if group == Group::Single => {
+                let source = |row: usize| row & !3 | usize::from(pattern >> (2 * (row & 3)) & 3);
+                return (0..self.rows).map(|row| first[source(row) % self.rows]).collect();
+            }
+            Op::QuadSwizzle(pattern) => {
+                return first.iter().map(|&value| group.quad_swizzle(&mut self.b, value, pattern)).collect();
+            }
+            _ if group == Group::Single => {
+                return first.chunks(4).flat_map(|quad| vec![group.any(&mut self.b, quad); quad.len()]).collect();
+            }
+            _ => return first.iter().map(|&mask| quad_any(&mut self.b, mask)).collect(),
+        };
+        Lanes::from_slice(&[result])
+    }
+
+    fn shuffle(&mut self, values: &[Value], lane: Value, row: usize) -> Value {
+        let lane = self.copy(lane, row);
+        let (source_row, place) = self.group.split(&mut self.b, lane);
+        // A fixed pattern of bits, which is what compilers use, reads from one known row.
+        let values = match self.ranges.of(&self.b, source_row).constant() {
+            Some(row) => std::slice::from_ref(&values[row as usize % values.len()]),
+            None => values,
+        };
+        self.group.gather(&mut self.b, values, source_row, place)
+    }
+
+    fn lane(&mut self, row: usize) -> Value {
+        let place = self.group.place(&mut self.b);
+        self.b.op(Op::Or, (place, row as u32 * self.group.size()))
+    }
+
+    fn wave(&mut self) -> Value {
+        let is_alone = self.b.interface.workgroup_len() <= self.group.size();
+        if is_alone { Value::ZERO } else { self.b.builtin(Builtin::SubgroupId, 0) }
+    }
+
+    /// The lane's place in the guest's workgroup.
+    fn index(&mut self, row: usize) -> Value {
+        let (wave, lane) = (self.wave(), self.lane(row));
+        let first = self.b.op(Op::IMul, (wave, self.rows as u32 * self.group.size()));
+        self.b.op(Op::Or, (first, lane))
+    }
+
+    fn in_row(&mut self, value: Value, row: usize) -> Value {
+        let (old, ty) = (self.old, self.old.ty(value));
+        let mut op = old.op_of(value);
+        let args: SmallVec<[Value; 10]> = old.args(value).iter().map(|&arg| self.copy(arg, row)).collect();
+        let is_compute = matches!(self.group, Group::Subgroup(_));
+        // In a graphics stage, only the first row was launched.
+        let exists = is_compute || row == 0;
+        match op {
+            Op::LaneId => return self.lane(row),
+            Op::WaveId => return self.wave(),
+            Op::LaneBit => {
+                let lane = self.lane(row);
+                return lane_bit(&mut self.b, args[0], args[1], lane);
+            }
+            Op::LaneExists if is_compute => {
+                let index = self.index(row);
+                return self.b.op(Op::ULt, (index, old.interface.workgroup_len()));
+            }
+            Op::LaneExists => return self.b.literal(exists),
+            Op::IsLive if exists => return is_live(&mut self.b),
+            Op::Input(Io::Builtin(Builtin::LocalInvocationIndex), _) => return self.index(row),
+            Op::Input(Io::Builtin(Builtin::LocalInvocationId), axis) => {
+                let (sizes, axis, index) = (old.interface.workgroup_size, usize::from(axis), self.index(row));
+                let rest = self.b.op(Op::UDiv, (index, sizes[..axis].iter().product::<u32>()));
+                return self.b.op(Op::URem, (rest, sizes[axis]));
+            }
+            Op::IsLive | Op::Input(..) | Op::Barycentric(..) | Op::Interpolate(..) if !exists => {
+                return self.b.bits(ty, 0);
+            }
+            _ if !exists && op.class() != Class::Pure => return self.b.bits(ty, 0),
+            _ => {}
+        }
+        if let Op::Load(memory, _) | Op::Store(memory, _) | Op::StoreNarrow(memory, _) | Op::Atomic(memory, _) = &mut op
+            && let MemoryDecl::Private { .. } = old.interface.memories[*memory]
+        {
+            *memory = Memory::new(memory.index() + row * old.interface.memories.len());
+        }
+        self.b.emit(op, ty, &args)
+    }
+}
