@@ -310,7 +310,7 @@ impl Builder {
         if let Op::Const(..) = op { self.program.create(op, ty, args, Block::ENTRY) } else { self.append(op, ty, args) }
     }
 
-    fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+    pub(super) fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let value = self.program.create(op, ty, args, self.block);
         self.program.blocks[self.block].insts.push(value);
         value

@@ -20,6 +20,8 @@ mod handle;
 mod interface;
 mod loops;
 pub mod op;
+#[cfg(test)]
+pub mod parse;
 mod program;
 mod rebuild;
 mod ssa;
