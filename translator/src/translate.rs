@@ -78,7 +78,7 @@ pub fn disassemble(payload: &Payload) -> Result<String> {
 
 fn compile(payload: &Payload, target: &Target, options: &Options) -> Result<(Program, passes::Choice)> {
     let program = match payload.guest {
-        Guest::Gcn => gcn::lift(&payload.body, payload.stage())?,
+        Guest::Gcn => gcn::lift(&payload.body, payload.stage(), target)?,
     };
     passes::run(program, target, options)
 }

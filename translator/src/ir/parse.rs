@@ -19,7 +19,9 @@ pub fn test_interface() -> Interface {
 }
 
 fn named<T: std::fmt::Debug>(name: &str, mut candidates: impl Iterator<Item = T>) -> T {
-    candidates.find(|candidate| format!("{candidate:?}").replace(' ', "") == name).unwrap_or_else(|| panic!("what is {name}?"))
+    candidates
+        .find(|candidate| format!("{candidate:?}").replace(' ', "") == name)
+        .unwrap_or_else(|| panic!("what is {name}?"))
 }
 
 fn op(name: &str) -> Op {
@@ -98,11 +100,13 @@ pub fn parse(text: &str) -> Program {
                 parser.b.terminate(Terminator::Jump(edge));
             }
             ["branch", condition, first, second] => {
-                let terminator = Terminator::Branch(parser.operand(condition), [parser.edge(first), parser.edge(second)]);
+                let terminator =
+                    Terminator::Branch(parser.operand(condition), [parser.edge(first), parser.edge(second)]);
                 parser.b.terminate(terminator);
             }
             [result, ty, "=", name, ref args @ ..] => {
-                let value = parser.instruction(named(ty, [Bool, I32, F32, I64, F64, I32x2, I32x4].into_iter()), name, args);
+                let value =
+                    parser.instruction(named(ty, [Bool, I32, F32, I64, F64, I32x2, I32x4].into_iter()), name, args);
                 parser.values.insert(result.trim_end_matches(':'), value);
             }
             [name, ref args @ ..] => {

@@ -2,7 +2,7 @@
 
 use crate::Stage;
 use crate::error::{Error, Result};
-use crate::front::gcn::descriptor::bits;
+use crate::gcn::descriptor::bits;
 
 const HEADER_MAGIC: &[u8] = b"Shdr";
 const OUTER_HEADER_BYTES: usize = 36;

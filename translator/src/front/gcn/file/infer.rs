@@ -2,7 +2,7 @@
 
 use super::container::{UsageSlot, VertexInput};
 use crate::Stage;
-use crate::front::gcn::isa::{ExportTarget, Instruction, Operands, Source, Vgprs};
+use crate::gcn::isa::{ExportTarget, Instruction, Operands, Source, Vgprs};
 
 /// 256 VGPRs, with the console compiler's float mode.
 const RSRC1: u32 = 0x000c_003f;

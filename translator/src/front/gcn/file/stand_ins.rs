@@ -5,10 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::front::gcn::descriptor::Format;
-use crate::front::gcn::isa::{
-    Family, Image, ImageFlags, Instruction, Opcode, Operands, Sgprs, Smrd, Source, Valu, Width,
-};
+use crate::gcn::descriptor::Format;
+use crate::gcn::isa::{Family, Image, ImageFlags, Instruction, Opcode, Operands, Sgprs, Smrd, Source, Valu, Width};
 
 pub(super) const MAX_USER_SGPRS: usize = 16;
 /// Each table and buffer gets a region of this size. Region 0 stands for the user data.

@@ -1,26 +1,11 @@
 //! Finds the descriptors that an image instruction uses, among those that the tracker allows.
 
+use super::image::Bound;
 use super::{Lifter, wrong_site};
 use crate::error::Result;
 use crate::gcn::body::{Binding, Candidate, Element, MAX_CANDIDATES, Site, Usage};
-use crate::gcn::image_facts::{ImageFacts, SamplerFacts};
 use crate::gcn::isa::{Image, Instruction};
 use crate::ir::{self, Op, Value};
-
-/// The image that an instruction uses.
-pub(super) struct ImageUse {
-    pub facts: ImageFacts,
-    pub binding: ir::Binding,
-    /// The first descriptor of the chosen T#, if it is in a table.
-    pub index: Option<Value>,
-    pub sampler: Option<SamplerUse>,
-}
-
-pub(super) struct SamplerUse {
-    pub facts: SamplerFacts,
-    pub binding: ir::Binding,
-    pub index: Option<Value>,
-}
 
 impl Lifter<'_> {
     pub(super) fn lift_image_site(&mut self, instruction: &Instruction, image: &Image) -> Result<()> {
@@ -59,21 +44,21 @@ impl Lifter<'_> {
     fn lift_candidate(&mut self, instruction: &Instruction, image: &Image, candidate: &Candidate) -> Result<()> {
         match candidate.usage {
             Usage::Unbound { fmask } => {
-                self.lift_unbound_image(image, fmask);
+                self.lift_unbound_image(instruction.opcode, image, fmask);
                 Ok(())
             }
             Usage::Bound { image: (facts, element), sampler } => {
                 let (binding, index) = self.element(element, Some(facts.levels()))?;
                 let sampler = sampler.map(|(facts, element)| {
-                    self.element(element, None).map(|(binding, index)| SamplerUse { facts, binding, index })
+                    self.element(element, None).map(|(binding, index)| Bound { facts, binding, index })
                 });
-                self.lift_image(instruction, image, &ImageUse { facts, binding, index, sampler: sampler.transpose()? })
+                self.lift_image(instruction, image, Bound { facts, binding, index }, sampler.transpose()?)
             }
         }
     }
 
     /// `levels` is how many descriptors one T# takes; a sampler has none.
-    fn element(&mut self, element: Element, levels: Option<u32>) -> Result<(ir::Binding, Option<Value>)> {
+    fn element(&mut self, element: Element, levels: Option<u32>) -> Result<(ir::Binding, Value)> {
         let (count, step) = match (self.body.bindings.get(usize::from(element.binding)), levels) {
             (Some(&Binding::Image { count }), Some(levels)) => (u32::from(count), levels),
             (Some(&Binding::Sampler { count }), None) => (u32::from(count), 1),
@@ -82,13 +67,13 @@ impl Lifter<'_> {
         let last = (count / step).checked_sub(1).ok_or_else(wrong_site)?;
         let binding =
             ir::Binding { set: self.body.set, binding: self.body.first_binding + u32::from(element.binding), count };
-        let Some(table) = element.table.filter(|_| last != 0) else { return Ok((binding, None)) };
+        let Some(table) = element.table.filter(|_| last != 0) else { return Ok((binding, Value::ZERO)) };
 
         let position = self.memories.positions.get(&(table.load as usize)).filter(|_| table.stride != 0);
         let (position, first) = (self.b.read(*position.ok_or_else(wrong_site)?), self.draw_word(table.first.into())?);
         let distance = self.b.op(Op::ISub, [position, first]);
         let index = self.b.op(Op::UDiv, (distance, table.stride));
         let index = self.b.op(Op::UMin, (index, last));
-        Ok((binding, Some(if step == 1 { index } else { self.b.op(Op::IMul, (index, step)) })))
+        Ok((binding, if step == 1 { index } else { self.b.op(Op::IMul, (index, step)) }))
     }
 }

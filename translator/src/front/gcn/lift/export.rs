@@ -3,7 +3,7 @@
 use super::Lifter;
 use crate::Stage;
 use crate::error::Result;
-use crate::front::gcn::isa::{Export, ExportTarget, Instruction};
+use crate::gcn::isa::{Export, ExportTarget, Instruction};
 use crate::ir::{Io, Op, Type, Value};
 
 // The values of a field of SPI_SHADER_COL_FORMAT, and of SPI_SHADER_Z_FORMAT.
@@ -18,7 +18,7 @@ const SINT16: u32 = 8;
 
 impl Lifter<'_> {
     pub(super) fn lift_export(&mut self, instruction: &Instruction, export: &Export) -> Result<()> {
-        let stage = self.b.interface.stage;
+        let stage = self.stage;
         match (stage, export.target) {
             (Stage::Vertex, ExportTarget::Position(slot)) => self.export_position(export, slot),
             (Stage::Vertex, ExportTarget::Parameter(location)) => self.export_parameter(export, location),

@@ -5,8 +5,8 @@
 use super::Lifter;
 use crate::Stage;
 use crate::error::Result;
-use crate::front::gcn::isa::{Instruction, Interp, Opcode};
-use crate::front::gcn::registers::Attribute;
+use crate::gcn::isa::{Instruction, Interp, Opcode};
+use crate::gcn::registers::Attribute;
 use crate::ir::{Builtin, Op, Value};
 
 /// The values of `v_interp_mov_f32`'s source.
@@ -15,7 +15,7 @@ const P20: u8 = 1;
 
 impl Lifter<'_> {
     pub(super) fn lift_interp(&mut self, instruction: &Instruction, interp: &Interp) -> Result<()> {
-        if self.b.interface.stage != Stage::Pixel {
+        if self.stage != Stage::Pixel {
             return Err(instruction.unsupported("only a pixel shader has attributes"));
         }
         let attribute = self.registers.attribute(interp.attribute.into());

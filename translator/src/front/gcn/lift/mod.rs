@@ -7,12 +7,17 @@ mod buffer;
 mod choice;
 mod compute;
 mod ds;
+mod export;
 mod format;
+mod image;
+mod interpolate;
 mod lanes;
 mod memory;
 mod pending;
+mod pixel;
 mod salu;
 mod state;
+mod vertex;
 
 use self::memory::Memories;
 use self::state::{Pairs, State};
@@ -20,17 +25,17 @@ use super::body::{Block, Body, Exit, Site, damaged};
 use super::isa::{Family, Instruction, Opcode, Operands, Sgprs, Source, When, decode};
 use super::registers;
 use super::scalar::ScalarUnit;
-use crate::Stage;
 use crate::error::Result;
 use crate::ir::{self, Denormals, Interface, Op, Program, SsaBuilder, Value};
+use crate::{Stage, Target};
 
 const WAVE_SIZE: u32 = 64;
 
 /// Lifts the body of a payload for `stage`.
-pub(crate) fn lift(body: &[u8], stage: Stage) -> Result<Program> {
+pub(crate) fn lift(body: &[u8], stage: Stage, target: &Target) -> Result<Program> {
     let mut body = Body::parse(body)?;
     body.registers = body.registers.for_stage(stage)?;
-    let mut lifter = Lifter::new(&body, stage);
+    let mut lifter = Lifter::new(&body, stage, target);
     lifter.enter()?;
     lifter.lift_blocks()?;
     lifter.b.finish()
@@ -46,6 +51,9 @@ struct Lifter<'a> {
     sites_taken: usize,
     state: State,
     memories: Memories,
+    target: &'a Target,
+    /// Whether the last export with VM left this pixel out.
+    killed: ir::Variable,
 }
 
 /// What is known of a block before it is lifted.
@@ -57,7 +65,7 @@ struct Label {
 }
 
 impl<'a> Lifter<'a> {
-    fn new(body: &'a Body<'a>, stage: Stage) -> Self {
+    fn new(body: &'a Body<'a>, stage: Stage, target: &'a Target) -> Self {
         let settings = body.registers.program(stage);
         let denormals = |shift: u32| match settings.float_mode >> shift & 3 {
             3 => Denormals::Preserve,
@@ -72,7 +80,8 @@ impl<'a> Lifter<'a> {
         let words: usize = body.blocks.iter().map(|block| block.length as usize).sum();
         let mut b = SsaBuilder::new(interface, 3 * words + 64);
         let (state, memories) = (State::new(&mut b), Memories::new(body, &mut b));
-        Self { b, stage, registers: &body.registers, settings, body, sites_taken: 0, state, memories }
+        let killed = b.variable(ir::Type::Bool);
+        Self { b, stage, registers: &body.registers, settings, body, sites_taken: 0, state, memories, target, killed }
     }
 
     /// Sets up the registers as the hardware does. The scratch offset stays 0: each lane has its own memory.
@@ -160,8 +169,8 @@ impl<'a> Lifter<'a> {
         let block = |index: u32| labels[index as usize].block;
         match (exit, last.map(Opcode::family)) {
             (Exit::End, _) if last == Some(Opcode::SEndpgm) => {
-                if self.stage != Stage::Compute {
-                    self.finish_graphics()?;
+                if self.stage == Stage::Pixel {
+                    self.finish_pixel();
                 }
                 self.flush();
             }

@@ -7,9 +7,9 @@
 use super::Lifter;
 use super::export::{AR32, GR32, R32};
 use crate::error::{Error, Result};
-use crate::front::gcn::descriptor::{NumberClass, bit};
-use crate::front::gcn::isa::{Export, Sgprs};
-use crate::front::gcn::registers::Pixel;
+use crate::gcn::descriptor::{NumberClass, bit};
+use crate::gcn::isa::{Export, Sgprs};
+use crate::gcn::registers::Pixel;
 use crate::ir::{Builtin, Interpolation, Io, Mode, Op, Sampling, Type, Value, VaryingDecl};
 
 /// The inputs in the order of their bits in SPI_PS_INPUT_ENA, and of their VGPRs.

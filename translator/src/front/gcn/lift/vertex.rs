@@ -2,7 +2,7 @@
 
 use super::Lifter;
 use crate::error::{Error, Result};
-use crate::front::gcn::isa::{Export, Sgprs};
+use crate::gcn::isa::{Export, Sgprs};
 use crate::ir::{Builtin, Io, Op, Value, VaryingDecl};
 
 impl Lifter<'_> {
@@ -27,7 +27,8 @@ impl Lifter<'_> {
         for (vgpr, value) in (0..vertex.input_vgprs as u8).zip([index, step0, step1, instance]) {
             self.set_vgpr_in_all_lanes(vgpr, value);
         }
-        self.set_mask(Sgprs::EXEC, Value::TRUE);
+        let exists = self.b.op(Op::LaneExists, []);
+        self.set_mask(Sgprs::EXEC, exists);
 
         // A pixel shader may read a parameter that no path exports.
         for location in 0..vertex.params {

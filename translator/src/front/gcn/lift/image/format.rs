@@ -3,7 +3,7 @@
 use ash::vk::Format as Vk;
 use rspirv::spirv::ImageFormat as Spirv;
 
-use crate::front::gcn::descriptor::{Format, NumberClass};
+use crate::gcn::descriptor::{Format, NumberClass};
 use crate::ir::Texel;
 
 impl From<NumberClass> for Texel {

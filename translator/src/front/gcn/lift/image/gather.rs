@@ -2,7 +2,7 @@
 
 use super::sample::Lookup;
 use super::{Lifter, components};
-use crate::front::gcn::descriptor::NumberClass;
+use crate::gcn::descriptor::NumberClass;
 use crate::ir::{Op, Type, Value};
 
 /// The centres of the four texels in the order of the results, from the corner of the footprint.

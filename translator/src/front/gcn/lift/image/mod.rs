@@ -9,9 +9,9 @@ mod texel;
 use super::Lifter;
 use crate::ImageDim;
 use crate::error::Result;
-use crate::front::gcn::body::damaged;
-use crate::front::gcn::image_facts::{ImageFacts, SamplerFacts};
-use crate::front::gcn::isa::{self, Family, Instruction, Opcode, Vgprs};
+use crate::gcn::body::damaged;
+use crate::gcn::image_facts::{ImageFacts, SamplerFacts};
+use crate::gcn::isa::{self, Family, Instruction, Opcode};
 use crate::ir::{self, Binding, Handle, ImageDecl, Op, SamplerDecl, Type, Value};
 
 /// One descriptor of a binding, with the facts that the instruction needs of it.
@@ -81,14 +81,12 @@ fn components(dmask: u8) -> impl Iterator<Item = usize> {
 }
 
 impl Lifter<'_> {
-    /// Lifts `instruction` for the lanes of `guard`, which are those of EXEC that hold these descriptors.
     pub(super) fn lift_image(
         &mut self,
         instruction: &Instruction,
         operands: &isa::Image,
         image: Bound<ImageFacts>,
         sampler: Option<Bound<SamplerFacts>>,
-        guard: Value,
     ) -> Result<()> {
         let opcode = instruction.opcode;
         if !image.facts.suits(opcode) {
@@ -96,12 +94,12 @@ impl Lifter<'_> {
         }
         let view = self.declare_image(image, matches!(opcode.family(), Family::ImageLoad(_)) || operands.glc)?;
         let texel = match (opcode.family(), sampler) {
-            (Family::ImageLoad(flags), _) => self.load_texel(view, operands, flags, guard),
+            (Family::ImageLoad(flags), _) => self.load_texel(view, operands, flags),
             (Family::ImageStore(flags), _) => {
-                self.store_texel(view, operands, flags, guard);
+                self.store_texel(view, operands, flags);
                 return Ok(());
             }
-            (Family::Atomic(atomic), _) => return self.image_atomic(instruction, view, operands, atomic, guard),
+            (Family::Atomic(atomic), _) => return self.image_atomic(instruction, view, operands, atomic),
             _ if opcode == Opcode::ImageGetResinfo => self.image_info(view, operands),
             (_, Some(sampler)) => {
                 let handle = self.b.interface_mut().samplers.intern(SamplerDecl { binding: sampler.binding });
@@ -109,25 +107,25 @@ impl Lifter<'_> {
             }
             (_, None) => return Err(damaged("a sampling instruction has no sampler")),
         };
-        self.set_texel(opcode, operands, texel, guard);
+        self.set_texel(opcode, operands, texel);
         Ok(())
     }
 
     /// Lifts an instruction whose T# describes no image, or an FMASK.
     ///
     /// The host keeps each sample in a fragment of its own, so an FMASK reads as the identity.
-    pub(super) fn lift_unbound_image(&mut self, opcode: Opcode, operands: &isa::Image, is_fmask: bool, guard: Value) {
+    pub(super) fn lift_unbound_image(&mut self, opcode: Opcode, operands: &isa::Image, is_fmask: bool) {
         let mut texel = [Value::ZERO; 4];
         match opcode.family() {
             Family::ImageStore(_) => return,
             Family::Atomic(_) if !operands.glc => return,
-            Family::Atomic(_) => return self.set_vgprs_if(Vgprs { count: 1, ..operands.data }, texel, guard),
+            Family::Atomic(_) => return self.set_vgpr(operands.data.first, Value::ZERO),
             Family::ImageLoad(_) if is_fmask => {
                 texel[..2].copy_from_slice(&[0x7654_3210u32, 0xfedc_ba98].map(|word| self.b.literal(word)));
             }
             _ => {}
         }
-        self.set_texel(opcode, operands, texel, guard);
+        self.set_texel(opcode, operands, texel);
     }
 
     fn declare_image(&mut self, bound: Bound<ImageFacts>, coherent: bool) -> Result<View> {
@@ -145,20 +143,11 @@ impl Lifter<'_> {
         Ok(View { image, index: bound.index, facts: bound.facts, dim: shape.dim })
     }
 
-    fn set_texel(&mut self, opcode: Opcode, operands: &isa::Image, texel: [Value; 4], guard: Value) {
+    fn set_texel(&mut self, opcode: Opcode, operands: &isa::Image, texel: [Value; 4]) {
         let dmask = if matches!(opcode.family(), Family::Gather(_)) { 0xf } else { operands.dmask };
-        // Every texel is resident, so the status that may follow the data is 0.
-        let count = operands.data.count + u8::from(operands.tfe || operands.lwe);
-        let values = components(dmask).map(|component| texel[component]).chain([Value::ZERO]);
-        self.set_vgprs_if(Vgprs { count, ..operands.data }, values, guard);
-    }
-
-    fn set_vgprs_if(&mut self, vgprs: Vgprs, values: impl IntoIterator<Item = Value>, guard: Value) {
-        for (vgpr, value) in vgprs.iter().zip(values) {
-            let old = if guard == self.exec() { value } else { self.vgpr(vgpr) };
-            let merged = self.b.op(Op::Select, (guard, value, old));
-            self.set_vgpr(vgpr, merged);
-        }
+        let mut results = [Value::ZERO; 4];
+        results.iter_mut().zip(components(dmask)).for_each(|(result, component)| *result = texel[component]);
+        self.set_results(operands.data, &results, operands.tfe || operands.lwe);
     }
 
     fn split<const N: usize>(&mut self, vector: Value) -> [Value; N] {

@@ -2,8 +2,8 @@
 
 use super::{Address, Bound, Lifter, View};
 use crate::error::Result;
-use crate::front::gcn::image_facts::SamplerFacts;
-use crate::front::gcn::isa::{self, Family, ImageFlags, Instruction};
+use crate::gcn::image_facts::SamplerFacts;
+use crate::gcn::isa::{self, Family, ImageFlags, Instruction};
 use crate::ir::{Op, Sampler, Type, Value};
 use crate::{Feature, Stage};
 
@@ -88,7 +88,7 @@ impl Lifter<'_> {
             (Some(gradients), _) => Level::Gradients(gradients),
             (_, Some(lod)) => Level::Given(lod),
             _ if flags.has(ImageFlags::LOD_ZERO) => Level::Given(Value::ZERO),
-            _ if self.b.interface.stage == Stage::Pixel => Level::Quad,
+            _ if self.stage == Stage::Pixel => Level::Quad,
             // Only pixels come in quads.
             _ => Level::Given(bias.take().unwrap_or(Value::ZERO)),
         };

@@ -2,8 +2,9 @@
 
 use super::{Address, Lifter, View, components};
 use crate::error::Result;
-use crate::front::gcn::descriptor::{Format, NumberClass};
-use crate::front::gcn::isa::{self, AtomicOp, ImageFlags, Instruction, Vgprs};
+use crate::gcn::descriptor::{Format, NumberClass};
+use crate::gcn::isa::{self, AtomicOp, ImageFlags, Instruction};
+use crate::gcn::lift::memory::atomic_op;
 use crate::ir::{Op, Type, Value};
 
 /// The operands that place a texel.
@@ -16,13 +17,14 @@ struct Place {
 }
 
 impl Lifter<'_> {
-    fn place_texel(&mut self, view: View, operands: &isa::Image, flags: ImageFlags, guard: Value) -> Place {
+    fn place_texel(&mut self, view: View, operands: &isa::Image, flags: ImageFlags) -> Place {
         let mut address = Address(operands.address.first);
         let count = view.axes() + usize::from(view.is_layered());
         let coordinates: [Value; 3] = address.take(self, count);
         let coordinates = self.b.vector(Type::I32, &coordinates[..count]);
         let has_level = flags.has(ImageFlags::MIP);
         let within = if has_level || view.is_multisample() { address.next(self) } else { Value::ZERO };
+        let guard = self.exec();
         let mut place = Place { guard, index: view.index, coordinates, within };
         if view.facts.view().storage.is_none() || view.is_multisample() {
             return place;
@@ -40,14 +42,8 @@ impl Lifter<'_> {
         place
     }
 
-    pub(super) fn load_texel(
-        &mut self,
-        view: View,
-        operands: &isa::Image,
-        flags: ImageFlags,
-        guard: Value,
-    ) -> [Value; 4] {
-        let Place { guard, index, coordinates, within } = self.place_texel(view, operands, flags, guard);
+    pub(super) fn load_texel(&mut self, view: View, operands: &isa::Image, flags: ImageFlags) -> [Value; 4] {
+        let Place { guard, index, coordinates, within } = self.place_texel(view, operands, flags);
         let texel = match view.facts.view().storage {
             Some(_) => self.b.typed(Op::ImageLoad(view.image), view.texel_type(), (guard, index, coordinates, within)),
             None => self.b.typed(Op::Fetch(view.image), view.texel_type(), (index, coordinates, within)),
@@ -64,8 +60,8 @@ impl Lifter<'_> {
         texel
     }
 
-    pub(super) fn store_texel(&mut self, view: View, operands: &isa::Image, flags: ImageFlags, guard: Value) {
-        let Place { guard, index, coordinates, within } = self.place_texel(view, operands, flags, guard);
+    pub(super) fn store_texel(&mut self, view: View, operands: &isa::Image, flags: ImageFlags) {
+        let Place { guard, index, coordinates, within } = self.place_texel(view, operands, flags);
         let mut given = [Value::ZERO; 4];
         for (component, vgpr) in components(operands.dmask).zip(operands.data.iter()) {
             given[component] = self.vgpr(vgpr);
@@ -104,21 +100,20 @@ impl Lifter<'_> {
         view: View,
         operands: &isa::Image,
         atomic: AtomicOp,
-        guard: Value,
     ) -> Result<()> {
         let compares = matches!(atomic, AtomicOp::CompareSwap | AtomicOp::FCompareSwap);
         let texel_bytes = view.facts.view().storage.and_then(Format::block).map(|block| block.bytes);
         if operands.data.count != 1 + u8::from(compares) || texel_bytes != Some(4) {
             return Err(instruction.unsupported("an image atomic needs 32-bit texels"));
         }
-        let Place { guard: inside, index, coordinates, within } =
-            self.place_texel(view, operands, ImageFlags::NONE, guard);
+        let Place { guard, index, coordinates, within } = self.place_texel(view, operands, ImageFlags::NONE);
         let value = self.vgpr(operands.data.first);
         let other = compares.then(|| self.vgpr(operands.data.first + 1));
-        let old =
-            self.b.op(Op::ImageAtomic(view.image, atomic.into()), (inside, index, coordinates, within, value, other));
+        let old = self
+            .b
+            .op(Op::ImageAtomic(view.image, atomic_op(atomic)), (guard, index, coordinates, within, value, other));
         if operands.glc {
-            self.set_vgprs_if(Vgprs { count: 1, ..operands.data }, [old], guard);
+            self.set_vgpr(operands.data.first, old);
         }
         Ok(())
     }
