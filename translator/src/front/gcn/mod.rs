@@ -2,6 +2,7 @@
 
 mod body;
 mod descriptor;
+mod draw;
 mod file;
 mod image_facts;
 mod isa;
@@ -9,8 +10,10 @@ mod lift;
 mod listing;
 mod memory_map;
 mod pack;
+mod plan;
 mod registers;
 mod scalar;
+mod track;
 
 pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor, TexelBlock};
 pub use file::{ShaderFile, VertexInput};

@@ -2,9 +2,17 @@
 
 use std::ops::Range;
 
+use super::body::{Body, MAX_BINDINGS};
+use super::descriptor::NumberClass;
+use super::plan::Plan;
+use super::track::{Entry, Touched, Tracked, track};
 use super::{BufferDescriptor, ImageDescriptor, Registers, SamplerDescriptor};
 use crate::error::{Error, Result};
-use crate::{Resource, Stage};
+use crate::payload::{Guest, Interface};
+use crate::{Payload, Resource, Stage};
+
+/// Vulkan asks for no more than 256; a page leaves room for an application's own needs.
+const MAX_ALIGNMENT: u32 = 1 << 16;
 
 /// A shader as the guest has bound it.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +83,8 @@ pub struct Bindings {
     pub descriptors: Vec<Descriptor>,
     /// The contents of the [`ResourceKind::DrawData`](crate::ResourceKind::DrawData) buffer.
     pub draw_data: Vec<u32>,
+    /// Room to work in, which [`Packed::bind_into`] keeps from draw to draw.
+    pub(super) words: Vec<u32>,
 }
 
 /// A packed shader.
@@ -82,6 +92,11 @@ pub struct Bindings {
 pub struct Packed {
     payload: Vec<u32>,
     resources: Vec<Resource>,
+    dependencies: Vec<Range<u64>>,
+    stage: Stage,
+    /// As they were given, which is how they nearly always come again.
+    registers: Registers,
+    plan: Plan,
 }
 
 impl Packed {
@@ -97,21 +112,90 @@ impl Packed {
 
     /// The guest memory that packing read: code first, then descriptors and pointers to them.
     pub fn dependencies(&self) -> &[Range<u64>] {
-        &[]
+        &self.dependencies
     }
 
-    /// Whether packing `shader` now would give the same payload.
-    pub fn is_current(&self, _shader: &Shader<'_>, _memory: &dyn GuestMemory) -> bool {
-        false
+    /// Whether the payload and the resource list still serve for `shader`.
+    ///
+    /// They do after the code or its buffers have moved, and after constants have changed.
+    pub fn is_current(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
+        shader.stage == self.stage
+            && (*shader.registers == self.registers
+                || shader.registers.for_stage(self.stage) == self.registers.for_stage(self.stage))
+            && self.plan.still_holds(shader, memory)
     }
 
-    /// Finds what to bind for one draw. `alignment` is `minStorageBufferOffsetAlignment`.
-    pub fn bind(&self, _shader: &Shader<'_>, _memory: &dyn GuestMemory, _alignment: u32) -> Result<Bindings> {
-        Err(Error::unsupported("binding"))
+    /// Finds what to bind for one draw of a `shader` for which this [is current](Self::is_current).
+    /// `alignment` is `minStorageBufferOffsetAlignment`.
+    pub fn bind(&self, shader: &Shader<'_>, memory: &dyn GuestMemory, alignment: u32) -> Result<Bindings> {
+        let mut bindings = Bindings::default();
+        self.bind_into(shader, memory, alignment, &mut bindings)?;
+        Ok(bindings)
+    }
+
+    /// As [`bind`](Self::bind), but overwrites `bindings`, and allocates only if they must grow.
+    pub fn bind_into(
+        &self,
+        shader: &Shader<'_>,
+        memory: &dyn GuestMemory,
+        alignment: u32,
+        bindings: &mut Bindings,
+    ) -> Result<()> {
+        if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
+            return Err(Error::invalid(format!(
+                "the alignment {alignment} is not a power of two up to {MAX_ALIGNMENT}"
+            )));
+        }
+        self.plan.bind(shader, memory, alignment, bindings);
+        Ok(())
     }
 }
 
 /// Follows a shader's code through guest memory, and packs it.
-pub fn pack(_shader: &Shader<'_>, _memory: &dyn GuestMemory, _options: &PackOptions) -> Result<Packed> {
-    Err(Error::unsupported("packing"))
+///
+/// An instruction that cannot be translated does not fail here: translation names it.
+pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions) -> Result<Packed> {
+    let (stage, first_binding) = (shader.stage, options.first_binding);
+    let (registers, set) = (shader.registers.for_stage(stage)?, options.set.unwrap_or((stage == Stage::Pixel).into()));
+    if first_binding > u32::MAX - MAX_BINDINGS as u32 {
+        return Err(Error::invalid(format!("the first binding, {first_binding}, leaves no room for the others")));
+    }
+    let Tracked { blocks, sites, entries, touched, mut plan, dependencies } = track(shader, &registers, memory)?;
+
+    let resource = |(binding, entry): (u32, &Entry)| Resource {
+        set,
+        binding,
+        count: entry.recipe.count(),
+        kind: entry.kind,
+        access: entry.access,
+    };
+    let resources = (first_binding..).zip(&entries).map(resource).collect();
+    let bindings = entries.iter().map(|entry| entry.recipe.binding(entry.kind, entry.access)).collect();
+    let (interface, draw_words) = (interface(stage, &registers, &touched), plan.draw_data.len() as u16);
+    let body = Body { registers, set, first_binding, bindings, draw_words, code: &plan.code, blocks, sites };
+    let payload = Payload::wrap_with_interface(Guest::Gcn, stage, &interface, &body.to_bytes()?);
+    plan.recipes = entries.into_iter().map(|entry| entry.recipe).collect();
+    Ok(Packed { payload, resources, dependencies, stage, registers: shader.registers.clone(), plan })
+}
+
+/// The locations that the translated shader will have, so that the payload links as it does.
+fn interface(stage: Stage, registers: &Registers, touched: &Touched) -> Interface {
+    let mut interface = Interface::default();
+    if stage == Stage::Vertex {
+        interface.outputs.float = u32::MAX >> (32 - registers.vertex().params);
+    }
+    if stage == Stage::Pixel {
+        let attributes = (0..64).filter(|index| touched.attributes >> index & 1 != 0);
+        let params = attributes.filter_map(|index| registers.attribute(index).param);
+        interface.inputs.float = params.fold(0, |locations, param| locations | 1 << param);
+        for target in (0..8).filter(|mrt| touched.colors >> mrt & 1 != 0).filter_map(|mrt| registers.color_target(mrt))
+        {
+            *match target.class {
+                NumberClass::Float => &mut interface.outputs.float,
+                NumberClass::Uint => &mut interface.outputs.uint,
+                NumberClass::Sint => &mut interface.outputs.sint,
+            } |= 1 << target.location;
+        }
+    }
+    interface
 }

@@ -29,7 +29,7 @@ macro_rules! opcodes {
         $($number:literal $variant:ident $name:literal ($($result:ident)* = $($source:ident)*) $($family:expr)?;)*
     })*) => {
         /// An operation. The short and the VOP3 form of a vector operation are one opcode.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Opcode { $($($variant,)*)* }
 
         /// In the order of [`Opcode`]'s variants.

@@ -1,0 +1,190 @@
+//! What a packed shader keeps for each draw: how to tell that it still fits, and what to bind.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::body::{Binding, BufferFacts, Extent};
+use super::descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
+use super::draw::{self, Slot, Step, address_of, gather, pointer};
+use super::image_facts::{ImageFacts, SamplerFacts};
+use super::isa::Opcode;
+use super::{Bindings, Descriptor, GuestMemory, Shader};
+use crate::{Access, ResourceKind};
+
+/// A bound range stops here, so that no offset into it wraps round.
+const MAX_RANGE: u64 = 0xfe00_0000;
+/// The bias of a buffer with no bytes, which takes every access past the end of its stand-in.
+const EMPTY_BIAS: u32 = 1 << 31;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Plan {
+    pub steps: Vec<Step>,
+    pub slots: usize,
+    /// How many of the steps, and of their slots, the checks and the code runs need.
+    pub checked_steps: usize,
+    pub checked_slots: usize,
+    pub checks: Vec<Check>,
+    pub code: Vec<u8>,
+    pub code_runs: Vec<CodeRun>,
+    /// The slot of each word of the draw data.
+    pub draw_data: Vec<Slot>,
+    /// One for each binding.
+    pub recipes: Vec<Recipe>,
+}
+
+/// Code that lies together in the guest.
+#[derive(Clone, Debug)]
+pub(super) struct CodeRun {
+    /// The address that `offset` counts dwords from.
+    pub routine: [Slot; 2],
+    pub offset: i64,
+    /// Its place in [`Plan::code`].
+    pub bytes: Range<usize>,
+}
+
+/// Something that the payload relies on.
+#[derive(Clone, Debug)]
+pub(super) enum Check {
+    SameAddress([[Slot; 2]; 2]),
+    Buffer { descriptor: [Slot; 4], mask: BufferFacts, facts: BufferFacts },
+    Image { descriptor: [Slot; 8], query: ImageQuery, answer: (Option<ImageFacts>, bool) },
+    Sampler { descriptor: [Slot; 4], opcode: Opcode, facts: SamplerFacts },
+}
+
+/// The way in which an instruction uses a T#.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct ImageQuery {
+    pub opcode: Opcode,
+    pub da: bool,
+    pub written: bool,
+}
+
+impl ImageQuery {
+    /// The facts, and whether the T# describes an FMASK.
+    pub fn answer(self, descriptor: ImageDescriptor) -> (Option<ImageFacts>, bool) {
+        (ImageFacts::of(descriptor, self.opcode, self.da, self.written), descriptor.is_fmask())
+    }
+}
+
+impl Check {
+    fn holds(&self, words: &[u32]) -> bool {
+        match *self {
+            Self::SameAddress([a, b]) => pointer(gather(words, a)) == pointer(gather(words, b)),
+            Self::Buffer { descriptor, mask, facts } => mask.of(gather(words, descriptor)) == facts,
+            Self::Image { descriptor, query, answer } => {
+                query.answer(ImageDescriptor(gather(words, descriptor))) == answer
+            }
+            Self::Sampler { descriptor, opcode, facts } => {
+                SamplerFacts::of(SamplerDescriptor(gather(words, descriptor)), opcode) == facts
+            }
+        }
+    }
+}
+
+/// Where a binding's descriptors come from.
+#[derive(Clone, Debug)]
+pub(super) enum Recipe {
+    Host,
+    /// `extent` is where the words of its [`Extent`] go in the draw data.
+    Buffer {
+        descriptor: [Slot; 4],
+        extent: u16,
+    },
+    Images {
+        descriptors: Vec<[Slot; 8]>,
+        facts: ImageFacts,
+    },
+    Samplers(Vec<[Slot; 4]>),
+}
+
+impl Recipe {
+    /// How many descriptors it gives.
+    pub fn count(&self) -> u32 {
+        match self {
+            Self::Host | Self::Buffer { .. } => 1,
+            Self::Images { descriptors, facts } => descriptors.len() as u32 * facts.levels(),
+            Self::Samplers(descriptors) => descriptors.len() as u32,
+        }
+    }
+
+    /// What the lifter needs to know of the binding.
+    pub fn binding(&self, kind: ResourceKind, access: Access) -> Binding {
+        match (self, kind) {
+            (&Self::Buffer { extent, .. }, _) => Binding::Buffer { access, extent },
+            (Self::Images { .. }, _) => Binding::Image { count: self.count() as u16 },
+            (Self::Samplers(_), _) => Binding::Sampler { count: self.count() as u16 },
+            (Self::Host, ResourceKind::MemoryMap) => Binding::MemoryMap,
+            (Self::Host, ResourceKind::Gds) => Binding::Gds,
+            (Self::Host, _) => Binding::DrawData,
+        }
+    }
+}
+
+impl Plan {
+    pub fn still_holds(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
+        let mut words = SmallVec::<[u32; 256]>::from_elem(0, self.checked_slots);
+        let words = &mut words[..];
+        draw::start(words, shader);
+        draw::run(&self.steps[..self.checked_steps], words, draw::GIVEN_SLOTS, memory);
+        self.checks.iter().all(|check| check.holds(words)) && self.code_is_unchanged(words, memory)
+    }
+
+    fn code_is_unchanged(&self, words: &[u32], memory: &dyn GuestMemory) -> bool {
+        const CHUNK: usize = 1024;
+        let mut buffer = [0; CHUNK];
+        self.code_runs.iter().all(|run| {
+            let start = address_of(pointer(gather(words, run.routine)), run.offset);
+            let mut chunks = self.code[run.bytes.clone()].chunks(CHUNK).zip((start..).step_by(CHUNK));
+            start % 4 == 0
+                && start < 1 << 63
+                && chunks.all(|(code, address)| {
+                    let found = &mut buffer[..code.len()];
+                    memory.read(address, found) && found == code
+                })
+        })
+    }
+
+    /// `alignment` is a power of two.
+    pub fn bind(&self, shader: &Shader<'_>, memory: &dyn GuestMemory, alignment: u32, bindings: &mut Bindings) {
+        let Bindings { descriptors, draw_data, words } = bindings;
+        words.clear();
+        words.resize(self.slots, 0);
+        draw::start(words, shader);
+        draw::run(&self.steps, words, draw::GIVEN_SLOTS, memory);
+        draw_data.clear();
+        draw_data.extend(self.draw_data.iter().map(|&slot| words[slot as usize]));
+
+        descriptors.clear();
+        for recipe in &self.recipes {
+            match recipe {
+                Recipe::Host => descriptors.push(Descriptor::Host),
+                Recipe::Buffer { descriptor, extent } => {
+                    let extent = &mut draw_data[usize::from(*extent)..];
+                    descriptors.push(bound_range(BufferDescriptor(gather(words, *descriptor)), alignment, extent));
+                }
+                Recipe::Images { descriptors: images, facts } => descriptors
+                    .extend(images.iter().flat_map(|&slots| views(ImageDescriptor(gather(words, slots)), *facts))),
+                Recipe::Samplers(samplers) => descriptors
+                    .extend(samplers.iter().map(|&slots| Descriptor::Sampler(SamplerDescriptor(gather(words, slots))))),
+            }
+        }
+    }
+}
+
+/// The range to bind for a V#. Writes its [`Extent`] to the start of `extent`.
+fn bound_range(descriptor: BufferDescriptor, alignment: u32, extent: &mut [u32]) -> Descriptor {
+    let bias = descriptor.address() % u64::from(alignment.max(4));
+    let size = if descriptor.size() == 0 { 0 } else { (bias + descriptor.size()).next_multiple_of(4).min(MAX_RANGE) };
+    extent[Extent::Bias as usize] = if size == 0 { EMPTY_BIAS } else { bias as u32 };
+    extent[Extent::Limit as usize] = size.saturating_sub(bias) as u32;
+    extent[Extent::Records as usize] = descriptor.num_records();
+    Descriptor::Buffer { address: descriptor.address() - bias, size, descriptor }
+}
+
+fn views(image: ImageDescriptor, facts: ImageFacts) -> impl Iterator<Item = Descriptor> {
+    let (descriptor, first) = (facts.bound_descriptor(image), image.view_levels().start);
+    let is_storage = matches!(facts.kind(), ResourceKind::StorageImage { .. });
+    (first..first + facts.levels())
+        .map(move |level| Descriptor::Image { descriptor, level: is_storage.then_some(level) })
+}

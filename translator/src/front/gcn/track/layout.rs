@@ -1,0 +1,144 @@
+//! Gives out bindings and words of draw data, and decides how each buffer is reached.
+
+use rustc_hash::FxHashMap;
+
+use super::compile::Compiler;
+use super::expr::Id;
+use super::machine::{BufferMode, BufferUse};
+use crate::error::{Error, Result};
+use crate::gcn::body::{BufferFacts, Extent, MAX_BINDINGS, MAX_DRAW_WORDS, Site};
+use crate::gcn::descriptor::{BufferDescriptor, alignment_bits};
+use crate::gcn::plan::{Check, Recipe};
+use crate::{Access, ResourceKind};
+
+/// With the memory map and GDS, this makes the 32 storage buffers that lavapipe gives a stage.
+/// Further buffers are reached through the map.
+const MAX_BOUND_BUFFERS: usize = 30;
+
+/// A binding, and how to fill it.
+pub(crate) struct Entry {
+    pub kind: ResourceKind,
+    pub access: Access,
+    pub recipe: Recipe,
+}
+
+struct Buffer {
+    descriptor: [u32; 4],
+    /// The place of its check.
+    check: usize,
+    binding: Option<u16>,
+}
+
+pub(super) struct Layout {
+    pub entries: Vec<Entry>,
+    /// What each word of the draw data holds.
+    pub draw_data: Vec<Id>,
+    pub needs_map: bool,
+    has_scratch: bool,
+    buffers: FxHashMap<[Id; 4], Buffer>,
+    bound_buffers: usize,
+    /// Where each run of words in the draw data starts, by its first word and its length.
+    runs: FxHashMap<(Id, usize), u16>,
+}
+
+impl Layout {
+    pub fn new(user_data: Vec<Id>, has_scratch: bool) -> Self {
+        let draw_data =
+            Entry { kind: ResourceKind::DrawData, access: Access { read: true, write: false }, recipe: Recipe::Host };
+        Self {
+            entries: vec![draw_data],
+            draw_data: user_data,
+            needs_map: false,
+            has_scratch,
+            buffers: FxHashMap::default(),
+            bound_buffers: 0,
+            runs: FxHashMap::default(),
+        }
+    }
+
+    pub fn add(&mut self, kind: ResourceKind, access: Access, recipe: Recipe) -> Result<u16> {
+        if self.entries.len() == MAX_BINDINGS {
+            return Err(Error::too_large("bindings", MAX_BINDINGS));
+        }
+        self.entries.push(Entry { kind, access, recipe });
+        Ok(self.entries.len() as u16 - 1)
+    }
+
+    pub fn allow(&mut self, binding: u16, access: Access) {
+        let known = &mut self.entries[usize::from(binding)].access;
+        *known = Access { read: known.read || access.read, write: known.write || access.write };
+    }
+
+    /// Finds or makes room for `words` in the draw data.
+    pub fn place(&mut self, words: &[Id]) -> Result<u16> {
+        let key = (words.first().copied().unwrap_or(Id::ZERO), words.len());
+        if let Some(&start) = self.runs.get(&key).filter(|&&start| self.draw_data[start.into()..].starts_with(words)) {
+            return Ok(start);
+        }
+        let start = self.append(words)?;
+        self.runs.insert(key, start);
+        Ok(start)
+    }
+
+    fn append(&mut self, words: &[Id]) -> Result<u16> {
+        let start = self.draw_data.len();
+        if start + words.len() > MAX_DRAW_WORDS {
+            return Err(Error::too_large("words of draw data", MAX_DRAW_WORDS));
+        }
+        self.draw_data.extend(words);
+        Ok(start as u16)
+    }
+
+    pub fn dynamic(&mut self) -> Site {
+        self.needs_map = true;
+        Site::Dynamic
+    }
+
+    pub fn buffer(&mut self, usage: BufferUse, compiler: &mut Compiler<'_>) -> Result<Site> {
+        let BufferUse { descriptor: ids, access, mode } = usage;
+        if mode == BufferMode::Pointer || !compiler.exprs.all_fixed(&ids) {
+            return Ok(self.dynamic());
+        }
+        let buffer = self.buffers.entry(ids).or_insert_with(|| {
+            let (found, nothing) = (compiler.evaluate(ids), BufferFacts([0; 4]));
+            compiler.checks.push(Check::Buffer { descriptor: found.slots, mask: nothing, facts: nothing });
+            Buffer { descriptor: found.words, check: compiler.checks.len() - 1, binding: None }
+        });
+        let (descriptor, binding) = (BufferDescriptor(buffer.descriptor), buffer.binding);
+        let needed = needed_facts(mode, descriptor);
+        if let Check::Buffer { mask, facts, .. } = &mut compiler.checks[buffer.check] {
+            *mask = mask.union(needed);
+            *facts = mask.of(descriptor.0);
+        }
+
+        let facts = needed.of(descriptor.0);
+        if self.has_scratch && mode != BufferMode::Scalar && descriptor.swizzled() && descriptor.adds_lane() {
+            return Ok(Site::Scratch(facts));
+        }
+        let binding = match binding {
+            Some(binding) => binding,
+            None if self.bound_buffers == MAX_BOUND_BUFFERS => return Ok(self.dynamic()),
+            None => {
+                let extent = self.append(&[Id::ZERO; Extent::WORDS])?;
+                let recipe = Recipe::Buffer { descriptor: ids.map(|id| compiler.slot(id)), extent };
+                let binding = self.add(ResourceKind::StorageBuffer, access, recipe)?;
+                self.buffers.entry(ids).and_modify(|buffer| buffer.binding = Some(binding));
+                self.bound_buffers += 1;
+                binding
+            }
+        };
+        self.allow(binding, access);
+        Ok(Site::Buffer { binding, facts })
+    }
+}
+
+/// The bits of `descriptor` that shape an access.
+fn needed_facts(mode: BufferMode, descriptor: BufferDescriptor) -> BufferFacts {
+    let aligned = |data_format| BufferFacts::ADDRESSING.union(BufferFacts([alignment_bits(data_format), 0, 0, 0]));
+    match mode {
+        BufferMode::Scalar | BufferMode::Pointer => BufferFacts([0; 4]),
+        BufferMode::Untyped => BufferFacts::ADDRESSING,
+        BufferMode::Typed(data_format) => aligned(data_format),
+        BufferMode::Formatted => aligned(descriptor.format().data).union(BufferFacts::FORMAT),
+    }
+}
