@@ -13,10 +13,10 @@ mod image;
 mod interpolate;
 mod lanes;
 mod memory;
-mod pending;
 mod pixel;
 mod salu;
 mod state;
+mod valu;
 mod vertex;
 
 use self::memory::Memories;
@@ -68,8 +68,9 @@ impl<'a> Lifter<'a> {
     fn new(body: &'a Body<'a>, stage: Stage, target: &'a Target) -> Self {
         let settings = body.registers.program(stage);
         let denormals = |shift: u32| match settings.float_mode >> shift & 3 {
-            3 => Denormals::Preserve,
-            _ => Denormals::Flush,
+            0 => Denormals::Flush,
+            // Where only sources or only results are flushed, the vector ALU does it itself.
+            _ => Denormals::Preserve,
         };
         let interface = Interface {
             wave_size: Some(WAVE_SIZE),

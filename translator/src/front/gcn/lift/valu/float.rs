@@ -1,0 +1,188 @@
+//! Opcodes whose first source and result are floats of one width.
+
+use std::f64::consts::TAU;
+
+use super::format::Float;
+use super::{divide, trig_preop};
+use crate::gcn::isa::Opcode::{self, *};
+use crate::ir::{self, Op, Value};
+
+pub(super) fn compute(b: &mut Float, opcode: Opcode, [x, y, z, vcc]: [Value; 4]) -> Option<Value> {
+    Some(match opcode {
+        VAddF32 | VAddF64 => b.op(Op::FAdd, (x, y)),
+        VSubF32 => b.op(Op::FSub, (x, y)),
+        VSubrevF32 => b.op(Op::FSub, (y, x)),
+        VMulF32 | VMulF64 => b.op(Op::FMul, (x, y)),
+        VMulLegacyF32 => b.op(Op::FMulLegacy, (x, y)),
+        VMullitF32 => multiply_for_lighting(b, x, y, z),
+        VMadF32 | VMacF32 | VMadmkF32 | VMadakF32 => multiply_add(b, Op::FMul, [x, y, z]),
+        VMadLegacyF32 | VMacLegacyF32 => multiply_add(b, Op::FMulLegacy, [x, y, z]),
+        VFmaF32 | VFmaF64 => b.op(Op::Fma, (x, y, z)),
+
+        VMinF32 | VMinF64 => extreme(b, Op::FMin, x, y),
+        VMaxF32 | VMaxF64 => extreme(b, Op::FMax, x, y),
+        VMin3F32 | VMax3F32 => {
+            let op = if opcode == VMin3F32 { Op::FMin } else { Op::FMax };
+            let first = extreme(b, op, x, y);
+            extreme(b, op, first, z)
+        }
+        VMed3F32 => median(b, [x, y, z]),
+        VMinLegacyF32 | VMaxLegacyF32 => {
+            let takes_first = if opcode == VMinLegacyF32 { b.op(Op::FLt, (x, y)) } else { b.op(Op::FLe, (y, x)) };
+            b.select(takes_first, x, y)
+        }
+
+        VFloorF32 | VFloorF64 => b.op(Op::Floor, x),
+        VCeilF32 | VCeilF64 => b.op(Op::Ceil, x),
+        VTruncF32 | VTruncF64 => b.op(Op::Trunc, x),
+        VRndneF32 | VRndneF64 => b.op(Op::RoundEven, x),
+        VFractF32 | VFractF64 => fraction(b, x),
+        VFrexpMantF32 | VFrexpMantF64 => b.frexp(x).0,
+        VLdexpF32 | VLdexpF64 => b.ldexp(x, y),
+
+        VRcpF32 | VRcpF64 | VRcpIflagF32 | VRcpClampF32 | VRcpClampF64 | VRcpLegacyF32 => {
+            approximate(b, opcode, Op::FDiv, x)
+        }
+        VRsqF32 | VRsqF64 | VRsqClampF32 | VRsqClampF64 | VRsqLegacyF32 => approximate(b, opcode, Op::InverseSqrt, x),
+        VSqrtF32 | VSqrtF64 => approximate(b, opcode, Op::Sqrt, x),
+        VExpF32 | VExpLegacyF32 => approximate(b, opcode, Op::Exp2, x),
+        VLogF32 | VLogLegacyF32 | VLogClampF32 => approximate(b, opcode, Op::Log2, x),
+        VSinF32 => circular(b, Op::Sin, x),
+        VCosF32 => circular(b, Op::Cos, x),
+        VTrigPreopF64 => trig_preop::two_over_pi(b, x, y),
+
+        VDivFmasF32 | VDivFmasF64 => divide::fused_unscale(b, [x, y, z], vcc),
+        VDivFixupF32 | VDivFixupF64 => divide::fix_up(b, x, y, z),
+        VCubeidF32 | VCubescF32 | VCubetcF32 | VCubemaF32 => cube(b, opcode, [x, y, z]),
+        _ => return None,
+    })
+}
+
+/// Rounds twice, and knows no denormals whatever the mode.
+fn multiply_add(b: &mut Float, multiply: Op, sources: [Value; 3]) -> Value {
+    let [x, y, z] = sources.map(|source| b.flush(source));
+    let product = b.op(multiply, (x, y));
+    let product = b.flush(product);
+    let sum = b.op(Op::FAdd, (product, z));
+    b.flush(sum)
+}
+
+/// The exponent of Direct3D's `lit`: a power times a logarithm, for a surface that faces the light.
+fn multiply_for_lighting(b: &mut Float, power: Value, logarithm: Value, facing: Value) -> Value {
+    let has_logarithm = b.op(Op::FLt, (f32::MIN, logarithm));
+    let is_lit = b.op(Op::FLt, (0f32, facing));
+    let valid = b.op(Op::And, (has_logarithm, is_lit));
+    let product = b.op(Op::FMulLegacy, (power, logarithm));
+    b.select(valid, product, f32::MIN)
+}
+
+fn extreme(b: &mut Float, op: Op, x: Value, y: Value) -> Value {
+    let mut result = b.op(op, (x, y));
+    if b.mode.ieee {
+        for source in [y, x] {
+            let (key, first_nan, count) = (b.magnitude_key(source), b.exponent_mask() + 1, b.quiet_bit() - 1);
+            let distance = b.op(Op::ISub, (key, first_nan));
+            let signals = b.op(Op::ULt, (distance, count));
+            let quieted = b.quieted(source);
+            result = b.select(signals, quieted, result);
+        }
+    }
+    result
+}
+
+/// With a NaN among the three, it is the least of the others.
+fn median(b: &mut Float, mut sources: [Value; 3]) -> Value {
+    let number = |b: &Float, value| b.constant(value).map(|bits| f32::from_bits(bits as u32)).filter(|x| !x.is_nan());
+    sources.sort_by_key(|&source| number(b, source).is_some());
+    let [x, y, z] = sources;
+    if let (Some(first), Some(second)) = (number(b, y), number(b, z)) {
+        let (low, high) = if first <= second { (first, second) } else { (second, first) };
+        if low.to_bits() == 0 && high == 1.0 {
+            return b.op(Op::Saturate, x);
+        }
+        let above = b.op(Op::FMax, (x, low));
+        return b.op(Op::FMin, (above, high));
+    }
+    let [low, high] = [Op::FMin, Op::FMax].map(|op| b.op(op, (x, y)));
+    let above = b.op(Op::FMax, (low, z));
+    let nans = [x, y].map(|source| b.op(Op::IsNan, source));
+    let unordered = b.op(Op::Or, nans);
+    let other = b.select(unordered, z, above);
+    b.op(Op::FMin, (high, other))
+}
+
+/// Stays below 1, to which the fraction of a tiny negative number would round.
+fn fraction(b: &mut Float, x: Value) -> Value {
+    let whole = b.op(Op::Floor, x);
+    let fraction = b.op(Op::FSub, (x, whole));
+    let is_one = b.with_number(Op::FEq, fraction, 1.0);
+    let below_one = b.by_width(1f32.next_down().into(), 1f64.next_down());
+    let below_one = b.number(below_one);
+    b.select(is_one, below_one, fraction)
+}
+
+/// The transcendental unit, where `FDiv` stands for the reciprocal. For singles it knows no denormals. Its `_clamp`
+/// forms turn an infinity into the largest finite value, and its `_legacy` reciprocals turn it into zero.
+fn approximate(b: &mut Float, opcode: Opcode, op: Op, x: Value) -> Value {
+    let x = if b.double { x } else { b.flush(x) };
+    let result = if op == Op::FDiv {
+        let one = b.number(1.0);
+        b.op(Op::FDiv, (one, x))
+    } else {
+        b.op(op, x)
+    };
+    let result = if b.double { result } else { b.flush(result) };
+    let substitute = match opcode {
+        VRcpLegacyF32 | VRsqLegacyF32 => b.signed_zero(result),
+        VRcpClampF32 | VRsqClampF32 | VLogClampF32 => b.op(Op::ISub, (result, 1)),
+        VRcpClampF64 | VRsqClampF64 => {
+            let top = b.top(result);
+            let top = b.op(Op::ISub, (top, 1));
+            b.typed(Op::Join, ir::Type::F64, (u32::MAX, top))
+        }
+        _ => return result,
+    };
+    let infinite = b.is_infinite(result);
+    b.select(infinite, substitute, result)
+}
+
+/// The angle is in turns, and counts as 0 past 256 of them. Whole turns come off exactly, which leaves the one range
+/// in which Vulkan promises any precision.
+fn circular(b: &mut Float, op: Op, turns: Value) -> Value {
+    let magnitude = b.op(Op::FAbs, turns);
+    let in_range = b.op(Op::FLe, (magnitude, 256f32));
+    let nearest = b.op(Op::RoundEven, turns);
+    let dropped = b.select(in_range, nearest, turns);
+    let rest = b.op(Op::FSub, (turns, dropped));
+    let radians = b.with_number(Op::FMul, rest, TAU);
+    b.op(op, radians)
+}
+
+/// The face, its two coordinates, or twice the major axis. In a tie z wins, and then y.
+fn cube(b: &mut Float, opcode: Opcode, axes: [Value; 3]) -> Value {
+    let [x, _, z] = axes;
+    let [size_x, size_y, size_z] = axes.map(|axis| b.op(Op::FAbs, axis));
+    let z_wins = [size_x, size_y].map(|size| b.op(Op::FLe, (size, size_z)));
+    let z_major = b.op(Op::And, z_wins);
+    let y_major = b.op(Op::FLe, (size_x, size_y));
+    let on_face = |b: &mut Float, [on_x, on_y, on_z]: [Value; 3]| {
+        let other = b.select(y_major, on_y, on_x);
+        b.select(z_major, on_z, other)
+    };
+    let major = on_face(b, axes);
+    if opcode == VCubemaF32 {
+        return b.op(Op::FAdd, (major, major));
+    }
+    let (if_negative, if_positive) = if opcode == VCubeidF32 {
+        ([1f32, 3.0, 5.0].map(|face| b.literal(face)), [0f32, 2.0, 4.0].map(|face| b.literal(face)))
+    } else {
+        let [minus_x, minus_y, minus_z] = axes.map(|axis| b.op(Op::FNeg, axis));
+        match opcode {
+            VCubescF32 => ([z, x, minus_x], [minus_z, x, x]),
+            _ => ([minus_y, minus_z, minus_y], [minus_y, z, minus_y]),
+        }
+    };
+    let negative = b.op(Op::FLt, (major, 0f32));
+    let candidates = [0, 1, 2].map(|axis| b.select(negative, if_negative[axis], if_positive[axis]));
+    on_face(b, candidates)
+}

@@ -1,0 +1,247 @@
+//! RSRC1's float modes, and a builder for code that serves both singles and doubles.
+
+use std::ops::{Deref, DerefMut};
+
+use super::SIGN;
+use crate::gcn::isa::Type;
+use crate::gcn::registers::Program;
+use crate::ir::{self, Builder, Op, Operand, Value};
+
+#[derive(Clone, Copy)]
+pub(super) struct FloatMode {
+    bits: u32,
+    /// A clamp turns NaN into 0.
+    pub dx10_clamp: bool,
+    /// Minimum and maximum pass signalling NaNs on, and `omod` does nothing.
+    pub ieee: bool,
+}
+
+/// Which denormals survive.
+#[derive(Clone, Copy)]
+pub(super) struct Kept {
+    pub sources: bool,
+    pub results: bool,
+}
+
+impl FloatMode {
+    pub fn new(settings: &Program) -> Self {
+        Self { bits: settings.float_mode, dx10_clamp: settings.dx10_clamp, ieee: settings.ieee_mode }
+    }
+
+    /// Halves share the fields of doubles.
+    fn field(self, low: u32, ty: Type) -> u32 {
+        self.bits >> (low + if ty == Type::F32 { 0 } else { 2 }) & 3
+    }
+
+    pub fn rounds_to_nearest(self, ty: Type) -> bool {
+        self.field(0, ty) == 0
+    }
+
+    pub fn denormals(self, ty: Type) -> Kept {
+        let field = self.field(4, ty);
+        Kept { sources: field & 1 != 0, results: field & 2 != 0 }
+    }
+}
+
+/// A builder that knows one float format. Bit work is on the *top word*, which has the sign and the exponent, so
+/// that doubles need no 64-bit integers.
+pub(super) struct Float<'a> {
+    builder: &'a mut Builder,
+    pub mode: FloatMode,
+    pub denormals: Kept,
+    pub double: bool,
+}
+
+impl Deref for Float<'_> {
+    type Target = Builder;
+
+    fn deref(&self) -> &Builder {
+        self.builder
+    }
+}
+
+impl DerefMut for Float<'_> {
+    fn deref_mut(&mut self) -> &mut Builder {
+        self.builder
+    }
+}
+
+impl<'a> Float<'a> {
+    pub fn new(builder: &'a mut Builder, mode: FloatMode, ty: Type) -> Self {
+        Self { builder, mode, denormals: mode.denormals(ty), double: ty == Type::F64 }
+    }
+
+    /// The one of two figures that goes with this format.
+    pub fn by_width<T>(&self, single: T, double: T) -> T {
+        if self.double { double } else { single }
+    }
+
+    pub fn bias(&self) -> i32 {
+        self.by_width(127, 1023)
+    }
+
+    /// Where the exponent begins in the top word.
+    pub fn exponent_shift(&self) -> u32 {
+        self.by_width(23, 20)
+    }
+
+    /// The top word of infinity.
+    pub fn exponent_mask(&self) -> u32 {
+        self.by_width(0x7f80_0000, 0x7ff0_0000)
+    }
+
+    /// The bit of the top word that makes a NaN quiet.
+    pub fn quiet_bit(&self) -> u32 {
+        1 << (self.exponent_shift() - 1)
+    }
+
+    pub fn number(&mut self, value: f64) -> Value {
+        if self.double { self.literal(value) } else { self.literal(value as f32) }
+    }
+
+    pub fn select(&mut self, condition: Value, if_true: impl Operand, if_false: impl Operand) -> Value {
+        self.op(Op::Select, (condition, if_true, if_false))
+    }
+
+    /// `value <op> number`.
+    pub fn with_number(&mut self, op: Op, value: Value, number: f64) -> Value {
+        let number = self.number(number);
+        self.op(op, (value, number))
+    }
+
+    pub fn top(&mut self, value: Value) -> Value {
+        if self.double { self.op(Op::High, value) } else { value }
+    }
+
+    /// `value` with another top word.
+    pub fn with_top(&mut self, value: Value, top: Value) -> Value {
+        if !self.double {
+            return top;
+        }
+        let low = self.op(Op::Low, value);
+        self.typed(Op::Join, ir::Type::F64, (low, top))
+    }
+
+    /// The float that has this top word and no other bits.
+    pub fn only_top(&mut self, top: Value) -> Value {
+        if self.double { self.typed(Op::Join, ir::Type::F64, (0, top)) } else { top }
+    }
+
+    /// The top word of a zero with the sign of `value`.
+    pub fn sign(&mut self, value: Value) -> Value {
+        let top = self.top(value);
+        self.op(Op::And, (top, SIGN))
+    }
+
+    pub fn signed_zero(&mut self, value: Value) -> Value {
+        let sign = self.sign(value);
+        self.only_top(sign)
+    }
+
+    /// The biased exponent.
+    pub fn exponent(&mut self, value: Value) -> Value {
+        let (top, shift) = (self.top(value), self.exponent_shift());
+        self.op(Op::UBfe, (top, shift, 31 - shift))
+    }
+
+    /// `exponent` must be that of a normal number.
+    pub fn power_of_two(&mut self, exponent: Value) -> Value {
+        let (bias, shift) = (self.bias(), self.exponent_shift());
+        let biased = self.op(Op::IAdd, (exponent, bias));
+        let top = self.op(Op::Shl, (biased, shift));
+        self.only_top(top)
+    }
+
+    pub fn is_infinite(&mut self, value: Value) -> Value {
+        let magnitude = self.op(Op::FAbs, value);
+        self.with_number(Op::FEq, magnitude, f64::INFINITY)
+    }
+
+    pub fn quieted(&mut self, nan: Value) -> Value {
+        let (top, quiet) = (self.top(nan), self.quiet_bit());
+        let top = self.op(Op::Or, (top, quiet));
+        self.with_top(nan, top)
+    }
+
+    /// A word that orders like the magnitude around zero, the smallest normal and infinity: the top word without
+    /// its sign, and with the low word folded into bit 0.
+    pub fn magnitude_key(&mut self, value: Value) -> Value {
+        let top = self.top(value);
+        let key = self.op(Op::And, (top, !SIGN));
+        if !self.double {
+            return key;
+        }
+        let low = self.op(Op::Low, value);
+        let sticky = self.op(Op::UMin, (low, 1));
+        self.op(Op::Or, (key, sticky))
+    }
+
+    /// Flushes a denormal in any mode. In the mode that flushes everything, the program's passes see to it.
+    pub fn flush(&mut self, value: Value) -> Value {
+        if !self.denormals.sources && !self.denormals.results {
+            return value;
+        }
+        let exponent = self.exponent(value);
+        let tiny = self.op(Op::IEq, (exponent, 0));
+        let zero = self.signed_zero(value);
+        self.select(tiny, zero, value)
+    }
+
+    pub fn flush_source(&mut self, value: Value) -> Value {
+        if self.denormals.sources { value } else { self.flush(value) }
+    }
+
+    pub fn flush_result(&mut self, value: Value) -> Value {
+        if self.denormals.results { value } else { self.flush(value) }
+    }
+
+    /// `value * 2^exponent`, rounded once.
+    pub fn ldexp(&mut self, value: Value, exponent: Value) -> Value {
+        // Three normal factors span the whole range. The largest comes last: if an earlier step rounds, the result
+        // is zero either way.
+        let limit = self.bias() - 1;
+        let mut rest = exponent;
+        let steps = [(); 3].map(|()| {
+            let above = self.op(Op::SMax, (rest, -limit));
+            let step = self.op(Op::SMin, (above, limit));
+            rest = self.op(Op::ISub, (rest, step));
+            step
+        });
+        let mut product = value;
+        for (index, step) in steps.into_iter().enumerate().rev() {
+            if index == 0 || step != Value::ZERO {
+                let factor = self.power_of_two(step);
+                product = self.op(Op::FMul, (product, factor));
+            }
+        }
+        product
+    }
+
+    /// The mantissa, from 0.5 to below 1, and the exponent. Zero, infinity and NaN give themselves and 0.
+    pub fn frexp(&mut self, value: Value) -> (Value, Value) {
+        const LIFT: i32 = 64;
+        let half = self.bias() - 1;
+        let (normal, offset) = if self.denormals.sources {
+            let exponent = self.exponent(value);
+            let tiny = self.op(Op::IEq, (exponent, 0));
+            let lifted = self.with_number(Op::FMul, value, 2f64.powi(LIFT));
+            (self.select(tiny, lifted, value), self.select(tiny, half + LIFT, half))
+        } else {
+            (value, self.literal(half))
+        };
+        let (biased, top) = (self.exponent(normal), self.top(normal));
+        let (mask, shift) = (self.exponent_mask(), self.exponent_shift());
+        let is_zero = self.op(Op::IEq, (biased, 0));
+        let is_special = self.op(Op::IEq, (biased, mask >> shift));
+
+        let fraction = self.op(Op::And, (top, !mask));
+        let top = self.op(Op::Or, (fraction, half << shift));
+        let mantissa = self.with_top(normal, top);
+        let zero = self.signed_zero(value);
+        let mantissa = self.select(is_zero, zero, mantissa);
+
+        let exponent = self.op(Op::ISub, (biased, offset));
+        let has_none = self.op(Op::Or, (is_zero, is_special));
+        (self.select(is_special, value, mantissa), self.select(has_none, 0, exponent))
+    }
+}

@@ -1,0 +1,206 @@
+//! Integer and bit opcodes with one 32-bit result.
+
+use crate::gcn::isa::Opcode::{self, *};
+use crate::ir::{Builder, Op, Value};
+
+pub(super) fn compute(b: &mut Builder, opcode: Opcode, [x, y, z, _]: [Value; 4]) -> Option<Value> {
+    Some(match opcode {
+        VMovB32 => x,
+        VCndmaskB32 => b.op(Op::Select, (z, y, x)),
+        VNotB32 => b.op(Op::Not, x),
+        VAndB32 => b.op(Op::And, (x, y)),
+        VOrB32 => b.op(Op::Or, (x, y)),
+        VXorB32 => b.op(Op::Xor, (x, y)),
+
+        VLshlB32 => shift(b, Op::Shl, x, y),
+        VLshrB32 => shift(b, Op::UShr, x, y),
+        VAshrI32 => shift(b, Op::SShr, x, y),
+        VLshlrevB32 => shift(b, Op::Shl, y, x),
+        VLshrrevB32 => shift(b, Op::UShr, y, x),
+        VAshrrevI32 => shift(b, Op::SShr, y, x),
+        VAlignbitB32 => funnel_shift_right(b, x, y, z),
+        VAlignbyteB32 => {
+            let bits = b.op(Op::Shl, (z, 3));
+            funnel_shift_right(b, x, y, bits)
+        }
+
+        VBfeU32 => extract_field(b, Op::UBfe, x, y, z),
+        VBfeI32 => extract_field(b, Op::SBfe, x, y, z),
+        VBfiB32 => {
+            let different = b.op(Op::Xor, (y, z));
+            let changed = b.op(Op::And, (x, different));
+            b.op(Op::Xor, (changed, z))
+        }
+        VBfmB32 => {
+            let one = b.literal(1);
+            let above = shift(b, Op::Shl, one, x);
+            let ones = b.op(Op::ISub, (above, 1));
+            shift(b, Op::Shl, ones, y)
+        }
+        VBfrevB32 => b.op(Op::BitReverse, x),
+        VFfblB32 => b.op(Op::FindLsb, x),
+        VFfbhU32 => find_from_top(b, Op::FindUMsb, x),
+        VFfbhI32 => find_from_top(b, Op::FindSMsb, x),
+        VBcntU32B32 => {
+            let count = b.op(Op::BitCount, x);
+            add(b, count, y)
+        }
+        VMbcntLoU32B32 => count_lower_lanes(b, false, x, y),
+        VMbcntHiU32B32 => count_lower_lanes(b, true, x, y),
+
+        VMulLoU32 | VMulLoI32 => b.op(Op::IMul, (x, y)),
+        VMulHiU32 => b.op(Op::UMulHigh, (x, y)),
+        VMulHiI32 => b.op(Op::SMulHigh, (x, y)),
+        VMulU32U24 | VMadU32U24 => multiply_24(b, Op::UBfe, Op::IMul, [x, y], z),
+        VMulI32I24 | VMadI32I24 => multiply_24(b, Op::SBfe, Op::IMul, [x, y], z),
+        VMulHiU32U24 => multiply_24(b, Op::UBfe, Op::UMulHigh, [x, y], z),
+        VMulHiI32I24 => multiply_24(b, Op::SBfe, Op::SMulHigh, [x, y], z),
+
+        VMinI32 => b.op(Op::SMin, (x, y)),
+        VMaxI32 => b.op(Op::SMax, (x, y)),
+        VMinU32 => b.op(Op::UMin, (x, y)),
+        VMaxU32 => b.op(Op::UMax, (x, y)),
+        VMin3I32 => of_three(b, Op::SMin, x, y, z),
+        VMax3I32 => of_three(b, Op::SMax, x, y, z),
+        VMin3U32 => of_three(b, Op::UMin, x, y, z),
+        VMax3U32 => of_three(b, Op::UMax, x, y, z),
+        VMed3I32 => median(b, Op::SMin, Op::SMax, [x, y, z]),
+        VMed3U32 => median(b, Op::UMin, Op::UMax, [x, y, z]),
+
+        VSadU8 => sum_of_differences(b, Fields::Bytes, x, y, z),
+        VMsadU8 => sum_of_differences(b, Fields::MaskedBytes, x, y, z),
+        VSadU16 => sum_of_differences(b, Fields::Shorts, x, y, z),
+        VSadHiU8 => {
+            let sum = sum_of_differences(b, Fields::Bytes, x, y, Value::ZERO);
+            let sum = b.op(Op::Shl, (sum, 16));
+            add(b, sum, z)
+        }
+        VSadU32 => {
+            let difference = distance(b, x, y);
+            add(b, difference, z)
+        }
+        VLerpU8 => average_bytes(b, x, y, z),
+        _ => return None,
+    })
+}
+
+/// Many opcodes add a source that is absent or zero.
+fn add(b: &mut Builder, value: Value, addend: Value) -> Value {
+    if addend == Value::ZERO { value } else { b.op(Op::IAdd, (value, addend)) }
+}
+
+/// Only five bits of the count matter.
+pub(super) fn shift(b: &mut Builder, op: Op, value: Value, count: Value) -> Value {
+    let count = b.op(Op::And, (count, 31));
+    if count == Value::ZERO { value } else { b.op(op, (value, count)) }
+}
+
+/// The bits that a shift by `count` moves out of `value`, where they enter the next word; `op` is the opposite shift.
+pub(super) fn shifted_out(b: &mut Builder, op: Op, value: Value, count: Value) -> Value {
+    match b.constant(count).map(|count| count as u32 & 31) {
+        Some(0) => Value::ZERO,
+        Some(count) => b.op(op, (value, 32 - count)),
+        None => {
+            // Two steps, because a count of 0 needs a shift by 32.
+            let value = b.op(op, (value, 1));
+            let rest = b.op(Op::Not, count);
+            shift(b, op, value, rest)
+        }
+    }
+}
+
+/// The low word of `high:low >> (count & 31)`.
+pub(super) fn funnel_shift_right(b: &mut Builder, high: Value, low: Value, count: Value) -> Value {
+    let kept = shift(b, Op::UShr, low, count);
+    let entered = shifted_out(b, Op::Shl, high, count);
+    b.op(Op::Or, (kept, entered))
+}
+
+/// A field that runs past bit 31 ends there.
+fn extract_field(b: &mut Builder, op: Op, value: Value, offset: Value, width: Value) -> Value {
+    let [offset, width] = [offset, width].map(|source| b.op(Op::And, (source, 31)));
+    let room = b.op(Op::ISub, (32, offset));
+    let width = b.op(Op::UMin, (width, room));
+    b.op(op, (value, offset, width))
+}
+
+/// Counts from bit 31, and keeps the -1 that means "none".
+fn find_from_top(b: &mut Builder, search: Op, value: Value) -> Value {
+    let position = b.op(search, value);
+    let mirrored = b.op(Op::Xor, (position, 31));
+    let none = b.op(Op::SLt, (position, 0));
+    b.op(Op::Select, (none, -1, mirrored))
+}
+
+/// Adds the number of bits in one half of a mask that belong to lanes below this one.
+fn count_lower_lanes(b: &mut Builder, high_half: bool, mask: Value, addend: Value) -> Value {
+    let lane = b.op(Op::LaneId, []);
+    let below_in_low_half = b.op(Op::UMin, (lane, 32));
+    let is_full = b.constant(mask) == Some(u32::MAX.into());
+    if high_half && is_full && addend == below_in_low_half {
+        return lane;
+    }
+    let below = if high_half { b.op(Op::ISub, (lane, below_in_low_half)) } else { below_in_low_half };
+    if is_full {
+        return add(b, below, addend);
+    }
+    let lower = b.op(Op::UBfe, (mask, 0, below));
+    let count = b.op(Op::BitCount, lower);
+    add(b, count, addend)
+}
+
+fn multiply_24(b: &mut Builder, extend: Op, multiply: Op, factors: [Value; 2], addend: Value) -> Value {
+    let factors = factors.map(|factor| b.op(extend, (factor, 0, 24)));
+    let product = b.op(multiply, factors);
+    add(b, product, addend)
+}
+
+fn of_three(b: &mut Builder, op: Op, x: Value, y: Value, z: Value) -> Value {
+    let first = b.op(op, (x, y));
+    b.op(op, (first, z))
+}
+
+fn median(b: &mut Builder, min: Op, max: Op, mut sources: [Value; 3]) -> Value {
+    // A clamp's two bounds then fold.
+    sources.sort_by_key(|&source| b.constant(source).is_some());
+    let [x, y, z] = sources;
+    let [low, high] = [min, max].map(|op| b.op(op, (y, z)));
+    let above = b.op(max, (x, low));
+    b.op(min, (above, high))
+}
+
+fn distance(b: &mut Builder, x: Value, y: Value) -> Value {
+    let ends = [Op::UMax, Op::UMin].map(|op| b.op(op, (x, y)));
+    b.op(Op::ISub, ends)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fields {
+    Bytes,
+    /// Bytes that are zero in the reference do not count.
+    MaskedBytes,
+    Shorts,
+}
+
+pub(super) fn sum_of_differences(b: &mut Builder, fields: Fields, x: Value, reference: Value, start: Value) -> Value {
+    let width = if fields == Fields::Shorts { 16 } else { 8 };
+    (0..32 / width).fold(start, |sum, index| {
+        let [x, reference] = [x, reference].map(|word| b.op(Op::UBfe, (word, index * width, width)));
+        let mut difference = distance(b, x, reference);
+        if fields == Fields::MaskedBytes {
+            let masked = b.op(Op::IEq, (reference, 0));
+            difference = b.op(Op::Select, (masked, 0, difference));
+        }
+        add(b, difference, sum)
+    })
+}
+
+/// `(x + y + bit 0 of rounding) / 2` in each byte. No step carries from one byte into the next.
+fn average_bytes(b: &mut Builder, x: Value, y: Value, rounding: Value) -> Value {
+    let [common, different] = [Op::And, Op::Xor].map(|op| b.op(op, (x, y)));
+    let halved = b.op(Op::UShr, (different, 1));
+    let halved = b.op(Op::And, (halved, 0x7f7f_7f7f));
+    let rounding = b.op(Op::And, (rounding, 0x0101_0101));
+    let round_up = b.op(Op::And, (different, rounding));
+    of_three(b, Op::IAdd, common, halved, round_up)
+}

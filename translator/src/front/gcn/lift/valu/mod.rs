@@ -1,0 +1,176 @@
+//! Lifts the vector ALU: VOP1, VOP2, VOPC and VOP3, apart from lane and M0-relative moves.
+//!
+//! This file moves values between registers and the IR, and applies the modifiers. Its children say what each
+//! opcode computes, as functions of values that know nothing of registers or EXEC.
+
+mod compare;
+mod convert;
+mod divide;
+mod float;
+mod format;
+mod integer;
+mod trig_preop;
+mod wide;
+
+use self::format::{Float, FloatMode};
+use super::Lifter;
+use crate::error::{Error, Result};
+use crate::gcn::isa::{Family, Info, Instruction, Opcode, Sgprs, Source, Type, Valu};
+use crate::ir::{self, Builder, Op, Value};
+
+/// An operand, low dword first. A double or a mask is one value, in the first place.
+type Words = [Value; 4];
+
+const SIGN: u32 = 1 << 31;
+
+fn words<const N: usize>(values: [Value; N]) -> Words {
+    std::array::from_fn(|index| values.get(index).copied().unwrap_or(Value::ZERO))
+}
+
+impl Lifter<'_> {
+    pub(super) fn lift_valu(&mut self, inst: &Instruction, valu: &Valu) -> Result<()> {
+        let info = inst.opcode.info();
+        let Some(&result_type) = info.results.first() else { return Ok(()) };
+        let mode = FloatMode::new(&self.settings);
+        if result_type.is_float() && !mode.rounds_to_nearest(result_type) && may_round(inst.opcode) {
+            return Err(inst.unsupported("RSRC1's FLOAT_MODE asks for a rounding mode other than nearest even"));
+        }
+
+        let mut sources = [words([]); 4];
+        for (index, &ty) in info.sources.iter().enumerate() {
+            sources[index] = self.read_words(valu.src[index], ty);
+            let (abs, neg) = (valu.abs >> index & 1 != 0, valu.neg >> index & 1 != 0);
+            sources[index][0] = prepare_source(&mut self.b, mode, info, ty, sources[index][0], abs, neg);
+        }
+        let Some((mut result, mask)) = compute(&mut self.b, mode, info, &sources) else {
+            return Err(Error::internal(format_args!("{} has no meaning here", info.name)));
+        };
+        if result_type.is_float() {
+            result = finish_float(&mut self.b, mode, result_type, result[0], valu);
+        }
+
+        for (register, value) in valu.dst.iter().zip(result) {
+            self.set_vgpr(register, value);
+        }
+        if let Some(mask) = mask {
+            let exec = self.exec();
+            let mask = self.b.op(Op::And, (exec, mask));
+            self.set_mask(valu.sdst, mask);
+            if matches!(info.family, Family::CompareExec(_) | Family::ClassExec) {
+                self.set_mask(Sgprs::EXEC, mask);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_words(&mut self, source: Source, ty: Type) -> Words {
+        match (ty, source) {
+            (Type::Mask, _) => words([self.read_mask(source)]),
+            (Type::F64, _) => {
+                let halves = self.read_pair(source);
+                words([self.b.typed(Op::Join, ir::Type::F64, halves)])
+            }
+            (Type::B128, Source::Vgprs(range)) => [0, 1, 2, 3].map(|index| self.vgpr(range.first + index)),
+            (Type::B128, Source::Sgprs(range)) => {
+                [0, 1, 2, 3].map(|index| self.read(Source::Sgprs(Sgprs { first: range.first + index, count: 1 })))
+            }
+            _ if ty.dwords() == 1 => words([self.read(source)]),
+            _ => words(self.read_pair(source)),
+        }
+    }
+}
+
+/// Whether the float result can depend on the rounding mode.
+fn may_round(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(opcode, VAddF32 | VSubF32 | VSubrevF32 | VMulF32 | VMulLegacyF32 | VMullitF32 | VAddF64 | VMulF64)
+        || matches!(opcode, VMadF32 | VMadmkF32 | VMadakF32 | VMacF32 | VMadLegacyF32 | VMacLegacyF32)
+        || matches!(opcode, VFmaF32 | VFmaF64 | VDivFmasF32 | VDivFmasF64 | VLdexpF32 | VLdexpF64)
+        || matches!(opcode, VCvtF32I32 | VCvtF32U32 | VCvtF32F64 | VCvtF16F32 | VFractF32 | VFractF64)
+}
+
+/// Applies `abs` and `neg`, and widens a half.
+fn prepare_source(
+    b: &mut Builder,
+    mode: FloatMode,
+    info: &Info,
+    ty: Type,
+    value: Value,
+    abs: bool,
+    neg: bool,
+) -> Value {
+    let is_class = matches!(info.family, Family::Class | Family::ClassExec);
+    let mut value = match ty {
+        Type::F16 => b.op(Op::HalfToFloat, value),
+        Type::F32 | Type::F64 if !is_class => Float::new(b, mode, ty).flush_source(value),
+        _ if !abs && !neg => return value,
+        // These keep every other bit, which a host's float negation need not do for NaNs and denormals.
+        Type::F64 => {
+            let [low, high] = [Op::Low, Op::High].map(|half| b.op(half, value));
+            let high = change_sign_bit(b, high, abs, neg);
+            return b.typed(Op::Join, ir::Type::F64, (low, high));
+        }
+        _ if ty.dwords() == 1 => return change_sign_bit(b, value, abs, neg),
+        _ => return value,
+    };
+    if abs {
+        value = b.op(Op::FAbs, value);
+    }
+    if neg { b.op(Op::FNeg, value) } else { value }
+}
+
+fn change_sign_bit(b: &mut Builder, word: Value, abs: bool, neg: bool) -> Value {
+    match (abs, neg) {
+        (true, true) => b.op(Op::Or, (word, SIGN)),
+        (true, false) => b.op(Op::And, (word, !SIGN)),
+        (false, true) => b.op(Op::Xor, (word, SIGN)),
+        (false, false) => word,
+    }
+}
+
+/// The vector result and the lane's bit of the mask result. A half comes back as a float that is not yet rounded.
+fn compute(b: &mut Builder, mode: FloatMode, info: &Info, sources: &[Words; 4]) -> Option<(Words, Option<Value>)> {
+    let values = sources.map(|source| source[0]);
+    let (source_type, result_type) = (*info.sources.first()?, *info.results.first()?);
+    let value = match info.family {
+        Family::Compare(condition) | Family::CompareExec(condition) => {
+            return Some((words([]), Some(compare::compare(b, condition, source_type, sources[0], sources[1]))));
+        }
+        Family::Class | Family::ClassExec => {
+            let class = compare::class(&mut Float::new(b, mode, source_type), values[0], values[1]);
+            return Some((words([]), Some(class)));
+        }
+        _ if matches!(info.opcode, Opcode::VDivScaleF32 | Opcode::VDivScaleF64) => {
+            let (scaled, flag) = divide::scale(&mut Float::new(b, mode, result_type), values);
+            return Some((words([scaled]), Some(flag)));
+        }
+        _ if source_type.is_float() && source_type == result_type => {
+            float::compute(&mut Float::new(b, mode, result_type), info.opcode, values)
+        }
+        _ if source_type.is_float() || result_type.is_float() => convert::compute(b, mode, info.opcode, values),
+        _ if result_type.dwords() > 1 || info.results.len() > 1 => return wide::compute(b, info.opcode, sources),
+        _ => integer::compute(b, info.opcode, values).or_else(|| convert::compute(b, mode, info.opcode, values)),
+    };
+    Some((words([value?]), None))
+}
+
+/// Applies `omod` and then `clamp`, and gives the words for the registers.
+fn finish_float(b: &mut Builder, mode: FloatMode, ty: Type, mut value: Value, valu: &Valu) -> Words {
+    // The hardware ignores `omod` where it could not follow IEEE 754.
+    if valu.omod != 0 && !mode.ieee && !mode.denormals(ty).results {
+        let [factor, zero] = [[1.0, 2.0, 4.0, 0.5][usize::from(valu.omod)], 0.0].map(|x| b.float_like(value, x));
+        let scaled = b.op(Op::FMul, (value, factor));
+        // It also turns -0 into +0, as the clamp does anyway.
+        value = if valu.clamp { scaled } else { b.op(Op::FAdd, (scaled, zero)) };
+    }
+    if valu.clamp {
+        let clamped = b.op(Op::Saturate, value);
+        let keeps_nan = if mode.dx10_clamp { Value::FALSE } else { b.op(Op::IsNan, value) };
+        value = b.op(Op::Select, (keeps_nan, value, clamped));
+    }
+    if ty == Type::F16 {
+        return words([convert::narrow_to_half(b, Op::RoundToHalf, value)]);
+    }
+    let value = Float::new(b, mode, ty).flush_result(value);
+    if ty == Type::F64 { words([Op::Low, Op::High].map(|half| b.op(half, value))) } else { words([value]) }
+}
