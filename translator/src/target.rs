@@ -127,6 +127,8 @@ pub struct Target {
     pub max_shared_bytes: u32,
     /// Whether the device's `Fma` instruction rounds once. Vulkan lets it round twice.
     pub fused_fma: bool,
+    /// Whether 32-bit arithmetic flushes denormals when no execution mode says, if that is known.
+    pub flushes_denormals: Option<bool>,
 }
 
 impl Default for Target {
@@ -137,6 +139,7 @@ impl Default for Target {
             subgroup_stages: ash::vk::ShaderStageFlags::ALL,
             max_shared_bytes: 65536,
             fused_fma: true,
+            flushes_denormals: None,
         }
     }
 }

@@ -73,7 +73,7 @@ impl Op {
     fn eval_float(self, ty: Type, operand: Type, args: [u64; 3]) -> Option<u64> {
         let single = |bits: u64| f32::from_bits(bits as u32);
         let [a, b, c] = args.map(|bits| if operand.is_64_bit() { f64::from_bits(bits) } else { single(bits).into() });
-        let integer = args[0];
+        let (integer, half_range) = (args[0], (ty.mask() / 2 + 1) as f64);
         let result = match self {
             Op::FEq => return Some((a == b).into()),
             Op::FNe => return Some(a.partial_cmp(&b).is_some_and(|order| order.is_ne()).into()),
@@ -81,7 +81,7 @@ impl Op {
             Op::FLe => return Some((a <= b).into()),
             Op::IsNan => return Some(a.is_nan().into()),
             Op::FToU => return (a > -1.0 && a < ty.mask() as f64).then_some(a as u64),
-            Op::FToS => return (a.abs() < (ty.mask() / 2) as f64).then_some(a as i64 as u64),
+            Op::FToS => return (-half_range..half_range).contains(&a.trunc()).then_some(a as i64 as u64),
             Op::FToUSat => return Some((a as u32).into()),
             Op::FToSSat => return Some(a as i32 as u64),
             Op::PackHalf => return Some(f16::from_f32(a as f32).to_bits().into()),

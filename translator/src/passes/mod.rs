@@ -1,18 +1,21 @@
 //! The passes between a front end and a back end, in the order in which they run.
 
 mod dead;
+mod denormals;
 mod interpolation;
 mod lower;
 mod propagate;
 mod ranges;
 mod retype;
 mod simplify;
+#[cfg(test)]
+mod tests;
 mod waves;
 
 pub use self::waves::Choice;
 use crate::error::Result;
-use crate::ir::{Denormals, Program, verify};
-use crate::{Feature, Options, Target};
+use crate::ir::{Program, verify};
+use crate::{Options, Target};
 
 /// Takes a front end's program to one that a back end can emit for `target`.
 pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(Program, Choice)> {
@@ -28,15 +31,11 @@ pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(
     (program, choice) = waves::lower_waves(program, target, options.exact_waves)?;
     program = optimise(checked(program)?)?;
     program = interpolation::interpolation(program, target)?;
-    if !target.has(Feature::DenormFlush32) || program.interface.denormals32 != Denormals::Flush {
-        program.interface.denormals32 = Denormals::Either;
-    }
-    if !target.has(Feature::DenormPreserve64) || program.interface.denormals64 != Denormals::Preserve {
-        program.interface.denormals64 = Denormals::Either;
-    }
+    program = denormals::denormals(program, target)?;
     program = lower::lower(&program, target);
     program = optimise(checked(program)?)?;
     retype::retype(&mut program);
+    denormals::keep_native_modes(&mut program.interface, target);
     Ok((program, choice))
 }
 

@@ -11,12 +11,7 @@ const EXTRA_BITS: u32 = 0x1fff;
 
 pub fn lower(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
     Some(match (op, args) {
-        (Op::FMulLegacy, &[x, y]) => {
-            let product = b.op(Op::FMul, (x, y));
-            let zeros = [x, y].map(|factor| b.op(Op::FEq, (factor, 0)));
-            let has_zero = b.op(Op::Or, zeros);
-            b.op(Op::Select, (has_zero, 0, product))
-        }
+        (Op::FMulLegacy, &[x, y]) => legacy_product(b, x, y),
         (Op::FToUSat, &[x]) => saturating(b, x, Op::FToU, 0.0, 4_294_967_296.0, u32::MAX),
         (Op::FToSSat, &[x]) => {
             let result = saturating(b, x, Op::FToS, -2_147_483_648.0, 2_147_483_648.0, i32::MAX as u32);
@@ -36,6 +31,13 @@ pub fn lower(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
         }
         _ => return None,
     })
+}
+
+pub fn legacy_product(b: &mut Builder, x: Value, y: Value) -> Value {
+    let (product, zero) = (b.op(Op::FMul, (x, y)), b.float_like(x, 0.0));
+    let zeros = [x, y].map(|factor| b.op(Op::FEq, (factor, zero)));
+    let has_zero = b.op(Op::Or, zeros);
+    b.op(Op::Select, (has_zero, zero, product))
 }
 
 /// Converts `x` clamped from below at `min`, or gives `most` from `limit` up. NaN counts as `min`.

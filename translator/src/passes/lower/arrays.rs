@@ -76,9 +76,10 @@ impl Lowerer<'_> {
         for element in 0..choice.count {
             fixed[choice.position] = self.b.literal(element);
             let is_chosen = self.b.op(Op::IEq, (args[choice.position], element));
-            let (ranges, target) = (&mut *self.ranges, self.target);
+            let (ranges, target, paired) = (&mut *self.ranges, self.target, self.paired);
             let condition = if in_step { Value::TRUE } else { is_chosen };
-            let value = self.b.when(condition, ty, |b| Lowerer { b, ranges, target }.branch_on(rest, op, ty, &fixed));
+            let value =
+                self.b.when(condition, ty, |b| Lowerer { b, ranges, target, paired }.branch_on(rest, op, ty, &fixed));
             if ty != Type::Void {
                 result = self.select_each(is_chosen, value, result);
             }

@@ -10,10 +10,15 @@ pub fn fused(b: &mut Builder, target: &Target, args: [Value; 3]) -> Value {
     if b.ty(args[0]).is_64_bit() || !target.has(Feature::Float64) {
         return by_splitting(b, args);
     }
-    let [x, y, z] = args.map(|arg| b.op(Op::FWiden, arg));
-    let product = b.op(Op::FMul, (x, y));
-    let sum = sum_rounded_to_odd(b, product, z);
+    let wide = args.map(|arg| b.op(Op::FWiden, arg));
+    let sum = fused_in_doubles(b, wide);
     b.op(Op::FNarrow, sum)
+}
+
+/// For doubles that hold floats, a double that rounds to the same float as the exact `x * y + z`.
+pub fn fused_in_doubles(b: &mut Builder, [x, y, z]: [Value; 3]) -> Value {
+    let product = b.op(Op::FMul, (x, y));
+    sum_rounded_to_odd(b, product, z)
 }
 
 /// `x + y`, and what its rounding lost.

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::atomics::{update_in_loop, updated};
-use crate::Feature;
-use crate::ir::{Align, AtomicOp, Builder, Memory, MemoryDecl, Op, Type, Value};
+use crate::ir::{Align, AtomicOp, Builder, Memory, MemoryDecl, Op, Program, Type, Value};
+use crate::{Feature, Target};
 
 /// A place in memory.
 #[derive(Clone, Copy)]
@@ -18,8 +18,30 @@ struct Place {
     index: Value,
 }
 
+fn half(b: &mut Builder, pair: Value, is_high: Value) -> Value {
+    let choice = (is_high, b.op(Op::High, pair), b.op(Op::Low, pair));
+    b.op(Op::Select, choice)
+}
+
 fn words_in(ty: Type) -> u32 {
     if ty.is_64_bit() { 2 } else { ty.components() as u32 }
+}
+
+/// The shared memories that must be arrays of 64-bit integers, and so be accessed in pairs of words:
+/// those with 64-bit atomics, on a device that allows shared memory only one type.
+pub fn paired_memories(program: &Program, target: &Target) -> Vec<Memory> {
+    let is_shared = |memory: &Memory| matches!(program.interface.memories[*memory], MemoryDecl::Shared { .. });
+    if target.has(Feature::WorkgroupMemoryExplicitLayout)
+        || !program.interface.memories.handles().any(|memory| is_shared(&memory))
+    {
+        return Vec::new();
+    }
+    let wide = program.instructions().filter(|&value| program.ty(value) == Type::I64);
+    let atomics = wide.map(|value| program.op_of(value)).filter(|op| matches!(op, Op::Atomic(..)));
+    let mut memories: Vec<Memory> = atomics.filter_map(Op::memory).filter(is_shared).collect();
+    memories.sort_unstable();
+    memories.dedup();
+    memories
 }
 
 impl Lowerer<'_> {
@@ -71,7 +93,7 @@ impl Lowerer<'_> {
     /// `guard` is `None` for memory that does not change.
     fn load(&mut self, guard: Option<Value>, place: Place, align: Align, ty: Type) -> Value {
         let inside = self.is_inside(place, words_in(ty));
-        if inside != Value::TRUE && ty.components() > 1 && align == Align::Word {
+        if (inside != Value::TRUE || self.is_half(place, ty)) && ty.components() > 1 && align == Align::Word {
             let mut word = |at: usize| {
                 let place = self.word_at(place, at);
                 self.load(guard, place, align, ty.scalar())
@@ -85,6 +107,12 @@ impl Lowerer<'_> {
         }
         let index = self.b.op(Op::Select, (inside, place.index, 0));
         let value = match guard {
+            Some(guard) if self.is_half(place, ty) => {
+                let (pair, is_high) = self.pair(Place { index, ..place });
+                let both =
+                    self.b.typed(Op::Load(pair.memory, Align::Word), Type::I64, (guard, pair.element, pair.index));
+                half(self.b, both, is_high)
+            }
             Some(guard) => self.b.typed(Op::Load(place.memory, align), ty, (guard, place.element, index)),
             None => self.b.typed(Op::LoadConstant(place.memory, align), ty, (place.element, index)),
         };
@@ -94,14 +122,18 @@ impl Lowerer<'_> {
     fn store(&mut self, guard: Value, place: Place, align: Align, value: Value) {
         let ty = self.b.ty(value);
         let inside = self.is_inside(place, words_in(ty));
-        if inside != Value::TRUE && ty.components() > 1 && align == Align::Word {
+        if (inside != Value::TRUE || self.is_half(place, ty)) && ty.components() > 1 && align == Align::Word {
             for at in 0..ty.components() {
                 let (place, word) = (self.word_at(place, at), self.b.extract(value, at));
                 self.store(guard, place, align, word);
             }
         } else {
             let guard = self.simplifier().op(Op::And, (guard, inside));
-            self.b.op(Op::Store(place.memory, align), (guard, place.element, place.index, value));
+            if self.is_half(place, ty) {
+                self.update(guard, place, ty, |_, _| value);
+            } else {
+                self.b.op(Op::Store(place.memory, align), (guard, place.element, place.index, value));
+            }
         }
     }
 
@@ -129,7 +161,7 @@ impl Lowerer<'_> {
         let ty = self.b.ty(value).as_int();
         let inside = self.is_inside(place, words_in(ty));
         let guard = self.simplifier().op(Op::And, (guard, inside));
-        if atomic.is_native() && !matches!(self.decl(place), MemoryDecl::Private { .. }) {
+        if atomic.is_native() && !self.is_half(place, ty) && !matches!(self.decl(place), MemoryDecl::Private { .. }) {
             return self.b.op(Op::Atomic(place.memory, atomic), (guard, place.element, place.index, value, other));
         }
         self.update(guard, place, ty, |b, old| updated(b, atomic, old, value, other))
@@ -137,6 +169,37 @@ impl Lowerer<'_> {
 
     /// Replaces what is at `place` in one step, and gives what was there.
     fn update(
+        &mut self,
+        guard: Value,
+        place: Place,
+        ty: Type,
+        new: impl FnOnce(&mut Builder, Value) -> Value,
+    ) -> Value {
+        if !self.is_half(place, ty) {
+            return self.update_whole(guard, place, ty, new);
+        }
+        let (pair, is_high) = self.pair(place);
+        let old = self.update_whole(guard, pair, Type::I64, |b, both| {
+            let (low, high, old) = (b.op(Op::Low, both), b.op(Op::High, both), half(b, both, is_high));
+            let new = new(b, old);
+            let halves = (b.op(Op::Select, (is_high, low, new)), b.op(Op::Select, (is_high, new, high)));
+            b.typed(Op::Join, Type::I64, halves)
+        });
+        half(self.b, old, is_high)
+    }
+
+    /// Whether an access is to words of a memory that holds pairs.
+    fn is_half(&self, place: Place, ty: Type) -> bool {
+        !ty.is_64_bit() && self.paired.contains(&place.memory)
+    }
+
+    /// The pair that holds a word, and whether the word is its second.
+    fn pair(&mut self, word: Place) -> (Place, Value) {
+        let (index, odd) = (self.b.op(Op::And, (word.index, !1)), self.b.op(Op::And, (word.index, 1)));
+        (Place { index, ..word }, self.b.op(Op::INe, (odd, 0)))
+    }
+
+    fn update_whole(
         &mut self,
         guard: Value,
         place: Place,

@@ -7,16 +7,20 @@ mod fma;
 mod images;
 mod memory;
 
+pub use self::arithmetic::legacy_product;
+pub use self::fma::fused_in_doubles;
 use super::ranges::Ranges;
 use super::simplify::Simplifier;
 use super::waves::lone_lane;
 use crate::Target;
-use crate::ir::{Builder, Op, Program, Type, Value, rebuild};
+use crate::ir::{Builder, Memory, Op, Program, Type, Value, rebuild};
 
 pub fn lower(program: &Program, target: &Target) -> Program {
     let mut ranges = Ranges::default();
-    let mut lowered =
-        rebuild(program, |b, op, ty, args| Lowerer { b, ranges: &mut ranges, target }.instruction(op, ty, args));
+    let paired = &memory::paired_memories(program, target);
+    let mut lowered = rebuild(program, |b, op, ty, args| {
+        Lowerer { b, ranges: &mut ranges, target, paired }.instruction(op, ty, args)
+    });
     lowered.interface.wave_size = None;
     lowered
 }
@@ -25,6 +29,7 @@ struct Lowerer<'a> {
     b: &'a mut Builder,
     ranges: &'a mut Ranges,
     target: &'a Target,
+    paired: &'a [Memory],
 }
 
 impl Lowerer<'_> {

@@ -1,0 +1,191 @@
+//! Gives a program its denormal modes on a device that cannot be told them.
+//!
+//! To flush, each operand and result that might be a denormal is tested. To preserve, 32-bit
+//! arithmetic is done in doubles, where such values are normal. Every device with doubles preserves
+//! their denormals, if only because it cannot do otherwise.
+
+use crate::error::Result;
+use crate::ir::op::Slot;
+use crate::ir::{Builder, Denormals, Handle, Interface, Op, Program, Type, Value, rebuild};
+use crate::{Feature, Target};
+
+const SIGN: u32 = 1 << 31;
+/// The exponents of the smallest normal float, and of the smallest denormal one.
+const NORMAL: i32 = -126;
+const DENORMAL: i32 = -149;
+
+pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
+    let [single, double] = modes(&mut program.interface, target)
+        .map(|(mode, is_native)| if is_native { Denormals::Either } else { *mode });
+    let flush32 = single == Denormals::Flush && target.flushes_denormals != Some(true);
+    let flush64 = double == Denormals::Flush;
+    let preserve32 = single == Denormals::Preserve && target.flushes_denormals != Some(false);
+
+    let uses = |program: &Program, ty: Type| {
+        program
+            .instructions()
+            .any(|value| is_sensitive(program.op_of(value)) && program.ty(program.args(value)[0]).same_shape(ty))
+    };
+    if flush32 && uses(&program, Type::F32) || flush64 && uses(&program, Type::F64) {
+        let mut flusher = Flusher { flush32, flush64, grains: Vec::new() };
+        program = rebuild(&program, |b, op, ty, args| flusher.instruction(b, op, ty, args));
+    }
+    if preserve32 && (uses(&program, Type::F32) || uses(&program, Type::F64)) {
+        target.require(Feature::Float64).map_err(|_| crate::Error::missing(Feature::DenormPreserve32))?;
+        program = rebuild(&program, in_doubles);
+    }
+    Ok(program)
+}
+
+/// Leaves only the modes that the device can be told. It comes last, as the optimiser needs them all.
+pub fn keep_native_modes(interface: &mut Interface, target: &Target) {
+    for (mode, _) in modes(interface, target).into_iter().filter(|(_, is_native)| !is_native) {
+        *mode = Denormals::Either;
+    }
+}
+
+/// The modes for 32 and 64 bits, each with whether the device has it.
+fn modes<'a>(interface: &'a mut Interface, target: &Target) -> [(&'a mut Denormals, bool); 2] {
+    [
+        (&mut interface.denormals32, Feature::DenormFlush32, Feature::DenormPreserve32),
+        (&mut interface.denormals64, Feature::DenormFlush64, Feature::DenormPreserve64),
+    ]
+    .map(|(mode, flush, preserve)| {
+        let is_native = target.has(if *mode == Denormals::Flush { flush } else { preserve });
+        (mode, is_native)
+    })
+}
+
+/// Whether an operation can tell a denormal operand from zero, or can give a denormal.
+fn is_sensitive(op: Op) -> bool {
+    use Op::*;
+    matches!(op, FAdd | FSub | FMul | FMulLegacy | Fma | MulAdd | FDiv | Sqrt | InverseSqrt | Log2 | Exp2 | Sin)
+        || matches!(op, FEq | FNe | FLt | FLe | FMin | FMax | Saturate | Floor | Ceil | FWiden | FNarrow)
+}
+
+struct Flusher {
+    flush32: bool,
+    flush64: bool,
+    /// For a value known to hold no denormal, an exponent of two of which it is a whole multiple.
+    grains: Vec<Option<i32>>,
+}
+
+impl Flusher {
+    fn instruction(&mut self, b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
+        if !is_sensitive(op) {
+            return b.emit(op, ty, args);
+        }
+        // Beside a large constant, a denormal is lost in rounding or compares as zero does.
+        let constant = args.iter().find(|&&arg| b.constant(arg).is_some_and(|bits| bits as u32 & !SIGN != 0));
+        let large = constant.and_then(|&constant| self.grain(b, constant)).filter(|&grain| grain >= NORMAL + 26);
+        let drowned = large.is_some() && matches!(op, Op::FAdd | Op::FSub | Op::FEq | Op::FNe | Op::FLt | Op::FLe);
+        let mut flushed = [Value::NONE; 3];
+        for (slot, &arg) in flushed.iter_mut().zip(args) {
+            *slot = if drowned || op == Op::Exp2 { arg } else { self.flush(b, arg) };
+        }
+        let result = b.emit(op, ty, &flushed[..args.len()]);
+        let grain = |at: usize| self.grain(b, flushed[at]).unwrap_or(DENORMAL);
+        let grain = match op {
+            _ if ty != Type::F32 => DENORMAL - 1,
+            Op::FAdd | Op::FSub if drowned => large.unwrap_or(DENORMAL) - 24,
+            Op::FAdd | Op::FSub | Op::FMin | Op::FMax => grain(0).min(grain(1)),
+            Op::FMul | Op::FMulLegacy => grain(0) + grain(1),
+            Op::Floor | Op::Ceil => 0,
+            Op::Saturate => grain(0).min(0),
+            Op::Sqrt | Op::InverseSqrt | Op::Log2 => -87,
+            _ => DENORMAL - 1,
+        };
+        if ty == Type::Bool {
+            result
+        } else if grain >= NORMAL || matches!(op, Op::FMin | Op::FMax | Op::Saturate | Op::FWiden) {
+            self.note(result, grain.max(DENORMAL))
+        } else {
+            self.flush(b, result)
+        }
+    }
+
+    fn note(&mut self, value: Value, grain: i32) -> Value {
+        if self.grains.len() <= value.index() {
+            self.grains.resize(2 * value.index() + 1, None);
+        }
+        self.grains[value.index()] = Some(grain);
+        value
+    }
+
+    fn grain(&self, b: &Builder, mut value: Value) -> Option<i32> {
+        while let Op::FNeg | Op::FAbs = b.op_of(value) {
+            value = b.args(value)[0];
+        }
+        match b.op_of(value) {
+            Op::Const(bits, _) if b.ty(value) == Type::I32 => {
+                let (exponent, fraction) = ((bits >> 23 & 0xff) as i32, bits & 0x7f_ffff);
+                match (exponent, fraction) {
+                    (0, 0) | (0xff, _) => Some(0),
+                    (0, _) => None,
+                    _ => Some(exponent + DENORMAL - 1 + (fraction | 1 << 23).trailing_zeros() as i32),
+                }
+            }
+            Op::UToF | Op::SToF | Op::Trunc | Op::RoundEven => Some(0),
+            Op::HalfToFloat | Op::TruncToHalf | Op::RoundToHalf => Some(-24),
+            _ => self.grains.get(value.index()).copied().flatten(),
+        }
+    }
+
+    fn flush(&mut self, b: &mut Builder, value: Value) -> Value {
+        let is_double = b.ty(value).is_64_bit();
+        if !(if is_double { self.flush64 } else { self.flush32 }) || self.grain(b, value).is_some() {
+            return value;
+        }
+        let size = b.op(Op::FAbs, value);
+        let smallest = b.float_like(value, if is_double { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() });
+        let is_tiny = b.op(Op::FLt, (size, smallest));
+        let zero = if is_double {
+            let high = b.op(Op::High, value);
+            let sign = b.op(Op::And, (high, SIGN));
+            b.typed(Op::Join, Type::F64, (0, sign))
+        } else {
+            b.op(Op::And, (value, SIGN))
+        };
+        let flushed = b.typed(Op::Select, b.ty(value).as_float(), (is_tiny, zero, value));
+        self.note(flushed, DENORMAL)
+    }
+}
+
+/// Does a 32-bit operation in doubles. Transcendentals stay as they are: they promise no denormals.
+fn in_doubles(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
+    if op == Op::FNarrow {
+        return narrow(b, args[0]);
+    }
+    let is_exact = op.signature().operands.first() == Some(&Slot::Float) || matches!(op, Op::FWiden | Op::FMulLegacy);
+    if !is_sensitive(op) || !is_exact || b.ty(args[0]).is_64_bit() {
+        return b.emit(op, ty, args);
+    }
+    let wide: Vec<Value> = args.iter().map(|&arg| widen(b, arg)).collect();
+    let result = match op {
+        Op::FWiden => return wide[0],
+        _ if ty == Type::Bool => return b.emit(op, ty, &wide),
+        Op::Fma | Op::MulAdd => super::lower::fused_in_doubles(b, [wide[0], wide[1], wide[2]]),
+        Op::FMulLegacy => super::lower::legacy_product(b, wide[0], wide[1]),
+        _ => b.emit(op, Type::F64, &wide),
+    };
+    narrow(b, result)
+}
+
+fn widen(b: &mut Builder, value: Value) -> Value {
+    let size = b.op(Op::And, (value, !SIGN));
+    let (is_tiny, is_negative) = (b.op(Op::ULt, (size, f32::MIN_POSITIVE)), b.op(Op::SLt, (value, 0)));
+    let steps = b.typed(Op::UToF, Type::F64, size);
+    let step = b.op(Op::Select, (is_negative, -(2f64.powi(DENORMAL)), 2f64.powi(DENORMAL)));
+    let choice = (is_tiny, b.op(Op::FMul, (steps, step)), b.op(Op::FWiden, value));
+    b.op(Op::Select, choice)
+}
+
+fn narrow(b: &mut Builder, value: Value) -> Value {
+    let (size, high) = (b.op(Op::FAbs, value), b.op(Op::High, value));
+    let is_tiny = b.op(Op::FLt, (size, 2f64.powi(NORMAL)));
+    let scaled = b.op(Op::FMul, (size, 2f64.powi(-DENORMAL)));
+    let steps = b.op(Op::RoundEven, scaled);
+    let parts = (b.typed(Op::FToU, Type::I32, steps), b.op(Op::And, (high, SIGN)));
+    let choice = (is_tiny, b.op(Op::Or, parts), b.op(Op::FNarrow, value));
+    b.op(Op::Select, choice)
+}

@@ -1,0 +1,172 @@
+//! Seeded random expressions must compute the same before and after a pass.
+
+use crate::ir::Op::*;
+use crate::ir::parse::test_interface;
+use crate::ir::{Align, Builder, Denormals, Handle, Interface, Memory, Op, Program, Table, Type, Value, verify};
+use crate::passes::{denormals, lower, propagate, simplify};
+use crate::{Feature, Target};
+
+const EDGES: [u32; 24] = [
+    0,
+    1,
+    2,
+    8,
+    16,
+    24,
+    31,
+    0xff,
+    0xff00,
+    0xffff,
+    0xff_0000,
+    0xff00_0000,
+    0xffff_0000,
+    !0,
+    0x8000_0000,
+    0x3f80_0000,
+    0xbf80_0000,
+    0x3f00_0000,
+    0x0080_0000,
+    0x0080_0001,
+    0x7f80_0000,
+    0x7fc0_0000,
+    0x477f_f000,
+    0x3380_0000,
+];
+
+struct Random(u64);
+
+impl Random {
+    fn next(&mut self) -> u32 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 32) as u32
+    }
+
+    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.next() as usize % items.len()]
+    }
+
+    fn recent(&mut self, items: &[Value]) -> Value {
+        self.pick(&items[items.len().saturating_sub(4)..])
+    }
+
+    fn word(&mut self) -> u32 {
+        if self.next() % 3 == 0 { self.next() } else { self.pick(&EDGES) }
+    }
+}
+
+/// A block that reads three words, and stores the result of each of `ops` that it draws.
+fn program(random: &mut Random, ops: &[Op], denormals32: Denormals) -> Program {
+    let mut b = Builder::new(Interface { denormals32, ..test_interface() }, 0);
+    let mut words: Vec<Value> =
+        (0..3).map(|at| b.typed(Op::LoadConstant(Memory::new(2), Align::Word), Type::I32, (0, at))).collect();
+    let mut masks = vec![b.op(Op::ULt, (words[0], words[1])), b.op(Op::SLt, (words[2], 0))];
+    for at in 0..12 {
+        let op = random.pick(ops);
+        let on_masks = matches!(op, Op::And | Op::Or | Op::Xor | Op::Not) && random.next() % 3 == 0;
+        let count = |random: &mut Random| random.pick(&[0, 2, 4, 8, 8, 16, 16]);
+        let args: Vec<Value> = (0..op.signature().operands.len())
+            .map(|position| match (op, position) {
+                _ if on_masks => random.recent(&masks),
+                (Op::Select, 0) => random.recent(&masks),
+                (Op::Shl | Op::UShr | Op::SShr, 1) => b.literal(random.pick(&[2, 8, 16, 24, 31])),
+                (Op::UBfe | Op::SBfe, 1..) | (Op::BitInsert, 2..) => b.literal(count(random)),
+                (Op::UDiv | Op::URem, 1) => b.literal(random.word().max(1)),
+                (_, 1..) if random.next() % 2 == 0 => b.literal(random.word()),
+                _ => random.recent(&words),
+            })
+            .collect();
+        let ty = b.result_type(op, &args);
+        let mut result = b.emit(op, ty, &args);
+        if ty == Type::Bool {
+            masks.push(result);
+            result = b.op(Op::Select, (result, 1, 0));
+        }
+        words.push(result);
+        b.op(Op::Store(Memory::new(0), Align::Word), (true, 0, at, result));
+    }
+    b.finish()
+}
+
+/// What a program stores, on a machine that flushes 32-bit denormals or does not.
+fn run(program: &Program, inputs: [u32; 3], flushes: bool) -> Vec<u64> {
+    let mut values = Table::<Value, u64>::filled(program.value_count(), 0);
+    let mut stored = Vec::new();
+    for value in program.instructions() {
+        let (op, ty, args) = (program.op_of(value), program.ty(value), program.args(value));
+        let flush = |bits: u64, ty: Type| {
+            let is_arithmetic = !matches!(op, Op::Select | Op::FNeg | Op::FAbs);
+            if flushes && is_arithmetic && ty == Type::F32 && f32::from_bits(bits as u32).is_subnormal() {
+                bits & 1 << 31
+            } else {
+                bits
+            }
+        };
+        let operand = |(at, &arg): (usize, &Value)| {
+            flush(program.constant(arg).unwrap_or(values[arg]), program.operand_type(value, at))
+        };
+        let bits: Vec<u64> = args.iter().enumerate().map(operand).collect();
+        match op {
+            Op::LoadConstant(..) => values[value] = inputs[bits[1] as usize].into(),
+            Op::Store(..) => stored.push(bits[3]),
+            // An undefined result must not be used, so any will do.
+            _ => values[value] = flush(op.eval(ty, program.ty(args[0]), &bits).unwrap_or(0xdead_beef), ty),
+        }
+    }
+    stored
+}
+
+fn compare(ops: &[Op], mode: Denormals, device_flushes: bool, pass: impl Fn(Program) -> Program) {
+    let mut random = Random(1);
+    // Which NaN comes out is up to the device.
+    let has_floats = ops.contains(&Op::FMul);
+    let plain = |bits: u64| if has_floats && f32::from_bits(bits as u32).is_nan() { !0 } else { bits };
+    let results =
+        |program: &Program, inputs, flushes| run(program, inputs, flushes).into_iter().map(plain).collect::<Vec<_>>();
+    for _ in 0..1500 {
+        let before = program(&mut random, ops, mode);
+        let after = pass(before.clone());
+        verify(&after).unwrap();
+        for _ in 0..8 {
+            let inputs = [random.word(), random.word(), random.word()];
+            let expected = results(&before, inputs, mode == Denormals::Flush);
+            assert_eq!(results(&after, inputs, device_flushes), expected, "{inputs:#x?}\n{before}\n{after}");
+        }
+    }
+}
+
+fn optimised(mut program: Program) -> Program {
+    propagate::propagate(&mut program);
+    simplify::simplify(&simplify::simplify(&program))
+}
+
+const FLOATS: [Op; 13] = [FAdd, FSub, FMul, FMulLegacy, Fma, FNeg, FAbs, FMin, FLt, FEq, Saturate, Floor, Select];
+
+#[test]
+fn integer_rules_keep_results() {
+    let arithmetic = [IAdd, ISub, IMul, UDiv, URem, UMin, UMax, Shl, UShr, SShr, And, IEq, INe, ULt, ULe, SLt, Select];
+    compare(&arithmetic, Denormals::Either, false, optimised);
+    compare(&[And, And, Or, Or, Shl, UShr, UBfe, SBfe, BitInsert, ByteSwap], Denormals::Either, false, optimised);
+    compare(&[And, Or, Xor, Not, Select, ULt, INe], Denormals::Either, false, optimised);
+}
+
+#[test]
+fn float_rules_keep_results_in_both_denormal_modes() {
+    compare(&FLOATS, Denormals::Preserve, false, optimised);
+    compare(&FLOATS, Denormals::Flush, true, optimised);
+}
+
+#[test]
+fn lowered_arithmetic_keeps_results() {
+    let target = Target { fused_fma: false, ..Target::default() };
+    let ops = [FMul, Fma, FMulLegacy, TruncToHalf, RoundToHalf, FAdd];
+    compare(&ops, Denormals::Preserve, false, |program| lower::lower(&program, &target));
+    compare(&[FToUSat, FToSSat], Denormals::Preserve, false, |program| lower::lower(&program, &target));
+}
+
+#[test]
+fn either_denormal_mode_is_kept_on_a_device_with_the_other() {
+    let target = Target { features: [Feature::Float64].into_iter().collect(), ..Target::default() };
+    let pass = |program: Program| denormals::denormals(program, &target).unwrap();
+    compare(&FLOATS, Denormals::Flush, false, pass);
+    compare(&FLOATS, Denormals::Preserve, true, pass);
+}
