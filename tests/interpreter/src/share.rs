@@ -58,8 +58,8 @@ fn access(wave: &mut Wave, lane: usize, instruction: &Instruction, share: &mut [
     let two = |step: u32| [0, 8].map(|field| address.wrapping_add(instruction.field(field, 8) * step)).to_vec();
     let (operation, addresses) = if let Some(operation) = operation.strip_suffix("2st64") {
         (operation, two(width * 8))
-    } else if let Some(operation) = operation.strip_suffix('2') {
-        (operation, two(width / 8))
+    } else if matches!(operation, "read2" | "write2" | "wrxchg2") {
+        (operation.trim_end_matches('2'), two(width / 8))
     } else if form == "src2" {
         // The operand is in the share too, a signed number of dwords away.
         let (address, distance) =
