@@ -181,6 +181,8 @@ ops! {
     MulAdd = Pure(a: Float, b: Float, c: Float) -> Float;
     /// A product that is +0 if either operand is zero, whatever the other.
     FMulLegacy = Pure late(a: F32, b: F32) -> F32;
+    /// `1 / a`, as close as a guest's integer division needs: closer than Vulkan promises for `FDiv`.
+    Reciprocal = Pure late(a: F32) -> F32;
     FNeg = Pure(a: Float) -> Float;
     FAbs = Pure(a: Float) -> Float;
     /// If one operand is NaN, these give the other. Of two zeros they may give either.

@@ -61,6 +61,7 @@ fn is_sensitive(op: Op) -> bool {
     use Op::*;
     matches!(op, FAdd | FSub | FMul | FMulLegacy | Fma | MulAdd | FDiv | Sqrt | InverseSqrt | Log2 | Exp2 | Sin)
         || matches!(op, FEq | FNe | FLt | FLe | FMin | FMax | Saturate | Floor | Ceil | FWiden | FNarrow)
+        || op == Reciprocal
 }
 
 struct Flusher {

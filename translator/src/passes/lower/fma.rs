@@ -15,6 +15,22 @@ pub fn fused(b: &mut Builder, target: &Target, args: [Value; 3]) -> Value {
     b.op(Op::FNarrow, sum)
 }
 
+/// Refines the device's quotient by one Newton step. Devices without a fused multiply-add are CPUs, whose
+/// division is correctly rounded as it is.
+pub fn reciprocal(b: &mut Builder, target: &Target, x: Value) -> Value {
+    let estimate = b.op(Op::FDiv, (1f32, x));
+    if !target.fused_fma {
+        return estimate;
+    }
+    let minus_x = b.op(Op::FNeg, x);
+    let error = b.op(Op::Fma, (minus_x, estimate, 1f32));
+    let refined = b.op(Op::Fma, (error, estimate, estimate));
+    // Where the estimate is zero or infinite, the error is not small.
+    let size = b.op(Op::FAbs, error);
+    let converges = b.op(Op::FLt, (size, 0.5f32));
+    b.op(Op::Select, (converges, refined, estimate))
+}
+
 /// For doubles that hold floats, a double that rounds to the same float as the exact `x * y + z`.
 pub fn fused_in_doubles(b: &mut Builder, [x, y, z]: [Value; 3]) -> Value {
     let product = b.op(Op::FMul, (x, y));

@@ -34,7 +34,9 @@ struct Lowerer<'a> {
 
 impl Lowerer<'_> {
     fn instruction(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        if op.signature().late {
+        if op == Op::Reciprocal {
+            return fma::reciprocal(self.b, self.target, args[0]);
+        } else if op.signature().late {
             if let Some(value) = arithmetic::lower(self.b, op, args).or_else(|| lone_lane(self.b, op, args)) {
                 return value;
             }

@@ -40,9 +40,10 @@ pub(super) fn compute(b: &mut Float, opcode: Opcode, [x, y, z, vcc]: [Value; 4])
         VFrexpMantF32 | VFrexpMantF64 => b.frexp(x).0,
         VLdexpF32 | VLdexpF64 => b.ldexp(x, y),
 
-        VRcpF32 | VRcpF64 | VRcpIflagF32 | VRcpClampF32 | VRcpClampF64 | VRcpLegacyF32 => {
-            approximate(b, opcode, Op::FDiv, x)
-        }
+        // Integer division starts from one of these two, and is exact only if the reciprocal is good.
+        VRcpIflagF32 => approximate(b, opcode, Op::Reciprocal, x),
+        VRcpF32 if matches!(b.op_of(x), Op::UToF | Op::SToF) => b.op(Op::Reciprocal, x),
+        VRcpF32 | VRcpF64 | VRcpClampF32 | VRcpClampF64 | VRcpLegacyF32 => approximate(b, opcode, Op::FDiv, x),
         VRsqF32 | VRsqF64 | VRsqClampF32 | VRsqClampF64 | VRsqLegacyF32 => approximate(b, opcode, Op::InverseSqrt, x),
         VSqrtF32 | VSqrtF64 => approximate(b, opcode, Op::Sqrt, x),
         VExpF32 | VExpLegacyF32 => approximate(b, opcode, Op::Exp2, x),
