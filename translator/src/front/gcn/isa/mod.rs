@@ -2,12 +2,14 @@
 //!
 //! Nothing here knows what an instruction computes. Start at [`decode`] and [`Instruction`].
 
+#[cfg(test)]
+mod coverage;
 mod decode;
 mod instruction;
 mod opcode;
 mod print;
 #[cfg(test)]
-pub(super) mod samples;
+mod samples;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,7 @@
 
 use super::*;
 
-pub(crate) struct Sampler(u64);
+pub(super) struct Sampler(u64);
 
 /// Operand codes that are 64 bits wide and aligned: `s2`, `s102`, `flat_scratch`, `vcc`, `exec`.
 const PAIRS: [u32; 5] = [2, 102, 104, 106, 126];

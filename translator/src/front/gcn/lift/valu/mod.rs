@@ -9,6 +9,8 @@ mod divide;
 mod float;
 mod format;
 mod integer;
+#[cfg(test)]
+mod tests;
 mod trig_preop;
 mod wide;
 
