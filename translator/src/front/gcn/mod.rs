@@ -13,6 +13,8 @@ mod pack;
 mod plan;
 mod registers;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod track;
 
 pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor, TexelBlock};

@@ -24,7 +24,7 @@ impl Lifter<'_> {
             Opcode::SMovreldB32 | Opcode::SMovreldB64 => self.write_relative_sgprs(salu),
             opcode if salu.dst.count == 2 && self.lift_pair_op(opcode, salu) => {}
             opcode if scalar::execute(self, opcode, salu) => {}
-            _ => return Err(instruction.unsupported("it signals the geometry engine or the guest's driver")),
+            _ => return Err(instruction.unsupported("the scalar unit has no meaning for it")),
         }
         Ok(())
     }

@@ -28,6 +28,8 @@ pub(super) struct Compiler<'a> {
     words: Vec<u32>,
     /// The first step that has yet to run, and its first slot.
     pending: (usize, usize),
+    /// How many steps may no longer grow.
+    sealed: usize,
 }
 
 impl<'a> Compiler<'a> {
@@ -44,6 +46,7 @@ impl<'a> Compiler<'a> {
             compiled: Vec::new(),
             words,
             pending: (0, GIVEN_SLOTS),
+            sealed: 0,
         }
     }
 
@@ -73,7 +76,7 @@ impl<'a> Compiler<'a> {
 
     fn append(&mut self, step: Step) {
         let last_index = self.steps.len().saturating_sub(1);
-        match (self.steps.last_mut(), step) {
+        match (self.steps[self.sealed..].last_mut(), step) {
             (Some(Step::Load { origin, offset, count }), Step::Load { origin: next_origin, offset: next, .. })
                 if *origin == next_origin && *offset + 4 * u32::from(*count) == next && *count < MAX_RUN =>
             {
@@ -83,6 +86,12 @@ impl<'a> Compiler<'a> {
             _ => self.steps.push(step),
         }
         self.slots += 1;
+    }
+
+    /// How many steps and slots there are so far. Those steps will go on filling just those slots.
+    pub fn seal(&mut self) -> (usize, usize) {
+        self.sealed = self.steps.len();
+        (self.sealed, self.slots)
     }
 
     /// Computes fixed expressions for this draw.

@@ -54,7 +54,7 @@ pub(super) fn track(shader: &Shader<'_>, registers: &Registers, memory: &dyn Gue
     let mut plan = Plan::default();
     let (blocks, mut dependencies) = gather_code(&mut graph, &order, &mut plan);
     // The steps so far are all that the checks need.
-    (plan.checked_steps, plan.checked_slots) = (graph.compiler.steps.len(), graph.compiler.slots);
+    (plan.checked_steps, plan.checked_slots) = graph.compiler.seal();
     place_loaded_words(&mut graph, &order, &mut layout, &mut sites)?;
 
     if layout.needs_map || graph.touched.pointers {

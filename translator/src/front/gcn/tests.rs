@@ -1,0 +1,108 @@
+//! Random programs, and damaged bodies of them, give an error or sound IR, and never a panic.
+
+use super::isa::{Family, Opcode, Operands, decode};
+use super::{PackOptions, Registers, Shader, disassemble, lift, pack};
+use crate::{ErrorKind, Payload, Stage, Target, ir};
+
+const END: u32 = 0xbf81_0000;
+const LENGTH: usize = 24;
+
+struct Random(u64);
+
+impl Random {
+    fn word(&mut self) -> u32 {
+        self.0 = self.0.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+        (self.0 >> 32) as u32
+    }
+
+    fn below(&mut self, bound: usize) -> usize {
+        self.word() as usize % bound
+    }
+
+    /// Half of them are scalar and most of the rest reach memory. Zero bits are likelier, so registers are often shared.
+    fn instruction(&mut self) -> Vec<u32> {
+        const ENCODINGS: [(u32, u32); 12] = [
+            (0x8000_0000, 30),
+            (0x8000_0000, 30),
+            (0xbe80_0000, 23),
+            (0xbe80_0000, 23),
+            (0xbf00_0000, 24),
+            (0xc000_0000, 27),
+            (0x0000_0000, 27),
+            (0xd800_0000, 26),
+            (0xdc00_0000, 26),
+            (0xe000_0000, 26),
+            (0xe800_0000, 26),
+            (0xf000_0000, 26),
+        ];
+        let (prefix, free_bits) = ENCODINGS[self.below(ENCODINGS.len())];
+        loop {
+            let first = (self.word() & (self.word() | self.word())) % (1 << free_bits) | prefix;
+            let Ok(instruction) = decode(&[first, self.word() & self.word()]) else { continue };
+            match (instruction.opcode.family(), instruction.operands) {
+                (Family::Refused(_), _) => {}
+                _ if matches!(instruction.opcode, Opcode::SSetpcB64 | Opcode::SSwappcB64) => {}
+                (Family::Branch(_), Operands::Salu(_)) => {
+                    return vec![first & !0xffff | u32::from((self.below(9) as u16).wrapping_sub(4))];
+                }
+                _ => return instruction.words().to_vec(),
+            }
+        }
+    }
+
+    /// The body of a random program, if it packs. Memory outside the code is noise.
+    fn body(&mut self) -> Option<Vec<u8>> {
+        let program = (0..LENGTH).flat_map(|_| self.instruction());
+        let code: Vec<u32> = [END; 4].into_iter().chain(program).chain([END; 6]).collect();
+        let memory = |address: u64, bytes: &mut [u8]| {
+            for (byte, at) in bytes.iter_mut().zip(address..) {
+                let word = code.get(at as usize / 4).copied().unwrap_or_else(|| Random(at / 4).word());
+                *byte = word.to_le_bytes()[at as usize % 4];
+            }
+            true
+        };
+        let mut registers = Registers::default();
+        for (name, value) in [("RSRC1", 0x2c_0001), ("RSRC2", 0x8000 | 0x80 | 30 << 1 | 1)] {
+            registers.set(&format!("COMPUTE_PGM_{name}"), value).unwrap();
+        }
+        ["X", "Y", "Z"].into_iter().for_each(|axis| registers.set(&format!("COMPUTE_NUM_THREAD_{axis}"), 5).unwrap());
+        let user_data: Vec<u32> = (0..30).map(|_| self.word()).collect();
+        let shader = Shader { stage: Stage::Compute, address: 16, user_data: &user_data, registers: &registers };
+
+        let packed = pack(&shader, &memory, &PackOptions::default()).ok()?;
+        assert!(packed.is_current(&shader, &memory));
+        let descriptors = packed.resources().iter().map(|resource| resource.count as usize).sum();
+        assert_eq!(packed.bind(&shader, &memory, 64).unwrap().descriptors.len(), descriptors);
+        Some(Payload::parse(packed.payload()).unwrap().body)
+    }
+}
+
+/// Whether `body` lifts. If it does not, the error must be one that `excused` accepts.
+fn lifts(body: &[u8], excused: impl Fn(&crate::Error) -> bool) -> bool {
+    let lifted = lift(body, Stage::Compute, &Target::default()).and_then(|program| ir::verify(&program));
+    lifted.inspect_err(|error| assert!(excused(error), "{error}\n{:?}", disassemble(body))).is_ok()
+}
+
+#[test]
+fn random_programs_lift_to_sound_ir() {
+    let mut random = Random(1);
+    let excused = |error: &crate::Error| error.kind() != ErrorKind::Internal && !error.cause().contains("damaged");
+    let lifted = (0..600).filter_map(|_| random.body()).filter(|body| lifts(body, excused)).count();
+    assert!(lifted > 200, "only {lifted} lifted");
+}
+
+#[test]
+fn a_damaged_body_is_refused_or_lifts_to_sound_ir() {
+    let mut random = Random(2);
+    let mut refused = 0;
+    for _ in 0..100 {
+        let Some(body) = random.body() else { continue };
+        for _ in 0..20 {
+            let (mut damaged, at) = (body.clone(), random.below(body.len()));
+            damaged[at] ^= 1 << random.below(8);
+            drop(disassemble(&damaged));
+            refused += usize::from(!lifts(&damaged, |error| error.kind() != ErrorKind::Internal));
+        }
+    }
+    assert!(refused > 100, "only {refused} were refused");
+}
