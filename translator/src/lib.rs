@@ -1,6 +1,6 @@
 //! Translates guest GPU shader binaries to SPIR-V.
 //!
-//! An application packs a guest shader into a *payload* ([`gcn::pack`]) and hands that to
+//! An application packs a guest shader into a *payload* ([`gcn::pack`], [`d3d::pack`]) and hands that to
 //! `vkCreateShaderModule`. The layer calls [`translate`] on it. This crate calls no Vulkan
 //! function, starts no thread and opens no file.
 
@@ -24,7 +24,7 @@ mod target;
 mod translate;
 
 pub use error::{Error, ErrorKind};
-pub use front::gcn;
+pub use front::{d3d, gcn};
 pub use payload::{Payload, PayloadHash};
 pub use resource::{Access, ImageDim, Resource, ResourceKind};
 pub use stage::Stage;

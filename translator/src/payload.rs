@@ -42,10 +42,11 @@ const STAGES: [Stage; 6] = [Stage::Compute, Stage::Vertex, Stage::Pixel, Stage::
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Guest {
     Gcn = 1,
+    Direct3d = 2,
 }
 
 impl Guest {
-    const ALL: &[Self] = &[Self::Gcn];
+    const ALL: &[Self] = &[Self::Gcn, Self::Direct3d];
 }
 
 /// Identifies a payload by its content. It prints as 32 hexadecimal digits.

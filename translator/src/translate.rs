@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::ir::Program;
 use crate::payload::Guest;
-use crate::{Payload, Target, back, gcn, passes};
+use crate::{Payload, Target, back, d3d, gcn, passes};
 
 /// Choices that change the output but not what it computes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -73,12 +73,14 @@ pub fn translate_to_ir(payload: &Payload, target: &Target, options: &Options) ->
 pub fn disassemble(payload: &Payload) -> Result<String> {
     match payload.guest {
         Guest::Gcn => gcn::disassemble(&payload.body),
+        Guest::Direct3d => d3d::disassemble(payload),
     }
 }
 
 fn compile(payload: &Payload, target: &Target, options: &Options) -> Result<(Program, passes::Choice)> {
     let program = match payload.guest {
         Guest::Gcn => gcn::lift(&payload.body, payload.stage(), target)?,
+        Guest::Direct3d => d3d::lift(payload)?,
     };
     passes::run(program, target, options)
 }

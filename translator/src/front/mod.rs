@@ -1,3 +1,4 @@
 //! Front ends: one folder for each guest. Each gives an IR program.
 
+pub mod d3d;
 pub mod gcn;

@@ -1,0 +1,131 @@
+//! Direct3D's arithmetic, where it defines what the IR leaves undefined or does not have.
+
+use crate::ir::{Builder, Op, Value};
+
+/// The components of a vector, with the last one repeated to make four.
+pub fn components(b: &mut Builder, vector: Value) -> [Value; 4] {
+    let last = b.ty(vector).components() - 1;
+    std::array::from_fn(|component| b.extract(vector, component.min(last)))
+}
+
+/// All ones if `condition` holds, else zero: a comparison's result in a register.
+pub fn mask(b: &mut Builder, condition: Value) -> Value {
+    b.op(Op::Select, (condition, u32::MAX, 0))
+}
+
+/// The condition that [`mask`] made `value` from.
+pub fn unmask(b: &Builder, value: Value) -> Option<Value> {
+    match (b.op_of(value), b.args(value)) {
+        (Op::Select, &[condition, ones, Value::ZERO]) if b.constant(ones) == Some(u32::MAX.into()) => Some(condition),
+        _ => None,
+    }
+}
+
+/// Whether any bit is set.
+pub fn is_nonzero(b: &mut Builder, value: Value) -> Value {
+    unmask(b, value).unwrap_or_else(|| b.op(Op::INe, (value, 0)))
+}
+
+/// A shift by the low five bits of `count`, or six for a 64-bit value.
+pub fn shift(b: &mut Builder, op: Op, value: Value, count: Value) -> Value {
+    let count = b.op(Op::And, (count, if b.ty(value).is_64_bit() { 63 } else { 31 }));
+    b.op(op, (value, count))
+}
+
+/// `UDiv` or `URem`. Both give all ones for a divisor of zero.
+pub fn divide(b: &mut Builder, op: Op, dividend: Value, divisor: Value) -> Value {
+    let ty = b.ty(divisor);
+    let [zero, one, ones] = [0, 1, u64::MAX].map(|bits| b.bits(ty, bits));
+    let by_zero = b.op(Op::IEq, (divisor, zero));
+    let divisor = b.op(Op::UMax, (divisor, one));
+    let result = b.op(op, (dividend, divisor));
+    b.op(Op::Select, (by_zero, ones, result))
+}
+
+/// A field's offset and width count modulo 32, and it ends at bit 31 at the latest.
+fn field(b: &mut Builder, width: Value, offset: Value) -> (Value, Value) {
+    let [width, offset] = [width, offset].map(|bits| b.op(Op::And, (bits, 31)));
+    let room = b.op(Op::ISub, (32, offset));
+    (offset, b.op(Op::UMin, (width, room)))
+}
+
+/// `UBfe` or `SBfe`.
+pub fn extract_bits(b: &mut Builder, op: Op, width: Value, offset: Value, value: Value) -> Value {
+    let (offset, width) = field(b, width, offset);
+    b.op(op, (value, offset, width))
+}
+
+pub fn insert_bits(b: &mut Builder, width: Value, offset: Value, insert: Value, base: Value) -> Value {
+    let (offset, width) = field(b, width, offset);
+    b.op(Op::BitInsert, (base, insert, offset, width))
+}
+
+/// `FindUMsb` or `FindSMsb`, counted from bit 31 down.
+pub fn first_bit_high(b: &mut Builder, op: Op, value: Value) -> Value {
+    let from_low = b.op(op, value);
+    let from_high = b.op(Op::ISub, (31, from_low));
+    let none = b.op(Op::SLt, (from_low, 0));
+    b.op(Op::Select, (none, from_low, from_high))
+}
+
+/// The sum, and the carry as 0 or 1.
+pub fn add_with_carry(b: &mut Builder, x: Value, y: Value) -> [Value; 2] {
+    let sum = b.op(Op::IAdd, (x, y));
+    let carry = b.op(Op::ULt, (sum, x));
+    [sum, b.op(Op::Select, (carry, 1, 0))]
+}
+
+/// The difference, and the borrow as 0 or 1.
+pub fn subtract_with_borrow(b: &mut Builder, x: Value, y: Value) -> [Value; 2] {
+    let borrow = b.op(Op::ULt, (x, y));
+    [b.op(Op::ISub, (x, y)), b.op(Op::Select, (borrow, 1, 0))]
+}
+
+/// Adds to `sum` the distances between bytes, where the reference byte is not zero. It saturates.
+pub fn masked_sad(b: &mut Builder, reference: Value, source: Value, sum: Value) -> Value {
+    let total = [0, 8, 16, 24].into_iter().fold(sum, |total, offset| {
+        let [x, y] = [reference, source].map(|word| b.op(Op::UBfe, (word, offset, 8)));
+        let [high, low] = [Op::UMax, Op::UMin].map(|op| b.op(op, (x, y)));
+        let distance = b.op(Op::ISub, (high, low));
+        let masked = b.op(Op::IEq, (x, 0));
+        let distance = b.op(Op::Select, (masked, 0, distance));
+        b.op(Op::IAdd, (total, distance))
+    });
+    let wrapped = b.op(Op::ULt, (total, sum));
+    b.op(Op::Select, (wrapped, u32::MAX, total))
+}
+
+/// `x * y + z`. The device may fuse it, unless it is `precise` and so must agree with other shaders.
+pub fn multiply_add(b: &mut Builder, x: Value, y: Value, z: Value, precise: bool) -> Value {
+    if precise {
+        let product = b.op(Op::FMul, (x, y));
+        b.op(Op::FAdd, (product, z))
+    } else {
+        b.op(Op::MulAdd, (x, y, z))
+    }
+}
+
+/// The dot product of two vectors of one length, which is not zero.
+pub fn dot(b: &mut Builder, x: &[Value], y: &[Value], precise: bool) -> Value {
+    let first = b.op(Op::FMul, (x[0], y[0]));
+    x.iter().zip(y).skip(1).fold(first, |sum, (&x, &y)| multiply_add(b, x, y, sum, precise))
+}
+
+pub fn reciprocal(b: &mut Builder, value: Value) -> Value {
+    let one = b.float_like(value, 1.0);
+    b.op(Op::FDiv, (one, value))
+}
+
+/// `value - floor(value)`, which stays below 1 even where a tiny negative value would round to it.
+pub fn fraction(b: &mut Builder, value: Value) -> Value {
+    let floor = b.op(Op::Floor, value);
+    let fraction = b.op(Op::FSub, (value, floor));
+    let rounded_up = b.op(Op::FEq, (fraction, 1f32));
+    b.op(Op::Select, (rounded_up, 1f32.next_down(), fraction))
+}
+
+/// The bits of a half float, rounded toward zero, so that no finite value becomes infinite.
+pub fn to_half(b: &mut Builder, value: Value) -> Value {
+    let truncated = b.op(Op::TruncToHalf, value);
+    b.op(Op::PackHalf, truncated)
+}

@@ -1,0 +1,95 @@
+//! The container that every Direct3D compiler since Shader Model 4 writes: a list of tagged parts.
+//!
+//! Its checksum is not verified: tools that patch shaders, and DXC without its signer, leave it wrong.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+const MAGIC: &[u8] = b"DXBC";
+const SIZE_OFFSET: usize = 24;
+const PART_COUNT_OFFSET: usize = 28;
+const HEADER_BYTES: usize = 32;
+const MAX_PARTS: usize = 256;
+/// The limit on the parts that translation reads. Debug information does not count.
+const MAX_BYTES: usize = 4 << 20;
+
+pub type Tag = [u8; 4];
+
+/// Whether `bytes` start as a Direct3D shader container does.
+pub fn recognise(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC)
+}
+
+/// The little-endian word at a byte offset.
+pub fn word_at(bytes: &[u8], offset: usize) -> Option<u32> {
+    bytes.get(offset..)?.first_chunk().copied().map(u32::from_le_bytes)
+}
+
+/// The parts of a container that translation reads. A payload stores this.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Container<'a> {
+    #[serde(borrow)]
+    parts: Vec<(Tag, &'a [u8])>,
+}
+
+impl<'a> Container<'a> {
+    /// Names, reflection and debug information are left behind, so they do not change a payload.
+    const KEPT: [&'static Tag; 11] =
+        [b"SHDR", b"SHEX", b"DXIL", b"SFI0", b"ISGN", b"ISG1", b"OSGN", b"OSG5", b"OSG1", b"PCSG", b"PSG1"];
+
+    pub fn parse(file: &'a [u8]) -> Result<Self> {
+        if !recognise(file) {
+            return Err(match word_at(file, 0) {
+                Some(version) if version >> 17 == 0x7fff => Error::unsupported("Direct3D 9 bytecode"),
+                _ => Error::invalid("the file is not a Direct3D shader container: it does not start with \"DXBC\""),
+            });
+        }
+        let field = |offset| {
+            word_at(file, offset).map(|word| word as usize).ok_or_else(|| Error::invalid("the container is cut short"))
+        };
+        let (size, count) = (field(SIZE_OFFSET)?, field(PART_COUNT_OFFSET)?);
+        let bytes = file.get(..size).ok_or_else(|| {
+            Error::invalid(format!("the container is cut short: it has {} of its {size} bytes", file.len()))
+        })?;
+        if count > MAX_PARTS {
+            return Err(Error::too_large("container parts", MAX_PARTS));
+        }
+        let mut parts = Vec::with_capacity(count);
+        for index in 0..count {
+            let part = part_at(bytes, field(HEADER_BYTES + 4 * index)?)
+                .ok_or_else(|| Error::invalid(format!("part {index} lies outside the container")))?;
+            if Self::KEPT.contains(&&part.0) {
+                parts.push(part);
+            }
+        }
+        let container = Self { parts };
+        container.check_size()?;
+        Ok(container)
+    }
+
+    pub fn check_size(&self) -> Result<()> {
+        if self.parts.len() > MAX_PARTS || self.parts.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > MAX_BYTES {
+            return Err(Error::too_large("bytes of code and signatures", MAX_BYTES));
+        }
+        Ok(())
+    }
+
+    /// The first part that has one of `tags`.
+    pub fn part(&self, tags: &[&Tag]) -> Option<(Tag, &'a [u8])> {
+        self.parts.iter().copied().find(|(tag, _)| tags.contains(&tag))
+    }
+
+    /// Whether the shader says that it loads from typed UAVs of formats other than R32.
+    pub fn loads_any_format(&self) -> bool {
+        const TYPED_UAV_LOAD_ADDITIONAL_FORMATS: u32 = 0x800;
+        let flags = self.part(&[b"SFI0"]).and_then(|(_, bytes)| word_at(bytes, 0));
+        flags.is_some_and(|flags| flags & TYPED_UAV_LOAD_ADDITIONAL_FORMATS != 0)
+    }
+}
+
+fn part_at(bytes: &[u8], offset: usize) -> Option<(Tag, &[u8])> {
+    let (tag, rest) = bytes.get(offset..)?.split_first_chunk()?;
+    let (size, rest) = rest.split_first_chunk()?;
+    Some((*tag, rest.get(..u32::from_le_bytes(*size) as usize)?))
+}

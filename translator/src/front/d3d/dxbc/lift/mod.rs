@@ -1,0 +1,174 @@
+//! From DXBC to the IR. Each component of each register is an SSA variable.
+//!
+//! Subroutines are written out where they are called, and a hull shader's phases once for each
+//! instance, so the limits count what comes of that.
+
+mod alu;
+mod declare;
+mod flow;
+mod memory;
+mod operand;
+mod sample;
+mod stage;
+
+use rustc_hash::FxHashMap;
+
+use self::flow::Flow;
+use super::decode::{Encoded, Tokens};
+use super::outline::Outline;
+use super::syntax::Group;
+use crate::Stage;
+use crate::error::{Error, Result};
+use crate::front::d3d::body::Body;
+use crate::front::d3d::buffer::{Buffer, Constants};
+use crate::front::d3d::hull::{self, PatchPhase};
+use crate::front::d3d::range::Declared;
+use crate::front::d3d::signature::Signatures;
+use crate::front::d3d::stage_io::{RegisterFile, StageIo};
+use crate::ir::{Program, SsaBuilder, Value};
+
+const MAX_INSTRUCTIONS: usize = 1 << 18;
+const MAX_VALUES: usize = 1 << 21;
+
+/// The components of a register. Those that an instruction does not need are zero.
+type Vector = [Value; 4];
+
+/// The components that `mask` has.
+fn each(mask: u32) -> impl Iterator<Item = usize> {
+    (0..4).filter(move |component| mask >> component & 1 != 0)
+}
+
+struct Lifter<'a> {
+    b: SsaBuilder,
+    io: StageIo<'a>,
+    tokens: &'a Tokens,
+    outline: &'a Outline,
+    rasterizer_samples: u32,
+    flow: Flow,
+    /// The position of the next instruction.
+    next: usize,
+    lifted: usize,
+    /// The instance of the fork or join phase that is being written.
+    instance: Option<u32>,
+    temps: RegisterFile,
+    /// One for each of the outline's ranges.
+    ranges: Vec<Declared>,
+    /// Indexable temporaries and group-shared memory, by register file and number, with their sizes in words.
+    arrays: FxHashMap<(u8, u32), (Buffer, u32)>,
+    private_words: u32,
+    shared_words: u32,
+    immediate_constants: Option<Constants>,
+    /// The input and output registers that may be indexed, a bit each, by register file.
+    indexable: [u32; 32],
+}
+
+pub fn lift(code: &[u8], body: &Body<'_>) -> Result<Program> {
+    let tokens = Tokens::new(code)?;
+    let outline = Outline::of(&tokens)?;
+    let mut b = SsaBuilder::new(outline.layout.interface()?, 2 * tokens.len());
+    let io = StageIo::new(&mut b, &outline.layout, &Signatures::parse(&body.container)?, body.settings)?;
+    let ranges =
+        outline.ranges.iter().map(|range| range.declare(&mut b, body).map_err(|error| error.at(range.register)));
+    let mut lifter = Lifter {
+        ranges: ranges.collect::<Result<_>>()?,
+        b,
+        io,
+        tokens: &tokens,
+        outline: &outline,
+        rasterizer_samples: body.settings.rasterizer_samples,
+        flow: Flow::default(),
+        next: Tokens::START,
+        lifted: 0,
+        instance: None,
+        temps: RegisterFile::default(),
+        arrays: FxHashMap::default(),
+        private_words: 0,
+        shared_words: 0,
+        immediate_constants: None,
+        indexable: [0; 32],
+    };
+    // In a hull shader this covers only the declarations that the phases share.
+    lifter.function(Tokens::START)?;
+    match outline.layout.stage {
+        Stage::Hull => lifter.phases()?,
+        Stage::Vertex | Stage::Domain | Stage::Pixel => lifter.io.flush(&mut lifter.b, 0),
+        _ => {}
+    }
+    lifter.b.finish()
+}
+
+impl Lifter<'_> {
+    fn phases(&mut self) -> Result<()> {
+        match self.outline.control_point_phase {
+            Some(start) => self.function(start)?,
+            None => hull::pass_through(&mut self.b, &mut self.io)?,
+        }
+        let patch = PatchPhase::begin(&mut self.b, &mut self.io, self.outline.reads_output_points);
+        for phase in &self.outline.patch_phases {
+            self.indexable = [0; 32];
+            for instance in 0..phase.instances {
+                self.instance = Some(instance);
+                self.function(phase.start)?;
+            }
+        }
+        patch.finish(&mut self.b, &mut self.io);
+        Ok(())
+    }
+
+    /// Writes the main program or a phase, and stops in the block that all its returns lead to.
+    fn function(&mut self, start: usize) -> Result<()> {
+        self.enter_function(start)?;
+        while self.flow.in_function() {
+            self.lifted += 1;
+            if self.lifted > MAX_INSTRUCTIONS {
+                return Err(Error::too_large(
+                    "instructions, with subroutines and phases written out",
+                    MAX_INSTRUCTIONS,
+                ));
+            }
+            if self.b.value_count() > MAX_VALUES {
+                return Err(Error::too_large("scalar operations", MAX_VALUES));
+            }
+            match self.tokens.at(self.next)?.filter(|encoded| encoded.info.group != Group::Section) {
+                Some(encoded) => {
+                    self.next = encoded.end();
+                    self.instruction(&encoded).map_err(|error| encoded.blame(error))?;
+                }
+                None => self.leave_function().map_err(|error| error.at(format_args!("token {}", self.next)))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, encoded: &Encoded<'_>) -> Result<()> {
+        let mut inst = encoded.decode()?;
+        let status = inst.take_status();
+        match inst.info.group {
+            Group::Declaration => self.declare(&inst),
+            Group::Flow => self.control(&inst),
+            _ if !self.flow.is_live() => return Ok(()),
+            Group::Each => self.each_component(&inst),
+            Group::Pair => self.pair(&inst),
+            Group::Dot => self.dot(&inst),
+            Group::Double => self.double(&inst),
+            Group::Sample => self.sample(&inst),
+            Group::Query => self.query(&inst),
+            Group::Load => self.load(&inst),
+            Group::Store => self.store(&inst),
+            Group::Atomic => self.atomic(&inst),
+            Group::Counter => self.counter(&inst),
+            Group::Stage => self.stage_operation(&inst),
+            Group::Section | Group::Linkage => Err(misplaced()),
+        }?;
+        // Sparse resources are not supported, so every access finds its memory mapped.
+        status.map_or(Ok(()), |status| {
+            let mapped = self.b.literal(u32::MAX);
+            self.write(&status, [mapped; 4])
+        })
+    }
+}
+
+/// For an opcode that the table sends to a part of the lifter that does not know it.
+fn misplaced() -> Error {
+    Error::internal("the opcode is in the wrong group")
+}

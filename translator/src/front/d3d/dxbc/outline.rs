@@ -1,0 +1,211 @@
+//! One quick pass over the code, for all that is not local to an instruction: the stage's settings,
+//! the resources and what is done with them, and where the phases and subroutines start.
+
+use rustc_hash::FxHashMap;
+
+use super::decode::{Encoded, Instruction, Operand, Tokens, bits};
+use super::syntax::{File, Group, Opcode};
+use crate::error::{Error, Result};
+use crate::front::d3d::layout::Layout;
+use crate::front::d3d::range::{MAX_RANGES, Range, Shape};
+use crate::front::d3d::{Register, RegisterClass};
+use crate::ir::{Mode, Texel};
+use crate::{ImageDim, Stage};
+
+/// Each instance of a phase writes at least one of the patch constants' components.
+const MAX_PHASE_INSTANCES: u32 = 128;
+
+/// A fork or join phase.
+#[derive(Clone, Copy)]
+pub struct Phase {
+    /// The position of its first instruction.
+    pub start: usize,
+    pub instances: u32,
+}
+
+pub struct Outline {
+    pub layout: Layout,
+    pub ranges: Vec<Range>,
+    /// Positions in `ranges`, by the register file and the first index of an operand.
+    range_names: FxHashMap<(u8, u32), usize>,
+    /// The position of each subroutine's first instruction.
+    pub labels: FxHashMap<u32, usize>,
+    pub control_point_phase: Option<usize>,
+    /// In order, which puts the fork phases before the join phases.
+    pub patch_phases: Vec<Phase>,
+    pub reads_output_points: bool,
+    has_ranges: bool,
+}
+
+impl Outline {
+    pub fn of(tokens: &Tokens) -> Result<Self> {
+        let mut outline = Self {
+            layout: Layout::new(tokens.kind())?,
+            ranges: Vec::new(),
+            range_names: FxHashMap::default(),
+            labels: FxHashMap::default(),
+            control_point_phase: None,
+            patch_phases: Vec::new(),
+            reads_output_points: false,
+            has_ranges: tokens.has_ranges(),
+        };
+        let mut position = Tokens::START;
+        while let Some(encoded) = tokens.at(position)? {
+            outline.note(&encoded).map_err(|error| encoded.blame(error))?;
+            position = encoded.end();
+        }
+        Ok(outline)
+    }
+
+    /// The position in `ranges` of the one that an operand names.
+    pub fn range_of(&self, operand: &Operand<'_>) -> Result<usize> {
+        let known = self.range_names.get(&(operand.file as u8, operand.offset(0)));
+        known.copied().ok_or_else(|| undeclared(operand))
+    }
+
+    fn note(&mut self, encoded: &Encoded<'_>) -> Result<()> {
+        match encoded.info.group {
+            Group::Linkage => Err(Error::unsupported("class linkage")),
+            Group::Declaration => self.declaration(&encoded.decode()?),
+            Group::Section => self.section(&encoded.decode()?, encoded.end()),
+            Group::Sample | Group::Load | Group::Store | Group::Atomic | Group::Counter => {
+                self.access(encoded.decode()?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn section(&mut self, inst: &Instruction<'_>, start: usize) -> Result<()> {
+        match inst.opcode {
+            Opcode::Label => drop(self.labels.insert(inst.operands[0].offset(0), start)),
+            _ if self.layout.stage != Stage::Hull => return Err(Error::invalid("only a hull shader has phases")),
+            Opcode::HsControlPointPhase => self.control_point_phase = Some(start),
+            _ => self.patch_phases.push(Phase { start, instances: 1 }),
+        }
+        Ok(())
+    }
+
+    fn access(&mut self, mut inst: Instruction<'_>) -> Result<()> {
+        inst.take_status();
+        let group = inst.info.group;
+        for operand in &inst.operands {
+            if matches!(operand.file, File::Resource | File::Uav | File::Sampler) {
+                let position = self.range_of(operand)?;
+                let range = &mut self.ranges[position];
+                range.access.read |= matches!(group, Group::Sample | Group::Load | Group::Atomic);
+                range.access.write |= matches!(group, Group::Store | Group::Atomic);
+                range.atomic |= group == Group::Atomic;
+                range.counter |= group == Group::Counter;
+                range.compare |= inst.compares();
+            }
+        }
+        Ok(())
+    }
+
+    fn declaration(&mut self, inst: &Instruction<'_>) -> Result<()> {
+        use Opcode::*;
+        let (layout, numbers) = (&mut self.layout, inst.numbers);
+        match inst.opcode {
+            DclGlobalFlags => layout.early_tests |= inst.flag(13),
+            DclThreadGroup => layout.workgroup_size = [numbers[0], numbers[1], numbers[2]],
+            DclInputprimitive => layout.input_primitive = inst.field(),
+            DclOutputtopology => layout.output_topology = inst.field(),
+            DclMaxout => layout.max_vertices = numbers[0],
+            DclGsinstances => layout.instances = numbers[0],
+            DclInputControlPointCount => layout.input_points = inst.field(),
+            DclOutputControlPointCount => layout.output_points = inst.field(),
+            DclTessellatorDomain => layout.domain = inst.field(),
+            DclTessellatorPartitioning => layout.partitioning = inst.field(),
+            DclTessellatorOutputPrimitive => layout.tessellator_output = inst.field(),
+            DclHsMaxTessfactor => layout.max_factor = Some(f32::from_bits(numbers[0])),
+            DclHsForkPhaseInstanceCount | DclHsJoinPhaseInstanceCount => {
+                if numbers[0] > MAX_PHASE_INSTANCES {
+                    return Err(Error::too_large("instances of a phase", MAX_PHASE_INSTANCES as usize));
+                }
+                let phase = self.patch_phases.last_mut().ok_or_else(|| Error::invalid("it is outside a phase"))?;
+                phase.instances = numbers[0];
+            }
+            DclInput | DclOutput => match inst.operands[0].file {
+                File::OutputPoint => self.reads_output_points = true,
+                File::DepthGreater => layout.depth = Some(Mode::DepthGreater),
+                File::DepthLess => layout.depth = Some(Mode::DepthLess),
+                _ => {}
+            },
+            DclConstantbuffer => {
+                let vectors =
+                    if self.has_ranges { numbers.first().copied().unwrap_or(0) } else { inst.operands[0].offset(1) };
+                self.range(inst, File::ConstantBuffer, Shape::Constants { vectors })?;
+            }
+            DclSampler => self.range(inst, File::Sampler, Shape::Sampler)?,
+            DclResource => self.range(inst, File::Resource, texture_shape(inst)?)?,
+            DclResourceRaw => self.range(inst, File::Resource, Shape::Buffer { stride: 0 })?,
+            DclResourceStructured => self.range(inst, File::Resource, Shape::Buffer { stride: numbers[0] })?,
+            DclUavTyped => self.range(inst, File::Uav, texture_shape(inst)?)?,
+            DclUavRaw => self.range(inst, File::Uav, Shape::Buffer { stride: 0 })?,
+            DclUavStructured => self.range(inst, File::Uav, Shape::Buffer { stride: numbers[0] })?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn range(&mut self, inst: &Instruction<'_>, file: File, shape: Shape) -> Result<()> {
+        let operand = &inst.operands[0];
+        if operand.file != file {
+            return Err(Error::invalid(format!("it cannot declare a {} register", operand.file_name())));
+        }
+        if file == File::Uav && inst.flag(17) {
+            return Err(Error::unsupported("a rasterizer-ordered view"));
+        }
+        if self.ranges.len() == MAX_RANGES {
+            return Err(Error::too_large("register ranges", MAX_RANGES));
+        }
+        let class = match file {
+            File::ConstantBuffer => RegisterClass::ConstantBuffer,
+            File::Sampler => RegisterClass::Sampler,
+            File::Uav => RegisterClass::UnorderedAccess,
+            _ => RegisterClass::ShaderResource,
+        };
+        let (space, index, count) = if self.has_ranges {
+            let (first, last) = (operand.offset(1), operand.offset(2));
+            let space = *inst.numbers.last().ok_or_else(|| Error::invalid("the register space is missing"))?;
+            (space, first, (last != u32::MAX).then(|| (last + 1).saturating_sub(first)))
+        } else {
+            (0, operand.offset(0), Some(1))
+        };
+        let mut range = Range::new(Register { class, space, index }, count, shape);
+        range.coherent = file == File::Uav && inst.flag(16);
+        if self.range_names.insert((file as u8, operand.offset(0)), self.ranges.len()).is_some() {
+            return Err(Error::invalid(format!("{}{} is declared twice", operand.file_name(), operand.offset(0))));
+        }
+        self.ranges.push(range);
+        Ok(())
+    }
+}
+
+pub fn undeclared(operand: &Operand<'_>) -> Error {
+    Error::invalid(format!("{}{} is not declared", operand.file_name(), operand.offset(0)))
+}
+
+fn texture_shape(inst: &Instruction<'_>) -> Result<Shape> {
+    let dim = match inst.field() {
+        1 => ImageDim::Buffer,
+        2 => ImageDim::D1,
+        3 => ImageDim::D2,
+        4 => ImageDim::D2Multisample,
+        5 => ImageDim::D3,
+        6 => ImageDim::Cube,
+        7 => ImageDim::D1Array,
+        8 => ImageDim::D2Array,
+        9 => ImageDim::D2MultisampleArray,
+        10 => ImageDim::CubeArray,
+        other => return Err(Error::invalid(format!("{other} is not a resource dimension"))),
+    };
+    let texel = match bits(inst.numbers[0], 0, 4) {
+        1 | 2 | 5 => Texel::Float,
+        3 => Texel::Sint,
+        // Doubles and mixed types are held in unsigned formats.
+        4 | 6 | 7 => Texel::Uint,
+        other => return Err(Error::invalid(format!("{other} is not a resource's return type"))),
+    };
+    Ok(Shape::Texture { dim, texel })
+}

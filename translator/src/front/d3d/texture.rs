@@ -1,0 +1,225 @@
+//! Textures and typed buffers. Coordinates come as Direct3D gives them: four, of which the
+//! texture's shape picks the first few.
+
+use std::sync::Arc;
+
+use super::arithmetic::components;
+use crate::ImageDim;
+use crate::error::{Error, Result};
+use crate::ir::{Align, AtomicOp, Builder, Image, MemoryDecl, Op, Sampler, Texel, Type, Value};
+
+type Vector = [Value; 4];
+
+#[derive(Clone, Copy, Debug)]
+pub struct SamplerState {
+    pub sampler: Sampler,
+    pub element: Value,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Texture {
+    pub image: Image,
+    pub element: Value,
+    pub dim: ImageDim,
+    pub texel: Texel,
+    /// Whether it is an unordered access view.
+    pub storage: bool,
+}
+
+/// How a sample picks its level.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Level {
+    #[default]
+    FromQuad,
+    Bias(Value),
+    Exact(Value),
+    Gradients(Vector, Vector),
+}
+
+/// The operands of a sample or a gather.
+#[derive(Clone, Copy, Debug)]
+pub struct Lookup {
+    pub sampler: SamplerState,
+    pub coordinates: Vector,
+    /// In texels.
+    pub offset: [Value; 3],
+    pub compare: Option<Value>,
+}
+
+impl Texture {
+    /// The number of coordinates within one layer.
+    pub fn axes(&self) -> usize {
+        match self.dim {
+            ImageDim::Buffer | ImageDim::D1 | ImageDim::D1Array => 1,
+            ImageDim::D2 | ImageDim::D2Array | ImageDim::D2Multisample | ImageDim::D2MultisampleArray => 2,
+            ImageDim::D3 | ImageDim::Cube | ImageDim::CubeArray => 3,
+        }
+    }
+
+    /// The number of coordinates, with the layer.
+    pub fn coordinate_count(&self) -> usize {
+        use ImageDim::*;
+        self.axes() + usize::from(matches!(self.dim, D1Array | D2Array | D2MultisampleArray | CubeArray))
+    }
+
+    /// The number of sizes that are not a count of layers.
+    pub fn extents(&self) -> usize {
+        self.axes() - usize::from(self.is_cube())
+    }
+
+    fn is_cube(&self) -> bool {
+        matches!(self.dim, ImageDim::Cube | ImageDim::CubeArray)
+    }
+
+    pub fn is_multisample(&self) -> bool {
+        matches!(self.dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray)
+    }
+
+    fn has_levels(&self) -> bool {
+        !self.storage && !self.is_multisample() && self.dim != ImageDim::Buffer
+    }
+
+    fn require(&self, allowed: bool, verb: &str) -> Result<()> {
+        let view = if self.storage { "an unordered access view" } else { "a shader resource view" };
+        if allowed { Ok(()) } else { Err(Error::invalid(format!("{view} of shape {:?} cannot be {verb}", self.dim))) }
+    }
+
+    /// The coordinates and the offset of a sample or a gather.
+    fn place(&self, b: &mut Builder, lookup: &Lookup) -> Result<(Value, Value)> {
+        self.require(self.has_levels(), "sampled")?;
+        let comparable = self.dim != ImageDim::D3 && self.texel == Texel::Float;
+        self.require(lookup.compare.is_none() || comparable, "compared with")?;
+        let coordinates = b.vector(Type::F32, &lookup.coordinates[..self.coordinate_count()]);
+        let offset = &lookup.offset[..self.axes()];
+        let plain = self.is_cube() || offset.iter().all(|&texels| texels == Value::ZERO);
+        Ok((coordinates, if plain { Value::NONE } else { b.vector(Type::I32, offset) }))
+    }
+
+    /// A comparison's result is in all four components.
+    pub fn sample(&self, b: &mut Builder, lookup: &Lookup, level: Level, min_level: Option<Value>) -> Result<Vector> {
+        let (coordinates, offset) = self.place(b, lookup)?;
+        let [mut bias, mut lod, mut ddx, mut ddy] = [Value::NONE; 4];
+        match level {
+            Level::FromQuad => {}
+            Level::Bias(value) => bias = value,
+            Level::Exact(value) => lod = value,
+            Level::Gradients(x, y) => [ddx, ddy] = [x, y].map(|slope| b.vector(Type::F32, &slope[..self.axes()])),
+        }
+        // Compilers pass 0 for "no clamp", and a clamp needs a device feature.
+        let min_level = min_level.filter(|&level| level != Value::ZERO).unwrap_or(Value::NONE);
+        let (sampler, compare) = (lookup.sampler, lookup.compare.unwrap_or(Value::NONE));
+        let ty = if lookup.compare.is_some() { Type::F32 } else { self.texel.ty() };
+        let operands = [self.element, sampler.element, coordinates, compare, offset, bias, lod, ddx, ddy, min_level];
+        let texel = b.typed(Op::Sample(self.image, sampler.sampler), ty, operands);
+        Ok(components(b, texel))
+    }
+
+    pub fn gather(&self, b: &mut Builder, lookup: &Lookup, channel: u8) -> Result<Vector> {
+        self.require(self.extents() == 2, "gathered from")?;
+        let (coordinates, offset) = self.place(b, lookup)?;
+        let operands = (self.element, lookup.sampler.element, coordinates, lookup.compare, offset);
+        let texels = b.typed(Op::Gather(self.image, lookup.sampler.sampler, channel), self.texel.ty(), operands);
+        Ok(components(b, texels))
+    }
+
+    /// The level that a sample would use: clamped, then unclamped.
+    pub fn level_of_detail(&self, b: &mut Builder, sampler: SamplerState, coordinates: Vector) -> Result<[Value; 2]> {
+        self.require(self.has_levels(), "sampled")?;
+        let coordinates = b.vector(Type::F32, &coordinates[..self.axes()]);
+        let levels = b.op(Op::QueryLod(self.image, sampler.sampler), (self.element, sampler.element, coordinates));
+        Ok([0, 1].map(|component| b.extract(levels, component)))
+    }
+
+    fn address(&self, b: &mut Builder, coordinates: Vector) -> Result<Value> {
+        self.require(!self.is_cube(), "addressed by texel")?;
+        Ok(b.vector(Type::I32, &coordinates[..self.coordinate_count()]))
+    }
+
+    /// One texel, or zeros out of range. `level` is the sample of a multisample texture.
+    pub fn load(&self, b: &mut Builder, mut coordinates: Vector, offset: [Value; 3], level: Value) -> Result<Vector> {
+        for (coordinate, texels) in coordinates.iter_mut().zip(offset).take(self.axes()) {
+            if texels != Value::ZERO {
+                *coordinate = b.op(Op::IAdd, (*coordinate, texels));
+            }
+        }
+        let address = self.address(b, coordinates)?;
+        let level = (self.has_levels() || self.is_multisample()).then_some(level);
+        let texel = if self.storage {
+            b.typed(Op::ImageLoad(self.image), self.texel.ty(), (true, self.element, address, level))
+        } else {
+            b.typed(Op::Fetch(self.image), self.texel.ty(), (self.element, address, level))
+        };
+        Ok(components(b, texel))
+    }
+
+    pub fn store(&self, b: &mut Builder, coordinates: Vector, texel: Vector) -> Result<()> {
+        self.require(self.storage && !self.is_multisample(), "written")?;
+        let address = self.address(b, coordinates)?;
+        let texel = b.vector(self.texel.ty().scalar(), &texel);
+        b.op(Op::ImageStore(self.image), (true, self.element, address, None, texel));
+        Ok(())
+    }
+
+    pub fn atomic(
+        &self,
+        b: &mut Builder,
+        op: AtomicOp,
+        coordinates: Vector,
+        value: Value,
+        other: Option<Value>,
+    ) -> Result<Value> {
+        self.require(self.storage && !self.is_multisample(), "written")?;
+        if self.texel == Texel::Float {
+            return Err(Error::unsupported("an atomic operation on a float texture"));
+        }
+        let address = self.address(b, coordinates)?;
+        Ok(b.op(Op::ImageAtomic(self.image, op), (true, self.element, address, None, value, other)))
+    }
+
+    /// The extents of a level, then the layers; zeros after them, and for a level that does not
+    /// exist. The last component is the number of levels.
+    pub fn size(&self, b: &mut Builder, level: Value) -> Vector {
+        let levels = if self.has_levels() { b.op(Op::ImageLevels(self.image), self.element) } else { b.literal(1) };
+        let exists =
+            if self.has_levels() && level != Value::ZERO { b.op(Op::ULt, (level, levels)) } else { Value::TRUE };
+        let level = self.has_levels().then(|| b.op(Op::Select, (exists, level, 0)));
+        let count = self.coordinate_count() - usize::from(self.is_cube());
+        let sizes = b.typed(Op::ImageSize(self.image), Type::I32.vector(count), (self.element, level));
+        let mut result = [Value::ZERO, Value::ZERO, Value::ZERO, levels];
+        for (axis, slot) in result.iter_mut().enumerate().take(count) {
+            let size = b.extract(sizes, axis);
+            *slot = b.op(Op::Select, (exists, size, 0));
+        }
+        result
+    }
+
+    pub fn samples(&self, b: &mut Builder) -> Value {
+        if self.is_multisample() { b.op(Op::ImageSamples(self.image), self.element) } else { b.literal(1) }
+    }
+}
+
+/// The standard patterns of 1, 2, 4, 8 and 16 samples, in sixteenths of a pixel from its centre.
+/// The pattern of `n` samples starts at entry `n`.
+#[rustfmt::skip]
+const SAMPLE_POSITIONS: [[i8; 2]; 32] = [
+    [0, 0],
+    [0, 0],
+    [4, 4], [-4, -4],
+    [-2, -6], [6, -2], [-6, 2], [2, 6],
+    [1, -3], [-1, 3], [5, 1], [-3, -5], [-5, 5], [-7, -1], [3, 7], [7, -7],
+    [1, 1], [-1, -3], [-3, 2], [4, -1], [-5, -2], [2, 5], [5, 3], [3, -5],
+    [-2, 6], [0, -7], [-4, -6], [-6, 4], [-8, 0], [7, -4], [6, 7], [-7, -8],
+];
+
+/// Where a sample lies, from the pixel's centre; zero for one that does not exist.
+pub fn sample_position(b: &mut Builder, samples: Value, sample: Value) -> [Value; 2] {
+    let table: Arc<[u32]> =
+        SAMPLE_POSITIONS.as_flattened().iter().map(|&at| (f32::from(at) / 16.0).to_bits()).collect();
+    let memory = b.interface_mut().memories.intern(MemoryDecl::Constant(table));
+    let exists = b.op(Op::ULt, (sample, samples));
+    let entry = b.op(Op::IAdd, (samples, sample));
+    let entry = b.op(Op::Select, (exists, entry, 0));
+    let index = b.op(Op::Shl, (entry, 1));
+    let position = b.typed(Op::LoadConstant(memory, Align::Whole), Type::I32x2, (0, index));
+    [0, 1].map(|axis| b.extract(position, axis))
+}
