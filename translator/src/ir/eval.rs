@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::{Op, Type};
+use super::{Op, Rounding, Type};
 
 impl Op {
     /// The bits of the result, of type `ty`, for the bits of the operands, of which the first has
@@ -108,7 +108,9 @@ impl Op {
             Op::UToF => integer as f64,
             Op::SToF if ty == Type::F32 => (sign_extend(integer, operand) as f32).into(),
             Op::SToF => sign_extend(integer, operand) as f64,
-            Op::FWiden | Op::FNarrow => a,
+            Op::FWiden | Op::FNarrow | Op::WidenExactly => a,
+            Op::NarrowExactly(rounding) => narrow(a, rounding).into(),
+            Op::SumToOdd => sum_to_odd(a, b),
             Op::HalfToFloat => f16::from_bits(integer as u16).into(),
             Op::RoundToHalf => f16::from_f32(a as f32).into(),
             Op::TruncToHalf => {
@@ -120,6 +122,28 @@ impl Op {
         // The host's choice of NaN must not reach the output, which is the same on every machine.
         let result = if result.is_nan() { f64::from_bits(0x7ff8 << 48) } else { result };
         Some(if ty == Type::F32 { (result as f32).to_bits().into() } else { result.to_bits() })
+    }
+}
+
+fn narrow(exact: f64, rounding: Rounding) -> f32 {
+    let nearest = exact as f32;
+    let below = if f64::from(nearest) > exact { nearest.next_down() } else { nearest };
+    let above = if f64::from(nearest) < exact { nearest.next_up() } else { nearest };
+    match rounding {
+        Rounding::NearestEven => nearest,
+        Rounding::Up => above,
+        Rounding::TowardZero if exact < 0.0 => above,
+        Rounding::Down | Rounding::TowardZero => below,
+    }
+}
+
+fn sum_to_odd(a: f64, b: f64) -> f64 {
+    let (sum, (large, small)) = (a + b, if a.abs() < b.abs() { (b, a) } else { (a, b) });
+    match small - (sum - large) {
+        _ if sum.to_bits() & 1 == 1 || !sum.is_finite() => sum,
+        lost if lost > 0.0 => sum.next_up(),
+        lost if lost < 0.0 => sum.next_down(),
+        _ => sum,
     }
 }
 

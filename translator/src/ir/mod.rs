@@ -35,7 +35,7 @@ pub use cfg::{Cfg, Dominators};
 pub use handle::{Arena, Block, Handle, Image, Memory, Sampler, Table, Value, Varying};
 pub use interface::*;
 pub use loops::Loops;
-pub use op::{Align, AtomicOp, Class, Io, Op, ReduceOp, Scan};
+pub use op::{Align, AtomicOp, Class, Io, Op, ReduceOp, Rounding, Scan};
 pub use program::{BlockData, Edge, Inst, Program, Terminator};
 pub use rebuild::rebuild;
 pub use ssa::{SsaBuilder, Variable};

@@ -213,6 +213,11 @@ ops! {
     FToSSat = Pure late(a: Float) -> I32;
     FWiden = Pure(a: F32) -> F64;
     FNarrow = Pure(a: F64) -> F32;
+    /// These three do 32-bit arithmetic in a mode other than the program's. They keep denormals in any mode.
+    WidenExactly = Pure late(a: F32) -> F64;
+    NarrowExactly(Rounding) = Pure late(a: F64) -> F32;
+    /// A sum whose last bit is set if it is inexact, so that narrowing it rounds as if only once.
+    SumToOdd = Pure late(a: F64, b: F64) -> F64;
     /// The half float in the low 16 bits.
     HalfToFloat = Pure(bits: I32) -> F32;
     /// The 16 bits of a value that a half float holds exactly, or of a NaN.
@@ -397,6 +402,14 @@ pub enum Align {
     /// It is a multiple of the access's size, which is two or four words; and the access lies
     /// wholly inside the memory, or wholly outside.
     Whole,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    NearestEven,
+    Up,
+    Down,
+    TowardZero,
 }
 
 /// An input or an output.

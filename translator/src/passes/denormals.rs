@@ -4,15 +4,13 @@
 //! arithmetic is done in doubles, where such values are normal. Every device with doubles preserves
 //! their denormals, if only because it cannot do otherwise.
 
+use super::lower::rounding::{DENORMAL, NORMAL, narrow, widen};
 use crate::error::Result;
 use crate::ir::op::Slot;
 use crate::ir::{Builder, Denormals, Handle, Interface, Op, Program, Type, Value, rebuild};
 use crate::{Feature, Target};
 
 const SIGN: u32 = 1 << 31;
-/// The exponents of the smallest normal float, and of the smallest denormal one.
-const NORMAL: i32 = -126;
-const DENORMAL: i32 = -149;
 
 pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
     let [single, double] = modes(&mut program.interface, target)
@@ -170,23 +168,4 @@ fn in_doubles(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
         _ => b.emit(op, Type::F64, &wide),
     };
     narrow(b, result)
-}
-
-fn widen(b: &mut Builder, value: Value) -> Value {
-    let size = b.op(Op::And, (value, !SIGN));
-    let (is_tiny, is_negative) = (b.op(Op::ULt, (size, f32::MIN_POSITIVE)), b.op(Op::SLt, (value, 0)));
-    let steps = b.typed(Op::UToF, Type::F64, size);
-    let step = b.op(Op::Select, (is_negative, -(2f64.powi(DENORMAL)), 2f64.powi(DENORMAL)));
-    let choice = (is_tiny, b.op(Op::FMul, (steps, step)), b.op(Op::FWiden, value));
-    b.op(Op::Select, choice)
-}
-
-fn narrow(b: &mut Builder, value: Value) -> Value {
-    let (size, high) = (b.op(Op::FAbs, value), b.op(Op::High, value));
-    let is_tiny = b.op(Op::FLt, (size, 2f64.powi(NORMAL)));
-    let scaled = b.op(Op::FMul, (size, 2f64.powi(-DENORMAL)));
-    let steps = b.op(Op::RoundEven, scaled);
-    let parts = (b.typed(Op::FToU, Type::I32, steps), b.op(Op::And, (high, SIGN)));
-    let choice = (is_tiny, b.op(Op::Or, parts), b.op(Op::FNarrow, value));
-    b.op(Op::Select, choice)
 }

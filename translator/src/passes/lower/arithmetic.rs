@@ -1,5 +1,6 @@
 //! Spells out the arithmetic that has guarantees which SPIR-V lacks.
 
+use super::{fma, rounding};
 use crate::ir::{Builder, Op, Type, Value};
 
 const LARGEST_HALF: f32 = 65504.0;
@@ -12,6 +13,9 @@ const EXTRA_BITS: u32 = 0x1fff;
 pub fn lower(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
     Some(match (op, args) {
         (Op::FMulLegacy, &[x, y]) => legacy_product(b, x, y),
+        (Op::WidenExactly, &[x]) => rounding::widen(b, x),
+        (Op::NarrowExactly(direction), &[x]) => rounding::narrow_toward(b, x, direction),
+        (Op::SumToOdd, &[x, y]) => fma::sum_rounded_to_odd(b, x, y),
         (Op::FToUSat, &[x]) => saturating(b, x, Op::FToU, 0.0, 4_294_967_296.0, u32::MAX),
         (Op::FToSSat, &[x]) => {
             let result = saturating(b, x, Op::FToS, -2_147_483_648.0, 2_147_483_648.0, i32::MAX as u32);

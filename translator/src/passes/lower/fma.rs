@@ -46,7 +46,7 @@ fn two_sum(b: &mut Builder, x: Value, y: Value) -> (Value, Value) {
     (sum, b.op(Op::FAdd, (x_lost, y_lost)))
 }
 
-fn sum_rounded_to_odd(b: &mut Builder, x: Value, y: Value) -> Value {
+pub fn sum_rounded_to_odd(b: &mut Builder, x: Value, y: Value) -> Value {
     let (sum, lost) = two_sum(b, x, y);
     let zero = b.float_like(x, 0.0);
     let (is_negative, lost_negative) = (b.op(Op::FLt, (sum, zero)), b.op(Op::FLt, (lost, zero)));

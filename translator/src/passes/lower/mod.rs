@@ -6,6 +6,7 @@ mod atomics;
 mod fma;
 mod images;
 mod memory;
+pub mod rounding;
 
 pub use self::arithmetic::legacy_product;
 pub use self::fma::fused_in_doubles;

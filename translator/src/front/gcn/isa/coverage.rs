@@ -70,6 +70,9 @@ fn program(info: &Info, sampler: &mut Sampler, long: bool) -> Vec<u32> {
         (_, Opcode::SSetpcB64 | Opcode::SSwappcB64) => {
             return [&TARGET[..], &[first & !0x7f_00ff | 20, END_PROGRAM]].concat();
         }
+        // The low four bits of MODE, which may be set only to a constant.
+        (_, Opcode::SGetregB32 | Opcode::SSetregImm32B32) => [first & !0xffff | 0x1801, 3],
+        (_, Opcode::SSetregB32) => return vec![0xbe80_0383, first & !0x7f_ffff | 0x1801, END_PROGRAM],
         // Branches go to the next instruction.
         (Encoding::Sopp, _) => [first & !0xffff, 0],
         // The T# is in s[0:7], and the S# in s[8:11].

@@ -14,7 +14,6 @@ const FORK: &str = "it keeps code addresses on a stack in SGPRs, so its targets 
 const GWS: &str = "it waits for other workgroups, which Vulkan does not promise to run at the same time";
 const MESSAGE: &str = "it signals the geometry engine or the guest's driver";
 const ORDERED: &str = "it waits for waves in launch order, which Vulkan does not promise";
-const STATUS: &str = "it reaches the hardware's status and mode registers, which the host does not have";
 const TRAP: &str = "it belongs to the trap handler, which is the guest driver's code";
 const UNDOCUMENTED: &str = "the manual does not define its result, and LLVM does not assemble it";
 const VSKIP: &str = "it turns off the issue of vector instructions at run time";
@@ -110,10 +109,10 @@ opcodes! {
         0x0f SAddkI32 "s_addk_i32" (I32 = I32 I32);
         0x10 SMulkI32 "s_mulk_i32" (I32 = I32 I32);
         0x11 SCbranchIFork "s_cbranch_i_fork" (= B64 I32) Refused(FORK);
-        0x12 SGetregB32 "s_getreg_b32" (B32 = U32) Refused(STATUS);
-        0x13 SSetregB32 "s_setreg_b32" (= B32 U32) Refused(STATUS);
+        0x12 SGetregB32 "s_getreg_b32" (B32 = U32);
+        0x13 SSetregB32 "s_setreg_b32" (= B32 U32);
         0x14 SGetregRegrdB32 "s_getreg_regrd_b32" (B32 = U32) Refused(CHIP_TEST);
-        0x15 SSetregImm32B32 "s_setreg_imm32_b32" (= B32 U32) Refused(STATUS);
+        0x15 SSetregImm32B32 "s_setreg_imm32_b32" (= B32 U32);
     }
     Sop1 {
         0x03 SMovB32 "s_mov_b32" (B32 = B32);

@@ -13,6 +13,7 @@ mod image;
 mod interpolate;
 mod lanes;
 mod memory;
+mod mode;
 mod pixel;
 mod salu;
 mod state;
@@ -20,6 +21,7 @@ mod valu;
 mod vertex;
 
 use self::memory::Memories;
+use self::mode::Mode;
 use self::state::{Pairs, State};
 use super::body::{Block, Body, Exit, Site, damaged};
 use super::isa::{Family, Instruction, Opcode, Operands, Sgprs, Source, When, decode};
@@ -46,6 +48,7 @@ struct Lifter<'a> {
     stage: Stage,
     registers: &'a registers::Registers,
     settings: registers::Program,
+    mode: Mode,
     body: &'a Body<'a>,
     /// How many of the body's sites have been taken.
     sites_taken: usize,
@@ -62,27 +65,36 @@ struct Label {
     block: ir::Block,
     heads_loop: bool,
     masks: Pairs,
+    mode: Option<Mode>,
 }
 
 impl<'a> Lifter<'a> {
     fn new(body: &'a Body<'a>, stage: Stage, target: &'a Target) -> Self {
         let settings = body.registers.program(stage);
-        let denormals = |shift: u32| match settings.float_mode >> shift & 3 {
-            0 => Denormals::Flush,
-            // Where only sources or only results are flushed, the vector ALU does it itself.
-            _ => Denormals::Preserve,
-        };
+        let mode = Mode::new(&settings);
         let interface = Interface {
             wave_size: Some(WAVE_SIZE),
-            denormals32: denormals(4),
-            denormals64: denormals(6),
+            denormals32: mode.program_denormals(),
+            denormals64: Denormals::Preserve,
             ..Interface::new(stage)
         };
         let words: usize = body.blocks.iter().map(|block| block.length as usize).sum();
         let mut b = SsaBuilder::new(interface, 3 * words + 64);
         let (state, memories) = (State::new(&mut b), Memories::new(body, &mut b));
         let killed = b.variable(ir::Type::Bool);
-        Self { b, stage, registers: &body.registers, settings, body, sites_taken: 0, state, memories, target, killed }
+        Self {
+            b,
+            stage,
+            registers: &body.registers,
+            settings,
+            mode,
+            body,
+            sites_taken: 0,
+            state,
+            memories,
+            target,
+            killed,
+        }
     }
 
     /// Sets up the registers as the hardware does. The scratch offset stays 0: each lane has its own memory.
@@ -101,8 +113,10 @@ impl<'a> Lifter<'a> {
 
     fn lift_blocks(&mut self) -> Result<()> {
         let (blocks, words) = (&self.body.blocks, self.body.words());
-        let mut labels: Vec<_> =
-            blocks.iter().map(|_| Label { block: self.b.new_block(), heads_loop: false, masks: 0 }).collect();
+        let mut labels: Vec<_> = blocks
+            .iter()
+            .map(|_| Label { block: self.b.new_block(), heads_loop: false, masks: 0, mode: None })
+            .collect();
         for (index, block) in blocks.iter().enumerate() {
             block.exit.targets().for_each(|target| labels[target].heads_loop |= target <= index);
         }
@@ -118,9 +132,13 @@ impl<'a> Lifter<'a> {
                 self.b.begin(label.block);
             }
             self.state.masks = label.masks;
+            self.mode = *labels[index].mode.get_or_insert(self.mode);
             let last = self.lift_instructions(block, block.code(&words))?;
             self.leave(block.exit, last, &labels)?;
-            block.exit.targets().for_each(|target| labels[target].masks |= self.state.masks);
+            for target in block.exit.targets() {
+                labels[target].masks |= self.state.masks;
+                self.mode.enter(&mut labels[target].mode).map_err(|error| error.at(blocks[target].place))?;
+            }
         }
         Ok(())
     }

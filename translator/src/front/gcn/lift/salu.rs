@@ -20,6 +20,9 @@ impl Lifter<'_> {
             Opcode::SBarrier if self.stage == Stage::Compute => drop(self.b.op(Op::Barrier, [])),
             // A wave of another stage is alone in its group.
             Opcode::SBarrier => {}
+            Opcode::SGetregB32 | Opcode::SSetregB32 | Opcode::SSetregImm32B32 => {
+                self.lift_hardware_register(instruction, salu)?;
+            }
             Opcode::SMovrelsB32 | Opcode::SMovrelsB64 => self.read_relative_sgprs(instruction, salu)?,
             Opcode::SMovreldB32 | Opcode::SMovreldB64 => self.write_relative_sgprs(salu),
             opcode if salu.dst.count == 2 && self.lift_pair_op(opcode, salu) => {}

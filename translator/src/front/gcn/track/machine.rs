@@ -242,6 +242,7 @@ impl Machine<'_> {
                     self.uses.push(Use::Address(address));
                 }
             }
+            SGetregB32 => self.forget(salu.dst),
             SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 => self.move_relative(opcode, salu),
             SCselectB32 | SCselectB64 | SCmovB32 | SCmovB64 | SCmovkI32 => {
                 // Selections under one SCC go the same way, and so they can build one descriptor.

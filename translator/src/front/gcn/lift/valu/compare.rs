@@ -5,7 +5,7 @@ use super::format::Float;
 use crate::gcn::isa::{Condition, Type};
 use crate::ir::{Builder, Op, Value};
 
-pub(super) fn compare(b: &mut Builder, condition: Condition, ty: Type, x: Words, y: Words) -> Value {
+pub(super) fn compare(b: &mut Float, condition: Condition, ty: Type, x: Words, y: Words) -> Value {
     use Condition::*;
     let (equal, unequal, less, at_most) = match ty {
         _ if ty.is_float() => (Op::FEq, Op::FNe, Op::FLt, Op::FLe),

@@ -1,21 +1,22 @@
 //! Conversions between types, and the opcodes that pack several results into a dword.
 
-use super::format::{Float, FloatMode};
+use super::format::Float;
 use crate::gcn::isa::Opcode::{self, *};
 use crate::gcn::isa::Type;
+use crate::gcn::lift::mode::Mode;
 use crate::ir::Type::{F32, F64, I32};
 use crate::ir::{Builder, Op, Value};
 
-pub(super) fn compute(b: &mut Builder, mode: FloatMode, opcode: Opcode, [x, y, z, _]: [Value; 4]) -> Option<Value> {
+pub(super) fn compute(b: &mut Builder, mode: Mode, opcode: Opcode, [x, y, z, _]: [Value; 4]) -> Option<Value> {
     Some(match opcode {
-        VCvtF32I32 => b.typed(Op::SToF, F32, x),
-        VCvtF32U32 => b.typed(Op::UToF, F32, x),
+        VCvtF32I32 => single(b, mode).convert_integer(Op::SToF, x),
+        VCvtF32U32 => single(b, mode).convert_integer(Op::UToF, x),
         VCvtF64I32 => b.typed(Op::SToF, F64, x),
         VCvtF64U32 => b.typed(Op::UToF, F64, x),
         VCvtI32F32 | VCvtI32F64 => b.op(Op::FToSSat, x),
         VCvtU32F32 | VCvtU32F64 => b.op(Op::FToUSat, x),
-        VCvtF32F64 => b.op(Op::FNarrow, x),
-        VCvtF64F32 => b.op(Op::FWiden, x),
+        VCvtF32F64 => single(b, mode).op(Op::FNarrow, x),
+        VCvtF64F32 => single(b, mode).op(Op::FWiden, x),
         // Halves are converted with the modifiers, which work on the float.
         VCvtF16F32 | VCvtF32F16 => x,
         VCvtF32Ubyte0 => byte_to_float(b, x, 0),
@@ -28,11 +29,11 @@ pub(super) fn compute(b: &mut Builder, mode: FloatMode, opcode: Opcode, [x, y, z
             b.op(Op::FMul, (sixteenths, 0.0625f32))
         }
         VCvtFlrI32F32 => {
-            let whole = b.op(Op::Floor, x);
+            let whole = single(b, mode).op(Op::Floor, x);
             b.op(Op::FToSSat, whole)
         }
         VCvtRpiI32F32 => round_half_up(b, x),
-        VFrexpExpI32F32 => Float::new(b, mode, Type::F32).frexp(x).1,
+        VFrexpExpI32F32 => single(b, mode).frexp(x).1,
         VFrexpExpI32F64 => Float::new(b, mode, Type::F64).frexp(x).1,
 
         VCvtPkrtzF16F32 => pack(b, [x, y], |b, value| narrow_to_half(b, Op::TruncToHalf, value)),
@@ -60,6 +61,10 @@ pub(super) fn compute(b: &mut Builder, mode: FloatMode, opcode: Opcode, [x, y, z
         }
         _ => return None,
     })
+}
+
+fn single(b: &mut Builder, mode: Mode) -> Float<'_> {
+    Float::new(b, mode, Type::F32)
 }
 
 /// Denormal halves are kept in every mode: the mode has no say in halves before gfx8.

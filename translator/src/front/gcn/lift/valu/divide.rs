@@ -5,7 +5,7 @@
 
 use super::SIGN;
 use super::format::Float;
-use crate::ir::{Op, Value};
+use crate::ir::{Denormals, Op, Rounding, Value};
 
 /// The power of two by which operands are scaled.
 fn scale_exponent(b: &Float) -> i32 {
@@ -53,6 +53,8 @@ pub(super) fn scale(b: &mut Float, [x, denominator, numerator, _]: [Value; 4]) -
 
 /// `x * y + z`, unscaled if `was_scaled`: up for a quotient `z` of 2 or more, and otherwise down.
 pub(super) fn fused_unscale(b: &mut Float, [x, y, z]: [Value; 3], was_scaled: Value) -> Value {
+    // The remainder `x` may be a denormal, which this opcode keeps in every mode.
+    b.widened |= !b.double && b.interface.denormals32 == Denormals::Flush;
     let (up, bias) = (scale_exponent(b), b.bias());
     let exponent = b.exponent(z);
     let is_large = b.op(Op::SLt, (bias, exponent));
@@ -61,8 +63,8 @@ pub(super) fn fused_unscale(b: &mut Float, [x, y, z]: [Value; 3], was_scaled: Va
     let factor = b.power_of_two(unscale);
     let sum = b.op(Op::Fma, (x, y, z));
     let result = b.op(Op::FMul, (sum, factor));
-    if !b.denormals.results {
-        return result;
+    if !b.denormals.results || b.rounding != Rounding::NearestEven {
+        return b.flush_result(result);
     }
 
     // The hardware rounds once. Rounding twice differs only if the first result lies midway between two denormals,

@@ -79,7 +79,7 @@ fn multiply_for_lighting(b: &mut Float, power: Value, logarithm: Value, facing: 
 
 fn extreme(b: &mut Float, op: Op, x: Value, y: Value) -> Value {
     let mut result = b.op(op, (x, y));
-    if b.mode.ieee {
+    if b.mode.ieee() {
         for source in [y, x] {
             let (key, first_nan, count) = (b.magnitude_key(source), b.exponent_mask() + 1, b.quiet_bit() - 1);
             let distance = b.op(Op::ISub, (key, first_nan));

@@ -1,55 +1,22 @@
-//! RSRC1's float modes, and a builder for code that serves both singles and doubles.
+//! A builder for float code that serves both singles and doubles, in any mode.
 
 use std::ops::{Deref, DerefMut};
 
 use super::SIGN;
 use crate::gcn::isa::Type;
-use crate::gcn::registers::Program;
-use crate::ir::{self, Builder, Op, Operand, Value};
-
-#[derive(Clone, Copy)]
-pub(super) struct FloatMode {
-    bits: u32,
-    /// A clamp turns NaN into 0.
-    pub dx10_clamp: bool,
-    /// Minimum and maximum pass signalling NaNs on, and `omod` does nothing.
-    pub ieee: bool,
-}
-
-/// Which denormals survive.
-#[derive(Clone, Copy)]
-pub(super) struct Kept {
-    pub sources: bool,
-    pub results: bool,
-}
-
-impl FloatMode {
-    pub fn new(settings: &Program) -> Self {
-        Self { bits: settings.float_mode, dx10_clamp: settings.dx10_clamp, ieee: settings.ieee_mode }
-    }
-
-    /// Halves share the fields of doubles.
-    fn field(self, low: u32, ty: Type) -> u32 {
-        self.bits >> (low + if ty == Type::F32 { 0 } else { 2 }) & 3
-    }
-
-    pub fn rounds_to_nearest(self, ty: Type) -> bool {
-        self.field(0, ty) == 0
-    }
-
-    pub fn denormals(self, ty: Type) -> Kept {
-        let field = self.field(4, ty);
-        Kept { sources: field & 1 != 0, results: field & 2 != 0 }
-    }
-}
+use crate::gcn::lift::mode::{Kept, Mode};
+use crate::ir::{self, Builder, Denormals, Op, Operand, Operands, Rounding, Value};
 
 /// A builder that knows one float format. Bit work is on the *top word*, which has the sign and the exponent, so
 /// that doubles need no 64-bit integers.
 pub(super) struct Float<'a> {
     builder: &'a mut Builder,
-    pub mode: FloatMode,
+    pub mode: Mode,
     pub denormals: Kept,
+    pub rounding: Rounding,
     pub double: bool,
+    /// Whether the mode is one that the IR's 32-bit operations do not have, so that they go through doubles.
+    pub widened: bool,
 }
 
 impl Deref for Float<'_> {
@@ -67,8 +34,85 @@ impl DerefMut for Float<'_> {
 }
 
 impl<'a> Float<'a> {
-    pub fn new(builder: &'a mut Builder, mode: FloatMode, ty: Type) -> Self {
-        Self { builder, mode, denormals: mode.denormals(ty), double: ty == Type::F64 }
+    pub fn new(builder: &'a mut Builder, mode: Mode, ty: Type) -> Self {
+        let (denormals, rounding) = (mode.denormals(ty), mode.rounding(ty));
+        let is_special =
+            rounding != Rounding::NearestEven || denormals.any() && builder.interface.denormals32 == Denormals::Flush;
+        Self { builder, mode, denormals, rounding, double: ty == Type::F64, widened: ty == Type::F32 && is_special }
+    }
+
+    /// As [`Builder::op`], but exact operations on floats follow the mode.
+    #[inline]
+    pub fn op<const N: usize>(&mut self, op: Op, operands: impl Operands<N>) -> Value {
+        let args = operands.values(self.builder);
+        if self.widened
+            && let Some(result) = self.in_doubles(op, &args)
+        {
+            return result;
+        }
+        self.builder.op(op, args)
+    }
+
+    #[cold]
+    fn in_doubles(&mut self, op: Op, args: &[Value]) -> Option<Value> {
+        use Op::*;
+        let (b, rounding) = (&mut *self.builder, self.rounding);
+        let wide = |b: &mut Builder, index: usize| b.op(WidenExactly, args[index]);
+        let pair = |b: &mut Builder| [wide(b, 0), wide(b, 1)];
+        let sum = |b: &mut Builder, terms: [Value; 2]| {
+            if rounding != Rounding::Down {
+                return b.op(SumToOdd, terms);
+            }
+            // Terms that cancel give -0 in this mode.
+            let negated = terms.map(|term| b.op(FNeg, term));
+            let sum = b.op(SumToOdd, negated);
+            b.op(FNeg, sum)
+        };
+        let exact = match op {
+            FNeg => return Some(b.op(Xor, (args[0], SIGN))),
+            FAbs => return Some(b.op(And, (args[0], !SIGN))),
+            FWiden => return Some(wide(b, 0)),
+            FNarrow => args[0],
+            Floor | Ceil | Saturate => {
+                let x = wide(b, 0);
+                b.op(op, x)
+            }
+            FEq | FNe | FLt | FLe => {
+                let sources = pair(b);
+                return Some(b.op(op, sources));
+            }
+            FMul | FMin | FMax => {
+                let sources = pair(b);
+                b.op(op, sources)
+            }
+            FMulLegacy => {
+                let factors = pair(b);
+                let zeros = factors.map(|factor| b.op(FEq, (factor, 0.0)));
+                let choice = (b.op(Or, zeros), 0.0, b.op(FMul, factors));
+                b.op(Select, choice)
+            }
+            FAdd | FSub => {
+                let [x, y] = pair(b);
+                let y = if op == FSub { b.op(FNeg, y) } else { y };
+                sum(b, [x, y])
+            }
+            Fma => {
+                let factors = pair(b);
+                let terms = [b.op(FMul, factors), wide(b, 2)];
+                sum(b, terms)
+            }
+            _ => return None,
+        };
+        Some(b.op(NarrowExactly(rounding), exact))
+    }
+
+    /// Converts a 32-bit integer to a single, by `SToF` or `UToF`.
+    pub fn convert_integer(&mut self, op: Op, integer: Value) -> Value {
+        if !self.widened {
+            return self.typed(op, ir::Type::F32, integer);
+        }
+        let exact = self.typed(op, ir::Type::F64, integer);
+        self.op(Op::FNarrow, exact)
     }
 
     /// The one of two figures that goes with this format.
@@ -176,9 +220,9 @@ impl<'a> Float<'a> {
         self.op(Op::Or, (key, sticky))
     }
 
-    /// Flushes a denormal in any mode. In the mode that flushes everything, the program's passes see to it.
+    /// Flushes a denormal in any mode, unless the IR's operations do so anyway.
     pub fn flush(&mut self, value: Value) -> Value {
-        if !self.denormals.sources && !self.denormals.results {
+        if !self.double && !self.widened && self.interface.denormals32 == Denormals::Flush {
             return value;
         }
         let exponent = self.exponent(value);

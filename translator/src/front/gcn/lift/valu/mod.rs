@@ -14,11 +14,12 @@ mod tests;
 mod trig_preop;
 mod wide;
 
-use self::format::{Float, FloatMode};
+use self::format::Float;
 use super::Lifter;
+use super::mode::Mode;
 use crate::error::{Error, Result};
 use crate::gcn::isa::{Family, Info, Instruction, Opcode, Sgprs, Source, Type, Valu};
-use crate::ir::{self, Builder, Op, Value};
+use crate::ir::{self, Builder, Op, Rounding, Value};
 
 /// An operand, low dword first. A double or a mask is one value, in the first place.
 type Words = [Value; 4];
@@ -33,9 +34,9 @@ impl Lifter<'_> {
     pub(super) fn lift_valu(&mut self, inst: &Instruction, valu: &Valu) -> Result<()> {
         let info = inst.opcode.info();
         let Some(&result_type) = info.results.first() else { return Ok(()) };
-        let mode = FloatMode::new(&self.settings);
-        if result_type.is_float() && !mode.rounds_to_nearest(result_type) && may_round(inst.opcode) {
-            return Err(inst.unsupported("RSRC1's FLOAT_MODE asks for a rounding mode other than nearest even"));
+        let mode = self.mode;
+        if rounds_only_to_nearest(inst.opcode) && mode.rounding(result_type) != Rounding::NearestEven {
+            return Err(inst.unsupported("the float mode asks for a rounding other than nearest even"));
         }
 
         let mut sources = [words([]); 4];
@@ -82,28 +83,18 @@ impl Lifter<'_> {
     }
 }
 
-/// Whether the float result can depend on the rounding mode.
-fn may_round(opcode: Opcode) -> bool {
+/// The opcodes that round to a double or a half, for which the other rounding modes are not translated.
+fn rounds_only_to_nearest(opcode: Opcode) -> bool {
     use Opcode::*;
-    matches!(opcode, VAddF32 | VSubF32 | VSubrevF32 | VMulF32 | VMulLegacyF32 | VMullitF32 | VAddF64 | VMulF64)
-        || matches!(opcode, VMadF32 | VMadmkF32 | VMadakF32 | VMacF32 | VMadLegacyF32 | VMacLegacyF32)
-        || matches!(opcode, VFmaF32 | VFmaF64 | VDivFmasF32 | VDivFmasF64 | VLdexpF32 | VLdexpF64)
-        || matches!(opcode, VCvtF32I32 | VCvtF32U32 | VCvtF32F64 | VCvtF16F32 | VFractF32 | VFractF64)
+    matches!(opcode, VAddF64 | VMulF64 | VFmaF64 | VDivFmasF64 | VLdexpF64 | VFractF64 | VCvtF16F32)
 }
 
 /// Applies `abs` and `neg`, and widens a half.
-fn prepare_source(
-    b: &mut Builder,
-    mode: FloatMode,
-    info: &Info,
-    ty: Type,
-    value: Value,
-    abs: bool,
-    neg: bool,
-) -> Value {
+fn prepare_source(b: &mut Builder, mode: Mode, info: &Info, ty: Type, value: Value, abs: bool, neg: bool) -> Value {
     let is_class = matches!(info.family, Family::Class | Family::ClassExec);
     let mut value = match ty {
         Type::F16 => b.op(Op::HalfToFloat, value),
+        Type::F32 | Type::F64 if matches!(info.opcode, Opcode::VDivFmasF32 | Opcode::VDivFmasF64) => value,
         Type::F32 | Type::F64 if !is_class => Float::new(b, mode, ty).flush_source(value),
         _ if !abs && !neg => return value,
         // These keep every other bit, which a host's float negation need not do for NaNs and denormals.
@@ -115,6 +106,7 @@ fn prepare_source(
         _ if ty.dwords() == 1 => return change_sign_bit(b, value, abs, neg),
         _ => return value,
     };
+    let mut b = Float::new(b, mode, ty);
     if abs {
         value = b.op(Op::FAbs, value);
     }
@@ -131,12 +123,14 @@ fn change_sign_bit(b: &mut Builder, word: Value, abs: bool, neg: bool) -> Value 
 }
 
 /// The vector result and the lane's bit of the mask result. A half comes back as a float that is not yet rounded.
-fn compute(b: &mut Builder, mode: FloatMode, info: &Info, sources: &[Words; 4]) -> Option<(Words, Option<Value>)> {
+fn compute(b: &mut Builder, mode: Mode, info: &Info, sources: &[Words; 4]) -> Option<(Words, Option<Value>)> {
     let values = sources.map(|source| source[0]);
     let (source_type, result_type) = (*info.sources.first()?, *info.results.first()?);
     let value = match info.family {
         Family::Compare(condition) | Family::CompareExec(condition) => {
-            return Some((words([]), Some(compare::compare(b, condition, source_type, sources[0], sources[1]))));
+            let holds =
+                compare::compare(&mut Float::new(b, mode, source_type), condition, source_type, sources[0], sources[1]);
+            return Some((words([]), Some(holds)));
         }
         Family::Class | Family::ClassExec => {
             let class = compare::class(&mut Float::new(b, mode, source_type), values[0], values[1]);
@@ -157,22 +151,24 @@ fn compute(b: &mut Builder, mode: FloatMode, info: &Info, sources: &[Words; 4]) 
 }
 
 /// Applies `omod` and then `clamp`, and gives the words for the registers.
-fn finish_float(b: &mut Builder, mode: FloatMode, ty: Type, mut value: Value, valu: &Valu) -> Words {
+fn finish_float(b: &mut Builder, mode: Mode, ty: Type, mut value: Value, valu: &Valu) -> Words {
+    let b = &mut Float::new(b, mode, ty);
     // The hardware ignores `omod` where it could not follow IEEE 754.
-    if valu.omod != 0 && !mode.ieee && !mode.denormals(ty).results {
-        let [factor, zero] = [[1.0, 2.0, 4.0, 0.5][usize::from(valu.omod)], 0.0].map(|x| b.float_like(value, x));
-        let scaled = b.op(Op::FMul, (value, factor));
+    if valu.omod != 0 && !mode.ieee() && !b.denormals.results {
+        let scaled = b.with_number(Op::FMul, value, [1.0, 2.0, 4.0, 0.5][usize::from(valu.omod)]);
+        let scaled = if ty == Type::F16 { scaled } else { b.flush_result(scaled) };
         // It also turns -0 into +0, as the clamp does anyway.
-        value = if valu.clamp { scaled } else { b.op(Op::FAdd, (scaled, zero)) };
+        let zero = b.number(0.0);
+        value = if valu.clamp { scaled } else { Builder::op(b, Op::FAdd, (scaled, zero)) };
     }
     if valu.clamp {
         let clamped = b.op(Op::Saturate, value);
-        let keeps_nan = if mode.dx10_clamp { Value::FALSE } else { b.op(Op::IsNan, value) };
+        let keeps_nan = if mode.dx10_clamp() { Value::FALSE } else { b.op(Op::IsNan, value) };
         value = b.op(Op::Select, (keeps_nan, value, clamped));
     }
     if ty == Type::F16 {
         return words([convert::narrow_to_half(b, Op::RoundToHalf, value)]);
     }
-    let value = Float::new(b, mode, ty).flush_result(value);
+    let value = b.flush_result(value);
     if ty == Type::F64 { words([Op::Low, Op::High].map(|half| b.op(half, value))) } else { words([value]) }
 }

@@ -8,20 +8,24 @@ use crate::ir::{Denormals, Interface};
 
 struct Machine {
     b: Builder,
-    mode: FloatMode,
+    mode: Mode,
 }
 
 impl Machine {
-    /// It keeps all denormals.
+    /// It keeps all denormals, and rounds to nearest.
     fn new() -> Self {
+        Self::rounding(0)
+    }
+
+    fn rounding(field: u32) -> Self {
         let mut registers = Registers::default();
-        registers.set("COMPUTE_PGM_RSRC1", 0xf0 << 12).unwrap();
+        registers.set("COMPUTE_PGM_RSRC1", (0xf0 | field) << 12).unwrap();
         let interface = Interface {
             denormals32: Denormals::Preserve,
             denormals64: Denormals::Preserve,
             ..Interface::new(Stage::Compute)
         };
-        Self { b: Builder::new(interface, 0), mode: FloatMode::new(&registers.program(Stage::Compute)) }
+        Self { b: Builder::new(interface, 0), mode: Mode::new(&registers.program(Stage::Compute)) }
     }
 
     /// The bits of the result, and the mask bit.
@@ -137,5 +141,25 @@ fn trig_preop_reduces_every_large_angle() {
         let quarter_turns: f64 = (0..3).map(segment).map(|bits| bits * weight % 4.0).sum();
         let (got, want) = ((quarter_turns * std::f64::consts::FRAC_PI_2).sin_cos(), angle.sin_cos());
         assert!((got.0 - want.0).abs() + (got.1 - want.1).abs() < 1e-14, "2^{exponent}: {got:?}, not {want:?}");
+    }
+}
+
+#[test]
+fn singles_follow_the_rounding_mode() {
+    use Opcode::*;
+    let (one, next, tiny, max, least) = (1f32, 1f32.next_up(), 1e-30, f32::MAX, f32::from_bits(1));
+    // To nearest, up, down, and toward zero.
+    for (opcode, sources, results) in [
+        (VAddF32, [one, tiny, 0.0], [one, next, one, one]),
+        (VSubF32, [tiny, one, 0.0], [-one, -one.next_down(), -one, -one.next_down()]),
+        (VSubF32, [one, one, 0.0], [0.0, 0.0, -0.0, 0.0]),
+        (VMulF32, [max, -2.0, 0.0], [f32::NEG_INFINITY, -max, f32::NEG_INFINITY, -max]),
+        (VMulF32, [tiny, tiny, 0.0], [0.0, least, 0.0, 0.0]),
+        (VFmaF32, [tiny, -tiny, one], [one, one, one.next_down(), one.next_down()]),
+        (VCvtF32U32, [f32::from_bits(0x0100_0003), 0.0, 0.0], [16_777_220.0, 16_777_220.0, 16_777_218.0, 16_777_218.0]),
+    ] {
+        let bits = |value: f32| u64::from(value.to_bits());
+        let got = [0, 1, 2, 3].map(|field| Machine::rounding(field).run(opcode, &sources.map(bits)).0);
+        assert_eq!(got, results.map(bits), "{opcode:?} of {sources:?}");
     }
 }
