@@ -63,6 +63,12 @@ pub fn translate(payload: &Payload, target: &Target, options: &Options) -> Resul
     Ok(Translation { spirv, lowering: choice.lowering, reason: choice.reason.into() })
 }
 
+/// Translates a payload to GLSL, for people to read and edit. `glslangValidator -V` compiles it to a module
+/// that can stand in for the one from [`translate`].
+pub fn translate_to_glsl(payload: &Payload, target: &Target, options: &Options) -> Result<String> {
+    back::glsl::emit(&compile(payload, target, options)?.0, target)
+}
+
 /// The IR that [`translate`] emits SPIR-V from, as text for people. Its form may change.
 pub fn translate_to_ir(payload: &Payload, target: &Target, options: &Options) -> Result<String> {
     let (program, choice) = compile(payload, target, options)?;

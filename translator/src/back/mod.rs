@@ -6,9 +6,12 @@
 //! A back end writes what it is given. It checks no bounds, takes `Fma` to be the device's, and marks a
 //! descriptor's index as non-uniform only if the device allows that. The passes see to all three.
 
+pub mod glsl;
 mod plan;
 pub mod spirv;
 mod structure;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 use crate::error::Error;

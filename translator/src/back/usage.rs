@@ -32,13 +32,9 @@ impl View {
         }
     }
 
-    /// The view for an access of `words` words. With `Word`, it takes them one at a time.
-    pub fn of_words(memory: &MemoryDecl, align: Align, words: usize) -> Self {
-        match (memory, align, words) {
-            (MemoryDecl::Storage { .. }, Align::Whole, 2) => Self::Pair,
-            (MemoryDecl::Storage { .. } | MemoryDecl::Uniform { .. }, Align::Whole, 4) => Self::Quad,
-            _ => Self::Word,
-        }
+    /// The length of an array that holds this many words. No array may be empty.
+    pub fn length(self, words: u32) -> u32 {
+        words.div_ceil(self.bytes().div_ceil(4)).max(1)
     }
 
     pub fn of_narrow_store(bits: u8) -> Self {
@@ -61,6 +57,8 @@ pub(super) struct ResourceUse {
     pub access: Access,
     /// Lanes may pick different descriptors of the array.
     pub non_uniform: bool,
+    /// It is shared memory that can have but one view, and the passes have made every access 64 bits wide.
+    pub only_longs: bool,
 }
 
 /// A built-in input or output.
@@ -74,7 +72,7 @@ pub(super) struct BuiltinUse {
     components: u32,
 }
 
-/// How a built-in variable holds its components.
+/// How an input or output holds its components.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape {
     Scalar,
@@ -140,6 +138,16 @@ impl Usage {
         }
     }
 
+    /// The view for a load or store of `words` words. With `Word`, it takes them one at a time.
+    pub fn view(&self, interface: &Interface, memory: Memory, align: Align, words: usize) -> View {
+        match (&interface.memories[memory], align, words) {
+            _ if self.memories[memory].only_longs => View::Long,
+            (MemoryDecl::Storage { .. }, Align::Whole, 2) => View::Pair,
+            (MemoryDecl::Storage { .. } | MemoryDecl::Uniform { .. }, Align::Whole, 4) => View::Quad,
+            _ => View::Word,
+        }
+    }
+
     /// Whether a storage buffer may be declared read-only. Drivers take that to mean that its
     /// contents are fixed, so it is not enough that the program writes only by other names.
     pub fn is_read_only(&self, memory: Memory) -> bool {
@@ -161,6 +169,16 @@ impl Usage {
         self.features
             .has(Feature::WorkgroupMemoryExplicitLayout)
             .then(|| earlier.map(bytes).fold(0, u32::saturating_add))
+    }
+
+    pub fn shape(&self, interface: &Interface, io: Io, output: bool) -> Shape {
+        match io {
+            Io::Builtin(builtin) => self.builtin(builtin, output).shape(),
+            Io::Varying(varying) => match interface.varyings[varying].components {
+                1 => Shape::Scalar,
+                count => Shape::Vector(count),
+            },
+        }
     }
 
     pub fn builtin(&self, builtin: Builtin, output: bool) -> BuiltinUse {
@@ -236,7 +254,9 @@ impl Usage {
             Op::Store(..) => self.note_type(program.ty(args[3])),
             Op::Atomic(..) if program.ty(value).is_64_bit() && is_shared => {
                 self.need(Feature::SharedInt64Atomics);
-                self.need(Feature::WorkgroupMemoryExplicitLayout);
+                let has_views = target.has(Feature::WorkgroupMemoryExplicitLayout);
+                self.features.set(Feature::WorkgroupMemoryExplicitLayout, has_views);
+                self.memories[memory].only_longs = !has_views;
             }
             Op::Atomic(..) if program.ty(value).is_64_bit() => self.need(Feature::BufferInt64Atomics),
             _ => {}

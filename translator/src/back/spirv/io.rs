@@ -89,16 +89,11 @@ impl Writer<'_> {
     fn io_pointer(&mut self, io: Io, output: bool, vertex: Value, component: u8) -> Id {
         let mut path = Words::from_slice(&[self.io_variable(io, output)]);
         path.extend(vertex.present().map(|vertex| self.int(vertex)));
-        let (scalar, is_scalar) = match io {
-            Io::Varying(varying) => {
-                let declaration = &self.interface.varyings[varying];
-                (self.texel_type(declaration.scalar, 1), declaration.components == 1)
-            }
-            Io::Builtin(builtin) => {
-                (self.ty(builtin.ty()), self.plan.usage.builtin(builtin, output).shape() == Shape::Scalar)
-            }
+        let scalar = match io {
+            Io::Varying(varying) => self.texel_type(self.interface.varyings[varying].scalar, 1),
+            Io::Builtin(builtin) => self.ty(builtin.ty()),
         };
-        if !is_scalar {
+        if self.plan.usage.shape(self.interface, io, output) != Shape::Scalar {
             path.push(self.word(component.into()));
         }
         if let [variable] = path[..] { variable } else { self.chain(class(output), scalar, &path) }

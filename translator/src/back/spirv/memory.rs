@@ -29,7 +29,7 @@ impl Writer<'_> {
         }
         Ok(match op {
             Op::Load(_, align) | Op::LoadConstant(_, align) => {
-                let ty = Type::I32.vector(words_of(ty));
+                let ty = self.access_type(memory, ty);
                 let mut parts = Words::new();
                 self.each_part(memory, align, ty, args, |writer, part, operands| {
                     parts.push(writer.op(Spv::Load, part, operands));
@@ -37,7 +37,7 @@ impl Writer<'_> {
                 (if let [whole] = parts[..] { whole } else { self.op(Spv::CompositeConstruct, ty, &parts) }, ty)
             }
             Op::Store(_, align) => {
-                let ty = Type::I32.vector(words_of(self.program.ty(args[2])));
+                let ty = self.access_type(memory, self.program.ty(args[2]));
                 let mut component = 0;
                 self.each_part(memory, align, ty, args, |writer, part, operands| {
                     let id = if part == ty { writer.read(args[2], ty) } else { writer.word_of(args[2], ty, component) };
@@ -79,6 +79,11 @@ impl Writer<'_> {
         })
     }
 
+    /// The type in which a value of type `ty` is loaded or stored.
+    fn access_type(&self, memory: Memory, ty: Type) -> Type {
+        if self.plan.usage.memories[memory].only_longs { Type::I64 } else { Type::I32.vector(words_of(ty)) }
+    }
+
     /// One word of a value that is read as `ty`.
     fn word_of(&mut self, value: Value, ty: Type, component: usize) -> Id {
         let whole = self.read(value, ty);
@@ -94,14 +99,14 @@ impl Writer<'_> {
         args: &[Value],
         mut access: impl FnMut(&mut Self, Type, &[Id]),
     ) {
-        let (declaration, words) = (&self.interface.memories[memory], ty.components() as u32);
+        let (declaration, words) = (&self.interface.memories[memory], words_of(ty) as u32);
         if *declaration == MemoryDecl::Device {
             let type_id = self.ty(ty);
             let pointer = self.device_pointer(type_id, args);
             let bytes = if align == Align::Whole && words.is_power_of_two() { words * 4 } else { 4 };
             return access(self, ty, &[pointer, MemoryAccess::ALIGNED.bits(), bytes]);
         }
-        let view = View::of_words(declaration, align, ty.components());
+        let view = self.plan.usage.view(self.interface, memory, align, words_of(ty));
         if view != View::Word {
             let pointer = self.pointer(memory, view, args, words);
             return access(self, ty, &[pointer]);
@@ -122,7 +127,13 @@ impl Writer<'_> {
     fn pointer(&mut self, memory: Memory, view: View, args: &[Value], scale: u32) -> Id {
         if self.interface.memories[memory] == MemoryDecl::Device {
             let ty = self.element_type(view);
-            return self.device_pointer(ty, args);
+            if view.bytes() >= 4 {
+                return self.device_pointer(ty, args);
+            }
+            // An address cannot be cast straight to a pointer to a narrow type.
+            let block = self.block_of(ty, 0);
+            let path = [self.device_pointer(block, args), self.word(0)];
+            return self.chain(StorageClass::PhysicalStorageBuffer, ty, &path);
         }
         let index = self.index(args[1]);
         let index = self.divide(index, scale);
@@ -218,13 +229,17 @@ impl Writer<'_> {
     /// A block whose one member, at `offset`, is an array: of `words` words, or else as long as the buffer.
     fn block_type(&mut self, view: View, words: Option<u32>, offset: u32) -> Id {
         let (element, stride) = (self.element_type(view), view.bytes());
-        let length = words.map(|words| self.word(words.div_ceil(stride / 4).max(1)));
+        let length = words.map(|words| self.word(view.length(words)));
         let operands: Words = [element].into_iter().chain(length).collect();
         let op = if length.is_some() { Spv::TypeArray } else { Spv::TypeRuntimeArray };
         let array = self.module.decorated_type(op, &operands, stride, |module, id| {
             module.decorate(id, Decoration::ArrayStride, &[stride]);
         });
-        self.module.decorated_type(Spv::TypeStruct, &[array], offset | 1, |module, id| {
+        self.block_of(array, offset)
+    }
+
+    fn block_of(&mut self, member: Id, offset: u32) -> Id {
+        self.module.decorated_type(Spv::TypeStruct, &[member], offset | 1, |module, id| {
             module.decorate(id, Decoration::Block, &[]);
             module.decorate_member(id, 0, Decoration::Offset, &[offset]);
         })
@@ -260,8 +275,8 @@ impl Writer<'_> {
             self.module.decorate(id, Decoration::Aliased, &[]);
             return id;
         }
-        let word = self.ty(Type::I32);
-        let array = self.array_type(word, words.unwrap_or(0).max(1));
+        let element = self.element_type(view);
+        let array = self.array_type(element, view.length(words.unwrap_or(0)));
         let initial = match declaration {
             MemoryDecl::Constant(table) if !table.is_empty() => {
                 let words: Vec<Id> = table.iter().map(|&word| self.word(word)).collect();

@@ -20,6 +20,7 @@ use crate::Target;
 use crate::error::Result;
 use crate::ir::{Image, Interface, Io, Memory, Program, Sampler, Value};
 use module::{Id, Module};
+pub(super) use preamble::execution_mode;
 
 /// Writes a lowered program as a module whose entry point is `main`.
 pub fn emit(program: &Program, target: &Target) -> Result<Vec<u32>> {

@@ -118,7 +118,7 @@ impl FloatControl {
     }
 }
 
-fn execution_mode(mode: Mode) -> (ExecutionMode, Option<u32>) {
+pub(in crate::back) fn execution_mode(mode: Mode) -> (ExecutionMode, Option<u32>) {
     macro_rules! same_names {
         ($($name:ident)*) => {
             match mode {

@@ -1,13 +1,5 @@
 use super::*;
-
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: u32) -> u32 {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as u32 % bound
-    }
-}
+use crate::back::tests::Random;
 
 fn outlines(graph: &[&[u32]]) -> Vec<Outline> {
     let exit = |targets: &[u32]| match *targets {

@@ -1,0 +1,138 @@
+//! The GLSL back end: source for people to read and edit, which glslang compiles to a module with the
+//! bindings, interface and results of the SPIR-V back end's.
+//!
+//! [`survey`] decides which values get a variable and which share one. The writer then builds an
+//! [`expression`] for each instruction and adds statements to a [`listing`], which places the
+//! declarations and prints it all. No text of the guest's reaches the output.
+
+mod arithmetic;
+mod expression;
+mod image;
+mod io;
+mod listing;
+mod memory;
+mod preamble;
+mod survey;
+mod values;
+
+use rustc_hash::FxHashMap;
+
+use super::plan::{Plan, Step};
+use super::structure::{Statement, Test};
+use crate::Target;
+use crate::error::Result;
+use crate::ir::{Interface, Program, Table, Type, Value};
+use expression::{Expr, Kind, Ty};
+use listing::{Condition, Listing, Var};
+use preamble::Preamble;
+use survey::{Item, Survey};
+use values::{Held, Reads};
+
+/// Writes a lowered program as GLSL 4.60 for Vulkan.
+pub fn emit(program: &Program, target: &Target) -> Result<String> {
+    let plan = Plan::new(program, target)?;
+    let survey = Survey::new(&plan);
+    let mut writer = Writer {
+        plan: &plan,
+        survey: &survey,
+        program,
+        interface: &program.interface,
+        preamble: Preamble::new(&plan),
+        listing: Listing::new(),
+        held: Table::filled(program.value_count(), Held::Nowhere),
+        shared: FxHashMap::default(),
+        flags: vec![None; plan.flags as usize],
+        reads: Reads::default(),
+        has_several_sets: has_several_sets(&program.interface),
+    };
+    writer.declare_interface();
+    for (at, item) in survey.items.iter().enumerate() {
+        match *item {
+            Item::Step(Step::Inst(value)) => writer.instruction(value)?,
+            Item::Step(Step::Flow(statement)) => writer.statement(statement),
+            Item::Step(Step::Guard(guard)) => writer.open_guard(guard, &survey.items[at..]),
+            Item::Step(Step::EndGuard) => writer.listing.close_guard(),
+            Item::Outputs(ref outputs) => writer.whole_output(outputs)?,
+        }
+    }
+    let mut text = writer.preamble.print();
+    writer.listing.print(&mut text);
+    Ok(text)
+}
+
+struct Writer<'a> {
+    plan: &'a Plan<'a>,
+    survey: &'a Survey,
+    program: &'a Program,
+    interface: &'a Interface,
+    preamble: Preamble,
+    listing: Listing,
+    held: Table<Value, Held>,
+    /// The variables that values share, by the phi that stands for them all.
+    shared: FxHashMap<Value, Var>,
+    flags: Vec<Option<Var>>,
+    /// What the expression under construction depends on.
+    reads: Reads,
+    has_several_sets: bool,
+}
+
+fn has_several_sets(interface: &Interface) -> bool {
+    let buffers = interface.memories.iter().filter_map(|(_, memory)| memory.binding());
+    let images = interface.images.iter().map(|(_, image)| image.binding);
+    let samplers = interface.samplers.iter().map(|(_, sampler)| sampler.binding);
+    let mut sets = buffers.chain(images).chain(samplers).map(|binding| binding.set);
+    sets.next().is_some_and(|first| sets.any(|set| set != first))
+}
+
+impl Writer<'_> {
+    fn statement(&mut self, statement: Statement) {
+        match statement {
+            Statement::Block(_) => {}
+            Statement::Edge { from, slot } => self.copy_to_phis(self.plan.edge(from, slot)),
+            Statement::Set(flag, value) => {
+                let flag = self.flag(flag);
+                self.listing.assign(flag, Expr::literal(Kind::Bool.into(), value.into()), &Reads::default());
+            }
+            Statement::If(Test::Branch(block), when) => {
+                let condition = self.condition(self.plan.condition(block));
+                self.listing.open_if(condition, when);
+            }
+            Statement::If(Test::Flag(flag), when) => {
+                let flag = self.flag(flag);
+                let condition = Condition { test: self.listing.name(flag), reads: Reads::of(flag) };
+                self.listing.open_if(condition, when);
+            }
+            Statement::Else => self.listing.open_else(),
+            Statement::Loop { .. } => self.listing.open_loop(),
+            Statement::EndIf | Statement::EndLoop => self.listing.close(),
+            Statement::Break => self.listing.add_break(),
+            Statement::Continue => self.listing.add_continue(),
+            Statement::Return => self.listing.add("return".into(), &Reads::default()),
+        }
+    }
+
+    /// `run` starts with the guard's own item.
+    fn open_guard(&mut self, guard: Value, run: &[Item]) {
+        let condition = self.condition(guard);
+        for item in &run[1..] {
+            let Item::Step(Step::Inst(value)) = *item else { break };
+            if self.plan.escapes(value) && self.program.ty(value) != Type::Void {
+                let ty = self.preferred(value, self.program.ty(value).into());
+                let variable = self.listing.variable(ty);
+                self.listing.assign(variable, Expr::loose_literal(ty, 0), &Reads::default());
+                self.held[value] = Held::In(variable);
+            }
+        }
+        self.listing.open_if(condition, true);
+    }
+
+    fn condition(&mut self, value: Value) -> Condition {
+        self.settle(value);
+        self.reads = Reads::default();
+        Condition { test: self.natural(value), reads: std::mem::take(&mut self.reads) }
+    }
+
+    fn flag(&mut self, flag: u32) -> Var {
+        *self.flags[flag as usize].get_or_insert_with(|| self.listing.named(Ty::from(Kind::Bool), "jump"))
+    }
+}

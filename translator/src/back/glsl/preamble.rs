@@ -1,0 +1,226 @@
+//! What stands before `main`: extensions, execution modes, declarations and helper functions.
+//!
+//! Where GLSL has no way to say what SPIR-V can, `GL_EXT_spirv_intrinsics` names the instruction or mode.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rspirv::spirv::{ExecutionMode, GLOp, Op};
+
+use super::expression::{Kind, Ty};
+use crate::back::plan::Plan;
+use crate::back::spirv::execution_mode;
+use crate::ir::{Interface, Mode};
+use crate::{Feature, Stage};
+
+const INTRINSICS: &str = "GL_EXT_spirv_intrinsics";
+
+/// The groups of declarations, in the order in which they are printed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Section {
+    Modes,
+    Descriptors,
+    Inputs,
+    Outputs,
+    Arrays,
+    Functions,
+}
+
+/// A function that GLSL lacks.
+#[derive(Clone, Copy)]
+pub(super) enum Helper {
+    /// These three give the other operand for a NaN, which GLSL's own need not.
+    Min(Kind),
+    Max(Kind),
+    Clamp(Kind),
+    LessOrGreater(Kind),
+    MulHigh(Kind),
+    ByteSwap,
+    HalfToFloat,
+    FloatToHalf,
+    /// Signed, on memory that is declared unsigned.
+    AtomicMin(Kind),
+    AtomicMax(Kind),
+}
+
+pub(super) struct Preamble {
+    extensions: BTreeSet<&'static str>,
+    /// By section, then binding or location, then name.
+    declarations: BTreeMap<(Section, u64, String), String>,
+}
+
+impl Preamble {
+    pub fn new(plan: &Plan) -> Self {
+        let mut preamble = Self { extensions: BTreeSet::new(), declarations: BTreeMap::new() };
+        preamble.extensions.extend(plan.usage.needed().filter_map(extension));
+        if plan.usage.subgroups {
+            preamble.extension("GL_KHR_shader_subgroup_basic");
+        }
+        preamble.modes(&plan.program.interface);
+        for &(control, width) in &plan.usage.float_controls {
+            let (capability, mode) = control.in_spirv();
+            let needs = format!("extensions = [\"SPV_KHR_float_controls\"], capabilities = [{}], ", capability as u32);
+            preamble.spirv_mode(&needs, mode, Some(width));
+        }
+        preamble
+    }
+
+    pub fn extension(&mut self, name: &'static str) {
+        self.extensions.insert(name);
+    }
+
+    /// Adds the declaration of `name`, unless it is there.
+    pub fn declare(&mut self, section: Section, order: u64, name: &str, text: impl FnOnce() -> String) {
+        self.declarations.entry((section, order, name.into())).or_insert_with(text);
+    }
+
+    fn line(&mut self, section: Section, text: String) {
+        self.declarations.insert((section, 0, text.clone()), text);
+    }
+
+    /// Declares a function that is one SPIR-V instruction.
+    pub fn instruction(&mut self, op: Op, signature: &str) {
+        self.extension(INTRINSICS);
+        self.line(Section::Functions, format!("spirv_instruction(id = {}) {signature};", op as u32));
+    }
+
+    /// Declares a helper and gives its name.
+    pub fn helper(&mut self, helper: Helper) -> &'static str {
+        let (name, text) = match helper {
+            Helper::Min(kind) => return self.extended(GLOp::NMin, "nmin", kind, &["a", "b"]),
+            Helper::Max(kind) => return self.extended(GLOp::NMax, "nmax", kind, &["a", "b"]),
+            Helper::Clamp(kind) => return self.extended(GLOp::NClamp, "nclamp", kind, &["x", "low", "high"]),
+            Helper::AtomicMin(kind) => return self.atomic(Op::AtomicSMin, "atomicMinSigned", kind),
+            Helper::AtomicMax(kind) => return self.atomic(Op::AtomicSMax, "atomicMaxSigned", kind),
+            Helper::LessOrGreater(kind) => {
+                let ty = Ty::from(kind);
+                ("lessOrGreater", format!("bool lessOrGreater({ty} a, {ty} b) {{ return a < b || a > b; }}"))
+            }
+            Helper::MulHigh(kind) => {
+                let (ty, prefix) = (Ty::from(kind), kind.prefix());
+                let body = format!("{ty} high, low; {prefix}mulExtended(a, b, high, low); return high;");
+                ("mulHigh", format!("{ty} mulHigh({ty} a, {ty} b) {{ {body} }}"))
+            }
+            Helper::ByteSwap => {
+                let body = "return x << 24 | (x & 0xff00) << 8 | x >> 8 & 0xff00 | x >> 24;";
+                ("byteSwap", format!("uint byteSwap(uint x) {{ {body} }}"))
+            }
+            Helper::HalfToFloat => ("halfToFloat", "float halfToFloat(uint x) { return unpackHalf2x16(x).x; }".into()),
+            Helper::FloatToHalf => {
+                ("floatToHalf", "uint floatToHalf(float x) { return packHalf2x16(vec2(x, 0.0)); }".into())
+            }
+        };
+        self.line(Section::Functions, text);
+        name
+    }
+
+    fn extended(&mut self, op: GLOp, name: &'static str, kind: Kind, parameters: &[&str]) -> &'static str {
+        let ty = Ty::from(kind);
+        let parameters: Vec<_> = parameters.iter().map(|parameter| format!("{ty} {parameter}")).collect();
+        let (id, parameters) = (op as u32, parameters.join(", "));
+        self.extension(INTRINSICS);
+        self.line(
+            Section::Functions,
+            format!("spirv_instruction(set = \"GLSL.std.450\", id = {id}) {ty} {name}({parameters});"),
+        );
+        name
+    }
+
+    fn atomic(&mut self, op: Op, name: &'static str, kind: Kind) -> &'static str {
+        let ty = Ty::from(kind);
+        self.instruction(op, &format!("{ty} {name}(spirv_by_reference {ty} word, uint scope, uint order, {ty} value)"));
+        name
+    }
+
+    fn modes(&mut self, interface: &Interface) {
+        if interface.stage == Stage::Compute {
+            let sizes = "xyz".chars().zip(interface.workgroup_size).filter(|&(axis, size)| axis == 'x' || size != 1);
+            let sizes: Vec<_> = sizes.map(|(axis, size)| format!("local_size_{axis} = {size}")).collect();
+            self.line(Section::Modes, format!("layout({}) in;", sizes.join(", ")));
+        }
+        for &mode in &interface.modes {
+            let (spirv, operand) = execution_mode(mode);
+            let (qualifier, of) = match (mode, interface.stage) {
+                (Mode::OutputVertices(_), Stage::Hull) => ("vertices", "out"),
+                // GLSL gives each setting of the tessellator to one stage, where SPIR-V allows both.
+                (_, Stage::Hull) | (Mode::OutputVertices(_), Stage::Domain) => {
+                    self.spirv_mode("", spirv, operand);
+                    continue;
+                }
+                _ => layout(mode),
+            };
+            let operand = operand.map(|operand| format!(" = {operand}")).unwrap_or_default();
+            self.line(Section::Modes, format!("layout({qualifier}{operand}) {of};"));
+        }
+    }
+
+    fn spirv_mode(&mut self, needs: &str, mode: ExecutionMode, operand: Option<u32>) {
+        self.extension(INTRINSICS);
+        let operand = operand.map(|operand| format!(", {operand}")).unwrap_or_default();
+        self.line(Section::Modes, format!("spirv_execution_mode({needs}{}{operand}); // {mode:?}", mode as u32));
+    }
+
+    pub fn print(&self) -> String {
+        let mut out = String::from("#version 460\n");
+        out.extend(self.extensions.iter().map(|name| format!("#extension {name} : require\n")));
+        let mut has_gap = false;
+        for ((section, ..), text) in &self.declarations {
+            if *section == Section::Functions && !std::mem::replace(&mut has_gap, true) {
+                out.push('\n');
+            }
+            out.extend([text, "\n"]);
+        }
+        out + "\n"
+    }
+}
+
+/// The qualifier for a mode, and what it qualifies.
+fn layout(mode: Mode) -> (&'static str, &'static str) {
+    match mode {
+        Mode::EarlyFragmentTests => ("early_fragment_tests", "in"),
+        Mode::DepthGreater => ("depth_greater", "out float gl_FragDepth"),
+        Mode::DepthLess => ("depth_less", "out float gl_FragDepth"),
+        Mode::InputPoints => ("points", "in"),
+        Mode::InputLines => ("lines", "in"),
+        Mode::InputLinesAdjacency => ("lines_adjacency", "in"),
+        Mode::Triangles => ("triangles", "in"),
+        Mode::InputTrianglesAdjacency => ("triangles_adjacency", "in"),
+        Mode::Quads => ("quads", "in"),
+        Mode::Isolines => ("isolines", "in"),
+        Mode::OutputPoints => ("points", "out"),
+        Mode::OutputLineStrip => ("line_strip", "out"),
+        Mode::OutputTriangleStrip => ("triangle_strip", "out"),
+        Mode::SpacingEqual => ("equal_spacing", "in"),
+        Mode::SpacingFractionalEven => ("fractional_even_spacing", "in"),
+        Mode::SpacingFractionalOdd => ("fractional_odd_spacing", "in"),
+        Mode::VertexOrderCw => ("cw", "in"),
+        Mode::VertexOrderCcw => ("ccw", "in"),
+        Mode::PointMode => ("point_mode", "in"),
+        Mode::Invocations(_) => ("invocations", "in"),
+        Mode::OutputVertices(_) => ("max_vertices", "out"),
+    }
+}
+
+/// The extension that GLSL needs for a feature, where that does not depend on how it is used.
+fn extension(feature: Feature) -> Option<&'static str> {
+    Some(match feature {
+        Feature::Int64 => "GL_ARB_gpu_shader_int64",
+        Feature::BufferInt64Atomics | Feature::SharedInt64Atomics => "GL_EXT_shader_atomic_int64",
+        Feature::WorkgroupMemoryExplicitLayout => "GL_EXT_shared_memory_block",
+        Feature::Storage8 => "GL_EXT_shader_8bit_storage",
+        Feature::Storage16 => "GL_EXT_shader_16bit_storage",
+        Feature::BufferDeviceAddress => "GL_EXT_buffer_reference_uvec2",
+        Feature::OutputLayer | Feature::OutputViewportIndex => "GL_ARB_shader_viewport_layer_array",
+        Feature::Demote => "GL_EXT_demote_to_helper_invocation",
+        Feature::StencilExport => "GL_ARB_shader_stencil_export",
+        Feature::Barycentric => "GL_EXT_fragment_shader_barycentric",
+        Feature::ResourceMinLod => "GL_ARB_sparse_texture_clamp",
+        Feature::StorageImageReadWithoutFormat => "GL_EXT_shader_image_load_formatted",
+        Feature::RuntimeDescriptorArray => "GL_EXT_nonuniform_qualifier",
+        Feature::SubgroupVote => "GL_KHR_shader_subgroup_vote",
+        Feature::SubgroupBallot => "GL_KHR_shader_subgroup_ballot",
+        Feature::SubgroupShuffle => "GL_KHR_shader_subgroup_shuffle",
+        Feature::SubgroupArithmetic => "GL_KHR_shader_subgroup_arithmetic",
+        Feature::SubgroupQuad => "GL_KHR_shader_subgroup_quad",
+        _ => return None,
+    })
+}

@@ -1,0 +1,155 @@
+//! Random graphs with phis and guards compute the same as IR, as SPIR-V and as GLSL.
+
+use super::{Random, binding, compile, machine};
+use crate::ir::*;
+use crate::{Stage, Target};
+
+const WORDS: u32 = 32;
+const REGISTERS: usize = 4;
+
+struct Generator {
+    random: Random,
+    b: SsaBuilder,
+    memory: Memory,
+    registers: [Variable; REGISTERS],
+    mask: Variable,
+    /// Counts down on every backward edge, so that the program ends.
+    fuel: Variable,
+}
+
+impl Generator {
+    fn operand(&mut self) -> Value {
+        match self.random.below(6) {
+            0 => self.b.literal(self.random.pick(&[0, 1, 7, -3, i32::MIN, 0x12345])),
+            _ => self.b.read(self.random.pick(&self.registers)),
+        }
+    }
+
+    fn condition(&mut self) -> Value {
+        let (a, b) = (self.operand(), self.operand());
+        let test = self.b.op(self.random.pick(&[Op::ULt, Op::SLe, Op::SLt, Op::INe]), (a, b));
+        let mask = self.b.read(self.mask);
+        match self.random.below(6) {
+            0 => mask,
+            1 => self.b.op(Op::Not, test),
+            2 => self.b.op(self.random.pick(&[Op::And, Op::Or, Op::Xor]), (test, mask)),
+            _ => test,
+        }
+    }
+
+    fn instruction(&mut self) {
+        let (a, b, guard) = (self.operand(), self.operand(), self.b.read(self.mask));
+        let guard = self.random.pick(&[guard, guard, guard, Value::TRUE]);
+        let index = self.b.op(Op::And, (a, WORDS - 1));
+        let result = match self.random.below(12) {
+            0 | 1 => self.b.typed(Op::Load(self.memory, Align::Word), Type::I32, (guard, 0, index)),
+            2 | 3 => {
+                self.b.op(Op::Store(self.memory, Align::Word), (guard, 0, index, b));
+                return;
+            }
+            4 => {
+                let mask = self.condition();
+                return self.b.write(self.mask, mask);
+            }
+            5 => self.b.op(Op::Select, (guard, a, b)),
+            6 => self.b.op(self.random.pick(&[Op::Shl, Op::UShr, Op::SShr]), (b, index)),
+            7 => a,
+            _ => self.b.op(self.random.pick(&[Op::IAdd, Op::ISub, Op::IMul, Op::Xor, Op::Or]), (a, b)),
+        };
+        self.b.write(self.random.pick(&self.registers), result);
+    }
+
+    /// A graph of `count` blocks, from the current block to a new current block.
+    fn region(&mut self, count: u32) {
+        let blocks: Vec<Block> = (0..=count).map(|_| self.b.new_block()).collect();
+        let (fuel, wildness) = (self.b.literal(12), 2 + self.random.below(5));
+        self.b.write(self.fuel, fuel);
+        for (at, register) in (0u32..).zip(self.registers) {
+            let (old, new) =
+                (self.b.read(register), self.b.typed(Op::Load(self.memory, Align::Word), Type::I32, (true, 0, at)));
+            let mixed = self.b.op(Op::IAdd, (old, new));
+            self.b.write(register, mixed);
+        }
+        self.b.jump(blocks[0]);
+        for at in 0..count {
+            self.b.begin_open(blocks[at as usize]);
+            (0..self.random.below(7)).for_each(|_| self.instruction());
+            let mut ahead = || blocks[count.min(at + 1 + self.random.below(3)) as usize];
+            let (mut taken, other) = (ahead(), ahead());
+            let mut condition = self.condition();
+            if self.random.below(wildness) == 0 {
+                let fuel = self.b.read(self.fuel);
+                let (left, has_fuel) = (self.b.op(Op::IAdd, (fuel, -1)), self.b.op(Op::SLt, (0, fuel)));
+                self.b.write(self.fuel, left);
+                (condition, taken) = (self.b.op(Op::And, (condition, has_fuel)), self.random.pick(&blocks));
+            } else if self.random.below(4) == 0 {
+                self.b.jump(taken);
+                continue;
+            }
+            self.b.branch(condition, taken, other);
+        }
+        self.b.begin_open(blocks[count as usize]);
+        for (at, register) in (0u32..).zip(self.registers) {
+            let value = self.b.read(register);
+            self.b.op(Op::Store(self.memory, Align::Word), (true, 0, at + 8, value));
+        }
+    }
+}
+
+fn program(seed: u64) -> Program {
+    let mut interface = Interface::new(Stage::Compute);
+    let memory = interface.memories.push(MemoryDecl::Storage { binding: binding(0), coherent: false });
+    let mut b = SsaBuilder::new(interface, 0);
+    let (registers, mask, fuel) =
+        (std::array::from_fn(|_| b.variable(Type::I32)), b.variable(Type::Bool), b.variable(Type::I32));
+    let mut generator = Generator { random: Random(seed), b, memory, registers, mask, fuel };
+    for _ in 0..12 {
+        let count = 1 + generator.random.below(12);
+        generator.region(count);
+    }
+    generator.b.finish().unwrap()
+}
+
+fn walk(program: &Program, buffer: &mut [u32]) {
+    let mut values = Table::filled(program.value_count(), 0);
+    let read = |values: &Table<Value, u64>, value| program.constant(value).unwrap_or(values[value]);
+    let mut block = &program.blocks[Block::ENTRY];
+    loop {
+        for &value in &block.insts {
+            let args: Vec<u64> = program.args(value).iter().map(|&arg| read(&values, arg)).collect();
+            values[value] = match program.op_of(value) {
+                op if op.is_guarded() && args[0] == 0 => 0,
+                Op::Load(..) => buffer[args[2] as usize].into(),
+                Op::Store(..) => std::mem::replace(&mut buffer[args[2] as usize], args[3] as u32).into(),
+                op => op.eval(program.ty(value), program.ty(program.args(value)[0]), &args).unwrap(),
+            };
+        }
+        let edge = match &block.terminator {
+            Terminator::Return => return,
+            Terminator::Jump(edge) => edge,
+            Terminator::Branch(condition, edges) => &edges[1 - read(&values, *condition) as usize],
+        };
+        let args: Vec<u64> = edge.args.iter().map(|&arg| read(&values, arg)).collect();
+        block = &program.blocks[edge.to];
+        block.phis.iter().zip(args).for_each(|(&phi, arg)| values[phi] = arg);
+    }
+}
+
+#[test]
+fn random_programs_compute_what_their_ir_does() {
+    for seed in 0..20 {
+        let program = program(seed);
+        let modules = compile(&program, &Target::default());
+        let mut random = Random(seed);
+        for _ in 0..10 {
+            let input: Vec<u32> = (0..WORDS).map(|_| random.below(u32::MAX).wrapping_mul(3)).collect();
+            let mut expected = input.clone();
+            walk(&program, &mut expected);
+            for (module, name) in modules.iter().zip(["SPIR-V", "GLSL"]) {
+                let mut buffer = input.clone();
+                machine::run(module, &mut buffer);
+                assert_eq!(buffer, expected, "{name}, seed {seed}");
+            }
+        }
+    }
+}
