@@ -118,6 +118,9 @@ pub(super) struct Usage {
     /// Whether anything is written that a storage buffer may overlap, or to any image.
     pub writes_buffers: bool,
     pub writes_images: bool,
+    /// Device addresses become pointers by way of 64-bit integers. `spirv-val` takes a pair of words
+    /// only for a pointer to whole words.
+    pub long_addresses: bool,
     floats: bool,
 }
 
@@ -134,6 +137,7 @@ impl Usage {
             subgroups: false,
             writes_buffers: false,
             writes_images: false,
+            long_addresses: false,
             floats: false,
         }
     }
@@ -268,7 +272,13 @@ impl Usage {
             MemoryDecl::Uniform { binding, .. } => {
                 (binding, [Feature::UniformBufferDynamicIndexing, Feature::UniformBufferNonUniformIndexing])
             }
-            MemoryDecl::Device => return self.need(Feature::BufferDeviceAddress),
+            MemoryDecl::Device => {
+                if matches!(op, Op::StoreNarrow(..)) && target.has(Feature::Int64) {
+                    self.long_addresses = true;
+                    self.need(Feature::Int64);
+                }
+                return self.need(Feature::BufferDeviceAddress);
+            }
             _ => return,
         };
         let element = program.constant(args[usize::from(op.is_guarded())]);

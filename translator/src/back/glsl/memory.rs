@@ -192,6 +192,7 @@ impl Writer<'_> {
             });
             self.preamble.extension("GL_EXT_buffer_reference");
             let address = self.vector(Kind::Uint.vector(2), &[args[1], args[0]]);
+            let address = if self.plan.usage.long_addresses { address.cast(Kind::Ulong.into()) } else { address };
             return Expr::atom(format!("{name}({address}).at"), element.ty);
         }
         let index = match self.program.constant(args[1]) {

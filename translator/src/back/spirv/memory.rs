@@ -127,13 +127,7 @@ impl Writer<'_> {
     fn pointer(&mut self, memory: Memory, view: View, args: &[Value], scale: u32) -> Id {
         if self.interface.memories[memory] == MemoryDecl::Device {
             let ty = self.element_type(view);
-            if view.bytes() >= 4 {
-                return self.device_pointer(ty, args);
-            }
-            // An address cannot be cast straight to a pointer to a narrow type.
-            let block = self.block_of(ty, 0);
-            let path = [self.device_pointer(block, args), self.word(0)];
-            return self.chain(StorageClass::PhysicalStorageBuffer, ty, &path);
+            return self.device_pointer(ty, args);
         }
         let index = self.index(args[1]);
         let index = self.divide(index, scale);
@@ -144,7 +138,11 @@ impl Writer<'_> {
         let halves = [self.int(args[1]), self.int(args[0])];
         let address = self.op(Spv::CompositeConstruct, Type::I32x2, &halves);
         let ty = self.module.pointer_type(StorageClass::PhysicalStorageBuffer, pointee);
-        self.module.op(Spv::Bitcast, ty, &[address])
+        if !self.plan.usage.long_addresses {
+            return self.module.op(Spv::Bitcast, ty, &[address]);
+        }
+        let address = self.cast(address, Type::I32x2, Type::I64);
+        self.module.op(Spv::ConvertUToPtr, ty, &[address])
     }
 
     fn alignment(&self, memory: Memory, bytes: u32) -> Words {
@@ -235,11 +233,7 @@ impl Writer<'_> {
         let array = self.module.decorated_type(op, &operands, stride, |module, id| {
             module.decorate(id, Decoration::ArrayStride, &[stride]);
         });
-        self.block_of(array, offset)
-    }
-
-    fn block_of(&mut self, member: Id, offset: u32) -> Id {
-        self.module.decorated_type(Spv::TypeStruct, &[member], offset | 1, |module, id| {
+        self.module.decorated_type(Spv::TypeStruct, &[array], offset | 1, |module, id| {
             module.decorate(id, Decoration::Block, &[]);
             module.decorate_member(id, 0, Decoration::Offset, &[offset]);
         })
