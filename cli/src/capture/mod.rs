@@ -1,0 +1,163 @@
+//! Captures: one dispatch or draw, with guest memory and the bytes that it must hold afterwards.
+//!
+//! `docs/captures.md` specifies the format. A [`Capture`] that was loaded has been checked: its
+//! regions are sorted and apart, and its file names stay inside its folder.
+
+mod draw;
+mod expect;
+mod memory;
+mod notation;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Component, Path};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use vkguest::{Stage, gcn};
+
+pub use draw::{Compare, DepthTarget, Draw, Target, Topology};
+pub use expect::{Element, Expect};
+pub use memory::{Memory, Region};
+pub use notation::Hex;
+
+/// The name of the file that makes a folder a capture.
+pub const MANIFEST: &str = "capture.json";
+const FORMAT: u32 = 1;
+const GUEST: &str = "gcn-gfx7";
+
+/// The contents of a capture's folder.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Capture {
+    #[serde(default)]
+    format: u32,
+    #[serde(default)]
+    guest: String,
+    /// A sentence for people.
+    #[serde(default)]
+    pub about: String,
+    /// Guest memory before the work.
+    pub memory: Memory,
+    /// The shaders.
+    pub stages: BTreeMap<StageName, BoundShader>,
+    /// The workgroup counts, for a compute shader.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dispatch: Option<[u32; 3]>,
+    /// The draw, for a vertex and a pixel shader.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draw: Option<Draw>,
+    /// Guest memory after the work.
+    #[serde(default)]
+    pub expect: Vec<Expect>,
+}
+
+/// A stage as captures and the command line name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum StageName {
+    /// Compute
+    Cs,
+    /// Vertex
+    Vs,
+    /// Pixel
+    Ps,
+}
+
+impl From<StageName> for Stage {
+    fn from(name: StageName) -> Self {
+        match name {
+            StageName::Cs => Self::Compute,
+            StageName::Vs => Self::Vertex,
+            StageName::Ps => Self::Pixel,
+        }
+    }
+}
+
+/// A shader as the guest has bound it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BoundShader {
+    /// The first instruction.
+    #[serde(with = "notation::hex")]
+    pub address: u64,
+    /// The user SGPRs, from s0 upward.
+    #[serde(default, with = "notation::hex_list")]
+    pub user_data: Vec<u32>,
+    /// The hardware registers that are not zero, by name.
+    #[serde(default)]
+    pub registers: BTreeMap<String, Hex<u32>>,
+}
+
+/// Enough of a manifest to know whether the rest can be read.
+#[derive(Deserialize)]
+struct Header {
+    format: u32,
+    guest: String,
+}
+
+impl Capture {
+    /// Reads the capture in `folder`. Each key that the format does not have goes to `unknown_key`.
+    pub fn load(folder: &Path, unknown_key: impl FnMut(String)) -> Result<Self> {
+        let manifest = folder.join(MANIFEST);
+        let text = fs::read_to_string(&manifest).with_context(|| format!("cannot read {}", manifest.display()))?;
+        Self::parse(text.trim_start_matches('\u{feff}'), folder, unknown_key).context(manifest.display().to_string())
+    }
+
+    fn parse(text: &str, folder: &Path, mut unknown_key: impl FnMut(String)) -> Result<Self> {
+        let Header { format, guest } = serde_json::from_str(text)?;
+        ensure!(format == FORMAT, "the format is {format}, and this vkguest reads only {FORMAT}");
+        ensure!(guest == GUEST, "the guest {guest:?} is not supported; {GUEST:?} is");
+        let json = &mut serde_json::Deserializer::from_str(text);
+        let mut capture: Self = serde_ignored::deserialize(json, |key| unknown_key(key.to_string()))?;
+        let stages: Vec<_> = capture.stages.keys().collect();
+        match (&stages[..], &capture.dispatch, &capture.draw) {
+            ([StageName::Cs], Some(_), None) | ([StageName::Vs, StageName::Ps] | [StageName::Vs], None, Some(_)) => {}
+            _ => bail!("a capture has either the stage `cs` and `dispatch`, or the stages `vs` and `ps` and `draw`"),
+        }
+        capture.memory.load(folder)?;
+        for (index, expect) in capture.expect.iter_mut().enumerate() {
+            expect.load(folder, &capture.memory).with_context(|| format!("expect[{index}]"))?;
+        }
+        Ok(capture)
+    }
+
+    /// Writes the capture into `folder`, which it creates.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let manifest = Self { format: FORMAT, guest: GUEST.into(), ..self.clone() };
+        crate::write_file(&folder.join(MANIFEST), (serde_json::to_string_pretty(&manifest)? + "\n").as_bytes())?;
+        let regions = self.memory.regions().iter().filter_map(|region| Some((region.file.as_ref()?, &region.bytes)));
+        let expected = self.expect.iter().map(|expect| (&expect.file, &expect.bytes));
+        regions.chain(expected).try_for_each(|(file, bytes)| crate::write_file(&folder.join(file), bytes))
+    }
+
+    /// Packs the shader of one stage.
+    pub fn pack(&self, name: StageName) -> Result<gcn::Packed> {
+        self.with_shader(name, |shader| Ok(gcn::pack(shader, &self.memory, &Default::default())?))
+    }
+
+    /// Calls `user` with the shader of one stage, in the form that the library takes.
+    pub fn with_shader<T>(&self, name: StageName, user: impl FnOnce(&gcn::Shader<'_>) -> Result<T>) -> Result<T> {
+        let stage = name.into();
+        let bound = self.stages.get(&name).with_context(|| format!("the capture has no {stage} stage"))?;
+        let mut registers = gcn::Registers::default();
+        if let (StageName::Ps, Some(draw)) = (name, &self.draw) {
+            for (n, target) in draw.color.iter().enumerate().take(8) {
+                registers.set(&format!("CB_COLOR{n}_INFO"), target.map_or(0, Target::color_info))?;
+            }
+        }
+        for (name, value) in &bound.registers {
+            registers.set(name, value.0).with_context(|| format!("stages.{stage}.registers"))?;
+        }
+        user(&gcn::Shader { stage, address: bound.address, user_data: &bound.user_data, registers: &registers })
+    }
+}
+
+/// Reads a file that a manifest names, if it holds at most `most` bytes.
+fn read_member(folder: &Path, name: &str, most: u64) -> Result<Vec<u8>> {
+    let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    ensure!(inside, "the file {name:?} is not inside the capture's folder");
+    let path = folder.join(name);
+    let metadata = fs::metadata(&path).with_context(|| format!("cannot read {name:?}"))?;
+    ensure!(metadata.is_file(), "{name:?} is not a file");
+    ensure!(metadata.len() <= most, "{name:?} takes the capture past its limit of {} GiB", memory::MOST_BYTES >> 30);
+    fs::read(path).with_context(|| format!("cannot read {name:?}"))
+}

@@ -1,0 +1,57 @@
+//! `vkguest inspect`.
+
+use std::io::{Write, stdout};
+
+use anyhow::{Context, Result};
+use vkguest::{Access, Payload, Resource, Stage};
+
+use super::input::{Input, InputArguments, TargetArguments};
+use crate::table::Table;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: InputArguments,
+    /// Also print the IR that SPIR-V is made from
+    #[arg(long)]
+    ir: bool,
+    #[command(flatten)]
+    target: TargetArguments,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let path = &arguments.input.path;
+    let input = Input::open(path)?;
+    let each = |stages: Vec<Stage>| stages.into_iter().try_for_each(|stage| inspect(&input, stage, arguments));
+    input.stages(arguments.input.stage).and_then(each).with_context(|| path.display().to_string())
+}
+
+fn inspect(input: &Input, stage: Stage, arguments: &Arguments) -> Result<()> {
+    let shader = input.pack(stage)?;
+    let payload = Payload::parse(&shader.words)?;
+    let mut out = stdout().lock();
+    writeln!(out, "== {stage} {}, a payload of {} bytes", payload.hash(), size_of_val(&shader.words[..]))?;
+    shader.notes.iter().try_for_each(|note| writeln!(out, "note: {note}"))?;
+    writeln!(out, "\n{}", vkguest::disassemble(&payload)?)?;
+    if let Some(resources) = &shader.resources {
+        writeln!(out, "== {stage} resources\n\n{}", table(resources))?;
+    }
+    if arguments.ir {
+        let (target, options) = arguments.target.settings();
+        writeln!(out, "== {stage} IR\n\n{}", vkguest::translate_to_ir(&payload, &target, &options)?)?;
+    }
+    Ok(())
+}
+
+fn table(resources: &[Resource]) -> Table {
+    let mut table = Table::new(&["set", "binding", "count", "access", "kind"]);
+    for Resource { set, binding, count, kind, access, .. } in resources {
+        let access = match access {
+            Access { read: true, write: true } => "read, write",
+            Access { write: true, .. } => "write",
+            Access { .. } => "read",
+        };
+        table.row(&[set, binding, count, &access, &format!("{kind:?}")]);
+    }
+    table
+}

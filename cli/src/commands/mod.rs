@@ -1,0 +1,94 @@
+//! The command line: one file a command.
+
+mod input;
+mod inspect;
+mod pack;
+mod replay;
+mod translate;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::capture::Capture;
+use crate::gpu;
+
+/// Runs guest GPU shaders through the vkguest Vulkan layer, and shows what becomes of them.
+#[derive(Parser)]
+#[command(name = "vkguest", version)]
+enum Command {
+    /// Run captures through the layer, as an emulator would
+    Replay(replay::Arguments),
+    /// Write the payload that an application would give to vkCreateShaderModule
+    Pack(pack::Arguments),
+    /// Translate a shader, or a folder of them, without a device
+    Translate(translate::Arguments),
+    /// Print a shader's disassembly, its resources and, on request, its IR
+    Inspect(inspect::Arguments),
+}
+
+/// Runs the tool on the process's arguments.
+///
+/// # Safety
+///
+/// It changes the environment, so no other thread may be running.
+pub unsafe fn main() -> ExitCode {
+    let result = match Command::parse() {
+        // SAFETY: the caller's promise still holds.
+        Command::Replay(arguments) => unsafe { arguments.device.with_layer(|| replay::run(&arguments)) },
+        Command::Pack(arguments) => pack::run(&arguments),
+        Command::Translate(arguments) => translate::run(&arguments),
+        Command::Inspect(arguments) => inspect::run(&arguments),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has all that it wants, as with `vkguest inspect ... | head`.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("vkguest: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The flags of the commands that open a device.
+#[derive(clap::Args)]
+struct DeviceArguments {
+    #[command(flatten)]
+    config: gpu::Config,
+    /// The layer's library [default: the one beside this program, or else the loader's]
+    #[arg(long, value_name = "FILE", env = "VKGUEST_LAYER")]
+    layer: Option<PathBuf>,
+}
+
+impl DeviceArguments {
+    /// Runs `command` with the layer on the loader's path.
+    ///
+    /// # Safety
+    ///
+    /// No other thread may be running.
+    unsafe fn with_layer(&self, command: impl FnOnce() -> Result<()>) -> Result<()> {
+        let library = self.layer.clone().or_else(gpu::find_layer).filter(|_| !self.config.no_layer);
+        // SAFETY: the caller promises that no other thread runs.
+        let _manifest = library.map(|library| unsafe { gpu::expose_layer(&library) }).transpose()?;
+        command()
+    }
+}
+
+/// Loads the capture whose folder or manifest is at `path`, and warns of keys that mean nothing.
+fn load_capture(path: &Path) -> Result<Capture> {
+    let folder = capture_folder(path);
+    Capture::load(folder, |key| eprintln!("vkguest: warning: {}: the key {key:?} is ignored", folder.display()))
+}
+
+fn capture_folder(path: &Path) -> &Path {
+    if path.ends_with(crate::capture::MANIFEST) { path.parent().unwrap_or(path) } else { path }
+}

@@ -1,0 +1,199 @@
+//! Picking and opening a device.
+
+use std::ffi::CStr;
+
+use anyhow::{Context, Result, bail, ensure};
+use ash::vk;
+use parking_lot::Mutex;
+
+use super::instance::{Config, Instance};
+
+/// Extensions that guest state can need, enabled where the device has them.
+const OPTIONAL_EXTENSIONS: [&CStr; 1] = [ash::ext::depth_range_unrestricted::NAME];
+
+/// An open device with one queue that draws and computes.
+pub struct Gpu {
+    pub(super) device: ash::Device,
+    pub(super) physical: vk::PhysicalDevice,
+    pub(super) queue: Mutex<vk::Queue>,
+    pub(super) queue_family: u32,
+    pub(super) memory: vk::PhysicalDeviceMemoryProperties,
+    pub(super) has_device_addresses: bool,
+    pub(super) instance: Instance,
+    properties: vk::PhysicalDeviceProperties,
+}
+
+impl Gpu {
+    /// Opens the device that `config` names.
+    pub fn open(config: &Config) -> Result<Self> {
+        let instance = Instance::new(config)?;
+        let raw = &instance.raw;
+        let (physical, properties) = pick(raw, config.device.as_deref())?;
+        ensure!(properties.api_version >= vk::API_VERSION_1_1, "{} lacks Vulkan 1.1", name(&properties));
+        // SAFETY: `physical` belongs to the instance.
+        let (families, memory, offered) = unsafe {
+            (
+                raw.get_physical_device_queue_family_properties(physical),
+                raw.get_physical_device_memory_properties(physical),
+                raw.enumerate_device_extension_properties(physical)?,
+            )
+        };
+        let queue_family = families
+            .iter()
+            .position(|family| family.queue_flags.contains(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE))
+            .with_context(|| format!("{} has no queue that both draws and computes", name(&properties)))?
+            as u32;
+        let extensions: Vec<_> = OPTIONAL_EXTENSIONS
+            .into_iter()
+            .filter(|&name| offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name)))
+            .map(CStr::as_ptr)
+            .collect();
+
+        let mut features = Features::default();
+        // SAFETY: the chain holds only structures of the device's version.
+        features.core = unsafe {
+            let mut chain = features.chain(properties.api_version);
+            raw.get_physical_device_features2(physical, &mut chain);
+            chain.features
+        };
+        let mut features = if config.no_layer { features.for_native_code() } else { features.for_fixed_functions() };
+        let has_device_addresses = features.v1_2.buffer_device_address == vk::TRUE;
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
+        let mut chain = features.chain(properties.api_version);
+        let info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&extensions)
+            .push_next(&mut chain);
+        // SAFETY: `info` asks only for what the device offers, and outlives the call.
+        let device = unsafe { raw.create_device(physical, &info, None) }
+            .with_context(|| format!("cannot open {}", name(&properties)))?;
+        // SAFETY: the device was created with this queue.
+        let queue = Mutex::new(unsafe { device.get_device_queue(queue_family, 0) });
+        Ok(Self { device, physical, queue, queue_family, memory, has_device_addresses, instance, properties })
+    }
+
+    /// The device's name.
+    pub fn name(&self) -> String {
+        name(&self.properties)
+    }
+
+    /// The device's limits.
+    pub fn limits(&self) -> &vk::PhysicalDeviceLimits {
+        &self.properties.limits
+    }
+
+    /// Whether the driver runs shaders on the processor.
+    pub fn is_software(&self) -> bool {
+        self.properties.device_type == vk::PhysicalDeviceType::CPU
+    }
+
+    /// The size of the device's subgroups.
+    pub fn subgroup_size(&self) -> u32 {
+        let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
+        let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
+        // SAFETY: the device has Vulkan 1.1.
+        unsafe { self.instance.raw.get_physical_device_properties2(self.physical, &mut properties) };
+        subgroups.subgroup_size
+    }
+
+    /// What the device can do with `format`.
+    pub fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
+        // SAFETY: `physical` belongs to the instance.
+        unsafe { self.instance.raw.get_physical_device_format_properties(self.physical, format) }
+    }
+
+    /// Fails with the errors that layers have reported since the last call, if there are any.
+    pub fn check(&self) -> Result<()> {
+        let errors = self.instance.take_errors();
+        ensure!(errors.is_empty(), "{}", errors.join("\n"));
+        Ok(())
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // SAFETY: jobs borrow the `Gpu`, so their objects are gone and the queue is idle.
+        unsafe { self.device.destroy_device(None) };
+    }
+}
+
+fn name(properties: &vk::PhysicalDeviceProperties) -> String {
+    properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn pick(instance: &ash::Instance, wanted: Option<&str>) -> Result<(vk::PhysicalDevice, vk::PhysicalDeviceProperties)> {
+    // SAFETY: the instance is live, and the devices are its own.
+    let devices: Vec<_> = unsafe {
+        let devices = instance.enumerate_physical_devices().context("cannot list the Vulkan devices")?;
+        devices.into_iter().map(|device| (device, instance.get_physical_device_properties(device))).collect()
+    };
+    let Some(wanted) = wanted else {
+        let rank = |(_, properties): &(_, vk::PhysicalDeviceProperties)| match properties.device_type {
+            vk::PhysicalDeviceType::DISCRETE_GPU => 0,
+            vk::PhysicalDeviceType::CPU => 2,
+            _ => 1,
+        };
+        return devices.into_iter().min_by_key(rank).context("there is no Vulkan device (Debian: mesa-vulkan-drivers)");
+    };
+    let by_index = wanted.parse().ok().and_then(|index: usize| devices.get(index));
+    let by_name = || devices.iter().find(|device| name(&device.1).to_lowercase().contains(&wanted.to_lowercase()));
+    if let Some(&device) = by_index.or_else(by_name) {
+        return Ok(device);
+    }
+    let list: Vec<_> = devices.iter().enumerate().map(|(i, device)| format!("{i}: {}", name(&device.1))).collect();
+    bail!("no device matches {wanted:?}; the devices are {}", list.join(", "))
+}
+
+#[derive(Default)]
+struct Features {
+    core: vk::PhysicalDeviceFeatures,
+    v1_1: vk::PhysicalDeviceVulkan11Features<'static>,
+    v1_2: vk::PhysicalDeviceVulkan12Features<'static>,
+    v1_3: vk::PhysicalDeviceVulkan13Features<'static>,
+}
+
+impl Features {
+    fn chain(&mut self, version: u32) -> vk::PhysicalDeviceFeatures2<'_> {
+        let unlinked = std::ptr::null_mut();
+        (self.v1_1.p_next, self.v1_2.p_next, self.v1_3.p_next) = (unlinked, unlinked, unlinked);
+        let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
+        if version >= vk::API_VERSION_1_2 {
+            chain = chain.push_next(&mut self.v1_1).push_next(&mut self.v1_2);
+        }
+        if version >= vk::API_VERSION_1_3 {
+            chain = chain.push_next(&mut self.v1_3);
+        }
+        chain
+    }
+
+    /// Everything but robustness, which would slow down the code that translations are compared with.
+    fn for_native_code(mut self) -> Self {
+        self.core.robust_buffer_access = vk::FALSE;
+        self.v1_2.buffer_device_address_capture_replay = vk::FALSE;
+        self.v1_3.robust_image_access = vk::FALSE;
+        self
+    }
+
+    /// Only what the runner's own calls need. What shaders need is for the layer to enable.
+    fn for_fixed_functions(self) -> Self {
+        let core = vk::PhysicalDeviceFeatures {
+            geometry_shader: self.core.geometry_shader,
+            image_cube_array: self.core.image_cube_array,
+            independent_blend: self.core.independent_blend,
+            large_points: self.core.large_points,
+            multi_viewport: self.core.multi_viewport,
+            sampler_anisotropy: self.core.sampler_anisotropy,
+            shader_storage_image_multisample: self.core.shader_storage_image_multisample,
+            tessellation_shader: self.core.tessellation_shader,
+            texture_compression_bc: self.core.texture_compression_bc,
+            ..Default::default()
+        };
+        let v1_2 = vk::PhysicalDeviceVulkan12Features {
+            buffer_device_address: self.v1_2.buffer_device_address,
+            sampler_filter_minmax: self.v1_2.sampler_filter_minmax,
+            sampler_mirror_clamp_to_edge: self.v1_2.sampler_mirror_clamp_to_edge,
+            ..Default::default()
+        };
+        Self { core, v1_2, ..Self::default() }
+    }
+}

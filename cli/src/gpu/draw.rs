@@ -1,0 +1,262 @@
+//! Draws: fixed-function state and the render pass.
+//!
+//! There is no index buffer, blending or culling, and counter-clockwise is front.
+
+use anyhow::{Result, ensure};
+use ash::vk::{self, ImageUsageFlags as Usage};
+
+use super::{Buffer, Image, ImageShape, Job, TexelLayout};
+
+/// A colour attachment. It is loaded and stored.
+#[derive(Clone, Copy, Debug)]
+pub struct ColorTarget {
+    /// An image with one sample and `COLOR_ATTACHMENT` usage.
+    pub image: Image,
+    /// The channels that the draw writes.
+    pub write_mask: vk::ColorComponentFlags,
+}
+
+/// A depth or a stencil attachment, tested and written. The stencil reference is 0.
+#[derive(Clone, Copy, Debug)]
+pub struct DepthTarget {
+    /// An image with `DEPTH_STENCIL_ATTACHMENT` usage and the draw's sample count.
+    pub image: Image,
+    /// The test.
+    pub compare: vk::CompareOp,
+}
+
+/// One draw, from vertex 0 and instance 0.
+#[derive(Clone, Debug)]
+pub struct Draw {
+    /// The primitives.
+    pub topology: vk::PrimitiveTopology,
+    /// The control points in a patch, for `PATCH_LIST`.
+    pub patch_points: u32,
+    /// The number of vertices.
+    pub vertex_count: u32,
+    /// The number of instances.
+    pub instance_count: u32,
+    /// The size of the targets.
+    pub extent: vk::Extent2D,
+    /// The layers of the targets.
+    pub layers: u32,
+    /// With more than 1, the draw starts from zeros and is resolved into the colour targets.
+    pub samples: u32,
+    /// The viewports.
+    pub viewports: Vec<vk::Viewport>,
+    /// The colour targets, by location.
+    pub color: Vec<Option<ColorTarget>>,
+    /// The depth or stencil target.
+    pub depth: Option<DepthTarget>,
+    /// The vertex buffers.
+    pub vertex_buffers: Vec<(vk::VertexInputBindingDescription, Buffer)>,
+    /// The attributes that are read from them.
+    pub attributes: Vec<vk::VertexInputAttributeDescription>,
+}
+
+impl Draw {
+    /// A list of triangles with one full viewport and no target yet.
+    pub fn new(vertex_count: u32, width: u32, height: u32) -> Self {
+        Self {
+            topology: vk::PrimitiveTopology::TRIANGLE_LIST,
+            patch_points: 0,
+            vertex_count,
+            instance_count: 1,
+            extent: vk::Extent2D { width, height },
+            layers: 1,
+            samples: 1,
+            viewports: vec![vk::Viewport::default().width(width as f32).height(height as f32).max_depth(1.0)],
+            color: Vec::new(),
+            depth: None,
+            vertex_buffers: Vec::new(),
+            attributes: Vec::new(),
+        }
+    }
+}
+
+/// A draw with its render pass.
+pub(super) struct Pass {
+    draw: Draw,
+    render_pass: vk::RenderPass,
+    framebuffer: vk::Framebuffer,
+    attachment_count: usize,
+    has_stencil: bool,
+}
+
+#[derive(Default)]
+struct Attachments {
+    descriptions: Vec<vk::AttachmentDescription>,
+    views: Vec<vk::ImageView>,
+}
+
+impl Attachments {
+    fn add(&mut self, job: &mut Job<'_>, image: Option<Image>) -> Result<vk::AttachmentReference> {
+        let layout = vk::ImageLayout::GENERAL;
+        let Some(image) = image else {
+            return Ok(vk::AttachmentReference { attachment: vk::ATTACHMENT_UNUSED, layout });
+        };
+        let load = if image.shape.samples == 1 { vk::AttachmentLoadOp::LOAD } else { vk::AttachmentLoadOp::CLEAR };
+        self.descriptions.push(
+            vk::AttachmentDescription::default()
+                .format(image.shape.format)
+                .samples(vk::SampleCountFlags::from_raw(image.shape.samples))
+                .load_op(load)
+                .stencil_load_op(load)
+                .initial_layout(layout)
+                .final_layout(layout),
+        );
+        self.views.push(job.raw_view(image, &image.shape.whole(vk::ImageViewType::TYPE_2D_ARRAY))?);
+        Ok(vk::AttachmentReference { attachment: self.views.len() as u32 - 1, layout })
+    }
+}
+
+impl Job<'_> {
+    pub(super) fn pass(&mut self, draw: &Draw) -> Result<Pass> {
+        self.check_draw(draw)?;
+        let mut attachments = Attachments::default();
+        let (mut color, mut resolve) = (Vec::new(), Vec::new());
+        for target in &draw.color {
+            let mut image = target.map(|target| target.image);
+            if draw.samples > 1 {
+                resolve.push(attachments.add(self, image)?);
+                let shape = image.map(|image| ImageShape {
+                    samples: draw.samples,
+                    usage: Usage::COLOR_ATTACHMENT,
+                    ..image.shape
+                });
+                image = shape.map(|shape| self.image(shape, &[])).transpose()?;
+            }
+            color.push(attachments.add(self, image)?);
+        }
+        let depth = attachments.add(self, draw.depth.map(|target| target.image))?;
+        let mut subpass = vk::SubpassDescription::default().color_attachments(&color).depth_stencil_attachment(&depth);
+        if !resolve.is_empty() {
+            subpass = subpass.resolve_attachments(&resolve);
+        }
+        let subpasses = [subpass];
+        let info = vk::RenderPassCreateInfo::default().attachments(&attachments.descriptions).subpasses(&subpasses);
+        // SAFETY: every reference is to one of the attachments, and all outlive the call.
+        let render_pass = self.own(unsafe { self.gpu.device.create_render_pass(&info, None) }?);
+        let info = vk::FramebufferCreateInfo::default()
+            .render_pass(render_pass)
+            .attachments(&attachments.views)
+            .width(draw.extent.width)
+            .height(draw.extent.height)
+            .layers(draw.layers);
+        // SAFETY: the views match the pass, and `check_draw` found them large enough.
+        let framebuffer = self.own(unsafe { self.gpu.device.create_framebuffer(&info, None) }?);
+        let depth_layout = draw.depth.map(|target| TexelLayout::of(target.image.shape.format)).transpose()?;
+        let has_stencil = depth_layout.is_some_and(|layout| layout.aspect() == vk::ImageAspectFlags::STENCIL);
+        Ok(Pass {
+            draw: draw.clone(),
+            render_pass,
+            framebuffer,
+            attachment_count: attachments.views.len(),
+            has_stencil,
+        })
+    }
+
+    fn check_draw(&self, draw: &Draw) -> Result<()> {
+        let limits = self.gpu.limits();
+        for (what, value, least, most) in [
+            ("width", draw.extent.width, 1, limits.max_framebuffer_width),
+            ("height", draw.extent.height, 1, limits.max_framebuffer_height),
+            ("number of layers", draw.layers, 1, limits.max_framebuffer_layers),
+            ("number of viewports", draw.viewports.len() as u32, 1, limits.max_viewports),
+            ("number of colour targets", draw.color.len() as u32, 0, limits.max_color_attachments),
+        ] {
+            ensure!(
+                (least..=most).contains(&value),
+                "the draw's {what} is {value}; the device allows {least} to {most}"
+            );
+        }
+        let offered = limits.framebuffer_color_sample_counts.as_raw();
+        ensure!(
+            draw.samples.is_power_of_two() && offered & draw.samples != 0,
+            "the device cannot draw with {} samples",
+            draw.samples
+        );
+        let images =
+            draw.color.iter().flatten().map(|target| target.image).chain(draw.depth.map(|target| target.image));
+        for ImageShape { extent, layers, .. } in images.map(|image| image.shape) {
+            let covers = extent.width >= draw.extent.width && extent.height >= draw.extent.height;
+            ensure!(covers && layers >= draw.layers, "a target is smaller than the draw");
+        }
+        Ok(())
+    }
+}
+
+impl Pass {
+    pub fn create_pipeline(
+        &self,
+        device: &ash::Device,
+        stages: &[vk::PipelineShaderStageCreateInfo<'_>],
+        layout: vk::PipelineLayout,
+    ) -> Result<Vec<vk::Pipeline>, (Vec<vk::Pipeline>, vk::Result)> {
+        let draw = &self.draw;
+        let streams: Vec<_> = draw.vertex_buffers.iter().map(|stream| stream.0).collect();
+        let input = vk::PipelineVertexInputStateCreateInfo::default()
+            .vertex_binding_descriptions(&streams)
+            .vertex_attribute_descriptions(&draw.attributes);
+        let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(draw.topology);
+        let tessellation = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(draw.patch_points);
+        let scissors = vec![draw.extent.into(); draw.viewports.len()];
+        let viewport = vk::PipelineViewportStateCreateInfo::default().viewports(&draw.viewports).scissors(&scissors);
+        let raster = vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0);
+        let multisample = vk::PipelineMultisampleStateCreateInfo::default()
+            .rasterization_samples(vk::SampleCountFlags::from_raw(draw.samples));
+        let depth = vk::PipelineDepthStencilStateCreateInfo::default();
+        let depth = match draw.depth {
+            None => depth,
+            Some(DepthTarget { compare, .. }) if self.has_stencil => {
+                let face = vk::StencilOpState::default().compare_op(compare).pass_op(vk::StencilOp::REPLACE);
+                let face = face.compare_mask(0xff).write_mask(0xff);
+                depth.stencil_test_enable(true).front(face).back(face)
+            }
+            Some(target) => depth.depth_test_enable(true).depth_write_enable(true).depth_compare_op(target.compare),
+        };
+        let masks = draw.color.iter().map(|target| target.map(|target| target.write_mask).unwrap_or_default());
+        let masks: Vec<_> =
+            masks.map(|mask| vk::PipelineColorBlendAttachmentState::default().color_write_mask(mask)).collect();
+        let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&masks);
+        let mut info = vk::GraphicsPipelineCreateInfo::default()
+            .stages(stages)
+            .vertex_input_state(&input)
+            .input_assembly_state(&assembly)
+            .viewport_state(&viewport)
+            .rasterization_state(&raster)
+            .multisample_state(&multisample)
+            .depth_stencil_state(&depth)
+            .color_blend_state(&blend)
+            .layout(layout)
+            .render_pass(self.render_pass);
+        if draw.topology == vk::PrimitiveTopology::PATCH_LIST {
+            info = info.tessellation_state(&tessellation);
+        }
+        // SAFETY: all state outlives the call and agrees with the render pass.
+        unsafe { device.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) }
+    }
+
+    /// # Safety
+    ///
+    /// `commands` must be recording, with this pass's pipeline and its descriptor sets bound.
+    pub unsafe fn record(&self, device: &ash::Device, commands: vk::CommandBuffer) {
+        let zeros = vec![vk::ClearValue::default(); self.attachment_count];
+        let mut begin = vk::RenderPassBeginInfo::default()
+            .render_pass(self.render_pass)
+            .framebuffer(self.framebuffer)
+            .render_area(self.draw.extent.into());
+        if self.draw.samples > 1 {
+            begin = begin.clear_values(&zeros);
+        }
+        // SAFETY: the caller's promise covers the state; the pass's own objects live as long as its job.
+        unsafe {
+            for (stream, buffer) in &self.draw.vertex_buffers {
+                device.cmd_bind_vertex_buffers(commands, stream.binding, &[buffer.raw], &[0]);
+            }
+            device.cmd_begin_render_pass(commands, &begin, vk::SubpassContents::INLINE);
+            device.cmd_draw(commands, self.draw.vertex_count, self.draw.instance_count, 0, 0);
+            device.cmd_end_render_pass(commands);
+        }
+    }
+}
