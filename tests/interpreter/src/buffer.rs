@@ -32,16 +32,16 @@ impl Descriptor {
 
     /// The address of an offset into a record, unless it is out of range.
     fn address(&self, index: u32, offset: u32, scalar_offset: u32) -> Option<u64> {
-        let in_range = match self.stride {
-            0 => u64::from(offset) + u64::from(scalar_offset) < self.records.into(),
-            _ => index < self.records,
-        };
         let position = if self.swizzled {
             let (element, group) = (2 << bits(self.flags, 19, 2), 8 << bits(self.flags, 21, 2));
             let row = (index / group).wrapping_mul(self.stride).wrapping_add(offset / element * element);
             row.wrapping_mul(group).wrapping_add(index % group * element + offset % element)
         } else {
             index.wrapping_mul(self.stride).wrapping_add(offset)
+        };
+        let in_range = match self.stride {
+            0 => u64::from(position) + u64::from(scalar_offset) < self.records.into(),
+            _ => index < self.records,
         };
         in_range.then(|| self.base + u64::from(scalar_offset) + u64::from(position))
     }

@@ -53,7 +53,7 @@ impl Format {
         self.widths.iter().sum::<u32>() / 8
     }
 
-    /// The register value that a `DST_SEL` field picks from an element. An absent component is 0, or 1 for alpha.
+    /// The register value that a `DST_SEL` field picks from an element. An absent component is 0.
     pub fn select(self, element: u128, selector: u32) -> u32 {
         let one = if matches!(self.number, Number::Uint | Number::Sint) { 1 } else { 1f32.to_bits() };
         match (selector as usize).checked_sub(4) {
@@ -61,7 +61,7 @@ impl Format {
                 let (width, first) = (self.widths[component], self.widths[..component].iter().sum::<u32>());
                 self.decode((element >> first) as u64 & ones(width), width)
             }
-            _ if selector == 1 || selector == 7 => one,
+            _ if selector == 1 => one,
             _ => 0,
         }
     }
@@ -92,7 +92,8 @@ impl Format {
         let whole = match self.number {
             Number::Float if width == 32 => return register.into(),
             Number::Float if width != 16 && value < 0.0 => return 0,
-            Number::Float => return small_float(width).round(value, Rounding::Nearest),
+            // The manual is silent; Direct3D, which the hardware serves, truncates.
+            Number::Float => return small_float(width).round(value, Rounding::ToZero),
             Number::Uint => f64::from(register).min(most),
             Number::Sint => f64::from(register as i32).clamp(-most_signed - 1.0, most_signed),
             Number::Unorm => value.clamp(0.0, 1.0) * most,

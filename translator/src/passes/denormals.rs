@@ -85,13 +85,13 @@ impl Flusher {
         let result = b.emit(op, ty, &flushed[..args.len()]);
         let grain = |at: usize| self.grain(b, flushed[at]).unwrap_or(DENORMAL);
         let grain = match op {
+            Op::Sqrt | Op::InverseSqrt | Op::Log2 => -87,
             _ if ty != Type::F32 => DENORMAL - 1,
             Op::FAdd | Op::FSub if drowned => large.unwrap_or(DENORMAL) - 24,
             Op::FAdd | Op::FSub | Op::FMin | Op::FMax => grain(0).min(grain(1)),
             Op::FMul | Op::FMulLegacy => grain(0) + grain(1),
             Op::Floor | Op::Ceil => 0,
             Op::Saturate => grain(0).min(0),
-            Op::Sqrt | Op::InverseSqrt | Op::Log2 => -87,
             _ => DENORMAL - 1,
         };
         if ty == Type::Bool {
@@ -156,7 +156,7 @@ fn in_doubles(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
         return narrow(b, args[0]);
     }
     let is_exact = op.signature().operands.first() == Some(&Slot::Float) || matches!(op, Op::FWiden | Op::FMulLegacy);
-    if !is_sensitive(op) || !is_exact || b.ty(args[0]).is_64_bit() {
+    if !is_sensitive(op) || !is_exact || op == Op::InverseSqrt || b.ty(args[0]).is_64_bit() {
         return b.emit(op, ty, args);
     }
     let wide: Vec<Value> = args.iter().map(|&arg| widen(b, arg)).collect();

@@ -167,7 +167,7 @@ impl Lane<'_> {
         Value::Real(self.float, self.float.fused(terms, scale, self.rounding()))
     }
 
-    /// Applies the denormal mode, `omod` and `clamp`, in this order.
+    /// Applies the denormal mode, `omod` and `clamp`, in this order. `omod` makes -0 into +0.
     fn finish(&self, float: Float, mut bits: u64) -> u64 {
         let mode = self.wave.mode;
         if !mode.keeps_output_denormals(float) {
@@ -175,6 +175,7 @@ impl Lane<'_> {
             if self.operands.omod != 0 && !mode.is_ieee() {
                 let scale = [0, 1, 2, -1][self.operands.omod as usize];
                 bits = float.flush(float.fused([float.value(bits), 1.0, -0.0], scale, mode.rounding(float)));
+                bits = if bits == float.sign_bit() { 0 } else { bits };
             }
         }
         self.clamp(float, bits)

@@ -7,8 +7,11 @@ use crate::ir::{Builder, Op, Type, Value};
 use crate::{Feature, Target};
 
 pub fn fused(b: &mut Builder, target: &Target, args: [Value; 3]) -> Value {
-    if b.ty(args[0]).is_64_bit() || !target.has(Feature::Float64) {
-        return by_splitting(b, args);
+    if b.ty(args[0]).is_64_bit() {
+        return scaled_into_range(b, args);
+    }
+    if !target.has(Feature::Float64) {
+        return by_splitting(b, args).0;
     }
     let wide = args.map(|arg| b.op(Op::FWiden, arg));
     let sum = fused_in_doubles(b, wide);
@@ -74,7 +77,11 @@ fn split(b: &mut Builder, x: Value) -> (Value, Value) {
         let raised = b.op(Op::IAdd, (low, 1 << 26));
         let carries = b.op(Op::ULt, (raised, low));
         let carry = b.op(Op::Select, (carries, 1, 0));
-        let halves = (b.op(Op::And, (raised, u32::MAX << 27)), b.op(Op::IAdd, (high, carry)));
+        let (raised_high, magnitude) = (b.op(Op::IAdd, (high, carry)), b.op(Op::And, (high, u32::MAX >> 1)));
+        // The largest doubles are cut short instead, lest they round to infinity.
+        let rounds = b.op(Op::ULt, (magnitude, 0x7fef_ffff));
+        let [low, high] = [(raised, low), (raised_high, high)].map(|(up, down)| b.op(Op::Select, (rounds, up, down)));
+        let halves = (b.op(Op::And, (low, u32::MAX << 27)), high);
         b.typed(Op::Join, Type::F64, halves)
     } else {
         let raised = b.op(Op::IAdd, (x, 1 << 11));
@@ -83,8 +90,43 @@ fn split(b: &mut Builder, x: Value) -> (Value, Value) {
     (upper, b.op(Op::FSub, (x, upper)))
 }
 
-/// Exact unless the product overflows, or its low part underflows.
-fn by_splitting(b: &mut Builder, [x, y, z]: [Value; 3]) -> Value {
+/// For doubles: moves a product away from overflow and underflow, where splitting is not exact, and back again.
+fn scaled_into_range(b: &mut Builder, [x, y, z]: [Value; 3]) -> Value {
+    let power = |exponent: i32| 2f64.powi(exponent);
+    let product = b.op(Op::FMul, (x, y));
+    let [size, x_size, y_size, z_size] = [product, x, y, z].map(|value| b.op(Op::FAbs, value));
+    let both_tiny = (b.op(Op::FLt, (size, power(-960))), b.op(Op::FLt, (z_size, power(-700))));
+    // A denormal factor of an infinity must not be scaled to zero.
+    let least_size = b.op(Op::FMin, (x_size, y_size));
+    let both_large = (b.op(Op::FLt, (power(1000), size)), b.op(Op::FLt, (power(-100), least_size)));
+    let (is_tiny, is_huge) = (b.op(Op::And, both_tiny), b.op(Op::And, both_large));
+    let [scale, unscale] = [1, -1].map(|sign| {
+        let otherwise = b.op(Op::Select, (is_huge, power(-8 * sign), 1f64));
+        b.op(Op::Select, (is_tiny, power(600 * sign), otherwise))
+    });
+    let x_is_less = b.op(Op::FLt, (x_size, y_size));
+    let [less, greater] = [(x, y), (y, x)].map(|(first, second)| b.op(Op::Select, (x_is_less, first, second)));
+    // Beside a huge product a small addend only breaks ties, and for that it must not vanish.
+    let z_is_small = b.op(Op::FLt, (z_size, 1f64));
+    let breaks_ties = b.op(Op::And, (is_huge, z_is_small));
+    let z_scale = b.op(Op::Select, (breaks_ties, 1f64, scale));
+    let terms = [b.op(Op::FMul, (less, scale)), greater, b.op(Op::FMul, (z, z_scale))];
+    let (scaled, lost) = by_splitting(b, terms);
+    let result = b.op(Op::FMul, (scaled, unscale));
+
+    // A denormal result has been rounded twice. That errs if the first rounding made a tie, which went the wrong way.
+    let back = b.op(Op::FMul, (result, scale));
+    let dropped = b.op(Op::FSub, (scaled, back));
+    let (dropped_size, direction) = (b.op(Op::FAbs, dropped), b.op(Op::FMul, (dropped, power(500))));
+    let agreement = b.op(Op::FMul, (direction, lost));
+    let tie_and_side = (b.op(Op::FEq, (dropped_size, power(600 - 1075))), b.op(Op::FLt, (0f64, agreement)));
+    let (went_wrong, other) = (b.op(Op::And, tie_and_side), b.op(Op::FAdd, (scaled, dropped)));
+    let (applies, other) = (b.op(Op::And, (is_tiny, went_wrong)), b.op(Op::FMul, (other, unscale)));
+    b.op(Op::Select, (applies, other, result))
+}
+
+/// The result, and what its rounding lost. Exact unless the product overflows, or its low part underflows.
+fn by_splitting(b: &mut Builder, [x, y, z]: [Value; 3]) -> (Value, Value) {
     let product = b.op(Op::FMul, (x, y));
     let ((x_upper, x_lower), (y_upper, y_lower)) = (split(b, x), split(b, y));
     let mut product_lost = b.op(Op::FNeg, product);
@@ -94,7 +136,7 @@ fn by_splitting(b: &mut Builder, [x, y, z]: [Value; 3]) -> Value {
     }
     let (sum, sum_lost) = two_sum(b, product, z);
     let rest = sum_rounded_to_odd(b, sum_lost, product_lost);
-    let corrected = b.op(Op::FAdd, (sum, rest));
+    let (corrected, lost) = two_sum(b, sum, rest);
 
     // With nothing to add, the plain sum has the right sign of zero; with NaN to add, the right infinity.
     let zero = b.float_like(x, 0.0);
@@ -107,5 +149,5 @@ fn by_splitting(b: &mut Builder, [x, y, z]: [Value; 3]) -> Value {
     let finite = [x_size, y_size].map(|size| b.op(Op::FLt, (size, infinity)));
     let (both_finite, z_infinite) = (b.op(Op::And, finite), b.op(Op::FEq, (z_size, infinity)));
     let z_wins = b.op(Op::And, (both_finite, z_infinite));
-    b.op(Op::Select, (z_wins, z, result))
+    (b.op(Op::Select, (z_wins, z, result)), lost)
 }

@@ -106,6 +106,10 @@ pub(super) fn fix_up(b: &mut Float, quotient: Value, denominator: Value, numerat
     let underflows = b.op(Op::SLt, (gap, least_gap));
     let vanishes = b.op(Op::Or, (infinite_d, zero_n));
     let is_zero = b.op(Op::Or, (vanishes, underflows));
+    let flushes = !(b.denormals.sources && b.denormals.results);
+    let least_normal = 1u32 << b.exponent_shift();
+    let is_flushed = if flushes { b.op(Op::ULt, (magnitude, least_normal)) } else { Value::FALSE };
+    let is_zero = b.op(Op::Or, (is_zero, is_flushed));
     let diverges = b.op(Op::Or, (zero_d, infinite_n));
     let both = [(zero_d, zero_n), (infinite_d, infinite_n)].map(|pair| b.op(Op::And, pair));
     let is_undefined = b.op(Op::Or, both);

@@ -93,6 +93,16 @@ fn extreme(b: &mut Float, op: Op, x: Value, y: Value) -> Value {
 
 /// With a NaN among the three, it is the least of the others.
 fn median(b: &mut Float, mut sources: [Value; 3]) -> Value {
+    if b.mode.ieee() {
+        // A signalling NaN makes the order of the sources matter.
+        let [x, y, z] = sources;
+        let [low, high] = [Op::FMin, Op::FMax].map(|op| extreme(b, op, x, y));
+        let (least, above) = (extreme(b, Op::FMin, low, z), b.op(Op::FMax, (low, z)));
+        let [x_nan, y_nan, z_nan] = sources.map(|source| b.op(Op::IsNan, source));
+        let (middle, either) = (b.op(Op::FMin, (high, above)), b.op(Op::Or, (x_nan, y_nan)));
+        let unordered = b.op(Op::Or, (either, z_nan));
+        return b.select(unordered, least, middle);
+    }
     let number = |b: &Float, value| b.constant(value).map(|bits| f32::from_bits(bits as u32)).filter(|x| !x.is_nan());
     sources.sort_by_key(|&source| number(b, source).is_some());
     let [x, y, z] = sources;
@@ -143,7 +153,8 @@ fn approximate(b: &mut Float, opcode: Opcode, op: Op, x: Value) -> Value {
         }
         _ => return result,
     };
-    let infinite = b.is_infinite(result);
+    // Drivers assume that an inverse root is not negative, and so would miss the one of -0.
+    let infinite = if op == Op::InverseSqrt { b.with_number(Op::FEq, x, 0.0) } else { b.is_infinite(result) };
     b.select(infinite, substitute, result)
 }
 

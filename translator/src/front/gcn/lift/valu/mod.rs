@@ -155,11 +155,13 @@ fn finish_float(b: &mut Builder, mode: Mode, ty: Type, mut value: Value, valu: &
     let b = &mut Float::new(b, mode, ty);
     // The hardware ignores `omod` where it could not follow IEEE 754.
     if valu.omod != 0 && !mode.ieee() && !b.denormals.results {
+        value = if ty == Type::F16 { value } else { b.flush_result(value) };
         let scaled = b.with_number(Op::FMul, value, [1.0, 2.0, 4.0, 0.5][usize::from(valu.omod)]);
         let scaled = if ty == Type::F16 { scaled } else { b.flush_result(scaled) };
-        // It also turns -0 into +0, as the clamp does anyway.
+        // It also turns -0 into +0, as the clamp does anyway. Adding zero would do that, but drivers drop such a sum.
         let zero = b.number(0.0);
-        value = if valu.clamp { scaled } else { Builder::op(b, Op::FAdd, (scaled, zero)) };
+        let is_zero = if valu.clamp { Value::FALSE } else { b.op(Op::FEq, (scaled, zero)) };
+        value = b.select(is_zero, zero, scaled);
     }
     if valu.clamp {
         let clamped = b.op(Op::Saturate, value);
