@@ -110,6 +110,11 @@ impl Runner {
         self.replay_saved(captures, &[]).with_status(0, self)
     }
 
+    /// Runs `capture` and asserts nothing, for a test of something that only some devices can do.
+    pub fn attempt(&self, capture: &Capture) -> Outcome {
+        self.replay_saved([("capture", capture)], &[])
+    }
+
     /// Asserts that `capture` is refused with exit status 1, and gives all that was said.
     #[track_caller]
     pub fn refuse(&self, capture: &Capture) -> String {

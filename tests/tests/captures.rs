@@ -10,7 +10,8 @@ fn captures(names: &[&str]) -> Vec<PathBuf> {
 
 /// Those whose results depend on which lanes share a wave.
 fn wave_captures() -> Vec<PathBuf> {
-    let is_wave = |name: &str| ["wave", "ballot", "exec_", "lane_", "lds_exchange"].iter().any(|part| name.contains(part));
+    let is_wave =
+        |name: &str| ["wave", "ballot", "exec_", "lane_", "lds_exchange"].iter().any(|part| name.contains(part));
     let mut all = fixtures_in("captures/compute");
     all.retain(|path| is_wave(&path.file_name().unwrap().to_string_lossy()));
     all

@@ -29,4 +29,6 @@ pub use payload::{Payload, PayloadHash};
 pub use resource::{Access, ImageDim, Resource, ResourceKind};
 pub use stage::Stage;
 pub use target::{Feature, Features, Target};
-pub use translate::{Lowering, Options, Translation, disassemble, translate, translate_to_glsl, translate_to_ir};
+pub use translate::{
+    Lowering, Options, OutputCopy, Translation, disassemble, translate, translate_to_glsl, translate_to_ir,
+};

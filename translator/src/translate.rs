@@ -13,11 +13,22 @@ pub struct Options {
     pub optimise: bool,
     /// Runs all of a guest wave's lanes together even where that is proved needless.
     pub exact_waves: bool,
+    /// For a vertex shader, the [`Translation::needed_copies`] of the pixel shader that follows it.
+    pub output_copies: Vec<OutputCopy>,
+}
+
+/// A vertex shader's output that is written to a second location too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OutputCopy {
+    /// The output's own location.
+    pub from: u32,
+    /// A location whose own value the pixel shader does not read.
+    pub to: u32,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { optimise: true, exact_waves: false }
+        Self { optimise: true, exact_waves: false, output_copies: Vec::new() }
     }
 }
 
@@ -54,13 +65,21 @@ pub struct Translation {
     pub lowering: Lowering,
     /// Why it was picked.
     pub reason: String,
+    /// What a pixel shader needs in its vertex shader's [`Options::output_copies`]. It is empty unless the shader
+    /// interpolates one location in two ways, and the device's barycentrics cannot serve.
+    pub needed_copies: Vec<OutputCopy>,
 }
 
 /// Translates a payload to SPIR-V. Equal arguments give equal words.
 pub fn translate(payload: &Payload, target: &Target, options: &Options) -> Result<Translation> {
     let (program, choice) = compile(payload, target, options)?;
     let spirv = back::spirv::emit(&program, target)?;
-    Ok(Translation { spirv, lowering: choice.lowering, reason: choice.reason.into() })
+    Ok(Translation {
+        spirv,
+        lowering: choice.lowering,
+        reason: choice.reason.into(),
+        needed_copies: program.interface.needed_copies,
+    })
 }
 
 /// Translates a payload to GLSL, for people to read and edit. `glslangValidator -V` compiles it to a module

@@ -21,6 +21,8 @@ pub struct Interface {
     pub images: Arena<Image, ImageDecl>,
     pub samplers: Arena<Sampler, SamplerDecl>,
     pub varyings: Arena<Varying, VaryingDecl>,
+    /// The inputs that the stage before must write twice.
+    pub needed_copies: Vec<crate::OutputCopy>,
 }
 
 impl Interface {
@@ -36,6 +38,7 @@ impl Interface {
             images: Arena::default(),
             samplers: Arena::default(),
             varyings: Arena::default(),
+            needed_copies: Vec::new(),
         }
     }
 

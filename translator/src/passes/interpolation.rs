@@ -2,8 +2,10 @@
 //!
 //! A guest computes an attribute from two weights. Nearly always they are the rasteriser's own, and the
 //! attribute becomes an ordinary input. It may also take them at another place in the pixel, or choose among
-//! such places. For anything else, such as a vertex's own value, or one location interpolated both with and
-//! without perspective, the device must give each vertex's value and the barycentrics.
+//! such places. For anything else the device must give each vertex's value and the barycentrics.
+//!
+//! A host's location is perspective, linear or flat as a whole. If the guest wants one in two of these ways
+//! and the device has no barycentrics, the second way reads a copy, which the vertex shader must then write.
 //!
 //! It runs after optimisation, which has removed the copies, phis and masked writes in between.
 
@@ -11,8 +13,9 @@ use crate::error::{Error, Result};
 use crate::ir::{
     Builder, Builtin, Cfg, Interpolation, Io, Op, Program, Sampling, Type, Value, VaryingDecl, live_values, rebuild,
 };
-use crate::{Feature, Stage, Target};
+use crate::{Feature, OutputCopy, Stage, Target};
 
+const LOCATIONS: u32 = 32;
 /// How many selects may stand between an attribute and its weights.
 const MAX_CHOICES: u32 = 3;
 
@@ -23,82 +26,182 @@ enum Weights {
     Choice(Value, Box<[Weights; 2]>),
 }
 
-/// How one location is declared.
-type Declared = (Interpolation, Sampling);
-const PER_VERTEX: Declared = (Interpolation::PerVertex, Sampling::Centre);
+/// The inputs to declare, each with the guest's location that it stands for.
+#[derive(Default)]
+struct Inputs(Vec<(u8, VaryingDecl)>);
 
-pub fn interpolation(program: Program, target: &Target) -> Result<Program> {
+impl Inputs {
+    fn find(&self, source: u8, interpolation: Interpolation) -> Option<usize> {
+        self.0.iter().position(|input| input.0 == source && input.1.interpolation == interpolation)
+    }
+
+    fn add(&mut self, source: u8, interpolation: Interpolation, sampling: Sampling) {
+        match self.find(source, interpolation) {
+            Some(at) if self.0[at].1.sampling != sampling => self.0[at].1.sampling = Sampling::Centre,
+            Some(_) => {}
+            None => {
+                let vertices = if interpolation == Interpolation::PerVertex { 3 } else { 0 };
+                self.0.push((
+                    source,
+                    VaryingDecl { interpolation, sampling, vertices, ..VaryingDecl::new(false, source.into()) },
+                ));
+            }
+        }
+    }
+
+    fn add_for(&mut self, source: u8, weights: &Weights) {
+        match weights {
+            Weights::At(interpolation, sampling, _) => self.add(source, *interpolation, *sampling),
+            Weights::Choice(_, both) => both.iter().for_each(|weights| self.add_for(source, weights)),
+        }
+    }
+
+    /// Deals with each location that is wanted in several ways, and gives the copies that this needs.
+    fn separate(&mut self, target: &Target) -> Result<Vec<OutputCopy>> {
+        let mut copies = Vec::new();
+        for at in 0..self.0.len() {
+            let (source, input) = self.0[at];
+            let is_second = self.0[..at].iter().any(|earlier| earlier.0 == source);
+            if input.vertices == 0 && !is_second {
+                continue;
+            }
+            let at_centre = self.0.iter().all(|other| other.0 != source || other.1.sampling == Sampling::Centre);
+            let has_vertices = self.find(source, Interpolation::PerVertex).is_some();
+            if target.has(Feature::Barycentric) && (at_centre || has_vertices) {
+                self.add(source, Interpolation::PerVertex, Sampling::Centre);
+                continue;
+            }
+            let free =
+                (0..LOCATIONS).find(|&free| input.vertices == 0 && self.0.iter().all(|other| other.1.location != free));
+            let to = free.ok_or_else(|| {
+                Error::missing(Feature::Barycentric).at(format_args!("the input at location {source}"))
+            })?;
+            self.0[at].1.location = to;
+            copies.push(OutputCopy { from: source.into(), to });
+        }
+        Ok(copies)
+    }
+
+    fn read(&self, b: &mut Builder, source: u8, component: u8, i: Value, j: Value) -> Option<Value> {
+        let Some(per_vertex) = self.find(source, Interpolation::PerVertex) else {
+            return self.read_at(b, source, component, &weights(b, i, j, MAX_CHOICES)?);
+        };
+        let read = Op::Input(Io::Varying(b.interface_mut().varyings.intern(self.0[per_vertex].1)), component);
+        let first = b.typed(read, Type::F32, 0);
+        let others = [(1, i), (2, j)].into_iter().filter(|&(_, weight)| weight != Value::ZERO);
+        Some(others.fold(first, |sum, (vertex, weight)| {
+            let other = b.typed(read, Type::F32, vertex);
+            let difference = b.op(Op::FSub, (other, first));
+            b.op(Op::MulAdd, (difference, weight, sum))
+        }))
+    }
+
+    fn read_at(&self, b: &mut Builder, source: u8, component: u8, weights: &Weights) -> Option<Value> {
+        let (interpolation, sampling, offset) = match *weights {
+            Weights::At(interpolation, sampling, offset) => (interpolation, sampling, offset),
+            Weights::Choice(condition, ref both) => {
+                let [if_true, if_false] = both.each_ref().map(|weights| self.read_at(b, source, component, weights));
+                return Some(b.op(Op::Select, (condition, if_true?, if_false?)));
+            }
+        };
+        let input = self.0[self.find(source, interpolation)?].1;
+        let varying = b.interface_mut().varyings.intern(input);
+        Some(match sampling {
+            _ if sampling == input.sampling && offset == [None; 2] => {
+                b.typed(Op::Input(Io::Varying(varying), component), Type::F32, Value::NONE)
+            }
+            Sampling::Centroid => b.op(Op::InputAtCentroid(varying, component), []),
+            Sampling::Sample => {
+                let sample = b.builtin(Builtin::SampleId, 0);
+                b.op(Op::InputAtSample(varying, component), sample)
+            }
+            Sampling::Centre => {
+                let offset = b.vector(Type::F32, &offset.map(|pixels| pixels.unwrap_or(Value::ZERO)));
+                b.op(Op::InputAtOffset(varying, component), offset)
+            }
+        })
+    }
+}
+
+pub fn interpolation(mut program: Program, target: &Target) -> Result<Program> {
     if program.interface.stage != Stage::Pixel {
         return Ok(program);
     }
-    let mut locations: [Option<Declared>; 256] = [None; 256];
+    let mut inputs = Inputs::default();
     for value in program.instructions() {
-        if let (Op::Interpolate(location, _), &[i, j]) = (program.op_of(value), program.args(value)) {
-            let wanted = weights(&program, i, j, MAX_CHOICES).map_or(PER_VERTEX, |weights| weights.declared());
-            let known = &mut locations[usize::from(location)];
-            *known = Some(known.map_or(wanted, |known| serving_both(known, wanted)));
+        if let (Op::Interpolate(source, _), &[i, j]) = (program.op_of(value), program.args(value)) {
+            match weights(&program, i, j, MAX_CHOICES) {
+                Some(weights) => inputs.add_for(source, &weights),
+                None => inputs.add(source, Interpolation::PerVertex, Sampling::Centre),
+            }
         }
     }
-    if let Some(location) = locations.iter().position(|&declared| declared == Some(PER_VERTEX)) {
-        target
-            .require(Feature::Barycentric)
-            .map_err(|error| error.at(format_args!("the input at location {location}")))?;
+    if !inputs.0.is_empty() {
+        program.interface.needed_copies = inputs.separate(target)?;
+        let mut all_read = true;
+        program = rebuild(&program, |b, op, ty, args| {
+            let Op::Interpolate(source, component) = op else { return b.emit(op, ty, args) };
+            let value = inputs.read(b, source, component, args[0], args[1]);
+            all_read &= value.is_some();
+            value.unwrap_or(Value::ZERO)
+        });
+        if !all_read {
+            return Err(Error::internal("an attribute's weights changed while it was lowered"));
+        }
     }
-    let program = if locations.iter().all(Option::is_none) {
-        program
-    } else {
-        rebuild(&program, |b, op, ty, args| match op {
-            Op::Interpolate(location, component) => {
-                let (interpolation, sampling) = locations[usize::from(location)].unwrap_or(PER_VERTEX);
-                let vertices = if interpolation == Interpolation::PerVertex { 3 } else { 0 };
-                let input =
-                    VaryingDecl { interpolation, sampling, vertices, ..VaryingDecl::new(false, location.into()) };
-                read_input(b, input, component, args[0], args[1])
-            }
-            _ => b.emit(op, ty, args),
-        })
-    };
     expose_weights(program, target)
 }
 
-/// Takes the weights that the code still computes with from the device's barycentrics.
+/// Takes the weights that the code still uses from the device's barycentrics.
+///
+/// Most are only what a register held before a masked write, in lanes that go on to ignore it. That cannot
+/// always be proved, so a weight that is only ever merged with other values is 0 if the device cannot give it.
 fn expose_weights(program: Program, target: &Target) -> Result<Program> {
     let live = live_values(&program, &Cfg::new(&program));
-    let mut needed = false;
+    let mut any = false;
     for value in program.instructions().filter(|&value| live[value]) {
-        if let Op::Barycentric(_, sampling, _) = program.op_of(value) {
+        any |= matches!(program.op_of(value), Op::Barycentric(..));
+        let uses = match (program.op_of(value), program.args(value)) {
+            (Op::Select, &[_, a, b])
+                if [a, b].iter().any(|&arm| !matches!(program.op_of(arm), Op::Barycentric(..))) =>
+            {
+                &[]
+            }
+            (_, args) => args,
+        };
+        for &used in uses {
+            let Op::Barycentric(_, sampling, _) = program.op_of(used) else { continue };
             target.require(Feature::Barycentric)?;
             if sampling != Sampling::Centre {
                 return Err(Error::unsupported("arithmetic on the barycentrics of a centroid or a sample"));
             }
-            needed = true;
         }
     }
-    if !needed {
+    if !any {
         return Ok(program);
     }
     Ok(rebuild(&program, |b, op, ty, args| match op {
+        Op::Barycentric(..) if !target.has(Feature::Barycentric) => Value::ZERO,
         Op::Barycentric(Interpolation::Linear, _, weight) => b.builtin(Builtin::BaryCoordNoPersp, weight + 1),
         Op::Barycentric(_, _, weight) => b.builtin(Builtin::BaryCoord, weight + 1),
         _ => b.emit(op, ty, args),
     }))
 }
 
-fn serving_both(a: Declared, b: Declared) -> Declared {
-    match (a, b) {
-        _ if a == b => a,
-        _ if a.0 == b.0 => (a.0, Sampling::Centre),
-        _ => PER_VERTEX,
+/// Makes a vertex shader write the copies that a pixel shader needs, in place of what those locations held.
+pub fn copy_outputs(program: Program, copies: &[OutputCopy]) -> Program {
+    if copies.is_empty() || program.interface.stage != Stage::Vertex {
+        return program;
     }
-}
-
-impl Weights {
-    fn declared(&self) -> Declared {
-        match self {
-            Self::At(interpolation, sampling, _) => (*interpolation, *sampling),
-            Self::Choice(_, both) => serving_both(both[0].declared(), both[1].declared()),
+    rebuild(&program, |b, op, ty, args| {
+        let Op::Output(Io::Varying(varying), component) = op else { return b.emit(op, ty, args) };
+        let output = b.interface.varyings[varying];
+        for copy in copies.iter().filter(|copy| copy.from == output.location) {
+            let copy = b.interface_mut().varyings.intern(VaryingDecl { location: copy.to, ..output });
+            b.emit(Op::Output(Io::Varying(copy), component), ty, args);
         }
-    }
+        if copies.iter().any(|copy| copy.to == output.location) { Value::NONE } else { b.emit(op, ty, args) }
+    })
 }
 
 fn weights(program: &Program, i: Value, j: Value, choices: u32) -> Option<Weights> {
@@ -164,41 +267,5 @@ fn slope(program: &Program, value: Value) -> Option<(Value, usize)> {
             (of == same).then_some((of, axis))
         }
         _ => None,
-    }
-}
-
-fn read_input(b: &mut Builder, input: VaryingDecl, component: u8, i: Value, j: Value) -> Value {
-    let varying = b.interface_mut().varyings.intern(input);
-    let read = Op::Input(Io::Varying(varying), component);
-    if let Some(weights) = weights(b, i, j, MAX_CHOICES).filter(|_| input.vertices == 0) {
-        return read_at(b, input, component, &weights);
-    }
-    let first = b.typed(read, Type::F32, 0);
-    [(1, i), (2, j)].into_iter().filter(|&(_, weight)| weight != Value::ZERO).fold(first, |sum, (vertex, weight)| {
-        let other = b.typed(read, Type::F32, vertex);
-        let difference = b.op(Op::FSub, (other, first));
-        b.op(Op::MulAdd, (difference, weight, sum))
-    })
-}
-
-fn read_at(b: &mut Builder, input: VaryingDecl, component: u8, weights: &Weights) -> Value {
-    let varying = b.interface_mut().varyings.intern(input);
-    match *weights {
-        Weights::Choice(condition, ref both) => {
-            let [if_true, if_false] = both.each_ref().map(|weights| read_at(b, input, component, weights));
-            b.op(Op::Select, (condition, if_true, if_false))
-        }
-        Weights::At(_, sampling, [None, None]) if sampling == input.sampling => {
-            b.typed(Op::Input(Io::Varying(varying), component), Type::F32, Value::NONE)
-        }
-        Weights::At(_, Sampling::Centroid, _) => b.op(Op::InputAtCentroid(varying, component), []),
-        Weights::At(_, Sampling::Sample, _) => {
-            let sample = b.builtin(Builtin::SampleId, 0);
-            b.op(Op::InputAtSample(varying, component), sample)
-        }
-        Weights::At(_, Sampling::Centre, offset) => {
-            let offset = b.vector(Type::F32, &offset.map(|pixels| pixels.unwrap_or(Value::ZERO)));
-            b.op(Op::InputAtOffset(varying, component), offset)
-        }
     }
 }

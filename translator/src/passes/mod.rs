@@ -31,6 +31,7 @@ pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(
     (program, choice) = waves::lower_waves(program, target, options.exact_waves)?;
     program = optimise(checked(program)?)?;
     program = interpolation::interpolation(program, target)?;
+    program = interpolation::copy_outputs(program, &options.output_copies);
     program = denormals::denormals(program, target)?;
     program = lower::lower(&program, target);
     program = optimise(checked(program)?)?;

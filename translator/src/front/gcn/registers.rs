@@ -208,8 +208,6 @@ impl Registers {
             input_vgprs: bits(self.0[RSRC1_VS], 24, 2) + 1,
             step_rates: [self.0[STEP_RATE], self.0[STEP_RATE + 1]],
             primitive_id: self.0[PRIMITIVE_ID_EN] != 0,
-            // Stream-out takes two, and each of its four buffers and the off-chip base take one.
-            system_sgprs: 2 * bits(rsrc2, 12, 1) + bits(rsrc2, 7, 5).count_ones(),
             params: bits(self.0[VS_OUT_CONFIG], 1, 5) + 1,
             clip_mask: bits(control, 0, 8),
             cull_mask: bits(control, 8, 8),
@@ -227,7 +225,6 @@ impl Registers {
         let (barycentric, control, blend) = (self.0[BARYC_CNTL], self.0[SHADER_CONTROL], self.0[BLEND_CONTROL]);
         let factors: &[u32] = if bit(blend, 29) { &[0, 8, 16, 24] } else { &[0, 8] };
         Pixel {
-            system_sgprs: 1 + bits(self.0[RSRC2_PS], 7, 1),
             inputs_enabled: self.0[INPUT_ENA],
             inputs_addressed: self.0[INPUT_ADDR],
             center_at_centroid: [0, 8].map(|at| bit(barycentric, at)),
@@ -316,8 +313,6 @@ pub(crate) struct Vertex {
     pub input_vgprs: u32,
     pub step_rates: [u32; 2],
     pub primitive_id: bool,
-    /// How many stand between the user SGPRs and the scratch offset.
-    pub system_sgprs: u32,
     pub params: u32,
     pub clip_mask: u32,
     pub cull_mask: u32,
@@ -334,8 +329,6 @@ pub(crate) struct Vertex {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pixel {
-    /// How many stand between the user SGPRs and the scratch offset.
-    pub system_sgprs: u32,
     pub inputs_enabled: u32,
     pub inputs_addressed: u32,
     /// For perspective and for linear barycentrics, as is the next.
