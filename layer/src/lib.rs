@@ -1,1 +1,16 @@
-//! The Vulkan layer.
+//! The Vulkan layer `VK_LAYER_VKGUEST_translate`, and the C API.
+//!
+//! This code runs inside somebody else's process. No panic leaves an entry point, nothing that the
+//! application passes in is written to, and no thread outlives its device.
+//!
+//! Every hook is `unsafe` with one contract: its arguments obey the valid usage rules of the Vulkan
+//! command that it stands for.
+
+mod chain;
+mod device;
+mod ffi;
+mod instance;
+mod jobs;
+mod loader;
+mod settings;
+mod shaders;

@@ -16,6 +16,7 @@ mod error;
 mod front;
 #[allow(dead_code, unused_imports)]
 mod ir;
+pub mod layer;
 mod passes;
 mod payload;
 mod resource;

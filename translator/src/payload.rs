@@ -122,6 +122,11 @@ impl Payload {
         self.hash
     }
 
+    /// The size in bytes of the guest's code and of what was packed with it.
+    pub fn size(&self) -> usize {
+        self.body.len()
+    }
+
     /// Wraps a front end's `body` in a SPIR-V module that has no inputs or outputs.
     pub(crate) fn wrap(guest: Guest, stage: Stage, body: &[u8]) -> Vec<u32> {
         Self::wrap_with_interface(guest, stage, &Interface::default(), body)

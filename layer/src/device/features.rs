@@ -1,0 +1,333 @@
+//! How each of the translator's features is found and turned on, and the `Target` that results.
+//!
+//! A feature is in the target only if the device that is about to be created will have it.
+
+use std::ffi::CStr;
+use std::mem::offset_of;
+
+use ash::{ext, khr, vk};
+use tracing::warn;
+use vkguest::{Feature, Features, Target};
+
+use super::physical::Physical;
+use super::request::{Field, Request};
+
+const GUEST_WAVE_LANES: u32 = 64;
+/// AMD, NVIDIA, Intel and Apple, whose GPUs round `Fma` once.
+const FUSING_VENDORS: [u32; 4] = [0x1002, 0x10de, 0x8086, 0x106b];
+
+/// What a device was created with.
+#[derive(Clone)]
+pub struct Capabilities {
+    pub target: Target,
+    /// Whether a compute stage may ask for full subgroups.
+    pub full_subgroups: bool,
+    /// Whether a compute stage may ask for a subgroup size.
+    pub size_control: bool,
+}
+
+impl Capabilities {
+    /// The names of the features that the target lacks, with commas between.
+    pub fn lacking(&self) -> String {
+        let lacking = Feature::ALL.iter().filter(|feature| !self.target.features.has(**feature));
+        lacking.map(|feature| feature.name()).collect::<Vec<_>>().join(",")
+    }
+}
+
+/// An extension, and the version from which it is needless.
+#[derive(Clone, Copy)]
+struct Extension(&'static CStr, u32);
+
+const NEVER_CORE: u32 = u32::MAX;
+const FLOAT_CONTROLS: Extension = Extension(khr::shader_float_controls::NAME, vk::API_VERSION_1_2);
+const SIZE_CONTROL: Extension = Extension(ext::subgroup_size_control::NAME, vk::API_VERSION_1_3);
+
+impl Extension {
+    fn is_offered(self, device: &Physical) -> bool {
+        device.version >= self.1 || device.has_extension(self.0)
+    }
+}
+
+/// What turns one feature on.
+#[derive(Default)]
+struct Switch {
+    extensions: Vec<Extension>,
+    field: Option<Field>,
+    /// What to set instead of `field` if the application uses a `VkPhysicalDeviceVulkan1xFeatures`,
+    /// beside which the older structure is forbidden.
+    merged: Vec<Field>,
+}
+
+macro_rules! field {
+    ($structure:ident . $($member:ident).+) => {
+        Field {
+            s_type: <vk::$structure<'_> as vk::TaggedStructure>::STRUCTURE_TYPE,
+            size: size_of::<vk::$structure<'_>>(),
+            offset: offset_of!(vk::$structure<'static>, $($member).+),
+        }
+    };
+}
+
+macro_rules! core {
+    ($member:ident) => {
+        Switch { field: Some(field!(PhysicalDeviceFeatures2.features.$member)), ..Switch::default() }
+    };
+}
+
+macro_rules! extended {
+    ([$($extension:expr),*], $structure:ident . $member:ident $(, $merged:ident)?) => {
+        Switch {
+            extensions: vec![$($extension),*],
+            field: Some(field!($structure.$member)),
+            merged: vec![$(field!($merged.$member))?],
+        }
+    };
+}
+
+macro_rules! vulkan12 {
+    ($extension:expr, $structure:ident . $member:ident) => {
+        extended!([Extension($extension, vk::API_VERSION_1_2)], $structure.$member, PhysicalDeviceVulkan12Features)
+    };
+}
+
+macro_rules! indexing {
+    ($member:ident) => {
+        vulkan12!(ext::descriptor_indexing::NAME, PhysicalDeviceDescriptorIndexingFeatures.$member)
+    };
+}
+
+macro_rules! optional {
+    ($extension:expr, $structure:ident . $member:ident) => {
+        extended!([Extension($extension, NEVER_CORE)], $structure.$member)
+    };
+}
+
+/// The properties that stand for features.
+#[derive(Default)]
+struct Properties {
+    subgroups: vk::PhysicalDeviceSubgroupProperties<'static>,
+    floats: vk::PhysicalDeviceFloatControlsProperties<'static>,
+}
+
+/// Gives nothing if the device's properties rule the feature out.
+#[rustfmt::skip]
+fn switch(feature: Feature, Properties { subgroups, floats }: &Properties) -> Option<Switch> {
+    use Feature::*;
+    use vk::SubgroupFeatureFlags as Subgroup;
+    let only = |extension| Switch { extensions: vec![extension], ..Switch::default() };
+    let subgroup = |operations| subgroups.supported_operations.contains(operations).then(Switch::default);
+    let float = |supported| (supported != vk::FALSE).then(|| only(FLOAT_CONTROLS));
+    // Translated code may treat the denormals of the two widths differently.
+    let independent = floats.denorm_behavior_independence != vk::ShaderFloatControlsIndependence::NONE;
+
+    Some(match feature {
+        RobustBufferAccess => core!(robust_buffer_access),
+        Float64 => core!(shader_float64),
+        Int64 => core!(shader_int64),
+        VertexStores => core!(vertex_pipeline_stores_and_atomics),
+        FragmentStores => core!(fragment_stores_and_atomics),
+        GeometryShader => core!(geometry_shader),
+        TessellationShader => core!(tessellation_shader),
+        SampleRateShading => core!(sample_rate_shading),
+        ClipDistance => core!(shader_clip_distance),
+        CullDistance => core!(shader_cull_distance),
+        MultiViewport => core!(multi_viewport),
+        ImageCubeArray => core!(image_cube_array),
+        ImageGatherExtended => core!(shader_image_gather_extended),
+        ResourceMinLod => core!(shader_resource_min_lod),
+        StorageImageExtendedFormats => core!(shader_storage_image_extended_formats),
+        StorageImageMultisample => core!(shader_storage_image_multisample),
+        StorageImageReadWithoutFormat => core!(shader_storage_image_read_without_format),
+        StorageImageWriteWithoutFormat => core!(shader_storage_image_write_without_format),
+        UniformBufferDynamicIndexing => core!(shader_uniform_buffer_array_dynamic_indexing),
+        StorageBufferDynamicIndexing => core!(shader_storage_buffer_array_dynamic_indexing),
+        SampledImageDynamicIndexing => core!(shader_sampled_image_array_dynamic_indexing),
+        StorageImageDynamicIndexing => core!(shader_storage_image_array_dynamic_indexing),
+
+        UniformTexelBufferDynamicIndexing => indexing!(shader_uniform_texel_buffer_array_dynamic_indexing),
+        StorageTexelBufferDynamicIndexing => indexing!(shader_storage_texel_buffer_array_dynamic_indexing),
+        UniformBufferNonUniformIndexing => indexing!(shader_uniform_buffer_array_non_uniform_indexing),
+        StorageBufferNonUniformIndexing => indexing!(shader_storage_buffer_array_non_uniform_indexing),
+        SampledImageNonUniformIndexing => indexing!(shader_sampled_image_array_non_uniform_indexing),
+        StorageImageNonUniformIndexing => indexing!(shader_storage_image_array_non_uniform_indexing),
+        UniformTexelBufferNonUniformIndexing => indexing!(shader_uniform_texel_buffer_array_non_uniform_indexing),
+        StorageTexelBufferNonUniformIndexing => indexing!(shader_storage_texel_buffer_array_non_uniform_indexing),
+        RuntimeDescriptorArray => indexing!(runtime_descriptor_array),
+
+        Storage16 => extended!([],
+            PhysicalDevice16BitStorageFeatures.storage_buffer16_bit_access, PhysicalDeviceVulkan11Features),
+        DrawParameters => extended!([],
+            PhysicalDeviceShaderDrawParametersFeatures.shader_draw_parameters, PhysicalDeviceVulkan11Features),
+        Storage8 => vulkan12!(khr::_8bit_storage::NAME, PhysicalDevice8BitStorageFeatures.storage_buffer8_bit_access),
+        BufferInt64Atomics => vulkan12!(khr::shader_atomic_int64::NAME,
+            PhysicalDeviceShaderAtomicInt64Features.shader_buffer_int64_atomics),
+        SharedInt64Atomics => vulkan12!(khr::shader_atomic_int64::NAME,
+            PhysicalDeviceShaderAtomicInt64Features.shader_shared_int64_atomics),
+        BufferDeviceAddress => vulkan12!(khr::buffer_device_address::NAME,
+            PhysicalDeviceBufferDeviceAddressFeatures.buffer_device_address),
+        Demote => extended!([Extension(ext::shader_demote_to_helper_invocation::NAME, vk::API_VERSION_1_3)],
+            PhysicalDeviceShaderDemoteToHelperInvocationFeatures.shader_demote_to_helper_invocation,
+            PhysicalDeviceVulkan13Features),
+        // Its SPIR-V extension needs SPIR-V 1.4.
+        WorkgroupMemoryExplicitLayout => extended!(
+            [FLOAT_CONTROLS, Extension(khr::spirv_1_4::NAME, vk::API_VERSION_1_2),
+                Extension(khr::workgroup_memory_explicit_layout::NAME, NEVER_CORE)],
+            PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR.workgroup_memory_explicit_layout),
+        // SPIR-V 1.3 reaches these through the extension alone, which wants both features set.
+        OutputLayer | OutputViewportIndex => Switch {
+            merged: vec![
+                field!(PhysicalDeviceVulkan12Features.shader_output_layer),
+                field!(PhysicalDeviceVulkan12Features.shader_output_viewport_index),
+            ],
+            ..only(Extension(ext::shader_viewport_index_layer::NAME, NEVER_CORE))
+        },
+        RobustBufferAccess2 => optional!(ext::robustness2::NAME,
+            PhysicalDeviceRobustness2FeaturesEXT.robust_buffer_access2),
+        RobustImageAccess2 => optional!(ext::robustness2::NAME,
+            PhysicalDeviceRobustness2FeaturesEXT.robust_image_access2),
+        GeometryStreams => optional!(ext::transform_feedback::NAME,
+            PhysicalDeviceTransformFeedbackFeaturesEXT.geometry_streams),
+        Barycentric => optional!(khr::fragment_shader_barycentric::NAME,
+            PhysicalDeviceFragmentShaderBarycentricFeaturesKHR.fragment_shader_barycentric),
+        StencilExport => only(Extension(ext::shader_stencil_export::NAME, NEVER_CORE)),
+
+        SubgroupVote => subgroup(Subgroup::VOTE)?,
+        SubgroupBallot => subgroup(Subgroup::BALLOT)?,
+        SubgroupShuffle => subgroup(Subgroup::SHUFFLE)?,
+        SubgroupArithmetic => subgroup(Subgroup::ARITHMETIC)?,
+        SubgroupQuad => subgroup(Subgroup::QUAD)?,
+        SignedZeroInfNanPreserve32 => float(floats.shader_signed_zero_inf_nan_preserve_float32)?,
+        SignedZeroInfNanPreserve64 => float(floats.shader_signed_zero_inf_nan_preserve_float64)?,
+        DenormFlush32 => float(floats.shader_denorm_flush_to_zero_float32)?,
+        DenormPreserve32 => float(floats.shader_denorm_preserve_float32)?,
+        DenormFlush64 if independent => float(floats.shader_denorm_flush_to_zero_float64)?,
+        DenormPreserve64 if independent => float(floats.shader_denorm_preserve_float64)?,
+        _ => return None,
+    })
+}
+
+impl Switch {
+    /// The fields that count, given the structures that the application uses.
+    fn fields(&self, request: &Request<'_>) -> &[Field] {
+        let merged = self.merged.first().is_some_and(|field| request.has_structure(field.s_type));
+        if merged { &self.merged } else { self.field.as_slice() }
+    }
+
+    fn is_on(&self, request: &Request<'_>) -> bool {
+        self.fields(request).iter().all(|&field| request.is_enabled(field))
+    }
+
+    /// Turns the feature on if the device has it, and tells whether it is on.
+    fn turn_on(&self, device: &Physical, request: &mut Request<'_>) -> bool {
+        let fields = self.fields(request);
+        if !self.extensions.iter().all(|extension| extension.is_offered(device))
+            || !fields.iter().all(|&field| device.supports(field))
+        {
+            return false;
+        }
+        if let Err(unknown) = fields.iter().try_for_each(|&field| request.enable(field)) {
+            let (wanted, unknown) = (fields[0].s_type, unknown.as_raw());
+            warn!(
+                "a feature in {wanted:?} stays off, because the unknown structure {unknown} comes first in the chain"
+            );
+            return false;
+        }
+        for &Extension(name, _) in self.extensions.iter().filter(|extension| device.version < extension.1) {
+            request.add_extension(name);
+        }
+        true
+    }
+}
+
+/// Whether turning `feature` on would make a valid application invalid.
+fn would_break(feature: Feature, device: &Physical, request: &Request<'_>, enabled: Features) -> bool {
+    match feature {
+        Feature::RobustBufferAccess => updates_buffers_after_bind(request) && !has_robust_update_after_bind(device),
+        Feature::RobustBufferAccess2 => !enabled.has(Feature::RobustBufferAccess),
+        Feature::BufferDeviceAddress => request.has_extension(ext::buffer_device_address::NAME),
+        // With shader objects, every draw must bind or set what these features bring.
+        Feature::GeometryShader | Feature::TessellationShader | Feature::GeometryStreams => {
+            request.has_extension(ext::shader_object::NAME)
+        }
+        _ => false,
+    }
+}
+
+fn updates_buffers_after_bind(request: &Request<'_>) -> bool {
+    let switches = [
+        indexing!(descriptor_binding_uniform_buffer_update_after_bind),
+        indexing!(descriptor_binding_storage_buffer_update_after_bind),
+        indexing!(descriptor_binding_uniform_texel_buffer_update_after_bind),
+        indexing!(descriptor_binding_storage_texel_buffer_update_after_bind),
+    ];
+    switches.iter().any(|switch| switch.is_on(request))
+}
+
+fn has_robust_update_after_bind(device: &Physical) -> bool {
+    let properties: vk::PhysicalDeviceDescriptorIndexingProperties<'_> = device.properties();
+    properties.robust_buffer_access_update_after_bind != vk::FALSE
+}
+
+/// Adds to `request` all that translation can use, except what is `disabled`.
+pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) -> Capabilities {
+    let properties = Properties {
+        subgroups: device.properties(),
+        floats: if FLOAT_CONTROLS.is_offered(device) { device.properties() } else { Default::default() },
+    };
+    let mut features = Features::default();
+    for &feature in Feature::ALL.iter().filter(|feature| !disabled.has(**feature)) {
+        let on = switch(feature, &properties).is_some_and(|switch| {
+            if would_break(feature, device, request, features) {
+                switch.is_on(request)
+            } else {
+                switch.turn_on(device, request)
+            }
+        });
+        features.set(feature, on);
+    }
+
+    macro_rules! subgroup_control {
+        ($member:ident) => {
+            extended!([SIZE_CONTROL], PhysicalDeviceSubgroupSizeControlFeatures.$member, PhysicalDeviceVulkan13Features)
+        };
+    }
+    let full_subgroups = subgroup_control!(compute_full_subgroups).turn_on(device, request);
+    let chosen_size =
+        subgroup_control!(subgroup_size_control).turn_on(device, request).then(|| best_subgroup_size(device)).flatten();
+
+    let mut target = Target::default();
+    target.features = features;
+    target.subgroup_size = chosen_size.unwrap_or(properties.subgroups.subgroup_size);
+    target.subgroup_stages = properties.subgroups.supported_stages;
+    target.max_shared_bytes = device.properties.limits.max_compute_shared_memory_size;
+    target.fused_fma = FUSING_VENDORS.contains(&device.properties.vendor_id)
+        && device.properties.device_type != vk::PhysicalDeviceType::CPU;
+    Capabilities { target, full_subgroups, size_control: chosen_size.is_some() }
+}
+
+/// The size nearest to a guest wave's, if compute shaders can choose.
+fn best_subgroup_size(device: &Physical) -> Option<u32> {
+    let control: vk::PhysicalDeviceSubgroupSizeControlProperties<'_> = device.properties();
+    let can_choose = control.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
+    can_choose.then(|| GUEST_WAVE_LANES.min(control.max_subgroup_size).max(control.min_subgroup_size))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_feature_has_a_switch() {
+        let mut properties = Properties::default();
+        properties.subgroups.supported_operations = vk::SubgroupFeatureFlags::from_raw(!0);
+        properties.floats = (properties.floats.shader_denorm_flush_to_zero_float32(true))
+            .shader_denorm_flush_to_zero_float64(true)
+            .shader_denorm_preserve_float32(true)
+            .shader_denorm_preserve_float64(true)
+            .shader_signed_zero_inf_nan_preserve_float32(true)
+            .shader_signed_zero_inf_nan_preserve_float64(true);
+        for &feature in Feature::ALL {
+            assert!(switch(feature, &properties).is_some(), "{feature}");
+        }
+    }
+}

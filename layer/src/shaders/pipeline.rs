@@ -1,0 +1,255 @@
+//! Compute and graphics pipelines, libraries among them.
+//!
+//! A guest stage gets a module of translated code for the length of the call. A module outranks
+//! code in the stage's chain, so every chain goes to the driver as it came. An entry that fails is
+//! left out of the batch, and the others are created as if it had failed in the driver.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use ash::vk::{self, Handle};
+
+use super::{ENTRY_POINT, Substitute, create_some, module, null_handles, report, submit_if_payload, worse};
+use crate::chain;
+use crate::device::{self, Device};
+use crate::ffi::array;
+use crate::jobs::Job;
+
+type Stage<'a> = vk::PipelineShaderStageCreateInfo<'a>;
+type Flags = vk::PipelineCreateFlags;
+
+/// What the two kinds of create info have in common.
+trait CreateInfo<'a>: Copy {
+    /// The chain, the flags and the index of the base pipeline.
+    fn common(&mut self) -> (*const c_void, &mut Flags, &mut i32);
+
+    /// The stages that the driver will read.
+    ///
+    /// # Safety
+    /// `self` is valid.
+    unsafe fn stages(&self) -> &[Stage<'a>];
+
+    /// Replaces the stages with as many others, which must outlive the use of `self`.
+    fn set_stages(&mut self, stages: &[Stage<'a>]);
+}
+
+impl<'a> CreateInfo<'a> for vk::ComputePipelineCreateInfo<'a> {
+    fn common(&mut self) -> (*const c_void, &mut Flags, &mut i32) {
+        (self.p_next, &mut self.flags, &mut self.base_pipeline_index)
+    }
+
+    unsafe fn stages(&self) -> &[Stage<'a>] {
+        std::slice::from_ref(&self.stage)
+    }
+
+    fn set_stages(&mut self, stages: &[Stage<'a>]) {
+        self.stage = stages[0];
+    }
+}
+
+impl<'a> CreateInfo<'a> for vk::GraphicsPipelineCreateInfo<'a> {
+    fn common(&mut self) -> (*const c_void, &mut Flags, &mut i32) {
+        (self.p_next, &mut self.flags, &mut self.base_pipeline_index)
+    }
+
+    unsafe fn stages(&self) -> &[Stage<'a>] {
+        use vk::GraphicsPipelineLibraryFlagsEXT as Parts;
+        // SAFETY: the caller's promise. Without shader state `pStages` is ignored and may dangle.
+        unsafe {
+            let has_shaders = match chain::find::<vk::GraphicsPipelineLibraryCreateInfoEXT<'_>>(self.p_next) {
+                Some(parts) => parts.flags.intersects(Parts::PRE_RASTERIZATION_SHADERS | Parts::FRAGMENT_SHADER),
+                None => {
+                    let links = chain::find::<vk::PipelineLibraryCreateInfoKHR<'_>>(self.p_next);
+                    !flags(*self).contains(Flags::LIBRARY_KHR) && links.is_none_or(|links| links.library_count == 0)
+                }
+            };
+            if has_shaders { array(self.p_stages, self.stage_count as usize) } else { &[] }
+        }
+    }
+
+    fn set_stages(&mut self, stages: &[Stage<'a>]) {
+        self.p_stages = stages.as_ptr();
+    }
+}
+
+/// The flags that count: those of `VK_KHR_maintenance5` replace the member, with the same low bits.
+///
+/// # Safety
+/// Here and below, `info` is valid.
+unsafe fn flags<'a>(mut info: impl CreateInfo<'a>) -> Flags {
+    let (p_next, flags, _) = info.common();
+    // SAFETY: the caller's promise.
+    let wide = unsafe { chain::find::<vk::PipelineCreateFlags2CreateInfoKHR<'_>>(p_next) };
+    wide.map_or(*flags, |wide| Flags::from_raw(wide.flags.as_raw() as u32))
+}
+
+/// The guest stages of one entry: the index of each, and its job.
+type Guests = Vec<(usize, Arc<Job>)>;
+
+unsafe fn guests<'a>(device: &Device, info: &impl CreateInfo<'a>) -> Guests {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let job = |stage: &Stage<'_>| {
+            if !stage.module.is_null() {
+                return module::job(device, stage.module);
+            }
+            let inline = chain::find::<vk::ShaderModuleCreateInfo<'_>>(stage.p_next)?;
+            submit_if_payload(device, inline.p_code, inline.code_size)
+        };
+        info.stages().iter().enumerate().filter_map(|(index, stage)| Some((index, job(stage)?))).collect()
+    }
+}
+
+macro_rules! hook {
+    ($name:ident, $info:ident) => {
+        pub unsafe extern "system" fn $name(
+            handle: vk::Device,
+            cache: vk::PipelineCache,
+            count: u32,
+            infos: *const vk::$info<'_>,
+            allocator: *const vk::AllocationCallbacks<'_>,
+            out: *mut vk::Pipeline,
+        ) -> vk::Result {
+            // SAFETY: the command's valid usage.
+            unsafe {
+                device::with(handle, vk::Result::ERROR_UNKNOWN, |device| {
+                    let next = |count, infos, out| (device.next.$name)(handle, cache, count, infos, allocator, out);
+                    create(device, array(infos, count as usize), allocator, out, next)
+                })
+            }
+        }
+    };
+}
+
+hook!(create_compute_pipelines, ComputePipelineCreateInfo);
+hook!(create_graphics_pipelines, GraphicsPipelineCreateInfo);
+
+unsafe fn create<'a, Info: CreateInfo<'a>>(
+    device: &Device,
+    entries: &[Info],
+    allocator: *const vk::AllocationCallbacks<'_>,
+    out: *mut vk::Pipeline,
+    next: impl FnOnce(u32, *const Info, *mut vk::Pipeline) -> vk::Result,
+) -> vk::Result {
+    // SAFETY: the command's valid usage, and `batch` outlives the call that reads from it.
+    unsafe {
+        // All inline payloads are queued before the first is waited for.
+        let guests: Vec<_> = entries.iter().map(|info| guests(device, info)).collect();
+        if guests.iter().all(Vec::is_empty) {
+            return next(entries.len() as u32, entries.as_ptr(), out);
+        }
+
+        let out = null_handles(out, entries.len() as u32);
+        let returns_early = |index: usize| flags(entries[index]).contains(Flags::EARLY_RETURN_ON_FAILURE);
+        let mut batch = Batch { device, allocator, modules: Vec::new(), stages: Vec::new(), held: Vec::new() };
+        let (mut ready, mut failures) = (Vec::new(), Vec::new());
+        for (index, (info, guests)) in entries.iter().zip(&guests).enumerate() {
+            match batch.substitute(*info, guests).and_then(|info| rebase(device, info, &ready)) {
+                Ok(info) => ready.push((index, info)),
+                Err(failure) => {
+                    failures.push((index, failure));
+                    if returns_early(index) {
+                        break;
+                    }
+                }
+            }
+        }
+        let result = create_some(ready, out, next);
+        // What lies past an early return of the driver's was never attempted.
+        let last = (0..out.len()).find(|&index| out[index].is_null() && returns_early(index)).unwrap_or(out.len());
+        failures.into_iter().filter(|failure| failure.0 <= last).map(|failure| failure.1).fold(result, worse)
+    }
+}
+
+/// Points a derivative at its base's place among the entries that are `ready`.
+unsafe fn rebase<'a, Info: CreateInfo<'a>>(
+    device: &Device,
+    mut info: Info,
+    ready: &[(usize, Info)],
+) -> Result<Info, vk::Result> {
+    // SAFETY: the caller's promise.
+    let is_derivative = |info| unsafe { flags(info) }.contains(Flags::DERIVATIVE);
+    let Some(base) = usize::try_from(*info.common().2).ok().filter(|_| is_derivative(info)) else { return Ok(info) };
+    if let Ok(place) = ready.binary_search_by_key(&base, |entry| entry.0) {
+        *info.common().2 = place as i32;
+        return Ok(info);
+    }
+    // Deriving is only a hint, so the entry can do without its base, if the flag is ours to clear.
+    let (_, flags, base_index) = info.common();
+    *flags &= !Flags::DERIVATIVE;
+    *base_index = -1;
+    if is_derivative(info) {
+        report(device, &format!("a pipeline derives from entry {base} of its batch, which was not created"));
+        return Err(vk::Result::ERROR_UNKNOWN);
+    }
+    Ok(info)
+}
+
+/// Owns what the changed create infos of one call point to.
+struct Batch<'call, 'a> {
+    device: &'call Device,
+    allocator: *const vk::AllocationCallbacks<'call>,
+    modules: Vec<vk::ShaderModule>,
+    stages: Vec<Vec<Stage<'a>>>,
+    held: Vec<Substitute<'call>>,
+}
+
+impl<'call, 'a> Batch<'call, 'a> {
+    /// A copy of `info` with translated code in its guest stages.
+    unsafe fn substitute<Info: CreateInfo<'a>>(
+        &mut self,
+        mut info: Info,
+        guests: &'call Guests,
+    ) -> Result<Info, vk::Result> {
+        if guests.is_empty() {
+            return Ok(info);
+        }
+        // SAFETY: the caller's promise.
+        let (flags, mut stages) = unsafe { (flags(info), info.stages().to_vec()) };
+        if flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED)
+            && guests.iter().any(|(_, job)| job.poll().is_none())
+        {
+            return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
+        }
+        guests.iter().for_each(|(_, job)| self.device.jobs.hurry(job));
+        // No stage is skipped after a failure, so that one attempt reports every error.
+        // SAFETY: the caller's promise.
+        let results = guests.iter().map(|(index, job)| unsafe { self.substitute_stage(&mut stages[*index], job) });
+        results.map(|result| result.err().unwrap_or(vk::Result::SUCCESS)).fold(vk::Result::SUCCESS, worse).result()?;
+        info.set_stages(&stages);
+        self.stages.push(stages);
+        Ok(info)
+    }
+
+    unsafe fn substitute_stage(&mut self, stage: &mut Stage<'a>, job: &'call Job) -> Result<(), vk::Result> {
+        use vk::PipelineShaderStageCreateFlags as StageFlags;
+        // SAFETY: the stage is valid, and so are the device and the allocator.
+        let substitute = unsafe {
+            let substitute =
+                Substitute::new(self.device, job, stage.stage, stage.p_next).ok_or(vk::Result::ERROR_UNKNOWN)?;
+            let info = vk::ShaderModuleCreateInfo::default().code(substitute.spirv);
+            (self.device.next.create_module)(self.device.handle, &info, self.allocator, &mut stage.module).result()?;
+            substitute
+        };
+        self.modules.push(stage.module);
+        stage.p_name = ENTRY_POINT.as_ptr();
+        stage.p_next = substitute.chain(stage.p_next);
+        if substitute.fixed_subgroups {
+            stage.flags &= !StageFlags::ALLOW_VARYING_SUBGROUP_SIZE;
+        }
+        if substitute.full_subgroups {
+            stage.flags |= StageFlags::REQUIRE_FULL_SUBGROUPS;
+        }
+        self.held.push(substitute);
+        Ok(())
+    }
+}
+
+impl Drop for Batch<'_, '_> {
+    fn drop(&mut self) {
+        for &module in &self.modules {
+            // SAFETY: the module is ours, and a pipeline does not need its modules once it exists.
+            unsafe { (self.device.next.destroy_module)(self.device.handle, module, self.allocator) }
+        }
+    }
+}
