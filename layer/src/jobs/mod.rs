@@ -5,11 +5,12 @@ mod cache;
 mod pool;
 mod work;
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use vkguest::{Payload, PayloadHash, Stage};
+use vkguest::{OutputCopy, Payload, PayloadHash, Stage};
 
 use self::cache::Cache;
 use self::pool::Pool;
@@ -25,6 +26,10 @@ pub struct Translated {
     pub stage: Stage,
     /// Whether it needs full subgroups of the target's size.
     pub whole_wave: bool,
+    /// What a pixel shader needs its vertex shader to write twice.
+    pub needed_copies: Vec<OutputCopy>,
+    /// A vertex shader's payload, from which a version with such copies can be made.
+    vertex_payload: Option<Payload>,
 }
 
 /// A failure is a message that names the shader and the cause.
@@ -116,6 +121,14 @@ impl Jobs {
         }
     }
 
+    /// The code of a stage in a pipeline whose pixel shader needs `copies`. That is rare, so it is not kept.
+    pub fn with_copies<'a>(&self, translated: &'a Translated, copies: &[OutputCopy]) -> Result<Cow<'a, [u32]>, String> {
+        match translated.vertex_payload.as_ref().filter(|_| !copies.is_empty()) {
+            Some(payload) => self.shared.work.translate_with_copies(payload, copies).map(Cow::Owned),
+            None => Ok(Cow::Borrowed(&translated.spirv)),
+        }
+    }
+
     /// The outcome, as soon as it can be had.
     pub fn finish<'a>(&self, job: &'a Job) -> &'a Outcome {
         self.hurry(job);
@@ -133,7 +146,9 @@ impl Shared {
         let hash = input.payload.hash();
         let outcome = catch(|| work(&input)).unwrap_or_else(|panic| Err(format!("shader {hash}: {panic}")));
         let bytes = match job.outcome.get_or_init(|| outcome) {
-            Ok(translated) => translated.spirv.capacity() * 4,
+            Ok(translated) => {
+                translated.spirv.capacity() * 4 + translated.vertex_payload.as_ref().map_or(0, Payload::size)
+            }
             Err(message) => message.len(),
         };
         self.cache.lock().resize(&hash, JOB_OVERHEAD_BYTES + bytes);

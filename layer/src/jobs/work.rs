@@ -7,7 +7,7 @@ use std::time::Instant;
 use std::{fs, thread};
 
 use tracing::{debug, info, warn};
-use vkguest::{Lowering, Payload};
+use vkguest::{Lowering, OutputCopy, Payload, Stage};
 
 use super::{Outcome, Translated};
 use crate::device::Capabilities;
@@ -69,9 +69,19 @@ impl Work {
         self.dump(&hash, "ir", || vkguest::translate_to_ir(payload, target, options).ok());
 
         let whole_wave = result.as_ref().is_ok_and(|translation| translation.lowering == Lowering::WholeWave);
+        let needed_copies = result.as_ref().map(|translation| translation.needed_copies.clone()).unwrap_or_default();
+        let vertex_payload = (stage == Stage::Vertex).then(|| payload.clone());
         let mut spirv = replacement.map_or_else(|| result.map(|translation| translation.spirv), Ok)?;
         spirv.shrink_to_fit();
-        Ok(Translated { spirv, stage, whole_wave })
+        Ok(Translated { spirv, stage, whole_wave, needed_copies, vertex_payload })
+    }
+
+    pub fn translate_with_copies(&self, payload: &Payload, copies: &[OutputCopy]) -> Result<Vec<u32>, String> {
+        let capabilities = self.capabilities.as_ref().ok_or("the device lacks Vulkan 1.1")?;
+        let mut options = self.settings.options.clone();
+        options.output_copies = copies.into();
+        let translation = catch(|| vkguest::translate(payload, &capabilities.target, &options))?;
+        Ok(translation.map_err(|error| error.to_string())?.spirv)
     }
 
     /// The command that translates a dumped payload as this device did.

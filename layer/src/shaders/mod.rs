@@ -4,11 +4,12 @@ pub mod module;
 pub mod object;
 pub mod pipeline;
 
+use std::borrow::Cow;
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 
 use ash::vk;
-use vkguest::Payload;
+use vkguest::{OutputCopy, Payload};
 
 use crate::chain;
 use crate::device::Device;
@@ -31,7 +32,7 @@ unsafe fn submit_if_payload(device: &Device, code: *const u32, size: usize) -> O
 
 /// What to give the driver in place of a guest stage.
 struct Substitute<'a> {
-    spirv: &'a [u32],
+    spirv: Cow<'a, [u32]>,
     /// Whether the stage may not have subgroups of varying size.
     fixed_subgroups: bool,
     /// Whether the stage must ask for full subgroups.
@@ -43,14 +44,22 @@ struct Substitute<'a> {
 impl<'a> Substitute<'a> {
     /// Waits for `job`, and fits its code to a stage. A failure is reported before this returns.
     ///
+    /// `copies` are those that the pixel shader needs, if a guest vertex shader feeds it in the same pipeline.
+    ///
     /// # Safety
     /// `p_next` is the stage's chain.
-    unsafe fn new(device: &Device, job: &'a Job, stage: vk::ShaderStageFlags, p_next: *const c_void) -> Option<Self> {
+    unsafe fn new(
+        device: &Device,
+        job: &'a Job,
+        stage: vk::ShaderStageFlags,
+        p_next: *const c_void,
+        copies: Option<&[OutputCopy]>,
+    ) -> Option<Self> {
         let result = device.jobs.finish(job).as_ref().map_err(String::clone).and_then(|translated| {
             let name =
                 |cause| format!("shader {}: {cause}", job.hash().map(|hash| hash.to_string()).unwrap_or_default());
             // SAFETY: the caller's promise.
-            Self::fit(device, translated, stage, unsafe { chain::find(p_next) }, p_next).map_err(name)
+            Self::fit(device, translated, stage, unsafe { chain::find(p_next) }, p_next, copies).map_err(name)
         });
         result.inspect_err(|message| report(device, message)).ok()
     }
@@ -61,12 +70,17 @@ impl<'a> Substitute<'a> {
         stage: vk::ShaderStageFlags,
         asked: Option<&RequiredSize>,
         p_next: *const c_void,
+        copies: Option<&[OutputCopy]>,
     ) -> Result<Self, String> {
         let packed_for = translated.stage.vk_flags();
         if stage != packed_for {
             return Err(format!("it was packed for the {packed_for:?} stage but is used as {stage:?}"));
         }
-        let spirv = &translated.spirv;
+        if let (Some(copy), None) = (translated.needed_copies.first(), copies) {
+            let need = "fragmentShaderBarycentric, or a guest vertex shader just before it in the same pipeline";
+            return Err(format!("it interpolates location {} in two ways, which needs {need}", copy.from));
+        }
+        let spirv = device.jobs.with_copies(translated, copies.unwrap_or_default())?;
         let Some(capabilities) = device.capabilities.as_ref().filter(|_| translated.whole_wave) else {
             return Ok(Self { spirv, fixed_subgroups: false, full_subgroups: false, required_size: None });
         };

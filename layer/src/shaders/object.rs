@@ -40,7 +40,7 @@ pub unsafe extern "system" fn create(
             let (mut ready, mut substitutes) = (Vec::new(), Vec::new());
             let mut link_is_broken = false;
             for (index, (info, job)) in entries.iter().zip(&jobs).enumerate() {
-                match job.as_ref().map(|job| Substitute::new(device, job, info.stage, info.p_next)) {
+                match job.as_ref().map(|job| Substitute::new(device, job, info.stage, info.p_next, None)) {
                     None => ready.push((index, *info)),
                     Some(None) => link_is_broken |= info.flags.contains(Flags::LINK_STAGE),
                     Some(Some(substitute)) => {
@@ -64,5 +64,6 @@ fn substituted<'a>(mut info: Info<'a>, substitute: &Substitute<'a>) -> Info<'a> 
     if substitute.full_subgroups {
         info.flags |= Flags::REQUIRE_FULL_SUBGROUPS;
     }
-    info.code(bytemuck::cast_slice(substitute.spirv)).name(ENTRY_POINT)
+    (info.p_code, info.code_size) = (substitute.spirv.as_ptr().cast(), size_of_val(&*substitute.spirv));
+    info.name(ENTRY_POINT)
 }

@@ -8,6 +8,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use vkguest::OutputCopy;
 
 use super::{ENTRY_POINT, Substitute, create_some, module, null_handles, report, submit_if_payload, worse};
 use crate::chain;
@@ -161,6 +162,13 @@ unsafe fn create<'a, Info: CreateInfo<'a>>(
     }
 }
 
+/// If the stages are a guest vertex shader and a guest pixel shader, what the second needs the first to copy.
+fn needed_copies<'a>(device: &Device, stages: &[Stage<'_>], guests: &'a Guests) -> Option<&'a [OutputCopy]> {
+    let guest = |flag| guests.iter().find(|(index, _)| stages.len() == 2 && stages[*index].stage == flag);
+    let (_, pixel) = guest(vk::ShaderStageFlags::VERTEX).and(guest(vk::ShaderStageFlags::FRAGMENT))?;
+    Some(&device.jobs.finish(pixel).as_ref().ok()?.needed_copies)
+}
+
 /// Points a derivative at its base's place among the entries that are `ready`.
 unsafe fn rebase<'a, Info: CreateInfo<'a>>(
     device: &Device,
@@ -212,22 +220,29 @@ impl<'call, 'a> Batch<'call, 'a> {
             return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
         }
         guests.iter().for_each(|(_, job)| self.device.jobs.hurry(job));
+        let copies = needed_copies(self.device, &stages, guests);
         // No stage is skipped after a failure, so that one attempt reports every error.
         // SAFETY: the caller's promise.
-        let results = guests.iter().map(|(index, job)| unsafe { self.substitute_stage(&mut stages[*index], job) });
+        let results =
+            guests.iter().map(|(index, job)| unsafe { self.substitute_stage(&mut stages[*index], job, copies) });
         results.map(|result| result.err().unwrap_or(vk::Result::SUCCESS)).fold(vk::Result::SUCCESS, worse).result()?;
         info.set_stages(&stages);
         self.stages.push(stages);
         Ok(info)
     }
 
-    unsafe fn substitute_stage(&mut self, stage: &mut Stage<'a>, job: &'call Job) -> Result<(), vk::Result> {
+    unsafe fn substitute_stage(
+        &mut self,
+        stage: &mut Stage<'a>,
+        job: &'call Job,
+        copies: Option<&[OutputCopy]>,
+    ) -> Result<(), vk::Result> {
         use vk::PipelineShaderStageCreateFlags as StageFlags;
         // SAFETY: the stage is valid, and so are the device and the allocator.
         let substitute = unsafe {
-            let substitute =
-                Substitute::new(self.device, job, stage.stage, stage.p_next).ok_or(vk::Result::ERROR_UNKNOWN)?;
-            let info = vk::ShaderModuleCreateInfo::default().code(substitute.spirv);
+            let substitute = Substitute::new(self.device, job, stage.stage, stage.p_next, copies)
+                .ok_or(vk::Result::ERROR_UNKNOWN)?;
+            let info = vk::ShaderModuleCreateInfo::default().code(&substitute.spirv);
             (self.device.next.create_module)(self.device.handle, &info, self.allocator, &mut stage.module).result()?;
             substitute
         };
