@@ -67,6 +67,7 @@ impl Work {
         }
         self.dump(&hash, "s", || vkguest::disassemble(payload).ok());
         self.dump(&hash, "ir", || vkguest::translate_to_ir(payload, target, options).ok());
+        self.dump(&hash, "glsl", || vkguest::translate_to_glsl(payload, target, options).ok());
 
         let whole_wave = result.as_ref().is_ok_and(|translation| translation.lowering == Lowering::WholeWave);
         let needed_copies = result.as_ref().map(|translation| translation.needed_copies.clone()).unwrap_or_default();
@@ -92,7 +93,7 @@ impl Work {
             capabilities.target.subgroup_size,
             if lacking.is_empty() { "" } else { " --without " },
             if options.exact_waves { " --exact-waves" } else { "" },
-            if options.optimise { "" } else { " --no-optimise" },
+            if options.optimise { "" } else { " --no-opt" },
         )
     }
 
