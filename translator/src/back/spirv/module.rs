@@ -219,16 +219,10 @@ impl Module {
         out.0
     }
 
-    /// A decoration group takes one word for each result, where a decoration takes three.
+    /// A decoration group would be shorter, but it crashes version 1.3.239 of the validation layer.
     fn decorate_exact(&mut self) {
-        if self.exact.is_empty() {
-            return;
-        }
-        let group = self.id();
-        self.decorate(group, Decoration::NoContraction, &[]);
-        self.decorations.push(Op::DecorationGroup, &[group]);
-        for results in self.exact.chunks(MAX_OPERANDS - 1) {
-            self.decorations.push_parts(Op::GroupDecorate, [group], results);
+        for result in std::mem::take(&mut self.exact) {
+            self.decorate(result, Decoration::NoContraction, &[]);
         }
     }
 }
