@@ -100,6 +100,15 @@ impl<H: Handle, T> Arena<H, T> {
         H::new(self.0.len() - 1)
     }
 
+    /// Appends `count` copies of `item`, and gives the handle of the first.
+    pub fn push_copies(&mut self, item: T, count: usize) -> H
+    where
+        T: Clone,
+    {
+        self.0.resize(self.0.len() + count, item);
+        H::new(self.0.len() - count)
+    }
+
     /// The handle of an item equal to `item`, which is added if there is none.
     pub fn intern(&mut self, item: T) -> H
     where

@@ -92,6 +92,11 @@ impl SsaBuilder {
         self.variables.push((ty, None, Value::NONE))
     }
 
+    /// The first of `count` new variables.
+    pub fn variables(&mut self, ty: Type, count: usize) -> Variable {
+        self.variables.push_copies((ty, None, Value::NONE), count)
+    }
+
     pub fn new_block(&mut self) -> Block {
         self.states.push(BlockState::default());
         self.builder.new_block()

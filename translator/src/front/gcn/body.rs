@@ -30,7 +30,10 @@ pub(super) struct Body<'a> {
     pub bindings: Vec<Binding>,
     /// The length of the draw data, which starts with the user SGPRs.
     pub draw_words: u16,
+    /// One bit for each pair of scalar registers that may be read as a lane mask. It only saves work.
+    pub mask_pairs: u64,
     /// The words of all blocks, little-endian.
+    #[serde(serialize_with = "as_bytes")]
     pub code: &'a [u8],
     /// In reverse post-order, so the first is the entry. A subroutine appears once for each call.
     pub blocks: Vec<Block>,
@@ -259,6 +262,11 @@ impl Block {
     pub fn code(self, words: &[u32]) -> &[u32] {
         &words[self.start as usize..][..self.length as usize]
     }
+}
+
+/// Writes a slice in one piece; serde would go byte by byte.
+fn as_bytes<S: serde::Serializer>(bytes: &[u8], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytes)
 }
 
 #[cold]

@@ -172,7 +172,8 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
     let resources = (first_binding..).zip(&entries).map(resource).collect();
     let bindings = entries.iter().map(|entry| entry.recipe.binding(entry.kind, entry.access)).collect();
     let (interface, draw_words) = (interface(stage, &registers, &touched), plan.draw_data.len() as u16);
-    let body = Body { registers, set, first_binding, bindings, draw_words, code: &plan.code, blocks, sites };
+    let (mask_pairs, code) = (touched.pairs, &plan.code);
+    let body = Body { registers, set, first_binding, bindings, draw_words, mask_pairs, code, blocks, sites };
     let payload = Payload::wrap_with_interface(Guest::Gcn, stage, &interface, &body.to_bytes()?);
     plan.recipes = entries.into_iter().map(|entry| entry.recipe).collect();
     Ok(Packed { payload, resources, dependencies, stage, registers: shader.registers.clone(), plan })

@@ -86,10 +86,12 @@ impl Check {
 #[derive(Clone, Debug)]
 pub(super) enum Recipe {
     Host,
-    /// `extent` is where the words of its [`Extent`] go in the draw data.
     Buffer {
         descriptor: [Slot; 4],
+        /// Where the words of its [`Extent`] go in the draw data.
         extent: u16,
+        /// The ways in which accesses go past the last record: by the sum of an SGPR and a constant.
+        overhangs: Vec<(Slot, u32)>,
     },
     Images {
         descriptors: Vec<[Slot; 8]>,
@@ -159,9 +161,12 @@ impl Plan {
         for recipe in &self.recipes {
             match recipe {
                 Recipe::Host => descriptors.push(Descriptor::Host),
-                Recipe::Buffer { descriptor, extent } => {
-                    let extent = &mut draw_data[usize::from(*extent)..];
-                    descriptors.push(bound_range(BufferDescriptor(gather(words, *descriptor)), alignment, extent));
+                Recipe::Buffer { descriptor, extent, overhangs } => {
+                    let descriptor = BufferDescriptor(gather(words, *descriptor));
+                    let overhangs =
+                        overhangs.iter().map(|&(slot, bytes)| u64::from(words[slot as usize]) + u64::from(bytes));
+                    let size = overhangs.max().map_or(descriptor.size(), |overhang| reach(descriptor, overhang));
+                    descriptors.push(bound_range(descriptor, size, alignment, &mut draw_data[usize::from(*extent)..]));
                 }
                 Recipe::Images { descriptors: images, facts } => descriptors
                     .extend(images.iter().flat_map(|&slots| views(ImageDescriptor(gather(words, slots)), *facts))),
@@ -172,10 +177,19 @@ impl Plan {
     }
 }
 
-/// The range to bind for a V#. Writes its [`Extent`] to the start of `extent`.
-fn bound_range(descriptor: BufferDescriptor, alignment: u32, extent: &mut [u32]) -> Descriptor {
+/// The bytes that accesses to the records can reach. A swizzled buffer has whole groups of them.
+fn reach(descriptor: BufferDescriptor, overhang: u64) -> u64 {
+    let group = if descriptor.swizzled() { descriptor.index_stride() } else { 1 };
+    match u64::from(descriptor.num_records()).next_multiple_of(group.into()) {
+        0 => 0,
+        records => records * u64::from(descriptor.stride()) + overhang,
+    }
+}
+
+/// The range to bind for `size` bytes of a V#. Writes its [`Extent`] to the start of `extent`.
+fn bound_range(descriptor: BufferDescriptor, size: u64, alignment: u32, extent: &mut [u32]) -> Descriptor {
     let bias = descriptor.address() % u64::from(alignment.max(4));
-    let size = if descriptor.size() == 0 { 0 } else { (bias + descriptor.size()).next_multiple_of(4).min(MAX_RANGE) };
+    let size = if size == 0 { 0 } else { (bias + size).next_multiple_of(4).min(MAX_RANGE) };
     extent[Extent::Bias as usize] = if size == 0 { EMPTY_BIAS } else { bias as u32 };
     extent[Extent::Limit as usize] = size.saturating_sub(bias) as u32;
     extent[Extent::Records as usize] = descriptor.num_records();

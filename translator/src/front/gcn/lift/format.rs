@@ -119,6 +119,11 @@ impl Lifter<'_> {
             channels[channel] = self.choose(present, |this| this.decode(format, word, bit, width), |_| Value::ZERO);
         }
 
+        // Only in this format do the zero bits of an access that is out of range not give 0.
+        if self.is_number(format, &[SNORM_NONZERO]) != Value::FALSE {
+            channels = channels.map(|channel| self.b.op(Op::Select, (location.guard, channel, 0)));
+        }
+
         let is_integer = self.is_number(format, &[descriptor::Format::UINT, descriptor::Format::SINT]);
         let one = self.b.op(Op::Select, (is_integer, 1, 1.0f32));
         let choices = [(1, one), (4, channels[0]), (5, channels[1]), (6, channels[2]), (7, channels[3])];

@@ -80,7 +80,7 @@ impl<'a> Lifter<'a> {
         };
         let words: usize = body.blocks.iter().map(|block| block.length as usize).sum();
         let mut b = SsaBuilder::new(interface, 3 * words + 64);
-        let (state, memories) = (State::new(&mut b), Memories::new(body, &mut b));
+        let (state, memories) = (State::new(&mut b, body.mask_pairs), Memories::new(body, &mut b));
         let killed = b.variable(ir::Type::Bool);
         Self {
             b,

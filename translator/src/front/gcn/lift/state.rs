@@ -25,7 +25,10 @@ pub(super) struct State {
     /// The first of the SGPRs, which are followed by the VGPRs, the masks and SCC.
     first: Variable,
     stale_numbers: Pairs,
-    stale_masks: Pairs,
+    /// One bit for each register that its pair's mask does not show yet.
+    stale_masks: u128,
+    /// Likewise, the pairs whose masks are not kept from block to block, as no instruction should want them.
+    unkept_masks: u128,
     /// The pairs that were last written as masks, on some path.
     pub masks: Pairs,
     /// SCC, if this block has set it.
@@ -38,21 +41,27 @@ pub(super) struct State {
 }
 
 impl State {
-    pub fn new(b: &mut SsaBuilder) -> Self {
-        let first = b.variable(Type::I32);
-        for index in 1..=Sgprs::COUNT + VGPRS + PAIRS {
-            b.variable(if index < Sgprs::COUNT + VGPRS { Type::I32 } else { Type::Bool });
-        }
+    /// `kept` are the pairs whose masks are worth keeping from block to block.
+    pub fn new(b: &mut SsaBuilder, kept: Pairs) -> Self {
+        let first = b.variables(Type::I32, Sgprs::COUNT + VGPRS);
+        b.variables(Type::Bool, PAIRS + 1);
+        let kept = kept | 1 << EXEC | 1 << (Sgprs::VCC.first / 2);
+        let unkept_masks = (0..PAIRS).filter(|pair| kept >> pair & 1 == 0).map(|pair| 3 << (2 * pair)).sum();
         Self {
             first,
             stale_numbers: 0,
-            stale_masks: 0,
+            stale_masks: unkept_masks,
+            unkept_masks,
             masks: 0,
             scc: None,
             unmerged: [Value::NONE; VGPRS],
             written: Vec::with_capacity(VGPRS),
             spills: FxHashMap::default(),
         }
+    }
+
+    fn stale_halves(&self, pair: u8) -> u8 {
+        (self.stale_masks >> (2 * pair)) as u8 & 3
     }
 
     fn sgpr(&self, register: u8) -> Variable {
@@ -169,7 +178,7 @@ impl Lifter<'_> {
     /// Whether a source can be read as a mask with no conversion.
     pub(super) fn has_mask_view(&mut self, source: Source) -> bool {
         match source {
-            Source::Sgprs(sgprs) if self.state.stale_masks >> (sgprs.first / 2) & 1 == 0 => true,
+            Source::Sgprs(sgprs) if self.state.stale_halves(sgprs.first / 2) == 0 => true,
             _ => {
                 let halves = self.read_pair(source);
                 self.plain_mask(halves).is_some()
@@ -179,7 +188,7 @@ impl Lifter<'_> {
 
     #[inline]
     fn mask(&mut self, pair: u8) -> Value {
-        if self.state.stale_masks >> pair & 1 != 0 {
+        if self.state.stale_halves(pair) != 0 {
             self.refresh_mask(pair);
         }
         self.b.read(self.state.mask(pair))
@@ -187,14 +196,24 @@ impl Lifter<'_> {
 
     fn refresh_mask(&mut self, pair: u8) {
         let halves = [0, 1].map(|half| self.b.read(self.state.sgpr(2 * pair + half)));
-        let mask = self.lane_bit(halves);
+        let mask = match (self.plain_mask(halves), self.state.stale_halves(pair)) {
+            (Some(mask), _) => mask,
+            // The other half may be what is left of a mask, and reading it as a number would need a ballot.
+            (None, stale @ (1 | 2)) if halves.iter().any(|&half| self.b.constant(half).is_none()) => {
+                let (word, lanes) = if stale == 1 { (halves[0], (-1, 0)) } else { (halves[1], (0, -1)) };
+                let (in_half, new) = (self.b.op(Op::LaneBit, lanes), self.b.op(Op::LaneBit, [word, word]));
+                let old = self.b.read(self.state.mask(pair));
+                self.b.op(Op::Select, [in_half, new, old])
+            }
+            _ => self.b.op(Op::LaneBit, halves),
+        };
         self.add_mask_view(2 * pair, mask);
     }
 
     /// Gives a pair that was just written as numbers the mask that they stand for.
     pub(super) fn add_mask_view(&mut self, first: u8, mask: Value) {
         self.b.write(self.state.mask(first / 2), mask);
-        self.state.stale_masks &= !(1 << (first / 2));
+        self.state.stale_masks &= !(3 << first);
     }
 
     fn lane_bit(&mut self, halves: [Value; 2]) -> Value {
@@ -243,8 +262,7 @@ impl Lifter<'_> {
             self.refresh_numbers(pair);
         }
         self.b.write(self.state.sgpr(register), word);
-        // M0 has no other half, so it is never a mask.
-        self.state.stale_masks |= Pairs::from(register != Sgprs::M0.first) << pair;
+        self.state.stale_masks |= 1 << register;
         self.state.masks &= !(1 << pair);
     }
 
@@ -314,9 +332,10 @@ impl Lifter<'_> {
         while self.state.stale_numbers != 0 {
             self.refresh_numbers(self.state.stale_numbers.trailing_zeros() as u8);
         }
-        while self.state.stale_masks != 0 {
-            self.refresh_mask(self.state.stale_masks.trailing_zeros() as u8);
+        while let stale @ 1.. = self.state.stale_masks & !self.state.unkept_masks {
+            self.refresh_mask(stale.trailing_zeros() as u8 / 2);
         }
+        self.state.stale_masks = self.state.unkept_masks;
         if let Some(scc) = self.state.scc.take() {
             let value = self.resolve(scc);
             self.b.write(self.state.scc(), value);

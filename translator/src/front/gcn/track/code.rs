@@ -20,6 +20,8 @@ pub(super) struct Routine {
     pub words: Vec<u32>,
     /// In the order of their addresses.
     pub blocks: Vec<CodeBlock>,
+    pub has_images: bool,
+    pub reads_lanes: bool,
 }
 
 #[derive(Clone)]
@@ -57,7 +59,14 @@ impl Routine {
     /// `budget` is how many more instructions the shader may have.
     pub fn read(address: u64, memory: &dyn GuestMemory, budget: usize) -> Result<Self> {
         let (instructions, words) = (Vec::with_capacity(256), Vec::with_capacity(512));
-        let mut routine = Self { address, instructions, words, blocks: Vec::new() };
+        let mut routine = Self {
+            address,
+            instructions,
+            words,
+            blocks: Vec::with_capacity(16),
+            has_images: false,
+            reads_lanes: false,
+        };
         let mut reader = Reader::new(address, memory);
         let mut targets = vec![0];
         let mut followed = 0;
@@ -97,8 +106,13 @@ impl Routine {
             if self.instructions.len() >= budget {
                 return Err(Error::too_large("instructions", MAX_INSTRUCTIONS));
             }
+            self.has_images |= matches!(instruction.operands, Operands::Image(_));
+            self.reads_lanes |= matches!(instruction.opcode, Opcode::VReadfirstlaneB32 | Opcode::VReadlaneB32);
             self.instructions.push(instruction);
-            instruction.words().iter().for_each(|&word| self.words.push(word));
+            self.words.push(window[0]);
+            if instruction.words().len() == 2 {
+                self.words.push(window[1]);
+            }
             next += instruction.words().len() as i64;
             if let Some(flow) = flow_after(&instruction, next) {
                 break flow;
@@ -184,7 +198,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The chunk that holds the word at `offset`, and the word's place in it.
-    #[inline]
+    #[inline(always)]
     fn locate(&mut self, offset: i64) -> (&mut Chunk, usize) {
         let word = address_of(self.origin, offset) / 4;
         let number = word / CHUNK_WORDS as u64;
@@ -194,6 +208,7 @@ impl<'a> Reader<'a> {
         (&mut self.chunks[self.recent.1], word as usize % CHUNK_WORDS)
     }
 
+    #[cold]
     fn switch_to(&mut self, number: u64) {
         let index = *self.by_number.entry(number).or_insert_with(|| {
             let mut words = [0; CHUNK_WORDS];
@@ -205,6 +220,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Marks `offset` as the start of an instruction, and says whether that is news.
+    #[inline]
     fn visit(&mut self, offset: i64) -> bool {
         let (chunk, place) = self.locate(offset);
         let fresh = chunk.visited >> place & 1 == 0;
@@ -212,7 +228,6 @@ impl<'a> Reader<'a> {
         fresh
     }
 
-    #[inline]
     fn word(&mut self, offset: i64) -> Option<u32> {
         let (memory, address) = (self.memory, address_of(self.origin, offset));
         let (chunk, place) = self.locate(offset);
@@ -223,7 +238,12 @@ impl<'a> Reader<'a> {
     }
 
     /// The longest instruction's worth of words, and how many of them are mapped.
+    #[inline]
     fn window(&mut self, offset: i64) -> ([u32; 2], usize) {
+        let (chunk, place) = self.locate(offset);
+        if let (u64::MAX, Some(&words)) = (chunk.loaded, chunk.words[place..].first_chunk()) {
+            return (words, 2);
+        }
         let Some(first) = self.word(offset) else { return ([0; 2], 0) };
         self.word(offset + 1).map_or(([first, 0], 1), |second| ([first, second], 2))
     }

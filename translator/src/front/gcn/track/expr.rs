@@ -13,7 +13,7 @@ use crate::gcn::draw::{self, Slot};
 use crate::ir::Op;
 
 /// A deeper expression counts as unknown. This bounds every recursion over expressions.
-const MAX_DEPTH: u8 = 64;
+const MAX_DEPTH: u8 = 250;
 /// Steps of tracking: about one for each instruction visited and each expression formed.
 const MAX_WORK: usize = 1 << 22;
 
@@ -61,6 +61,9 @@ pub(super) enum Kind {
         node: u16,
         instruction: u32,
     },
+    /// Its argument, as far as vector instructions show it. They may have written only some lanes,
+    /// so this serves only where the other choice is to refuse the shader.
+    FromLanes,
     Unknown,
 }
 
@@ -132,7 +135,7 @@ impl Exprs {
     }
 
     pub fn apply(&mut self, op: Op, args: [Id; 3]) -> Id {
-        match (op, args, args.map(|arg| self.bits(arg))) {
+        match (op, args, [self.bits(args[0]), self.bits(args[1]), self.bits(args[2])]) {
             (_, _, [Some(a), Some(b), Some(c)]) => self.constant(draw::evaluate(op, [a, b, c])),
             (Op::Select, [_, a, b], [condition, ..]) if condition.is_some() || a == b => {
                 if condition == Some(0) {
@@ -143,7 +146,7 @@ impl Exprs {
             }
             (Op::IAdd | Op::Or, [Id::ZERO, a, _] | [a, Id::ZERO, _], _) => a,
             // Of what is done to an unknown value, only the arithmetic of indexing is worth keeping.
-            (Op::IAdd | Op::IMul | Op::Shl, [a, b, _], _) if self.is_fixed(a) || self.is_fixed(b) => {
+            (Op::IAdd | Op::IMul | Op::Shl | Op::And, [a, b, _], _) if self.is_fixed(a) || self.is_fixed(b) => {
                 self.node(op, args)
             }
             (Op::Select, [condition, ..], _) if condition != Id::UNKNOWN => self.node(op, args),
@@ -168,14 +171,23 @@ impl Exprs {
         self.intern(Expr { kind: Kind::Word(offset), args: [origin, Id::ZERO, Id::ZERO, Id::ZERO] })
     }
 
+    pub fn read_from_lanes(&mut self, id: Id) -> Id {
+        if id == Id::UNKNOWN {
+            id
+        } else {
+            self.intern(Expr { kind: Kind::FromLanes, args: [id, Id::ZERO, Id::ZERO, Id::ZERO] })
+        }
+    }
+
     fn intern(&mut self, expr: Expr) -> Id {
         self.work += 1;
         let entry = match self.ids.entry(expr) {
             Entry::Occupied(entry) => return *entry.get(),
             Entry::Vacant(entry) => entry,
         };
-        let (mut depth, mut fixed) = (0, !matches!(expr.kind, Kind::Phi { .. } | Kind::Condition { .. }));
-        for arg in expr.args.map(|arg| &self.rows[arg.index()]) {
+        let (mut depth, mut fixed) =
+            (0, !matches!(expr.kind, Kind::Phi { .. } | Kind::Condition { .. } | Kind::FromLanes));
+        for arg in expr.args.iter().map(|arg| &self.rows[arg.index()]) {
             (depth, fixed) = (depth.max(arg.depth + 1), fixed && arg.fixed);
         }
         if depth > MAX_DEPTH {
@@ -186,6 +198,7 @@ impl Exprs {
     }
 
     /// Rewrites `ids`, putting what `replace` gives in the place of each varying part that it answers for.
+    /// What comes from lanes is taken at its word.
     pub fn substitute<const N: usize>(
         &mut self,
         ids: [Id; N],
@@ -214,6 +227,7 @@ impl Exprs {
                 Kind::Apply(op) => self.apply(op, [args[0], args[1], args[2]]),
                 Kind::Origin { buffer, load } => self.origin(buffer, args, load),
                 Kind::Word(offset) => self.word(args[0], offset),
+                Kind::FromLanes => args[0],
                 _ => id,
             }
         });

@@ -23,6 +23,8 @@ use crate::gcn::{GuestMemory, Registers};
 
 /// The node that stands before the shader's first instruction, and has no code.
 const START: usize = 0;
+/// After so many visits a node's phis stay, even if they look needless, so that the search must end.
+const OPTIMISTIC_VISITS: u8 = 32;
 
 pub(super) struct Node {
     pub routine: usize,
@@ -36,6 +38,7 @@ pub(super) struct Node {
     /// What holds before and after it, once it has been reached.
     states: Option<Box<[State; 2]>>,
     queued: bool,
+    visits: u8,
 }
 
 impl Node {
@@ -66,6 +69,7 @@ pub(super) struct Graph<'a> {
     /// The first node of each routine under each frame.
     instances: FxHashMap<(Option<usize>, usize), usize>,
     instructions: usize,
+    follows_vgprs: bool,
     queue: BinaryHeap<Reverse<usize>>,
 }
 
@@ -86,6 +90,7 @@ impl<'a> Graph<'a> {
             frames: Vec::new(),
             instances: FxHashMap::default(),
             instructions: 0,
+            follows_vgprs: false,
             queue: BinaryHeap::new(),
         };
         let initial = graph.initial_state(registers, stage);
@@ -136,6 +141,7 @@ impl<'a> Graph<'a> {
             return Err(Error::invalid(format!("the code address {concrete:#x} is not a multiple of 4")));
         }
         let routine = Routine::read(concrete, self.memory, MAX_INSTRUCTIONS - self.instructions)?;
+        self.follows_vgprs |= routine.has_images && routine.reads_lanes;
         self.routines.push((routine, address));
         self.routine_at.insert(concrete, self.routines.len() - 1);
         Ok(self.routines.len() - 1)
@@ -174,14 +180,13 @@ impl<'a> Graph<'a> {
     fn incoming(&mut self, index: usize) -> Result<State> {
         let node = &self.nodes[index];
         let results = node.predecessors.iter().filter_map(|&from| Some(&self.nodes[from].states.as_ref()?[1]));
-        // Every cycle has an edge to a node that is no later. Phis there stay, so the search ends.
-        let closes_cycle = node.predecessors.last().is_some_and(|&last| last >= index);
-        let earlier = node.states.as_ref().filter(|_| closes_cycle).map(|states| &states[0]);
+        let optimistic = node.visits < OPTIMISTIC_VISITS || node.predecessors.len() == 1;
+        let earlier = node.states.as_ref().filter(|_| !optimistic).map(|states| &states[0]);
         let mut states = results.chain(earlier);
         let mut state = states.next().cloned().unwrap_or_else(State::zeros);
         for other in states {
             self.compiler.exprs.spend(4 + other.spills.len())?;
-            state.merge(other, index as u16, &mut self.compiler.exprs);
+            state.merge(other, index as u16, optimistic, &mut self.compiler.exprs);
         }
         Ok(state)
     }
@@ -196,12 +201,14 @@ impl<'a> Graph<'a> {
         let block = &routine.blocks[node.block];
         let mut after = before.clone();
         node.uses.clear();
+        node.visits = node.visits.saturating_add(1);
         let mut machine = Machine {
             exprs: &mut self.compiler.exprs,
             state: &mut after,
             touched: &mut self.touched,
             uses: &mut node.uses,
             node: index as u16,
+            follows_vgprs: self.follows_vgprs,
             pc: (*address, block.offset),
             scc: None,
             target: [Id::UNKNOWN; 2],
@@ -297,6 +304,17 @@ impl<'a> Graph<'a> {
 impl Node {
     fn new(routine: usize, block: usize, first: usize, frame: Option<usize>) -> Self {
         let (predecessors, uses) = (SmallVec::new(), Vec::new());
-        Self { routine, block, first, frame, predecessors, exit: Exit::End, uses, states: None, queued: false }
+        Self {
+            routine,
+            block,
+            first,
+            frame,
+            predecessors,
+            exit: Exit::End,
+            uses,
+            states: None,
+            queued: false,
+            visits: 0,
+        }
     }
 }

@@ -7,7 +7,7 @@ use super::expr::Id;
 use super::machine::{BufferMode, BufferUse};
 use crate::error::{Error, Result};
 use crate::gcn::body::{BufferFacts, Extent, MAX_BINDINGS, MAX_DRAW_WORDS, Site};
-use crate::gcn::descriptor::{BufferDescriptor, alignment_bits};
+use crate::gcn::descriptor::{BufferDescriptor, CHANNEL_BITS, alignment_bits};
 use crate::gcn::plan::{Check, Recipe};
 use crate::{Access, ResourceKind};
 
@@ -26,7 +26,8 @@ struct Buffer {
     descriptor: [u32; 4],
     /// The place of its check.
     check: usize,
-    binding: Option<u16>,
+    /// One that ends with the records, and one that goes on past them.
+    bindings: [Option<u16>; 2],
 }
 
 pub(super) struct Layout {
@@ -95,16 +96,16 @@ impl Layout {
     }
 
     pub fn buffer(&mut self, usage: BufferUse, compiler: &mut Compiler<'_>) -> Result<Site> {
-        let BufferUse { descriptor: ids, access, mode } = usage;
+        let BufferUse { descriptor: ids, access, mode, offsets: (soffset, offset) } = usage;
         if mode == BufferMode::Pointer || !compiler.exprs.all_fixed(&ids) {
             return Ok(self.dynamic());
         }
         let buffer = self.buffers.entry(ids).or_insert_with(|| {
             let (found, nothing) = (compiler.evaluate(ids), BufferFacts([0; 4]));
             compiler.checks.push(Check::Buffer { descriptor: found.slots, mask: nothing, facts: nothing });
-            Buffer { descriptor: found.words, check: compiler.checks.len() - 1, binding: None }
+            Buffer { descriptor: found.words, check: compiler.checks.len() - 1, bindings: [None; 2] }
         });
-        let (descriptor, binding) = (BufferDescriptor(buffer.descriptor), buffer.binding);
+        let (descriptor, bindings) = (BufferDescriptor(buffer.descriptor), buffer.bindings);
         let needed = needed_facts(mode, descriptor);
         if let Check::Buffer { mask, facts, .. } = &mut compiler.checks[buffer.check] {
             *mask = mask.union(needed);
@@ -115,20 +116,58 @@ impl Layout {
         if self.has_scratch && mode != BufferMode::Scalar && descriptor.swizzled() && descriptor.adds_lane() {
             return Ok(Site::Scratch(facts));
         }
-        let binding = match binding {
+        let overhang = match (mode, descriptor.stride()) {
+            (BufferMode::Scalar, _) => None,
+            (_, 0) if !descriptor.swizzled() => None,
+            (_, 1..) if compiler.exprs.is_fixed(soffset) => {
+                let bytes = overhang(mode, offset, descriptor);
+                (bytes != 0 || soffset != Id::ZERO || descriptor.swizzled()).then(|| (compiler.slot(soffset), bytes))
+            }
+            // Nothing says how far it reaches.
+            _ => return Ok(self.dynamic()),
+        };
+        let binding = match bindings[usize::from(overhang.is_some())] {
             Some(binding) => binding,
             None if self.bound_buffers == MAX_BOUND_BUFFERS => return Ok(self.dynamic()),
             None => {
                 let extent = self.append(&[Id::ZERO; Extent::WORDS])?;
-                let recipe = Recipe::Buffer { descriptor: ids.map(|id| compiler.slot(id)), extent };
+                let recipe =
+                    Recipe::Buffer { descriptor: ids.map(|id| compiler.slot(id)), extent, overhangs: Vec::new() };
                 let binding = self.add(ResourceKind::StorageBuffer, access, recipe)?;
-                self.buffers.entry(ids).and_modify(|buffer| buffer.binding = Some(binding));
+                self.buffers
+                    .entry(ids)
+                    .and_modify(|buffer| buffer.bindings[usize::from(overhang.is_some())] = Some(binding));
                 self.bound_buffers += 1;
                 binding
             }
         };
         self.allow(binding, access);
+        if let (Some((soffset, bytes)), Recipe::Buffer { overhangs, .. }) =
+            (overhang, &mut self.entries[usize::from(binding)].recipe)
+        {
+            compiler.exprs.spend(overhangs.len())?;
+            match overhangs.iter_mut().find(|known| known.0 == soffset) {
+                Some(known) => known.1 = known.1.max(bytes),
+                None => overhangs.push((soffset, bytes)),
+            }
+        }
         Ok(Site::Buffer { binding, facts })
+    }
+}
+
+/// How far an access with the constant `offset` goes past its record, which the range check allows.
+fn overhang(mode: BufferMode, offset: u16, descriptor: BufferDescriptor) -> u32 {
+    let element = |data_format: u8| CHANNEL_BITS[usize::from(data_format)].into_iter().map(u32::from).sum::<u32>() / 8;
+    let bytes = match mode {
+        BufferMode::Untyped(bytes) => bytes.into(),
+        BufferMode::Typed(data_format) => element(data_format),
+        _ => element(descriptor.format().data),
+    };
+    let excess = (u32::from(offset) + bytes).saturating_sub(descriptor.stride());
+    if descriptor.swizzled() {
+        excess.next_multiple_of(descriptor.element_size()) * descriptor.index_stride()
+    } else {
+        excess
     }
 }
 
@@ -137,7 +176,7 @@ fn needed_facts(mode: BufferMode, descriptor: BufferDescriptor) -> BufferFacts {
     let aligned = |data_format| BufferFacts::ADDRESSING.union(BufferFacts([alignment_bits(data_format), 0, 0, 0]));
     match mode {
         BufferMode::Scalar | BufferMode::Pointer => BufferFacts([0; 4]),
-        BufferMode::Untyped => BufferFacts::ADDRESSING,
+        BufferMode::Untyped(_) => BufferFacts::ADDRESSING,
         BufferMode::Typed(data_format) => aligned(data_format),
         BufferMode::Formatted => aligned(descriptor.format().data).union(BufferFacts::FORMAT),
     }

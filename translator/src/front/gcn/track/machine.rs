@@ -11,8 +11,10 @@ use crate::ir::Op;
 const SCC: usize = Sgprs::COUNT;
 const REGISTERS: usize = SCC + 1;
 const LANES: u16 = 64;
+/// The lane number under which a whole VGPR is followed.
+const ALL_LANES: u16 = LANES;
 
-/// The scalar registers and SCC, and the lanes of VGPRs that hold spilled ones.
+/// The scalar registers and SCC, and what is known of VGPRs: mostly lanes that hold spilled registers.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct State {
     pub registers: [Id; REGISTERS],
@@ -35,25 +37,45 @@ impl State {
         self.spills.binary_search_by_key(&number, |spill| spill.0)
     }
 
+    fn set_spill(&mut self, number: u16, word: Id) {
+        match self.find_spill(number) {
+            Ok(at) => self.spills[at].1 = word,
+            Err(at) => self.spills.insert(at, (number, word)),
+        }
+    }
+
     /// Makes this what holds at the start of `node`, given that `other` may hold there too.
-    pub fn merge(&mut self, other: &Self, node: u16, exprs: &mut Exprs) {
-        for (register, (own, other)) in (0..).zip(self.registers.iter_mut().zip(&other.registers)) {
-            if own != other {
-                *own = exprs.leaf(Kind::Phi { node, register });
+    /// With `optimistic`, a way in that brings back the node's own phi counts for nothing.
+    pub fn merge(&mut self, other: &Self, node: u16, optimistic: bool, exprs: &mut Exprs) {
+        let mut join = |register: u16, own: &mut Id, other: Id| {
+            let phi = Kind::Phi { node, register };
+            *own = match (exprs[*own].kind == phi, exprs[other].kind == phi) {
+                (_, true) if optimistic => *own,
+                (true, _) => *own,
+                (_, true) => other,
+                _ => exprs.leaf(phi),
+            };
+        };
+        for (register, (own, &other)) in (0..).zip(self.registers.iter_mut().zip(&other.registers)) {
+            if *own != other {
+                join(register, own, other);
             }
         }
         self.spills.retain_mut(|(register, own)| {
-            let other = other.get(*register);
-            if other.is_some_and(|other| other != *own) {
-                *own = exprs.leaf(Kind::Phi { node, register: *register });
-            }
-            other.is_some()
+            other
+                .get(*register)
+                .inspect(|&other| {
+                    if other != *own {
+                        join(*register, own, other)
+                    }
+                })
+                .is_some()
         });
     }
 }
 
-fn spill_number(register: u16, lane: u64) -> u16 {
-    REGISTERS as u16 + register * LANES + lane as u16 % LANES
+fn spill_number(register: u16, lane: u16) -> u16 {
+    REGISTERS as u16 + register * (LANES + 1) + lane
 }
 
 /// What an instruction with a site is given.
@@ -79,12 +101,15 @@ pub(super) struct BufferUse {
     pub descriptor: [Id; 4],
     pub access: Access,
     pub mode: BufferMode,
+    /// The offsets from an SGPR and from the instruction. A scalar load has neither.
+    pub offsets: (Id, u16),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum BufferMode {
     Scalar,
-    Untyped,
+    /// So many bytes.
+    Untyped(u8),
     /// With the V#'s format.
     Formatted,
     /// With this data format from the instruction.
@@ -105,6 +130,8 @@ pub(super) struct ImageUse {
 pub(crate) struct Touched {
     pub pointers: bool,
     pub gds: bool,
+    /// One bit for each pair of scalar registers that the ALUs read as a whole.
+    pub pairs: u64,
     /// One bit for each attribute that is interpolated.
     pub attributes: u64,
     /// One bit for each colour target that is exported to.
@@ -117,6 +144,8 @@ pub(super) struct Machine<'a> {
     pub touched: &'a mut Touched,
     pub uses: &'a mut Vec<Use>,
     pub node: u16,
+    /// Whether addresses and descriptors are followed through VGPRs too.
+    pub follows_vgprs: bool,
     /// The address of the routine, and the offset in dwords of the next instruction.
     pub pc: ([Id; 2], i64),
     /// SCC, if this block has set it and nothing has read it yet.
@@ -171,7 +200,7 @@ impl Machine<'_> {
         self.pc.1 += instruction.words().len() as i64;
         let opcode = instruction.opcode;
         match &instruction.operands {
-            Operands::Valu(valu) => self.valu(opcode, valu),
+            Operands::Valu(valu) => self.valu(opcode, valu, index),
             _ if matches!(opcode.family(), Family::Hint | Family::Refused(_) | Family::Branch(_)) => {}
             Operands::Salu(salu) => self.salu(opcode, salu, index),
             Operands::Smrd(smrd) => self.smrd(smrd),
@@ -214,6 +243,14 @@ impl Machine<'_> {
         words
     }
 
+    fn note_pairs(&mut self, sources: &[Source]) {
+        for source in sources {
+            if let Source::Sgprs(Sgprs { first, count: 2 }) = source {
+                self.touched.pairs |= 1 << (first / 2);
+            }
+        }
+    }
+
     fn forget(&mut self, sgprs: Sgprs) {
         sgprs.iter().for_each(|register| self.set_sgpr(register, Id::UNKNOWN));
     }
@@ -233,6 +270,7 @@ impl Machine<'_> {
 
     fn salu(&mut self, opcode: Opcode, salu: &Salu, index: usize) {
         use Opcode::*;
+        self.note_pairs(&salu.src);
         match opcode {
             SGetpcB64 | SSetpcB64 | SSwappcB64 => {
                 self.target = [self.read(salu.src[0]), self.read_high(salu.src[0])];
@@ -287,7 +325,8 @@ impl Machine<'_> {
             }
         };
         self.uses.push(if buffer {
-            Use::Buffer(BufferUse { descriptor, access: Access { read: true, write: false }, mode: BufferMode::Scalar })
+            let access = Access { read: true, write: false };
+            Use::Buffer(BufferUse { descriptor, access, mode: BufferMode::Scalar, offsets: (Id::ZERO, 0) })
         } else {
             Use::Words { origin, offset, count: smrd.dst.count }
         });
@@ -298,36 +337,86 @@ impl Machine<'_> {
     }
 
     #[inline]
-    fn valu(&mut self, opcode: Opcode, valu: &Valu) {
+    fn valu(&mut self, opcode: Opcode, valu: &Valu, index: usize) {
+        // Only the third source can be a mask other than VCC.
+        self.note_pairs(&valu.src[2..3]);
+        let spill = |vgprs: Vgprs, lane: u64| spill_number(vgprs.first.into(), lane as u16 % LANES);
         match (opcode, valu.src[0], valu.src[1]) {
-            (Opcode::VReadlaneB32, source, lane) => {
-                let word = match (source, lane) {
-                    (Source::Vgprs(vgprs), Source::Constant(lane)) => {
-                        self.state.get(spill_number(vgprs.first.into(), lane))
-                    }
+            (Opcode::VReadlaneB32 | Opcode::VReadfirstlaneB32, source, lane) => {
+                let spilled = match (source, lane) {
+                    (Source::Vgprs(vgprs), Source::Constant(lane)) => self.state.get(spill(vgprs, lane)),
                     _ => None,
                 };
-                self.uses.push(Use::Lane { spilled: word.is_some() });
-                self.set_sgpr(valu.sdst.first, word.unwrap_or(Id::UNKNOWN));
+                if opcode == Opcode::VReadlaneB32 {
+                    self.uses.push(Use::Lane { spilled: spilled.is_some() });
+                }
+                let whole = self.read_lanes(source, 0);
+                let word = spilled.unwrap_or_else(|| self.exprs.read_from_lanes(whole));
+                self.set_sgpr(valu.sdst.first, word);
             }
             (Opcode::VWritelaneB32, source, Source::Constant(lane)) if !matches!(source, Source::Vgprs(_)) => {
-                let spill = (spill_number(valu.dst.first.into(), lane), self.read(source));
-                match self.state.find_spill(spill.0) {
-                    Ok(at) => self.state.spills[at] = spill,
-                    Err(at) => self.state.spills.insert(at, spill),
+                let word = self.read(source);
+                if let Ok(whole) = self.state.find_spill(spill_number(valu.dst.first.into(), ALL_LANES)) {
+                    self.state.spills.remove(whole);
                 }
+                self.state.set_spill(spill(valu.dst, lane), word);
             }
             (Opcode::VMovreldB32 | Opcode::VMovrelsdB32, ..) => {
                 self.forget_spills(valu.dst.first.into(), 256 - u16::from(valu.dst.first));
             }
             _ => {
+                let results = self.follows_vgprs.then(|| self.address_arithmetic(opcode, valu, index)).flatten();
                 self.forget(valu.sdst);
                 if matches!(opcode.family(), Family::CompareExec(_) | Family::ClassExec) {
                     self.forget(Sgprs::EXEC);
                 }
                 self.overwrite(valu.dst, false);
+                for (register, word) in valu.dst.iter().zip(results.into_iter().flatten()) {
+                    self.state.set_spill(spill_number(register.into(), ALL_LANES), word);
+                }
             }
         }
+    }
+
+    /// One half of a vector instruction's source.
+    fn read_lanes(&mut self, source: Source, half: u16) -> Id {
+        match source {
+            Source::Vgprs(vgprs) => {
+                self.state.get(spill_number(u16::from(vgprs.first) + half, ALL_LANES)).unwrap_or(Id::UNKNOWN)
+            }
+            _ if half == 0 => self.read(source),
+            _ => self.read_high(source),
+        }
+    }
+
+    /// The results of a vector instruction that can copy a descriptor or index a table. Carries are left out.
+    fn address_arithmetic(&mut self, opcode: Opcode, valu: &Valu, index: usize) -> Option<[Id; 2]> {
+        use Opcode::*;
+        let source = |this: &mut Self, index: usize| this.read_lanes(valu.src[index], 0);
+        let binary = |this: &mut Self, op, [a, b]: [usize; 2]| {
+            let args = [source(this, a), source(this, b)];
+            this.apply(op, args)
+        };
+        let low = match opcode {
+            VMovB32 => source(self, 0),
+            VAddI32 | VAddcU32 => binary(self, Op::IAdd, [0, 1]),
+            VAndB32 => binary(self, Op::And, [0, 1]),
+            VOrB32 => binary(self, Op::Or, [0, 1]),
+            VLshlB32 | VLshlB64 => binary(self, Op::Shl, [0, 1]),
+            VLshlrevB32 => binary(self, Op::Shl, [1, 0]),
+            VMulLoU32 | VMulLoI32 | VMulU32U24 | VMulI32I24 => binary(self, Op::IMul, [0, 1]),
+            VMadU32U24 | VMadI32I24 | VMadU64U32 | VMadI64I32 => {
+                let args = [binary(self, Op::IMul, [0, 1]), source(self, 2)];
+                return Some([self.apply(Op::IAdd, args), self.read_lanes(valu.src[2], 1)]);
+            }
+            VCndmaskB32 => {
+                let condition = self.exprs.leaf(Kind::Condition { node: self.node, instruction: index as u32 });
+                let args = [condition, source(self, 1), source(self, 0)];
+                self.apply(Op::Select, args)
+            }
+            _ => return None,
+        };
+        Some([low, Id::UNKNOWN])
     }
 
     fn buffer(&mut self, opcode: Opcode, buffer: &Buffer) {
@@ -336,10 +425,16 @@ impl Machine<'_> {
             _ if buffer.addr64 => BufferMode::Pointer,
             (_, Some((data, _))) => BufferMode::Typed(data),
             (Family::Load(Width::Format(_)) | Family::Store(Width::Format(_)), None) => BufferMode::Formatted,
-            _ => BufferMode::Untyped,
+            (Family::Load(width) | Family::Store(width), None) => BufferMode::Untyped(match width {
+                Width::UByte | Width::SByte => 1,
+                Width::Dwords(count) => 4 * count,
+                _ => 2,
+            }),
+            _ => BufferMode::Untyped(opcode.info().sources.first().map_or(0, |ty| 4 * ty.dwords())),
         };
         let access = Access { read: !matches!(family, Family::Store(_)), write: !matches!(family, Family::Load(_)) };
-        self.uses.push(Use::Buffer(BufferUse { descriptor: self.sgprs(buffer.resource), access, mode }));
+        let offsets = (self.read(buffer.soffset), buffer.offset);
+        self.uses.push(Use::Buffer(BufferUse { descriptor: self.sgprs(buffer.resource), access, mode, offsets }));
         self.overwrite(buffer.dst, buffer.tfe);
     }
 

@@ -12,6 +12,8 @@ use crate::ir::Op;
 
 /// How many times one instruction's descriptors may be rewritten in the search.
 const MAX_REWRITES: usize = 256;
+/// How far into an index its stride is looked for.
+const FACTOR_DEPTH: u8 = 5;
 
 /// Why descriptors cannot be bound; it completes an error.
 pub(super) type Fault = &'static str;
@@ -67,6 +69,7 @@ pub(super) fn trace(descriptors: [Id; 12], exprs: &mut Exprs, nodes: &[Node]) ->
     let mut next = 0;
     while let Some(&words) = queue.get(next) {
         next += 1;
+        let words = exprs.substitute(words, |_, _| None);
         // Word 0 of an S# may be masked with the T#, so the search starts from the other end.
         let causes = [&words[..8], &words[8..]].map(|words| words.iter().rev().find_map(|&word| cause(exprs, word)));
         let rewritten = match causes {
@@ -153,6 +156,11 @@ fn address_cause(exprs: &Exprs, origin: Id, load: SiteId) -> Cause {
     let args = exprs[origin].args;
     let inner = index.terms.iter().find_map(|&term| match exprs[term].kind {
         Kind::Phi { .. } => Some(Cause::Phi { phi: term, in_address: true }),
+        Kind::Apply(Op::Select)
+            if factor(exprs, term, FACTOR_DEPTH) >= 4 && !exprs.all_fixed(&exprs[term].args[1..]) =>
+        {
+            None
+        }
         Kind::Word(_) | Kind::Apply(Op::Select) => cause(exprs, term),
         _ => None,
     });
@@ -160,7 +168,7 @@ fn address_cause(exprs: &Exprs, origin: Id, load: SiteId) -> Cause {
         Some(cause) => cause,
         None if index.terms.is_empty() => cause(exprs, args[1]).unwrap_or(Cause::Untraceable),
         // Nothing of the pointer is known.
-        None if index.terms.contains(&args[0]) && !exprs.is_fixed(args[1]) => Cause::Untraceable,
+        None if index.terms.contains(&args[0]) => Cause::Untraceable,
         None => Cause::Table(Indexed { index, load, origin }),
     }
 }
@@ -172,23 +180,38 @@ fn index_of(exprs: &Exprs, origin: Id) -> Index {
         match exprs[id] {
             _ if exprs.is_fixed(id) => {}
             Expr { kind: Kind::Apply(Op::IAdd), args } if terms.len() < 8 => sums.extend([args[0], args[1]]),
+            // Compilers add with OR where no bits overlap.
+            Expr { kind: Kind::Apply(Op::Or), args: [a, b, ..] } if is_small_addend(exprs, a, b) => sums.push(b),
+            Expr { kind: Kind::Apply(Op::Or), args: [a, b, ..] } if is_small_addend(exprs, b, a) => sums.push(a),
             _ => terms.push(id),
         }
     }
-    Index { stride: terms.iter().map(|&term| factor(exprs, term)).fold(0, gcd), terms }
+    Index { stride: terms.iter().map(|&term| factor(exprs, term, FACTOR_DEPTH)).fold(0, gcd), terms }
+}
+
+fn is_small_addend(exprs: &Exprs, addend: Id, other: Id) -> bool {
+    exprs
+        .bits(addend)
+        .is_some_and(|bits| bits.checked_ilog2() < Some(factor(exprs, other, FACTOR_DEPTH).trailing_zeros()))
 }
 
 /// A number that divides whatever `id` comes to.
-fn factor(exprs: &Exprs, id: Id) -> u32 {
-    let Expr { kind: Kind::Apply(op), args: [a, b, ..] } = exprs[id] else { return 1 };
-    let product = match (op, exprs.bits(a), exprs.bits(b)) {
-        (Op::IMul, Some(constant), _) => factor(exprs, b).checked_mul(constant),
-        (Op::IMul, _, Some(constant)) => factor(exprs, a).checked_mul(constant),
-        (Op::Shl, _, Some(count @ ..32)) => factor(exprs, a).checked_mul(1 << count),
-        (Op::And, Some(mask), _) | (Op::And, _, Some(mask)) => Some(factor(exprs, a).max(mask & mask.wrapping_neg())),
-        _ => None,
+fn factor(exprs: &Exprs, id: Id, depth: u8) -> u32 {
+    let (op, [a, b, c, _]) = match exprs[id] {
+        Expr { kind: Kind::Const(bits), .. } => return bits.cast_signed().unsigned_abs(),
+        Expr { kind: Kind::Apply(op), args } if depth != 0 => (op, args),
+        _ => return 1,
     };
-    product.unwrap_or(1).max(1)
+    let of = |id| factor(exprs, id, depth - 1);
+    match (op, exprs.bits(b)) {
+        (Op::IMul, _) => of(a).checked_mul(of(b)),
+        (Op::Shl, Some(count @ ..32)) => of(a).checked_mul(1 << count),
+        (Op::IAdd | Op::ISub, _) => Some(gcd(of(a), of(b))),
+        (Op::Select, _) => Some(gcd(of(b), of(c))),
+        (Op::And, _) => 1u32.checked_shl(of(a).trailing_zeros().max(of(b).trailing_zeros())),
+        _ => None,
+    }
+    .unwrap_or(1)
 }
 
 fn gcd(a: u32, b: u32) -> u32 {

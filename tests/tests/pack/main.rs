@@ -1,0 +1,7 @@
+//! What `pack` finds, when its result stays current, and what it refuses.
+
+mod choices;
+mod current;
+mod guest;
+mod refusals;
+mod tracking;
