@@ -57,6 +57,16 @@ impl BufferDescriptor {
         bit(self.0[1], 31)
     }
 
+    /// In a swizzled buffer, the bytes of one record that lie together.
+    pub(crate) fn element_size(self) -> u32 {
+        2 << bits(self.0[3], 19, 2)
+    }
+
+    /// In a swizzled buffer, how many records are interleaved.
+    pub(crate) fn index_stride(self) -> u32 {
+        8 << bits(self.0[3], 21, 2)
+    }
+
     /// Whether the lane's number is added to the index.
     pub(crate) fn adds_lane(self) -> bool {
         bit(self.0[3], 23)
