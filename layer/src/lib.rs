@@ -6,6 +6,7 @@
 //! Every hook is `unsafe` with one contract: its arguments obey the valid usage rules of the Vulkan
 //! command that it stands for.
 
+mod capi;
 mod chain;
 mod device;
 mod ffi;

@@ -1,0 +1,157 @@
+//! Packing Direct3D shaders.
+
+use std::ffi::{CString, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use ash::vk;
+use vkguest::{Stage, d3d};
+
+use super::packed::{Guest, Packed};
+use super::{Status, attempt, lend, needed};
+use crate::ffi::array;
+
+/// A Direct3D register, or the first of a range.
+#[repr(C)]
+pub struct D3dRegister {
+    /// 'b', 't', 's' or 'u' as in HLSL, or 'c' for the hidden counter of the 'u' register with the same number.
+    pub kind: c_char,
+    pub space: u32,
+    pub index: u32,
+}
+
+impl From<d3d::Register> for D3dRegister {
+    fn from(register: d3d::Register) -> Self {
+        let kind = match register.class {
+            d3d::RegisterClass::ConstantBuffer => b'b',
+            d3d::RegisterClass::ShaderResource => b't',
+            d3d::RegisterClass::Sampler => b's',
+            d3d::RegisterClass::UnorderedAccess => b'u',
+            _ => b'c',
+        };
+        Self { kind: kind as c_char, space: register.space, index: register.index }
+    }
+}
+
+/// Moves a register. `*set` and `*binding` come in with their defaults. It is called only during
+/// `vkguest_d3d_pack`, on that thread, and must not throw.
+pub type D3dPlace = Option<
+    unsafe extern "C" fn(
+        context: *mut c_void,
+        stage: vk::ShaderStageFlags,
+        d3d_register: *const D3dRegister,
+        set: *mut u32,
+        binding: *mut u32,
+    ),
+>;
+
+/// Choices for `vkguest_d3d_pack`. A member that is zero has its default.
+#[repr(C)]
+pub struct D3dOptions {
+    pub place: D3dPlace,
+    /// The first argument of `place`.
+    pub context: *mut c_void,
+    /// The number of descriptors in a range that is declared without a bound. By default 256.
+    pub unbounded_count: u32,
+    /// The pipeline's `rasterizationSamples`, for a pixel shader that asks for it. By default 1.
+    pub rasterizer_samples: u32,
+    /// Makes a pixel shader's `SV_Target1` the second blend source of attachment 0.
+    pub dual_source: bool,
+}
+
+/// An input of a vertex shader that comes from a vertex buffer.
+#[repr(C)]
+pub struct D3dAttribute {
+    /// The semantic's name, such as "TEXCOORD". Direct3D ignores its case.
+    pub semantic: *const c_char,
+    pub index: u32,
+    /// The location for `VkVertexInputAttributeDescription`.
+    pub location: u32,
+}
+
+pub(super) struct Parts {
+    pub packed: d3d::Packed,
+    registers: Vec<D3dRegister>,
+    attributes: Vec<D3dAttribute>,
+    /// What the attributes point to.
+    _semantics: Vec<CString>,
+}
+
+impl Parts {
+    fn new(packed: d3d::Packed) -> Self {
+        let semantic = |attribute: &d3d::Attribute| CString::new(&*attribute.semantic).unwrap_or_default();
+        let semantics: Vec<_> = packed.attributes().iter().map(semantic).collect();
+        let attribute = |(attribute, semantic): (&d3d::Attribute, &CString)| D3dAttribute {
+            semantic: semantic.as_ptr(),
+            index: attribute.index,
+            location: attribute.location,
+        };
+        let attributes = packed.attributes().iter().zip(&semantics).map(attribute).collect();
+        let registers = packed.registers().iter().map(|&register| register.into()).collect();
+        Self { packed, registers, attributes, _semantics: semantics }
+    }
+}
+
+fn parts(packed: Option<&Packed>) -> Option<&Parts> {
+    match &packed?.guest {
+        Guest::Direct3d(parts) => Some(parts),
+        Guest::Gcn(_) => None,
+    }
+}
+
+/// Packs a compiled shader: the contents of a `.cso` file, or of the blob that a compiler returns.
+///
+/// `options` may be null. After a failure `*packed` is null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_d3d_pack(
+    container: *const c_void,
+    size: usize,
+    options: Option<&D3dOptions>,
+    packed: Option<&mut MaybeUninit<*mut Packed>>,
+) -> Status {
+    attempt(|| {
+        let out = needed(packed, "packed")?.write(std::ptr::null_mut());
+        let place = options.and_then(|options| Some((options.place?, AtomicPtr::new(options.context))));
+        let bindings = |stage: Stage, register| {
+            let (mut set, mut binding) = d3d::default_binding(stage, register);
+            if let Some((place, context)) = &place {
+                // SAFETY: each pointer lasts for the call.
+                unsafe {
+                    place(context.load(Ordering::Relaxed), stage.vk_flags(), &register.into(), &mut set, &mut binding)
+                };
+            }
+            (set, binding)
+        };
+        let mut choices = d3d::PackOptions::default();
+        choices.bindings = &bindings;
+        if let Some(options) = options {
+            let or = |value, default| if value == 0 { default } else { value };
+            choices.unbounded_count = or(options.unbounded_count, choices.unbounded_count);
+            choices.rasterizer_samples = or(options.rasterizer_samples, choices.rasterizer_samples);
+            choices.dual_source = options.dual_source;
+        }
+        // SAFETY: the header's rule on pointers.
+        let packed = d3d::pack(unsafe { array(container.cast(), size) }, &choices)?;
+        let stage = packed.stage();
+        *out = Packed::new(Guest::Direct3d(Box::new(Parts::new(packed))), stage);
+        Ok(())
+    })
+}
+
+/// The stage that a Direct3D shader was compiled for, or 0 for another guest's.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_d3d_stage(packed: Option<&Packed>) -> vk::ShaderStageFlags {
+    parts(packed).map(|parts| parts.packed.stage().vk_flags()).unwrap_or_default()
+}
+
+/// For each resource in turn, the register of its first descriptor.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_d3d_registers(packed: Option<&Packed>, count: Option<&mut usize>) -> *const D3dRegister {
+    lend(parts(packed).map(|parts| &parts.registers[..]), count)
+}
+
+/// What a vertex shader reads from vertex buffers. Other stages have none.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_d3d_attributes(packed: Option<&Packed>, count: Option<&mut usize>) -> *const D3dAttribute {
+    lend(parts(packed).map(|parts| &parts.attributes[..]), count)
+}

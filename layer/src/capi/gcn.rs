@@ -1,0 +1,195 @@
+//! Packing GCN shaders, and checking them at each draw.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
+
+use ash::vk;
+use vkguest::{Stage, gcn};
+
+use super::packed::{Guest, Packed};
+use super::{Failure, Status, attempt, lend, needed};
+use crate::ffi::{array, guard};
+
+/// The values of hardware registers. One that is not set is zero.
+#[derive(Default)]
+pub struct GcnRegisters(gcn::Registers);
+
+/// Fills `size` bytes from the guest's `address`, or returns false if any of them is not mapped.
+/// It is called only during a call that was given it, on that thread, and must not throw.
+pub type ReadMemory =
+    Option<unsafe extern "C" fn(context: *mut c_void, address: u64, bytes: *mut c_void, size: usize) -> bool>;
+
+/// A shader as the guest has bound it.
+#[repr(C)]
+pub struct GcnShader {
+    /// The compute, vertex or fragment bit.
+    pub stage: vk::ShaderStageFlags,
+    /// The guest address of the first instruction.
+    pub address: u64,
+    /// The user SGPRs, from s0 upward.
+    pub user_data: *const u32,
+    pub user_data_count: usize,
+    pub registers: *const GcnRegisters,
+    pub read_memory: ReadMemory,
+    /// The first argument of `read_memory`.
+    pub context: *mut c_void,
+}
+
+impl GcnShader {
+    /// # Safety
+    /// The members obey the header's rule on pointers.
+    pub(super) unsafe fn view(&self) -> Result<(gcn::Shader<'_>, impl gcn::GuestMemory), Failure> {
+        let stage = [Stage::Compute, Stage::Vertex, Stage::Pixel].into_iter().find(|s| s.vk_flags() == self.stage);
+        let stage = stage.ok_or_else(|| Failure::invalid("`stage` is not the compute, vertex or fragment bit"))?;
+        let (read, context) = (needed(self.read_memory, "read_memory")?, self.context);
+        // SAFETY: the caller's promise.
+        let (registers, user_data) = unsafe { (self.registers.as_ref(), array(self.user_data, self.user_data_count)) };
+        needed((user_data.len() == self.user_data_count).then_some(()), "user_data")?;
+        let shader =
+            gcn::Shader { stage, address: self.address, user_data, registers: &needed(registers, "registers")?.0 };
+        // SAFETY: the callback gets a buffer of the size that it is told.
+        let memory =
+            move |address, bytes: &mut [u8]| unsafe { read(context, address, bytes.as_mut_ptr().cast(), bytes.len()) };
+        Ok((shader, memory))
+    }
+}
+
+/// Where a GCN shader's resources go.
+#[repr(C)]
+pub struct GcnOptions {
+    pub set: u32,
+    /// The first binding; the others follow it.
+    pub first_binding: u32,
+}
+
+/// A range of guest memory.
+#[repr(C)]
+pub struct GuestRange {
+    pub address: u64,
+    pub size: u64,
+}
+
+/// Guest memory that is contiguous on the device too.
+#[repr(C)]
+pub struct MappedRange {
+    pub address: u64,
+    pub size: u64,
+    /// The `VkDeviceAddress` of the first byte. It must equal `address` modulo 8.
+    pub device_address: u64,
+}
+
+pub(super) struct Parts {
+    pub packed: gcn::Packed,
+    dependencies: Vec<GuestRange>,
+}
+
+pub(super) fn parts(packed: Option<&Packed>) -> Result<&Parts, Failure> {
+    match &needed(packed, "packed")?.guest {
+        Guest::Gcn(parts) => Ok(parts),
+        Guest::Direct3d(_) => Err(Failure::invalid("`packed` is not a GCN shader")),
+    }
+}
+
+/// Makes a set of registers that are all zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_gcn_registers_create() -> Box<GcnRegisters> {
+    Box::default()
+}
+
+/// Frees a set of registers, which may be null.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_gcn_registers_destroy(registers: Option<Box<GcnRegisters>>) {
+    drop(registers);
+}
+
+/// Sets a register by its name in AMD's Sea Islands register reference, such as "COMPUTE_PGM_RSRC1".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_gcn_registers_set(
+    registers: Option<&mut GcnRegisters>,
+    name: *const c_char,
+    value: u32,
+) -> Status {
+    attempt(|| {
+        // SAFETY: the header's rule on pointers.
+        let name = needed((!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }), "name")?;
+        Ok(needed(registers, "registers")?.0.set(&name.to_string_lossy(), value)?)
+    })
+}
+
+/// Follows a shader's code through guest memory, and packs it. After a failure `*packed` is null.
+///
+/// If `options` is null, the bindings start at 0, in set 1 for a pixel shader and set 0 for the others.
+/// An instruction that cannot be translated does not fail here: translation names it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_gcn_pack(
+    shader: Option<&GcnShader>,
+    options: Option<&GcnOptions>,
+    packed: Option<&mut MaybeUninit<*mut Packed>>,
+) -> Status {
+    attempt(|| {
+        let out = needed(packed, "packed")?.write(std::ptr::null_mut());
+        // SAFETY: the header's rule on pointers.
+        let (shader, memory) = unsafe { needed(shader, "shader")?.view() }?;
+        let mut choices = gcn::PackOptions::default();
+        if let Some(options) = options {
+            (choices.set, choices.first_binding) = (Some(options.set), options.first_binding);
+        }
+        let packed = gcn::pack(&shader, &memory, &choices)?;
+        let ranges = packed.dependencies().iter();
+        let dependencies = ranges
+            .map(|range| GuestRange { address: range.start, size: range.end.wrapping_sub(range.start) })
+            .collect();
+        *out = Packed::new(Guest::Gcn(Box::new(Parts { packed, dependencies })), shader.stage);
+        Ok(())
+    })
+}
+
+/// The guest memory that packing read: code first, then descriptors and pointers to them.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_gcn_dependencies(packed: Option<&Packed>, count: Option<&mut usize>) -> *const GuestRange {
+    lend(parts(packed).ok().map(|parts| &parts.dependencies[..]), count)
+}
+
+/// Whether the payload and the resource list still serve for `shader`. It is meant for each draw.
+///
+/// They do after the code or its buffers have moved, and after constants have changed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_gcn_is_current(packed: Option<&Packed>, shader: Option<&GcnShader>) -> bool {
+    // SAFETY: the header's rule on pointers.
+    guard(false, || match (parts(packed), shader.map(|shader| unsafe { shader.view() })) {
+        (Ok(parts), Some(Ok((shader, memory)))) => parts.packed.is_current(&shader, &memory),
+        _ => false,
+    })
+}
+
+/// Builds the contents of a `VKGUEST_RESOURCE_KIND_MEMORY_MAP` buffer.
+///
+/// `*size` goes in as the room at `table` and comes out as the table's size, in bytes. With a null `table`, only
+/// the size is given. Ranges that share a 16 KiB page of guest memory must lie equally far apart on the device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_gcn_memory_map(
+    ranges: *const MappedRange,
+    range_count: usize,
+    table: *mut c_void,
+    size: Option<&mut usize>,
+) -> Status {
+    attempt(|| {
+        // SAFETY: the header's rule on pointers.
+        let ranges = unsafe { array(ranges, range_count) };
+        needed((ranges.len() == range_count).then_some(()), "ranges")?;
+        let convert =
+            |&MappedRange { address, size, device_address }| gcn::MappedRange { address, size, device_address };
+        let words = gcn::memory_map(&ranges.iter().map(convert).collect::<Vec<_>>())?;
+        let bytes = size_of_val(&words[..]);
+        let room = std::mem::replace(needed(size, "size")?, bytes);
+        if table.is_null() {
+            return Ok(());
+        }
+        if room < bytes {
+            return Err(Failure::invalid(format!("the memory map has {bytes} bytes, but there is room for {room}")));
+        }
+        // SAFETY: the room was checked.
+        unsafe { table.copy_from_nonoverlapping(words.as_ptr().cast(), bytes) };
+        Ok(())
+    })
+}

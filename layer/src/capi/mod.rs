@@ -1,0 +1,112 @@
+//! The C API. `include/vkguest.h` is generated from this folder, comments and all.
+//!
+//! No structure here may ever change, because programs are compiled against it: what is new comes
+//! as a new function. Each function's safety contract is the header's rule on pointers.
+
+mod d3d;
+mod descriptor;
+mod gcn;
+mod packed;
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_char};
+
+use ash::vk;
+use vkguest::ErrorKind;
+use vkguest::layer::ModuleStatus;
+
+use crate::ffi::{catch, guard};
+use crate::shaders::module;
+
+/// How a call ended. After a failure, `vkguest_last_error` has the text. Later releases may add values.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub enum Status {
+    Ok = 0,
+    /// The input is damaged, or breaks its own format's rules, or a needed pointer is null.
+    Invalid = 1,
+    /// The input is sound, but uses something that vkguest does not translate.
+    Unsupported = 2,
+    /// The device lacks a feature that the shader needs.
+    MissingFeature = 3,
+    /// The input is past a stated limit.
+    TooLarge = 4,
+    /// A bug in vkguest.
+    Internal = 5,
+}
+
+struct Failure(Status, String);
+
+impl Failure {
+    fn invalid(text: impl Into<String>) -> Self {
+        Self(Status::Invalid, text.into())
+    }
+}
+
+impl From<vkguest::Error> for Failure {
+    fn from(error: vkguest::Error) -> Self {
+        let status = match error.kind() {
+            ErrorKind::Invalid => Status::Invalid,
+            ErrorKind::Unsupported => Status::Unsupported,
+            ErrorKind::MissingFeature => Status::MissingFeature,
+            ErrorKind::TooLarge => Status::TooLarge,
+            _ => Status::Internal,
+        };
+        Self(status, error.to_string())
+    }
+}
+
+thread_local! {
+    static LAST_ERROR: RefCell<CString> = RefCell::default();
+}
+
+/// Runs the body of a function that can fail.
+fn attempt(body: impl FnOnce() -> Result<(), Failure>) -> Status {
+    let Err(Failure(status, text)) = catch(body).unwrap_or_else(|panic| Err(Failure(Status::Internal, panic))) else {
+        return Status::Ok;
+    };
+    // A thread that is exiting has no place for the text any more.
+    let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(text.replace('\0', " ")).unwrap_or_default()));
+    status
+}
+
+fn needed<T>(argument: Option<T>, name: &str) -> Result<T, Failure> {
+    argument.ok_or_else(|| Failure::invalid(format!("`{name}` is null")))
+}
+
+/// Hands out an array that its owner keeps.
+fn lend<T>(items: Option<&[T]>, count: Option<&mut usize>) -> *const T {
+    if let Some(count) = count {
+        *count = items.map_or(0, <[T]>::len);
+    }
+    items.map_or(std::ptr::null(), <[T]>::as_ptr)
+}
+
+/// The library's version, such as "0.1.0".
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// The text of this thread's last failure, in UTF-8; never null. It lasts until the thread's next failure.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_last_error() -> *const c_char {
+    guard(c"".as_ptr(), || LAST_ERROR.with_borrow(|text| text.as_ptr()))
+}
+
+/// Tells, without waiting, how far the module that was made from `code` has come.
+///
+/// `code` and `code_size` are as in `VkShaderModuleCreateInfo`. After a failure the error's text is in `message`,
+/// cut to `message_size` bytes with its NUL; `message` may be null. `vkGetDeviceProcAddr` also finds this function
+/// by its name, if and only if the layer is enabled.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_module_status(
+    device: vk::Device,
+    code: *const u32,
+    code_size: usize,
+    message: *mut c_char,
+    message_size: usize,
+) -> ModuleStatus {
+    // SAFETY: the two functions have one contract.
+    unsafe { module::status(device, code, code_size, message, message_size) }
+}

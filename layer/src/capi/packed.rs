@@ -1,0 +1,118 @@
+//! A packed shader of any guest: its payload and its resource list.
+
+use ash::vk;
+use vkguest::{ImageDim, Stage};
+
+use super::{d3d, gcn, lend};
+
+/// A packed shader. Any number of threads may read it at once.
+pub struct Packed {
+    pub(super) guest: Guest,
+    resources: Vec<Resource>,
+}
+
+pub(super) enum Guest {
+    Gcn(Box<gcn::Parts>),
+    Direct3d(Box<d3d::Parts>),
+}
+
+impl Packed {
+    pub(super) fn new(guest: Guest, stage: Stage) -> *mut Self {
+        let resources = match &guest {
+            Guest::Gcn(parts) => parts.packed.resources(),
+            Guest::Direct3d(parts) => parts.packed.resources(),
+        };
+        let resources = resources.iter().map(|resource| Resource::new(resource, stage)).collect();
+        Box::into_raw(Box::new(Self { guest, resources }))
+    }
+}
+
+/// What a resource is. Later releases may add values.
+#[repr(C)]
+pub enum ResourceKind {
+    /// A uniform buffer that holds `vkguest_bindings_draw_data`.
+    DrawData = 0,
+    /// A storage buffer that holds the result of `vkguest_gcn_memory_map`.
+    MemoryMap = 1,
+    /// A storage buffer of 64 KiB that stands for GCN's global data share.
+    Gds = 2,
+    /// A guest buffer, bound as a uniform or a storage buffer.
+    Buffer = 3,
+    /// A guest buffer, bound through a `VkBufferView`.
+    TexelBuffer = 4,
+    Image = 5,
+    Sampler = 6,
+}
+
+/// One binding of a descriptor set layout.
+#[repr(C)]
+pub struct Resource {
+    pub set: u32,
+    pub binding: u32,
+    /// The number of descriptors: above 1 where the shader picks one at run time.
+    pub count: u32,
+    pub kind: ResourceKind,
+    pub descriptor_type: vk::DescriptorType,
+    pub stage: vk::ShaderStageFlags,
+    /// For an image, the type of its view.
+    pub view_type: vk::ImageViewType,
+    /// Whether an image has several samples in each texel.
+    pub multisampled: bool,
+    /// Whether an image or a sampler is used for depth comparisons.
+    pub compare: bool,
+    /// Whether the shader may read it.
+    pub read: bool,
+    /// Whether the shader may write it.
+    pub write: bool,
+}
+
+impl Resource {
+    fn new(resource: &vkguest::Resource, stage: Stage) -> Self {
+        use vkguest::ResourceKind as Kind;
+        let image = |dim| if dim == ImageDim::Buffer { ResourceKind::TexelBuffer } else { ResourceKind::Image };
+        let (kind, dim, compare) = match resource.kind {
+            Kind::DrawData => (ResourceKind::DrawData, None, false),
+            Kind::MemoryMap => (ResourceKind::MemoryMap, None, false),
+            Kind::Gds => (ResourceKind::Gds, None, false),
+            Kind::SampledImage { dim, compare } => (image(dim), Some(dim), compare),
+            Kind::StorageImage { dim } => (image(dim), Some(dim), false),
+            Kind::Sampler { compare } => (ResourceKind::Sampler, None, compare),
+            _ => (ResourceKind::Buffer, None, false),
+        };
+        Self {
+            set: resource.set,
+            binding: resource.binding,
+            count: resource.count,
+            kind,
+            descriptor_type: resource.kind.descriptor_type(),
+            stage: stage.vk_flags(),
+            view_type: dim.and_then(ImageDim::view_type).unwrap_or_default(),
+            multisampled: matches!(dim, Some(ImageDim::D2Multisample | ImageDim::D2MultisampleArray)),
+            compare,
+            read: resource.access.read,
+            write: resource.access.write,
+        }
+    }
+}
+
+/// Frees a packed shader, which may be null. Modules and pipelines that were made from it live on.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_packed_destroy(packed: Option<Box<Packed>>) {
+    drop(packed);
+}
+
+/// The payload, for `pCode`. Its size in bytes, for `codeSize`, goes to `code_size`.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_packed_payload(packed: Option<&Packed>, code_size: Option<&mut usize>) -> *const u32 {
+    let payload = packed.map(|packed| match &packed.guest {
+        Guest::Gcn(parts) => parts.packed.payload(),
+        Guest::Direct3d(parts) => parts.packed.payload(),
+    });
+    lend::<u8>(payload.map(bytemuck::cast_slice), code_size).cast()
+}
+
+/// The bindings that the pipeline layout must have.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_packed_resources(packed: Option<&Packed>, count: Option<&mut usize>) -> *const Resource {
+    lend(packed.map(|packed| &packed.resources[..]), count)
+}
