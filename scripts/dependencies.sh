@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(build-essential ca-certificates curl libvulkan1 mesa-vulkan-drivers)
 TEST_PACKAGES=(
     chromium-common glslang-tools libvulkan-dev llvm-19 pkg-config spirv-tools
-    vulkan-tools vulkan-validationlayers xauth xvfb
+    vkd3d-compiler vulkan-tools vulkan-validationlayers xauth xvfb
 )
 
 fail() {

@@ -119,7 +119,6 @@ impl Builder {
 fn program_register(stage: StageName, number: u32) -> String {
     match stage {
         Cs => format!("COMPUTE_PGM_RSRC{number}"),
-        Vs => format!("SPI_SHADER_PGM_RSRC{number}_VS"),
-        Ps => format!("SPI_SHADER_PGM_RSRC{number}_PS"),
+        _ => format!("SPI_SHADER_PGM_RSRC{number}_{stage:?}").to_uppercase(),
     }
 }

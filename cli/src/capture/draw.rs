@@ -3,13 +3,19 @@
 use ash::vk;
 use serde::{Deserialize, Serialize};
 
-use super::notation;
+use super::{Attribute, notation};
 
 /// A draw without indices, blending or culling.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Draw {
     /// The primitives.
     pub topology: Topology,
+    /// The control points in a patch.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub patch_points: u32,
+    /// A Direct3D vertex shader's inputs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attributes: Vec<Attribute>,
     /// The number of vertices.
     pub vertex_count: u32,
     /// The number of instances.
@@ -36,7 +42,7 @@ pub struct Draw {
     pub depth: Option<DepthTarget>,
 }
 
-fn one() -> u32 {
+pub(super) fn one() -> u32 {
     1
 }
 
@@ -49,6 +55,8 @@ impl Draw {
     pub fn new(vertex_count: u32, width: u32, height: u32) -> Self {
         Self {
             topology: Topology::TriangleList,
+            patch_points: 1,
+            attributes: Vec::new(),
             vertex_count,
             instance_count: 1,
             width,
@@ -113,5 +121,8 @@ macro_rules! vulkan_enum {
     };
 }
 
-vulkan_enum!(Topology = PrimitiveTopology: PointList LineList LineStrip TriangleList TriangleStrip TriangleFan);
+vulkan_enum!(Topology = PrimitiveTopology:
+    PointList LineList LineStrip TriangleList TriangleStrip TriangleFan LineListWithAdjacency LineStripWithAdjacency
+    TriangleListWithAdjacency TriangleStripWithAdjacency PatchList
+);
 vulkan_enum!(Compare = CompareOp: Never Less Equal LessOrEqual Greater NotEqual GreaterOrEqual Always);

@@ -3,6 +3,7 @@
 //! `docs/captures.md` specifies the format. A [`Capture`] that was loaded has been checked: its
 //! regions are sorted and apart, and its file names stay inside its folder.
 
+mod d3d;
 mod draw;
 mod expect;
 mod memory;
@@ -16,6 +17,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use vkguest::{Stage, gcn};
 
+pub use d3d::{AddressMode, Attribute, Bound, BufferView, SamplerState, TextureView};
 pub use draw::{Compare, DepthTarget, Draw, Target, Topology};
 pub use expect::{Element, Expect};
 pub use memory::{Memory, Region};
@@ -24,15 +26,26 @@ pub use notation::Hex;
 /// The name of the file that makes a folder a capture.
 pub const MANIFEST: &str = "capture.json";
 const FORMAT: u32 = 1;
-const GUEST: &str = "gcn-gfx7";
+
+/// The GPU or the API whose shaders a capture has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Guest {
+    /// AMD GCN gfx7.
+    #[default]
+    #[serde(rename = "gcn-gfx7")]
+    Gcn,
+    /// DXBC or DXIL.
+    #[serde(rename = "direct3d")]
+    Direct3d,
+}
 
 /// The contents of a capture's folder.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Capture {
     #[serde(default)]
     format: u32,
-    #[serde(default)]
-    guest: String,
+    /// Whose shaders it has.
+    pub guest: Guest,
     /// A sentence for people.
     #[serde(default)]
     pub about: String,
@@ -59,6 +72,12 @@ pub enum StageName {
     Cs,
     /// Vertex
     Vs,
+    /// Hull
+    Hs,
+    /// Domain
+    Ds,
+    /// Geometry
+    Gs,
     /// Pixel
     Ps,
 }
@@ -68,6 +87,9 @@ impl From<StageName> for Stage {
         match name {
             StageName::Cs => Self::Compute,
             StageName::Vs => Self::Vertex,
+            StageName::Hs => Self::Hull,
+            StageName::Ds => Self::Domain,
+            StageName::Gs => Self::Geometry,
             StageName::Ps => Self::Pixel,
         }
     }
@@ -76,15 +98,21 @@ impl From<StageName> for Stage {
 /// A shader as the guest has bound it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BoundShader {
-    /// The first instruction.
+    /// The first instruction, or the start of a Direct3D container.
     #[serde(with = "notation::hex")]
     pub address: u64,
     /// The user SGPRs, from s0 upward.
-    #[serde(default, with = "notation::hex_list")]
+    #[serde(default, with = "notation::hex_list", skip_serializing_if = "Vec::is_empty")]
     pub user_data: Vec<u32>,
     /// The hardware registers that are not zero, by name.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub registers: BTreeMap<String, Hex<u32>>,
+    /// What is bound to each Direct3D register, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub bindings: BTreeMap<String, Bound>,
+    /// The number of descriptors in a Direct3D range that has no bound.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unbounded_count: Option<u32>,
 }
 
 /// Enough of a manifest to know whether the rest can be read.
@@ -105,12 +133,17 @@ impl Capture {
     fn parse(text: &str, folder: &Path, mut unknown_key: impl FnMut(String)) -> Result<Self> {
         let Header { format, guest } = serde_json::from_str(text)?;
         ensure!(format == FORMAT, "the format is {format}, and this vkguest reads only {FORMAT}");
-        ensure!(guest == GUEST, "the guest {guest:?} is not supported; {GUEST:?} is");
+        let known = serde_json::from_value::<Guest>(guest.as_str().into()).is_ok();
+        ensure!(known, "the guest {guest:?} is not supported; \"gcn-gfx7\" and \"direct3d\" are");
         let json = &mut serde_json::Deserializer::from_str(text);
         let mut capture: Self = serde_ignored::deserialize(json, |key| unknown_key(key.to_string()))?;
         let stages: Vec<_> = capture.stages.keys().collect();
         match (&stages[..], &capture.dispatch, &capture.draw) {
             ([StageName::Cs], Some(_), None) | ([StageName::Vs, StageName::Ps] | [StageName::Vs], None, Some(_)) => {}
+            ([StageName::Vs, ..], None, Some(_)) if capture.guest == Guest::Direct3d => {
+                let has = |name| capture.stages.contains_key(&name);
+                ensure!(has(StageName::Hs) == has(StageName::Ds), "the stages `hs` and `ds` need each other");
+            }
             _ => bail!("a capture has either the stage `cs` and `dispatch`, or the stages `vs` and `ps` and `draw`"),
         }
         capture.memory.load(folder)?;
@@ -122,14 +155,14 @@ impl Capture {
 
     /// Writes the capture into `folder`, which it creates.
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let manifest = Self { format: FORMAT, guest: GUEST.into(), ..self.clone() };
+        let manifest = Self { format: FORMAT, ..self.clone() };
         crate::write_file(&folder.join(MANIFEST), (serde_json::to_string_pretty(&manifest)? + "\n").as_bytes())?;
         let regions = self.memory.regions().iter().filter_map(|region| Some((region.file.as_ref()?, &region.bytes)));
         let expected = self.expect.iter().map(|expect| (&expect.file, &expect.bytes));
         regions.chain(expected).try_for_each(|(file, bytes)| crate::write_file(&folder.join(file), bytes))
     }
 
-    /// Packs the shader of one stage.
+    /// Packs the shader of one stage of a GCN capture.
     pub fn pack(&self, name: StageName) -> Result<gcn::Packed> {
         self.with_shader(name, |shader| Ok(gcn::pack(shader, &self.memory, &Default::default())?))
     }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use vkguest::gcn::{Packed, ShaderFile};
-use vkguest::{Options, Payload, Resource, Stage, Target};
+use vkguest::{Options, Payload, Resource, Stage, Target, d3d};
 
 use super::{capture_folder, load_capture};
-use crate::capture::{Capture, MANIFEST, StageName};
+use crate::capture::{Capture, Guest, MANIFEST, StageName};
 
 /// No payload or shader file comes near this.
 const MOST_FILE_BYTES: u64 = 256 << 20;
@@ -18,6 +18,8 @@ pub enum Input {
     Capture(Box<Capture>),
     Payload(Vec<u32>),
     Ps4File(Box<ShaderFile>),
+    /// A Direct3D container.
+    Container(Vec<u8>, Stage),
 }
 
 /// One shader of an [`Input`], packed.
@@ -26,13 +28,21 @@ pub struct Shader {
     pub words: Vec<u32>,
     /// The resource list. A payload alone does not give it.
     pub resources: Option<Vec<Resource>>,
+    /// For a Direct3D shader, each resource's register.
+    pub registers: Vec<d3d::Register>,
     /// What had to be assumed, or is worth knowing, a sentence each.
     pub notes: Vec<String>,
 }
 
 impl Shader {
     fn gcn(packed: &Packed, notes: &[String]) -> Self {
-        Self { words: packed.payload().into(), resources: Some(packed.resources().into()), notes: notes.into() }
+        let resources = Some(packed.resources().into());
+        Self { words: packed.payload().into(), resources, registers: Vec::new(), notes: notes.into() }
+    }
+
+    fn d3d(packed: &d3d::Packed) -> Self {
+        let resources = Some(packed.resources().into());
+        Self { words: packed.payload().into(), resources, registers: packed.registers().into(), notes: Vec::new() }
     }
 }
 
@@ -50,6 +60,10 @@ impl Input {
         let words: Vec<u32> = bytes.chunks_exact(4).map(bytemuck::pod_read_unaligned).collect();
         if Payload::recognise(&words) {
             return Ok(Some(Self::Payload(words)));
+        }
+        if d3d::recognise(&bytes) {
+            let stage = d3d::pack(&bytes, &Default::default()).with_context(|| path.display().to_string())?.stage();
+            return Ok(Some(Self::Container(bytes, stage)));
         }
         if ShaderFile::recognize(&bytes) {
             let file = ShaderFile::parse(&bytes).with_context(|| path.display().to_string())?;
@@ -69,6 +83,7 @@ impl Input {
             Self::Capture(capture) => capture.stages.keys().map(|&name| name.into()).collect(),
             Self::Payload(words) => vec![Payload::parse(words)?.stage()],
             Self::Ps4File(file) => vec![file.shader().stage],
+            Self::Container(_, stage) => vec![*stage],
         };
         let Some(wanted) = wanted.map(Stage::from) else { return Ok(stages) };
         ensure!(stages.contains(&wanted), "there is no {wanted} stage, only {}", list(&stages, " and "));
@@ -89,10 +104,16 @@ impl Input {
             Self::Capture(capture) => {
                 let name =
                     capture.stages.keys().find(|&&name| stage == name.into()).context("there is no such stage")?;
-                Shader::gcn(&capture.pack(*name)?, &[])
+                match capture.guest {
+                    Guest::Gcn => Shader::gcn(&capture.pack(*name)?, &[]),
+                    Guest::Direct3d => Shader::d3d(&capture.pack_d3d(*name)?),
+                }
             }
+            Self::Container(bytes, _) => Shader::d3d(&d3d::pack(bytes, &Default::default())?),
             Self::Ps4File(file) => Shader::gcn(&file.pack(&Default::default())?, file.assumptions()),
-            Self::Payload(words) => Shader { words: words.clone(), resources: None, notes: Vec::new() },
+            Self::Payload(words) => {
+                Shader { words: words.clone(), resources: None, registers: Vec::new(), notes: Vec::new() }
+            }
         })
     }
 }

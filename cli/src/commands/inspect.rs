@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 
 use anyhow::{Context, Result};
-use vkguest::{Access, Payload, Resource, Stage};
+use vkguest::{Access, Payload, Resource, Stage, d3d};
 
 use super::input::{Input, InputArguments, TargetArguments};
 use crate::table::Table;
@@ -34,7 +34,7 @@ fn inspect(input: &Input, stage: Stage, arguments: &Arguments) -> Result<()> {
     shader.notes.iter().try_for_each(|note| writeln!(out, "note: {note}"))?;
     writeln!(out, "\n{}", vkguest::disassemble(&payload)?)?;
     if let Some(resources) = &shader.resources {
-        writeln!(out, "== {stage} resources\n\n{}", table(resources))?;
+        writeln!(out, "== {stage} resources\n\n{}", table(resources, &shader.registers))?;
     }
     if arguments.ir {
         let (target, options) = arguments.target.settings();
@@ -43,15 +43,16 @@ fn inspect(input: &Input, stage: Stage, arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn table(resources: &[Resource]) -> Table {
+fn table(resources: &[Resource], registers: &[d3d::Register]) -> Table {
     let mut table = Table::new(&["set", "binding", "count", "access", "kind"]);
-    for Resource { set, binding, count, kind, access, .. } in resources {
+    for (index, Resource { set, binding, count, kind, access, .. }) in resources.iter().enumerate() {
         let access = match access {
             Access { read: true, write: true } => "read, write",
             Access { write: true, .. } => "write",
             Access { .. } => "read",
         };
-        table.row(&[set, binding, count, &access, &format!("{kind:?}")]);
+        let register = registers.get(index).map(|register| format!("{register}: ")).unwrap_or_default();
+        table.row(&[set, binding, count, &access, &format!("{register}{kind:?}")]);
     }
     table
 }

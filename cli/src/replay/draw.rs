@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage};
 
 use super::images::{GuestImage, Images};
-use crate::capture::{self, Capture, Memory, StageName, Target};
+use crate::capture::{self, Capture, Guest, Memory, StageName, Target};
 use crate::gpu::{self, ImageShape, Job, TexelLayout};
 
 fn target(draw: &capture::Draw, address: u64, format: vk::Format, usage: Usage) -> GuestImage {
@@ -61,6 +61,9 @@ pub(super) fn work(job: &mut Job<'_>, capture: &Capture, draw: &capture::Draw, i
             samples => job.image(ImageShape { samples, ..guest.shape }, &[])?,
         };
         work.depth = Some(gpu::DepthTarget { image, compare: target.compare.into() });
+    }
+    if capture.guest == Guest::Direct3d {
+        super::d3d::complete_draw(job, capture, draw, &mut work)?;
     }
     Ok(work)
 }

@@ -13,6 +13,16 @@ use crate::gpu::{Descriptor, Image, ImageShape, Job, TexelLayout, View};
 
 const MOST_IMAGE_BYTES: u64 = 1 << 30;
 
+/// The type and the flags of an image that can have views of `view_type`.
+pub(super) fn image_kind(view_type: ViewType) -> (vk::ImageType, vk::ImageCreateFlags) {
+    match view_type {
+        ViewType::TYPE_1D | ViewType::TYPE_1D_ARRAY => (vk::ImageType::TYPE_1D, Default::default()),
+        ViewType::TYPE_3D => (vk::ImageType::TYPE_3D, Default::default()),
+        ViewType::CUBE | ViewType::CUBE_ARRAY => (vk::ImageType::TYPE_2D, vk::ImageCreateFlags::CUBE_COMPATIBLE),
+        _ => (vk::ImageType::TYPE_2D, Default::default()),
+    }
+}
+
 /// An image as it lies in guest memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct GuestImage {
@@ -36,12 +46,7 @@ impl GuestImage {
         };
         let usage = if matches!(kind, ResourceKind::StorageImage { .. }) { Usage::STORAGE } else { Usage::SAMPLED };
         let view_type = dim.view_type().context("a T# cannot be bound as a texel buffer")?;
-        let (image_type, flags) = match view_type {
-            ViewType::TYPE_1D | ViewType::TYPE_1D_ARRAY => (vk::ImageType::TYPE_1D, Default::default()),
-            ViewType::TYPE_3D => (vk::ImageType::TYPE_3D, Default::default()),
-            ViewType::CUBE | ViewType::CUBE_ARRAY => (vk::ImageType::TYPE_2D, vk::ImageCreateFlags::CUBE_COMPATIBLE),
-            _ => (vk::ImageType::TYPE_2D, Default::default()),
-        };
+        let (image_type, flags) = image_kind(view_type);
         if descriptor.dim().is_none() || descriptor.vk_image_type() != image_type {
             let compare = matches!(kind, ResourceKind::SampledImage { compare: true, .. });
             let format = fallback.unwrap_or(if compare { vk::Format::D32_SFLOAT } else { vk::Format::R8G8B8A8_UNORM });
@@ -101,6 +106,9 @@ impl GuestImage {
 
     fn texels(&self, memory: &Memory) -> Result<Vec<u8>> {
         let mut texels = Vec::new();
+        if self.address.is_none() && self.shape.samples > 1 {
+            return Ok(texels);
+        }
         for (address, length) in self.runs()? {
             let start = texels.len();
             texels.resize(start + length, 0);

@@ -3,6 +3,7 @@
 //! It uses only the library's public API and never translates. It packs each stage, binds what the
 //! resource lists name, and gives the payloads to Vulkan.
 
+mod d3d;
 mod draw;
 mod images;
 mod memory;
@@ -14,7 +15,7 @@ use ash::vk;
 use vkguest::gcn::{self, Packed, SamplerDescriptor};
 use vkguest::{Resource, ResourceKind, Stage};
 
-use crate::capture::{Capture, Memory, StageName};
+use crate::capture::{Capture, Guest, Memory, StageName};
 use crate::gpu::{Binding, Descriptor, Gpu, Job, Program, View, Work};
 use images::{GuestImage, Images};
 use memory::DeviceMemory;
@@ -47,6 +48,8 @@ enum Need {
     Buffer(Range<u64>),
     Image(GuestImage, View),
     Sampler(SamplerDescriptor),
+    Texels(Range<u64>, vk::Format),
+    SamplerState(vk::SamplerCreateInfo<'static>),
 }
 
 /// One binding of one stage.
@@ -62,19 +65,29 @@ impl<'a> Replay<'a> {
         let (mut modules, mut slots) = (Vec::new(), Vec::new());
         for &name in capture.stages.keys() {
             let stage = Stage::from(name);
-            let packed = capture.pack(name).with_context(|| format!("cannot pack the {stage} stage"))?;
-            // The layer translates from here on, while we upload.
-            modules.push(job.module(stage.vk_flags(), packed.payload())?);
-            slots.extend(self::slots(job.gpu(), capture, name, &packed)?);
+            let cannot_pack = || format!("cannot pack the {stage} stage");
+            // The layer translates from the making of a module on, while we upload.
+            match capture.guest {
+                Guest::Gcn => {
+                    let packed = capture.pack(name).with_context(cannot_pack)?;
+                    modules.push(job.module(stage.vk_flags(), packed.payload())?);
+                    slots.extend(self::slots(job.gpu(), capture, name, &packed)?);
+                }
+                Guest::Direct3d => {
+                    let packed = capture.pack_d3d(name).with_context(cannot_pack)?;
+                    modules.push(job.module(stage.vk_flags(), packed.payload())?);
+                    slots.extend(d3d::slots(job.gpu(), capture, name, &packed)?);
+                }
+            }
         }
 
         let (mut ranges, mut wanted) = (Vec::new(), Vec::new());
         for need in slots.iter().flat_map(|slot| &slot.needs) {
             match need {
-                Need::Buffer(range) => ranges.push(range.clone()),
+                Need::Buffer(range) | Need::Texels(range, _) => ranges.push(range.clone()),
                 Need::MemoryMap => ranges.extend(capture.memory.regions().iter().map(|region| region.range())),
                 Need::Image(image, _) => wanted.push(*image),
-                Need::DrawData(_) | Need::Gds | Need::Sampler(_) => {}
+                Need::DrawData(_) | Need::Gds | Need::Sampler(_) | Need::SamplerState(_) => {}
             }
         }
         if let Some(draw) = &capture.draw {
@@ -126,6 +139,11 @@ impl<'a> Replay<'a> {
             Need::Buffer(range) if range.is_empty() => job.buffer(&[0; 16])?.whole(),
             Need::Buffer(range) => self.memory.descriptor(range),
             Need::Image(image, view) => self.images.view(job, image, view)?,
+            Need::Texels(range, format) => {
+                let (buffer, offset) = self.memory.locate(range.start);
+                job.texel_view(buffer, *format, offset, range.end - range.start)?
+            }
+            Need::SamplerState(info) => job.sampler(info)?,
             Need::Sampler(sampler) => {
                 let mut info = sampler.vk_sampler(kind == ResourceKind::Sampler { compare: true });
                 let mode = sampler.vk_reduction_mode();
