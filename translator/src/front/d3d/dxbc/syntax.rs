@@ -157,7 +157,7 @@ opcodes! {
     88 DclResource "dcl_resource" Declaration "rt" RESOURCE;
     89 DclConstantbuffer "dcl_constantbuffer" Declaration "r" CONSTANT_BUFFER;
     90 DclSampler "dcl_sampler" Declaration "r" SAMPLER;
-    91 DclIndexrange "dcl_indexrange" Declaration "rn" PLAIN;
+    91 DclIndexrange "dcl_indexrange" Declaration "dn" PLAIN;
     92 DclOutputtopology "dcl_outputtopology" Declaration "" TOPOLOGY;
     93 DclInputprimitive "dcl_inputprimitive" Declaration "" PRIMITIVE;
     94 DclMaxout "dcl_maxout" Declaration "n" PLAIN;

@@ -1,0 +1,13 @@
+//! DXBC, from text through the layer to results.
+//!
+//! Expected values come from Direct3D's specification. Where `vkd3d-compiler` has the instructions,
+//! its translation of the same bytes must give them too.
+
+mod arithmetic;
+mod assemble;
+mod flow;
+mod memory;
+mod peer;
+mod scene;
+mod stages;
+mod textures;

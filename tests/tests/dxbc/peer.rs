@@ -1,0 +1,80 @@
+//! Runs a capture with `vkd3d-compiler`'s translations in place of our payloads.
+
+use std::collections::BTreeMap;
+
+use ash::vk;
+use vkguest::d3d::{Packed, Register, RegisterClass};
+use vkguest_cli::replay::Replay;
+use vkguest_tests::gpu::{Descriptor, Gpu, Job};
+use vkguest_tests::{Capture, Runner, run_tool};
+
+const RESULTS: &str = "the peer's results: ";
+
+/// The contents of each expected region afterwards. A test may call it for one capture only.
+pub fn run(capture: &Capture) -> Vec<Vec<u32>> {
+    // Version 1.2 makes some modules that today's validation rejects.
+    let runner = Runner::default().validation(None);
+    let log =
+        runner.with_gpu(|gpu| println!("\n{RESULTS}{:?}", run_on(gpu, capture))).expect("the child has exited by now");
+    serde_json::from_str(log.lines().find_map(|line| line.strip_prefix(RESULTS)).unwrap()).unwrap()
+}
+
+fn run_on(gpu: &Gpu, capture: &Capture) -> Vec<Vec<u32>> {
+    let mut job = Job::new(gpu).unwrap();
+    let mut replay = Replay::new(&mut job, capture).unwrap();
+    for (module, &name) in replay.program.modules.iter_mut().zip(capture.stages.keys()) {
+        let packed = capture.pack_d3d(name).unwrap();
+        let spirv = run_tool("vkd3d-compiler", &["-x", "dxbc-tpf"], &capture.container(name).unwrap());
+        let mut words: Vec<u32> = spirv.chunks(4).map(bytemuck::pod_read_unaligned).collect();
+        rebind(&mut words, &packed);
+        *module = job.module(packed.stage().vk_flags(), &words).unwrap();
+    }
+    // It wants raw and structured buffers, and counters, as texel buffers.
+    for binding in
+        replay.program.bindings.iter_mut().filter(|binding| binding.kind == vk::DescriptorType::STORAGE_BUFFER)
+    {
+        let is_read_only = binding.binding % 5 == RegisterClass::ShaderResource as u32;
+        binding.kind = if is_read_only {
+            vk::DescriptorType::UNIFORM_TEXEL_BUFFER
+        } else {
+            vk::DescriptorType::STORAGE_TEXEL_BUFFER
+        };
+        let Descriptor::Buffer { buffer, offset, size } = binding.descriptors[0] else { unreachable!() };
+        binding.descriptors[0] = job.texel_view(buffer, vk::Format::R32_UINT, offset, size).unwrap();
+    }
+    let pipeline = job.pipeline(&replay.program).unwrap();
+    job.run(&pipeline).unwrap();
+    let memory = replay.results(&mut job).unwrap();
+    let regions = capture.expect.iter().map(|expect| memory.read(expect.address, expect.bytes.len() as u64).unwrap());
+    regions.map(|bytes| bytes.chunks(4).map(bytemuck::pod_read_unaligned).collect()).collect()
+}
+
+/// The name of a register's variable in the peer's output.
+fn variable_name(Register { class, index, .. }: Register) -> String {
+    match class {
+        RegisterClass::ConstantBuffer => format!("cb{index}_0"),
+        RegisterClass::Counter => format!("u{index}_counter"),
+        _ => Register { class, index, space: 0 }.to_string(),
+    }
+}
+
+/// Gives each of the module's resources the binding that we give its register.
+fn rebind(module: &mut [u32], packed: &Packed) {
+    const OP_NAME: u32 = 5;
+    const OP_DECORATE: u32 = 71;
+    const BINDING: u32 = 33;
+    let resources = packed.registers().iter().zip(packed.resources());
+    let bindings: BTreeMap<_, _> =
+        resources.map(|(&register, resource)| (variable_name(register), resource.binding)).collect();
+    let (mut names, mut rest) = (BTreeMap::new(), &mut module[5..]);
+    while let Some(&first) = rest.first() {
+        match (first & 0xffff, &mut rest.split_off_mut(..(first >> 16) as usize).unwrap()[1..]) {
+            (OP_NAME, [id, text @ ..]) => {
+                let name = std::ffi::CStr::from_bytes_until_nul(bytemuck::cast_slice(text)).unwrap();
+                names.insert(*id, name.to_str().unwrap().to_owned());
+            }
+            (OP_DECORATE, [id, BINDING, binding]) => *binding = bindings[&names[id]],
+            _ => {}
+        }
+    }
+}
