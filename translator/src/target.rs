@@ -127,6 +127,8 @@ pub struct Target {
     pub max_shared_bytes: u32,
     /// Whether the device's `Fma` instruction rounds once. Vulkan lets it round twice.
     pub fused_fma: bool,
+    /// Whether helper pixels can load from storage buffers. Vulkan says so, but older versions of lavapipe give zeros.
+    pub helpers_can_load: bool,
     /// Whether 32-bit arithmetic flushes denormals when no execution mode says, if that is known.
     pub flushes_denormals: Option<bool>,
 }
@@ -139,6 +141,7 @@ impl Default for Target {
             subgroup_stages: ash::vk::ShaderStageFlags::ALL,
             max_shared_bytes: 65536,
             fused_fma: true,
+            helpers_can_load: true,
             flushes_denormals: None,
         }
     }

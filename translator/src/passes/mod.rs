@@ -2,6 +2,7 @@
 
 mod dead;
 mod denormals;
+mod helper_loads;
 mod interpolation;
 mod lower;
 mod propagate;
@@ -35,6 +36,7 @@ pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(
     program = denormals::denormals(program, target)?;
     program = lower::lower(&program, target);
     program = optimise(checked(program)?)?;
+    program = helper_loads::helper_loads(program, target);
     retype::retype(&mut program);
     denormals::keep_native_modes(&mut program.interface, target);
     Ok((program, choice))
