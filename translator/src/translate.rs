@@ -85,7 +85,11 @@ pub fn translate(payload: &Payload, target: &Target, options: &Options) -> Resul
 /// Translates a payload to GLSL, for people to read and edit. `glslangValidator -V` compiles it to a module
 /// that can stand in for the one from [`translate`].
 pub fn translate_to_glsl(payload: &Payload, target: &Target, options: &Options) -> Result<String> {
-    back::glsl::emit(&compile(payload, target, options)?.0, target)
+    let labels = match payload.guest {
+        Guest::Gcn => gcn::labels(&payload.body, payload.stage())?,
+        Guest::Direct3d => Vec::new(),
+    };
+    back::glsl::emit(&compile(payload, target, options)?.0, target, &labels)
 }
 
 /// The IR that [`translate`] emits SPIR-V from, as text for people. Its form may change.

@@ -5,11 +5,13 @@
 //! result ever has to leave an `if`, and a guarded one that does is zero where the guard was false.
 //! Instructions that nothing needs are left out.
 
+use smallvec::SmallVec;
+
 use super::structure::{self, END, Exit, Outline, Statement, Test};
-use super::usage::Usage;
-use crate::Target;
+use super::usage::{Shape, Usage};
 use crate::error::Result;
-use crate::ir::{Block, BlockData, Class, Edge, Handle, Program, Table, Terminator, Value};
+use crate::ir::{Block, BlockData, Class, Edge, Handle, Io, Op, Program, Table, Terminator, Value};
+use crate::{Stage, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {
@@ -17,6 +19,8 @@ pub(super) enum Step {
     Flow(Statement),
     /// An instruction, whose guard is already seen to.
     Inst(Value),
+    /// The `Output`s that write each component of one vector, in order, and then absent values.
+    Outputs([Value; 4]),
     /// Opens an `if` that holds only instructions.
     Guard(Value),
     EndGuard,
@@ -41,6 +45,9 @@ struct Uses {
     ahead_of_run: bool,
     /// It is guarded, and used outside its `if`.
     escapes: bool,
+    /// How many of its uses extract a component, and a bit for each that they name.
+    extracts: u32,
+    extracted: u8,
 }
 
 /// Where an instruction goes, as seen from the run that is being gathered.
@@ -88,6 +95,9 @@ impl<'a> Plan<'a> {
             plan.steps.push(Step::Flow(statement));
         }
         plan.steps.reverse();
+        if program.interface.stage != Stage::Compute {
+            plan.group_outputs();
+        }
         plan.usage.finish(&program.interface, target)?;
         Ok(plan)
     }
@@ -114,6 +124,53 @@ impl<'a> Plan<'a> {
         self.uses[value].escapes
     }
 
+    /// Whether anything needs this component of a vector.
+    pub fn needs_component(&self, vector: Value, component: usize) -> bool {
+        let uses = &self.uses[vector];
+        uses.extracts < uses.count || uses.extracted >> component & 1 != 0
+    }
+
+    /// Makes one step of the outputs that fill a vector with only pure instructions between them.
+    fn group_outputs(&mut self) {
+        let program = self.program;
+        let steps = std::mem::take(&mut self.steps);
+        self.steps.reserve(steps.len());
+        let mut started = Vec::new();
+        for step in steps {
+            let inst = if let Step::Inst(value) = step { Some((value, program.op_of(value))) } else { None };
+            if inst.is_some_and(|(_, op)| op.class() == Class::Pure) {
+                self.steps.push(step);
+                continue;
+            }
+            let continues = started.first().zip(inst).is_some_and(|(&first, (value, op))| {
+                let Op::Output(io, _) = program.op_of(first) else { return false };
+                op == Op::Output(io, started.len() as u8) && program.args(value)[1] == program.args(first)[1]
+            });
+            if !continues {
+                self.steps.extend(started.drain(..).map(Step::Inst));
+            }
+            match inst {
+                Some((value, Op::Output(io, component))) if usize::from(component) == started.len() => {
+                    started.push(value);
+                    if self.usage.shape(&program.interface, io, true) == Shape::Vector(started.len() as u32) {
+                        let outputs = std::array::from_fn(|at| started.get(at).copied().unwrap_or(Value::NONE));
+                        self.steps.push(Step::Outputs(outputs));
+                        started.clear();
+                    }
+                }
+                _ => self.steps.push(step),
+            }
+        }
+        self.steps.extend(started.into_iter().map(Step::Inst));
+    }
+
+    /// What `Step::Outputs` writes: the output, its vertex, and the value of each component.
+    pub fn outputs(&self, outputs: [Value; 4]) -> Option<(Io, Value, SmallVec<[Value; 4]>)> {
+        let Op::Output(io, _) = self.program.op_of(outputs[0]) else { return None };
+        let components = outputs.into_iter().filter_map(|output| self.program.args(output).get(2).copied());
+        Some((io, self.program.args(outputs[0])[1], components.collect()))
+    }
+
     fn gather(&mut self, block: &BlockData, run: &mut Run, target: &Target) {
         let program = self.program;
         for &value in block.insts.iter().rev() {
@@ -122,6 +179,10 @@ impl<'a> Plan<'a> {
                 continue;
             }
             self.usage.note(program, value, target);
+            if let Op::Extract(component) = program.op_of(value) {
+                self.uses[args[0]].extracts += 1;
+                self.uses[args[0]].extracted |= 1 << component;
+            }
             let mut guard = Value::TRUE;
             if let (Class::Read | Class::Write, [first, rest @ ..]) = (class, args) {
                 (guard, args) = (*first, rest);
@@ -161,7 +222,7 @@ impl<'a> Plan<'a> {
         uses.count += 1;
         if side != Side::Behind {
             if uses.run != run.number {
-                *uses = Uses { count: uses.count, run: run.number, ..Uses::default() };
+                (uses.run, uses.in_run, uses.ahead_of_run) = (run.number, 0, false);
             }
             uses.in_run += u32::from(side == Side::Inside);
             uses.ahead_of_run |= side == Side::Ahead;

@@ -18,6 +18,7 @@ mod cfg;
 mod eval;
 mod handle;
 mod interface;
+mod label;
 mod loops;
 pub mod op;
 #[cfg(test)]
@@ -34,6 +35,7 @@ pub use builder::{Builder, Operand, Operands};
 pub use cfg::{Cfg, Dominators};
 pub use handle::{Arena, Block, Handle, Image, Memory, Sampler, Table, Value, Varying};
 pub use interface::*;
+pub use label::Label;
 pub use loops::Loops;
 pub use op::{Align, AtomicOp, Class, Io, Op, ReduceOp, Rounding, Scan};
 pub use program::{BlockData, Edge, Inst, Program, Terminator};

@@ -78,8 +78,10 @@ impl<'a> Writer<'a> {
         let left = reader(self, args[0]);
         // Beside a `uint`, GLSL takes an `int` as unsigned too.
         let mut right = if is_shift || left.ty.kind == Kind::Uint { self.int(args[1]) } else { reader(self, args[1]) };
-        if let Some(bits) = self.program.constant(args[1]).filter(|_| op == Op::IAdd && right.text.starts_with('-')) {
-            (operator, right) = ("-", Expr::literal(right.ty, (bits as u32).wrapping_neg().into()));
+        match self.program.constant(args[1]).filter(|_| right.text.starts_with('-')) {
+            Some(_) if operator == "+" => (operator, right) = ("-", Expr::atom(&right.text[1..], right.ty)),
+            Some(bits) if matches!(operator, "&" | "|" | "^") => right = Expr::literal(Kind::Uint.into(), bits),
+            _ => {}
         }
         let is_float = left.ty.kind.is_float();
         let opposite = match operator {
@@ -182,17 +184,23 @@ impl<'a> Writer<'a> {
     /// A constructor turns `int` and `uint` into one another by itself.
     pub fn vector(&mut self, ty: Ty, components: &[Value]) -> Expr {
         let reader: Reader = if ty.kind == Kind::Float { Self::float } else { Self::int };
-        let parts: Vec<_> = components[..ty.components].iter().map(|&part| reader(self, part)).collect();
-        let source = parts[0].text.strip_suffix(".x").filter(|name| !name.contains([' ', '(']));
-        let swizzle: Option<String> = source.filter(|_| parts[0].ty.kind == ty.kind).and_then(|source| {
-            parts
-                .iter()
-                .map(|part| part.text.strip_prefix(source)?.strip_prefix('.').filter(|rest| rest.len() == 1))
-                .collect()
-        });
-        match source.zip(swizzle) {
-            Some((source, swizzle)) => Expr::atom(format!("{source}.{swizzle}"), ty),
-            None => Expr::construct(ty, &parts),
+        // Components of one vector that come in a row are one swizzle.
+        let mut parts: Vec<(Expr, Option<Value>)> = Vec::new();
+        for &component in &components[..ty.components] {
+            let part = reader(self, component);
+            let swizzle = part.text.rsplit_once('.').filter(|_| self.kind(component) == Some(ty.kind));
+            let source = swizzle.and_then(|_| match (self.program.op_of(component), self.program.args(component)) {
+                (Op::Extract(_), &[vector]) => Some(vector),
+                _ => None,
+            });
+            match (parts.last_mut(), swizzle) {
+                (Some((run, known)), Some((_, name))) if source.is_some() && source == *known => run.text += name,
+                _ => parts.push((part, source)),
+            }
+        }
+        match &parts[..] {
+            [(run, _)] => Expr::atom(&run.text, ty),
+            _ => Expr::construct(ty, &parts.into_iter().map(|(part, _)| part).collect::<Vec<_>>()),
         }
     }
 

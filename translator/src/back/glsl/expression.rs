@@ -257,7 +257,12 @@ impl Expr {
                 // Compilers read a double and then round it, which in rare cases takes more digits.
                 let shortest = format!("{single:?}");
                 let survives = shortest.parse::<f64>().is_ok_and(|read| read as f32 == single);
-                if survives { shortest } else { format!("{:?}", f64::from(single)) }
+                // A large number is clearer with its own digits than with zeros.
+                if survives && !(1.6e7..1e16).contains(&single.abs()) {
+                    shortest
+                } else {
+                    format!("{:?}", f64::from(single))
+                }
             }
             Kind::Double if double.is_normal() || double == 0.0 => format!("{double:?}lf"),
             Kind::Double => return Self::halves(bits).cast(ty),

@@ -185,7 +185,7 @@ impl Writer<'_> {
     /// An image joined with a sampler. `args` starts with the descriptor of each.
     fn combined(&mut self, image: Image, sampler: Sampler, compares: bool, args: &[Value]) -> Expr {
         let (usage, binding) = (&self.plan.usage, self.interface.samplers[sampler].binding);
-        let name = format!("smp{}", self.binding_name(binding));
+        let name = self.resource_name("smp", binding);
         self.declare_descriptor(binding, &name, "", &format!("uniform sampler {name}"));
         let name = self.descriptor(name, binding, args[1], usage.samplers[sampler].non_uniform);
         let ImageDecl { dim, texel, .. } = self.interface.images[image];
@@ -200,7 +200,7 @@ impl Writer<'_> {
         let declaration = self.interface.images[image];
         let (usage, ImageDecl { binding, dim, texel, storage, coherent }) = (&self.plan.usage, declaration);
         let (short, long) = if storage.is_some() { ("img", "image") } else { ("tex", "texture") };
-        let mut name = format!("{short}{}", self.binding_name(binding));
+        let mut name = self.resource_name(short, binding);
         // One binding may be declared as several types.
         let earlier =
             self.interface.images.iter().filter(|&(other, decl)| other < image && decl.binding == binding).count();

@@ -98,12 +98,11 @@ impl Writer<'_> {
     }
 
     /// Writes the `Output`s of all of a vector's components as one assignment.
-    pub fn whole_output(&mut self, outputs: &[Value]) -> Result<()> {
-        let Op::Output(io, _) = self.program.op_of(outputs[0]) else { return Ok(()) };
-        let components: Vec<Value> = outputs.iter().map(|&output| self.program.args(output)[2]).collect();
+    pub fn whole_output(&mut self, outputs: [Value; 4]) -> Result<()> {
+        let Some((io, vertex, components)) = self.plan.outputs(outputs) else { return Ok(()) };
         components.iter().for_each(|&component| self.settle_for(io, component));
         let statement = self.fit(&components, |writer| {
-            let place = writer.io_variable(io, true, writer.program.args(outputs[0])[1]);
+            let place = writer.io_variable(io, true, vertex);
             let vector = writer.vector(writer.io_kind(io).vector(components.len()), &components);
             Ok(Some(Expr::atom(format!("{place} = {vector}"), Kind::Void)))
         })?;

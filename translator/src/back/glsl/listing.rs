@@ -285,8 +285,10 @@ impl<'a> Printer<'a> {
                         format!("{} {name} = {value};", self.qualified_type(*to))
                     }
                     Some((left, "+", "1")) if left == name => format!("{name}++;"),
-                    Some((left, operator, right)) if left == name && value.ty.kind != Kind::Bool => {
-                        format!("{name} {operator}= {right};")
+                    _ if value.ty.kind == Kind::Bool => format!("{name} = {value};"),
+                    Some((left, operator, right)) if left == name => format!("{name} {operator}= {};", bare(right)),
+                    Some((left, operator @ ("+" | "*" | "&" | "|" | "^"), right)) if right == name => {
+                        format!("{name} {operator}= {};", bare(left))
                     }
                     _ => format!("{name} = {value};"),
                 }
@@ -364,6 +366,16 @@ impl<'a> Printer<'a> {
     fn hide(&mut self, lines: impl IntoIterator<Item = usize>) {
         self.forms.extend(lines.into_iter().map(|line| (line, String::new())));
     }
+}
+
+/// An operand without the parentheses that enclose all of it.
+fn bare(operand: &str) -> &str {
+    let stays_open = |inner: &&str| {
+        let step =
+            |depth: u32, byte| if byte == b')' { depth.checked_sub(1) } else { Some(depth + u32::from(byte == b'(')) };
+        inner.bytes().try_fold(0, step).is_some()
+    };
+    operand.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).filter(stays_open).unwrap_or(operand)
 }
 
 /// The constant, if `test` compares `selector` with a 32-bit integer.

@@ -8,10 +8,11 @@ use rspirv::spirv::Scope;
 use super::Writer;
 use super::expression::{Expr, Kind, Ty, component_name};
 use super::preamble::{Helper, Section};
+use super::survey::stored_parts;
 use crate::back::not_lowered;
 use crate::back::usage::{View, words_of};
 use crate::error::Result;
-use crate::ir::{Align, AtomicOp, Binding, Handle, Memory, MemoryDecl, Op, Value};
+use crate::ir::{Align, AtomicOp, Binding, Handle, Label, Memory, MemoryDecl, Op, Value};
 
 /// The element of an array: a view, with `Uint`, `Ulong` or `Float` components.
 #[derive(Clone, Copy)]
@@ -42,7 +43,7 @@ impl Element {
     }
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
     /// `args` lacks the guard.
     pub fn access_memory(&mut self, value: Value, memory: Memory, args: &[Value]) -> Result<Option<Expr>> {
         let (op, ty) = (self.program.op_of(value), self.program.ty(value));
@@ -52,7 +53,7 @@ impl Writer<'_> {
                 let kind = if is_float { Kind::Float } else { Kind::Uint };
                 self.load(memory, align, kind.vector(words_of(ty)), args)
             }
-            Op::Store(_, align) => return Ok(self.store(memory, align, args)),
+            Op::Store(_, align) => return Ok(self.store(memory, align, args, stored_parts(self.plan, value))),
             Op::StoreNarrow(_, bits) => {
                 let element = Element::new(View::of_narrow_store(bits), false);
                 self.settle(args[2]);
@@ -119,9 +120,24 @@ impl Writer<'_> {
         if places.len() == 1 { places.swap_remove(0) } else { Expr::construct(ty, &places) }
     }
 
-    fn store(&mut self, memory: Memory, align: Align, args: &[Value]) -> Option<Expr> {
+    /// A word of a uniform buffer that has a name, as a member of that name.
+    pub fn named_word(&mut self, value: Value, memory: Memory) -> Option<Expr> {
+        let binding = self.interface.memories[memory].binding().filter(|binding| binding.count == 1)?;
+        let (label, word) = (self.label(binding)?, self.program.constant(self.program.args(value)[1])?);
+        let name = label.words.get(word as usize)?;
+        let kind = if self.survey.wants_float(value) == Some(true) { Kind::Float } else { Kind::Uint };
+        Some(Expr::atom(name, self.preamble.member(binding, &label.name, word as u32, name, kind)))
+    }
+
+    /// `parts` are the components of the value, if they are stored one by one.
+    fn store(&mut self, memory: Memory, align: Align, args: &[Value], parts: Option<&[Value]>) -> Option<Expr> {
         let (value, declared) = (args[2], self.program.ty(args[2]));
-        let kind = if self.kind(value) == Some(Kind::Float) { Kind::Float } else { Kind::Uint };
+        let sources = parts.unwrap_or(&args[2..]);
+        let kind = sources
+            .iter()
+            .find_map(|&source| self.kind(source))
+            .filter(|&kind| kind == Kind::Float)
+            .unwrap_or(Kind::Uint);
         let places = self.places(memory, align, kind.vector(words_of(declared)), args);
         if let [place] = &places[..] {
             // Arrays of floats are `precise`.
@@ -130,11 +146,15 @@ impl Writer<'_> {
             }
             return Some(Expr::atom(format!("{place} = {}", self.loosely(value, place.ty)), Kind::Void));
         }
-        self.force(value);
+        // A load must not move past the store of an earlier word.
+        sources.iter().for_each(|&source| self.force(source));
         for (component, place) in places.iter().enumerate() {
-            let word =
-                if declared.is_64_bit() { self.exactly(value, Kind::Uint.vector(2)) } else { self.natural(value) };
-            self.listing.add(format!("{place} = {}", word.component(component).cast_loosely(place.ty)), &self.reads);
+            let word = match parts {
+                Some(parts) => self.loosely(parts[component], place.ty),
+                None if declared.is_64_bit() => self.exactly(value, Kind::Uint.vector(2)).component(component),
+                None => self.natural(value).component(component),
+            };
+            self.listing.add(format!("{place} = {}", word.cast_loosely(place.ty)), &self.reads);
         }
         None
     }
@@ -152,17 +172,15 @@ impl Writer<'_> {
             return vec![self.place(memory, element, args, words)];
         }
         let is_uniform = matches!(declaration, MemoryDecl::Uniform { .. });
-        if words > 1 || is_uniform {
-            args[..2].iter().for_each(|&arg| self.force(arg));
+        let repeats = words > 1 || is_uniform;
+        if repeats {
+            self.force(args[0]);
         }
         let array = self.array(memory, if is_uniform { Element::new(View::Quad, float) } else { element }, args[0]);
         let first = self.program.constant(args[1]);
         let number = |number: u32| Expr::literal(Kind::Int.into(), number.into());
         let word = |word: u32| {
-            let mut index = self.index(args[1]);
-            if word > 0 {
-                index = Expr::binary(index, "+", number(word), Kind::Uint);
-            }
+            let index = if repeats { self.index_plus(args[1], word) } else { self.index(args[1]) };
             let text = match (first.map(|first| first as usize + word as usize), is_uniform) {
                 (Some(index), false) => format!("{array}[{index}]"),
                 (Some(index), true) => format!("{array}[{}].{}", index / 4, component_name(index)),
@@ -221,15 +239,15 @@ impl Writer<'_> {
         let (binding, name, qualifiers) = match *declaration {
             MemoryDecl::Storage { binding, coherent } => {
                 let qualifiers = [(coherent, "coherent "), (usage.is_read_only(memory), "readonly "), (true, "buffer")];
-                (binding, format!("buf{}{}", self.binding_name(binding), element.suffix()), qualify(qualifiers))
+                (binding, self.resource_name("buf", binding) + &element.suffix(), qualify(qualifiers))
             }
             MemoryDecl::Uniform { binding, .. } => {
                 let suffix = if element.ty.kind == Kind::Float { "f" } else { "" };
-                (binding, format!("uniforms{}{suffix}", self.binding_name(binding)), "uniform".into())
+                (binding, self.resource_name("uniforms", binding) + suffix, "uniform".into())
             }
             _ => return self.own_array(memory, element, &format!("{ty} {{}}[{length}]")),
         };
-        let block = name[..1].to_uppercase() + &name[1..];
+        let block = format!("{name}_block");
         let body = match binding.count {
             1 => format!("{qualifiers} {block} {{ {ty} {name}[{length}]; }}"),
             _ => format!("{qualifiers} {block} {{ {ty} at[{length}]; }} {name}"),
@@ -272,9 +290,17 @@ impl Writer<'_> {
         name
     }
 
-    /// What tells a resource from the others in its name: its binding, and its set if there are several.
-    pub fn binding_name(&self, binding: Binding) -> String {
-        if self.has_several_sets { format!("{}_{}", binding.set, binding.binding) } else { binding.binding.to_string() }
+    fn label(&self, binding: Binding) -> Option<&'a Label> {
+        self.labels.iter().find(|label| (label.set, label.binding) == (binding.set, binding.binding))
+    }
+
+    /// The guest's name for a resource, or else its role and binding, with its set if there are several.
+    pub fn resource_name(&self, role: &str, binding: Binding) -> String {
+        match self.label(binding) {
+            Some(label) => label.name.clone(),
+            None if self.has_several_sets => format!("{role}{}_{}", binding.set, binding.binding),
+            None => format!("{role}{}", binding.binding),
+        }
     }
 
     /// `format` is empty, or more for the layout, with its comma.

@@ -21,15 +21,15 @@ use super::plan::{Plan, Step};
 use super::structure::{Statement, Test};
 use crate::Target;
 use crate::error::Result;
-use crate::ir::{Interface, Program, Table, Type, Value};
+use crate::ir::{Interface, Label, Program, Table, Type, Value};
 use expression::{Expr, Kind, Ty};
 use listing::{Condition, Listing, Var};
 use preamble::Preamble;
-use survey::{Item, Survey};
+use survey::Survey;
 use values::{Held, Reads};
 
 /// Writes a lowered program as GLSL 4.60 for Vulkan.
-pub fn emit(program: &Program, target: &Target) -> Result<String> {
+pub fn emit(program: &Program, target: &Target, labels: &[Label]) -> Result<String> {
     let plan = Plan::new(program, target)?;
     let survey = Survey::new(&plan);
     let mut writer = Writer {
@@ -37,6 +37,7 @@ pub fn emit(program: &Program, target: &Target) -> Result<String> {
         survey: &survey,
         program,
         interface: &program.interface,
+        labels,
         preamble: Preamble::new(&plan),
         listing: Listing::new(),
         held: Table::filled(program.value_count(), Held::Nowhere),
@@ -46,13 +47,13 @@ pub fn emit(program: &Program, target: &Target) -> Result<String> {
         has_several_sets: has_several_sets(&program.interface),
     };
     writer.declare_interface();
-    for (at, item) in survey.items.iter().enumerate() {
-        match *item {
-            Item::Step(Step::Inst(value)) => writer.instruction(value)?,
-            Item::Step(Step::Flow(statement)) => writer.statement(statement),
-            Item::Step(Step::Guard(guard)) => writer.open_guard(guard, &survey.items[at..]),
-            Item::Step(Step::EndGuard) => writer.listing.close_guard(),
-            Item::Outputs(ref outputs) => writer.whole_output(outputs)?,
+    for (at, step) in plan.steps.iter().enumerate() {
+        match *step {
+            Step::Inst(value) => writer.instruction(value)?,
+            Step::Flow(statement) => writer.statement(statement),
+            Step::Guard(guard) => writer.open_guard(guard, &plan.steps[at + 1..]),
+            Step::EndGuard => writer.listing.close_guard(),
+            Step::Outputs(outputs) => writer.whole_output(outputs)?,
         }
     }
     let mut text = writer.preamble.print();
@@ -65,6 +66,7 @@ struct Writer<'a> {
     survey: &'a Survey,
     program: &'a Program,
     interface: &'a Interface,
+    labels: &'a [Label],
     preamble: Preamble,
     listing: Listing,
     held: Table<Value, Held>,
@@ -111,11 +113,11 @@ impl Writer<'_> {
         }
     }
 
-    /// `run` starts with the guard's own item.
-    fn open_guard(&mut self, guard: Value, run: &[Item]) {
+    /// `ahead` holds the steps that follow.
+    fn open_guard(&mut self, guard: Value, ahead: &[Step]) {
         let condition = self.condition(guard);
-        for item in &run[1..] {
-            let Item::Step(Step::Inst(value)) = *item else { break };
+        for step in ahead.iter().take_while(|&&step| step != Step::EndGuard) {
+            let Step::Inst(value) = *step else { continue };
             if self.plan.escapes(value) && self.program.ty(value) != Type::Void {
                 let ty = self.preferred(value, self.program.ty(value).into());
                 let variable = self.listing.variable(ty);

@@ -9,7 +9,7 @@ use rspirv::spirv::{ExecutionMode, GLOp, Op};
 use super::expression::{Kind, Ty};
 use crate::back::plan::Plan;
 use crate::back::spirv::execution_mode;
-use crate::ir::{Interface, Mode};
+use crate::ir::{Binding, Interface, Mode};
 use crate::{Feature, Stage};
 
 const INTRINSICS: &str = "GL_EXT_spirv_intrinsics";
@@ -46,11 +46,47 @@ pub(super) struct Preamble {
     extensions: BTreeSet<&'static str>,
     /// By section, then binding or location, then name.
     declarations: BTreeMap<(Section, u64, String), String>,
+    /// The uniform blocks whose words have names, by set and binding.
+    blocks: BTreeMap<(u32, u32), NamedBlock>,
+}
+
+struct NamedBlock {
+    name: String,
+    /// By word.
+    members: BTreeMap<u32, (Kind, String)>,
+}
+
+impl NamedBlock {
+    /// Neighbours of one type share a line.
+    fn print(&self, (set, binding): (u32, u32), out: &mut String) {
+        *out += &format!("layout(set = {set}, binding = {binding}) uniform {}_words {{", self.name);
+        let (mut next, mut line) = (0, None);
+        for (&word, (kind, name)) in &self.members {
+            let ty = Ty::from(*kind);
+            match line {
+                Some((first, known)) if word == next && known == ty && word - first < 6 => {
+                    out.pop();
+                    *out += &format!(", {name};");
+                }
+                _ if word == next => {
+                    *out += &format!("\n    {ty} {name};");
+                    line = Some((word, ty));
+                }
+                // An offset would hold for every name on its line.
+                _ => {
+                    *out += &format!("\n    layout(offset = {}) {ty} {name};", word * 4);
+                    line = None;
+                }
+            }
+            next = word + 1;
+        }
+        *out += "\n};\n";
+    }
 }
 
 impl Preamble {
     pub fn new(plan: &Plan) -> Self {
-        let mut preamble = Self { extensions: BTreeSet::new(), declarations: BTreeMap::new() };
+        let mut preamble = Self { extensions: BTreeSet::new(), declarations: BTreeMap::new(), blocks: BTreeMap::new() };
         preamble.extensions.extend(plan.usage.needed().filter_map(extension));
         if plan.usage.subgroups {
             preamble.extension("GL_KHR_shader_subgroup_basic");
@@ -71,6 +107,13 @@ impl Preamble {
     /// Adds the declaration of `name`, unless it is there.
     pub fn declare(&mut self, section: Section, order: u64, name: &str, text: impl FnOnce() -> String) {
         self.declarations.entry((section, order, name.into())).or_insert_with(text);
+    }
+
+    /// Declares a word of a uniform block, as `kind` unless it has a type already, and gives its type.
+    pub fn member(&mut self, binding: Binding, block: &str, word: u32, name: &str, kind: Kind) -> Kind {
+        let new = || NamedBlock { name: block.into(), members: BTreeMap::new() };
+        let block = self.blocks.entry((binding.set, binding.binding)).or_insert_with(new);
+        block.members.entry(word).or_insert_with(|| (kind, name.into())).0
     }
 
     fn line(&mut self, section: Section, text: String) {
@@ -162,13 +205,13 @@ impl Preamble {
     pub fn print(&self) -> String {
         let mut out = String::from("#version 460\n");
         out.extend(self.extensions.iter().map(|name| format!("#extension {name} : require\n")));
-        let mut has_gap = false;
-        for ((section, ..), text) in &self.declarations {
-            if *section == Section::Functions && !std::mem::replace(&mut has_gap, true) {
-                out.push('\n');
-            }
-            out.extend([text, "\n"]);
-        }
+        let print = |out: &mut String, sections: std::ops::RangeInclusive<Section>| {
+            let within = self.declarations.iter().filter(|((section, ..), _)| sections.contains(section));
+            out.extend(within.flat_map(|(_, text)| [text, "\n"]));
+        };
+        print(&mut out, Section::Modes..=Section::Modes);
+        self.blocks.iter().for_each(|(&place, block)| block.print(place, &mut out));
+        print(&mut out, Section::Descriptors..=Section::Functions);
         out + "\n"
     }
 }

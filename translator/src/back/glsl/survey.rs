@@ -11,24 +11,20 @@ use smallvec::SmallVec;
 
 use crate::back::plan::{Plan, Step, block_at};
 use crate::back::structure::{Statement, Test};
-use crate::back::usage::{Shape, constant_components};
+use crate::back::usage::{View, constant_components};
 use crate::ir::op::Slot;
 use crate::ir::{Class, Memory, MemoryDecl, Op, Program, Table, Type, Value};
 
-pub(super) enum Item {
-    Step(Step),
-    /// The `Output`s that write each component of one vector, in order.
-    Outputs(SmallVec<[Value; 4]>),
-}
-
 #[derive(Clone, Copy, Default)]
 struct Facts {
-    /// Its item, and the last item that may need it.
+    /// Its step, and the last step that may need it.
     defined: u32,
     last_needed: u32,
     uses: u32,
     /// The statement that holds its earliest use.
     user: u32,
+    /// That use is as the whole condition of an `if`.
+    is_tested: bool,
     inline: bool,
     /// How many more uses read it as a float than as an integer.
     float_votes: i32,
@@ -37,7 +33,6 @@ struct Facts {
 }
 
 pub(super) struct Survey {
-    pub items: Vec<Item>,
     facts: Table<Value, Facts>,
     float_votes: Table<Memory, i32>,
 }
@@ -46,14 +41,12 @@ impl Survey {
     pub fn new(plan: &Plan) -> Self {
         let program = plan.program;
         let mut survey = Self {
-            items: group_outputs(plan),
             facts: Table::filled(program.value_count(), Facts::default()),
             float_votes: Table::filled(program.interface.memories.len(), 0),
         };
-        let items = std::mem::take(&mut survey.items);
-        survey.find_uses(plan, &items);
-        survey.share_variables(plan, &items);
-        Self { items, ..survey }
+        survey.find_uses(plan);
+        survey.share_variables(plan);
+        survey
     }
 
     /// Whether `value` is to be written into its one user.
@@ -63,6 +56,11 @@ impl Survey {
 
     pub fn is_used(&self, value: Value) -> bool {
         self.facts[value].uses > 0
+    }
+
+    /// Not so for a vector that is only stored, a word at a time.
+    pub fn is_needed(&self, program: &Program, value: Value) -> bool {
+        self.is_used(value) || program.op_of(value).has_effect()
     }
 
     /// Whether its users mostly want a float, if they care.
@@ -82,53 +80,64 @@ impl Survey {
             .last()
     }
 
-    fn find_uses(&mut self, plan: &Plan, items: &[Item]) {
+    fn find_uses(&mut self, plan: &Plan) {
         let program = plan.program;
-        // A stretch is a run of items with no store, barrier or control flow inside it.
-        let (mut stretches, mut stretch) = (Vec::with_capacity(items.len()), 0);
+        // A stretch is a run of steps with no store, barrier or control flow inside it.
+        let (mut stretches, mut stretch) = (Vec::with_capacity(plan.steps.len()), 0);
         let (mut open_loops, mut loop_starts) = (Vec::new(), Vec::new());
-        for (at, item) in (0..).zip(items) {
+        for (at, step) in (0..).zip(&plan.steps) {
             stretches.push(stretch);
-            stretch += u32::from(ends_stretch(plan, item));
-            match *item {
-                Item::Step(Step::Inst(value)) => self.facts[value].defined = at,
-                Item::Step(Step::Flow(Statement::Block(block))) => {
+            stretch += u32::from(ends_stretch(plan, step));
+            match *step {
+                Step::Inst(value) => self.facts[value].defined = at,
+                Step::Flow(Statement::Block(block)) => {
                     plan.phis(block_at(block)).iter().for_each(|&phi| self.facts[phi].defined = at);
                 }
-                Item::Step(Step::Flow(Statement::Loop { .. })) => open_loops.push(at),
-                Item::Step(Step::Flow(Statement::EndLoop)) => loop_starts.extend(open_loops.pop()),
+                Step::Flow(Statement::Loop { .. }) => open_loops.push(at),
+                Step::Flow(Statement::EndLoop) => loop_starts.extend(open_loops.pop()),
                 _ => {}
             }
         }
         let mut loops = Vec::new();
-        for (at, item) in items.iter().enumerate().rev() {
+        for (at, step) in plan.steps.iter().enumerate().rev() {
             let mut statement = at as u32;
             let mut used = SmallVec::<[(Value, i32); 10]>::new();
-            match *item {
-                Item::Step(Step::Inst(value)) if is_free(program, value) => {}
-                Item::Step(Step::Inst(value)) => {
+            match *step {
+                Step::Inst(value) if is_free(program, value) || !self.is_needed(program, value) => {}
+                Step::Inst(value) => {
                     let facts = &mut self.facts[value];
-                    let movable = matches!(program.op_of(value).class(), Class::Pure | Class::Read);
+                    let movable = match program.op_of(value).class() {
+                        Class::Pure | Class::Read => true,
+                        // In a larger expression it might end up behind `?` or `&&`.
+                        Class::Convergent => facts.is_tested,
+                        _ => false,
+                    };
                     facts.inline = movable && facts.uses == 1 && stretches[facts.user as usize] == stretches[at];
                     if facts.inline {
                         statement = facts.user;
                     }
                     self.vote_on_memory(program, value);
-                    used.extend(self.operands(program, value));
+                    match stored_parts(plan, value) {
+                        Some(parts) => used.extend(
+                            program.args(value)[1..3]
+                                .iter()
+                                .map(|&arg| (arg, vote(false)))
+                                .chain(parts.iter().map(|&part| (part, 0))),
+                        ),
+                        None => used.extend(self.operands(program, value)),
+                    }
                 }
-                Item::Outputs(ref outputs) => used.extend(outputs.iter().flat_map(|&one| self.operands(program, one))),
-                Item::Step(Step::Guard(guard)) => used.push((guard, 0)),
-                Item::Step(Step::Flow(Statement::If(Test::Branch(block), _))) => used.push((plan.condition(block), 0)),
-                Item::Step(Step::Flow(Statement::Edge { from, slot })) => {
+                Step::Outputs(outputs) => used.extend(outputs.iter().flat_map(|&one| self.operands(program, one))),
+                Step::Guard(guard) => used.push((guard, 0)),
+                Step::Flow(Statement::If(Test::Branch(block), _)) => used.push((plan.condition(block), 0)),
+                Step::Flow(Statement::Edge { from, slot }) => {
                     let edge = plan.edge(from, slot);
                     let votes = plan.phis(edge.to).iter().map(|&phi| vote(program.ty(phi).is_float()));
                     used.extend(edge.args.iter().copied().zip(votes));
                 }
-                Item::Step(Step::Flow(Statement::EndLoop)) => {
-                    loops.extend(loop_starts.pop().map(|start| start..statement))
-                }
-                Item::Step(Step::Flow(Statement::Loop { .. })) => _ = loops.pop(),
-                Item::Step(_) => {}
+                Step::Flow(Statement::EndLoop) => loops.extend(loop_starts.pop().map(|start| start..statement)),
+                Step::Flow(Statement::Loop { .. }) => _ = loops.pop(),
+                _ => {}
             }
             for (value, vote) in used {
                 let facts = &mut self.facts[whole(program, value)];
@@ -137,6 +146,7 @@ impl Survey {
                 facts.last_needed = facts.last_needed.max(around.map_or(statement, |span| span.end));
                 facts.uses += 1;
                 facts.user = statement;
+                facts.is_tested = matches!(step, Step::Guard(_) | Step::Flow(Statement::If(..)));
                 facts.float_votes += vote;
             }
         }
@@ -164,13 +174,13 @@ impl Survey {
         self.float_votes[memory] = self.float_votes[memory].saturating_add(votes);
     }
 
-    fn share_variables(&mut self, plan: &Plan, items: &[Item]) {
+    fn share_variables(&mut self, plan: &Plan) {
         let program = plan.program;
         // For each leader, where its variable is in use: the end of each lifetime, by its start.
         let mut lifetimes: FxHashMap<Value, BTreeMap<u32, u32>> = FxHashMap::default();
         // Back edges come last and matter most.
-        for item in items.iter().rev() {
-            let Item::Step(Step::Flow(Statement::Edge { from, slot })) = *item else { continue };
+        for step in plan.steps.iter().rev() {
+            let Step::Flow(Statement::Edge { from, slot }) = *step else { continue };
             let edge = plan.edge(from, slot);
             for (&phi, &arg) in plan.phis(edge.to).iter().zip(&edge.args) {
                 let fits = program.op_of(arg) != Op::Phi || program.ty(arg) == program.ty(phi);
@@ -223,48 +233,27 @@ pub(super) fn is_free(program: &Program, value: Value) -> bool {
     }
 }
 
+/// The components of the `Vector` that `value` stores, if it stores them one by one.
+pub(super) fn stored_parts<'a>(plan: &Plan<'a>, value: Value) -> Option<&'a [Value]> {
+    let program = plan.program;
+    let Op::Store(memory, align) = program.op_of(value) else { return None };
+    let vector = program.args(value)[3];
+    let count = program.ty(vector).components();
+    let is_split = plan.usage.view(&program.interface, memory, align, count) == View::Word
+        && program.interface.memories[memory] != MemoryDecl::Device;
+    (is_split && program.op_of(vector) == Op::Vector).then(|| &program.args(vector)[..count])
+}
+
 /// The vector that `value` is a component of, or else `value`.
 pub(super) fn whole(program: &Program, value: Value) -> Value {
     if let Op::Extract(_) = program.op_of(value) { program.args(value)[0] } else { value }
 }
 
-fn ends_stretch(plan: &Plan, item: &Item) -> bool {
-    match *item {
-        Item::Step(Step::Inst(value)) => plan.program.op_of(value).has_effect(),
-        Item::Step(Step::Flow(Statement::Block(_) | Statement::Set(..))) => false,
-        Item::Step(Step::Flow(Statement::Edge { from, slot })) => !plan.edge(from, slot).args.is_empty(),
+fn ends_stretch(plan: &Plan, step: &Step) -> bool {
+    match *step {
+        Step::Inst(value) => plan.program.op_of(value).has_effect(),
+        Step::Flow(Statement::Block(_) | Statement::Set(..)) => false,
+        Step::Flow(Statement::Edge { from, slot }) => !plan.edge(from, slot).args.is_empty(),
         _ => true,
     }
-}
-
-/// Makes one item of the outputs that fill a vector with only pure instructions between them.
-fn group_outputs(plan: &Plan) -> Vec<Item> {
-    let program = plan.program;
-    let mut items = Vec::with_capacity(plan.steps.len());
-    let mut started: SmallVec<[Value; 4]> = SmallVec::new();
-    for &step in &plan.steps {
-        let inst = if let Step::Inst(value) = step { Some((value, program.op_of(value))) } else { None };
-        if inst.is_some_and(|(_, op)| op.class() == Class::Pure) {
-            items.push(Item::Step(step));
-            continue;
-        }
-        let continues = started.first().zip(inst).is_some_and(|(&first, (value, op))| {
-            let Op::Output(io, _) = program.op_of(first) else { return false };
-            op == Op::Output(io, started.len() as u8) && program.args(value)[1] == program.args(first)[1]
-        });
-        if !continues {
-            items.extend(started.drain(..).map(|value| Item::Step(Step::Inst(value))));
-        }
-        match inst {
-            Some((value, Op::Output(io, component))) if usize::from(component) == started.len() => {
-                started.push(value);
-                if plan.usage.shape(&program.interface, io, true) == Shape::Vector(started.len() as u32) {
-                    items.push(Item::Outputs(std::mem::take(&mut started)));
-                }
-            }
-            _ => items.push(Item::Step(step)),
-        }
-    }
-    items.extend(started.into_iter().map(|value| Item::Step(Step::Inst(value))));
-    items
 }

@@ -42,7 +42,7 @@ impl Reads {
 
 impl Writer<'_> {
     pub fn instruction(&mut self, value: Value) -> Result<()> {
-        if is_free(self.program, value) {
+        if is_free(self.program, value) || !self.survey.is_needed(self.program, value) {
             return Ok(());
         }
         let Some(expr) = self.fit(self.program.args(value), |writer| writer.expression(value))? else { return Ok(()) };
@@ -182,7 +182,9 @@ impl Writer<'_> {
             }
             Op::Vector => self.vector(wanted, args),
             Op::Input(io, component) => self.io_component(io, false, args[0], component),
-            Op::LoadConstant(memory, align) => self.load(memory, align, wanted, args),
+            Op::LoadConstant(memory, align) => {
+                self.named_word(value, memory).unwrap_or_else(|| self.load(memory, align, wanted, args))
+            }
             _ => {
                 let bits = self.program.constant(value).unwrap_or(0);
                 if wanted.components > self.program.ty(value).components() {
@@ -234,6 +236,22 @@ impl Writer<'_> {
     pub fn index(&mut self, value: Value) -> Expr {
         self.settle(value);
         self.int(value)
+    }
+
+    /// `value` as an index that is `offset` further on. It may be written several times.
+    pub fn index_plus(&mut self, value: Value, offset: u32) -> Expr {
+        let sum = match (&self.held[value], self.program.op_of(value), self.program.args(value)) {
+            (Held::Waiting(_), Op::IAdd, &[base, constant]) if !matches!(self.held[base], Held::Waiting(_)) => {
+                self.program.constant(constant).filter(|&constant| constant < 1 << 30).map(|constant| (base, constant))
+            }
+            _ => None,
+        };
+        let (base, constant) = sum.unwrap_or((value, 0));
+        self.force(base);
+        match (self.int(base), constant + u64::from(offset)) {
+            (base, 0) => base,
+            (base, total) => Expr::binary(base, "+", Expr::literal(Kind::Int.into(), total), Kind::Uint),
+        }
     }
 
     /// The kind that `value` has, unless it can be written as any.

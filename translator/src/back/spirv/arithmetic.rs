@@ -4,16 +4,10 @@ use rspirv::spirv::{GLOp, GroupOperation, Op as Spv, Scope};
 
 use super::Writer;
 use super::module::{Id, Words};
+use super::values::Made;
 use crate::back::not_lowered;
-use crate::back::usage::constant_components;
 use crate::error::Result;
 use crate::ir::{Op, ReduceOp, Scan, Type, Value};
-
-/// A result with the type that it was made in, which need only have the size of the instruction's.
-pub(super) type Made = (Id, Type);
-
-/// What an instruction without a result gives.
-pub(super) const NOTHING: Made = (0, Type::Void);
 
 /// An operation that is one instruction with the same operands.
 enum Direct {
@@ -103,19 +97,24 @@ impl Writer<'_> {
         let (op, ty, args) = (self.program.op_of(value), self.program.ty(value), self.program.args(value));
         let (id, ty) = if let Some(direct) = direct(op, ty) {
             (self.direct(direct, ty, args), ty)
+        } else if matches!(op, Op::Vector | Op::Join) {
+            self.define_parts(value, &[]);
+            return Ok(());
         } else if let Some(made) = self.composed(value).or_else(|| self.across_lanes(op, ty, args)) {
             made
         } else {
             let args = &args[usize::from(op.is_guarded())..];
-            let made = match (op.memory(), op.image()) {
-                (Some(memory), _) => self.access_memory(op, memory, ty, args)?,
-                (_, Some(image)) => self.access_image(op, image, ty, args)?,
-                _ => self.stage_operation(op, args).ok_or_else(|| not_lowered(op))?,
-            };
             if self.plan.escapes(value) {
                 self.flow.escape(value);
             }
-            made
+            match (op.memory(), op.image()) {
+                (Some(memory), _) if matches!(op, Op::Load(..) | Op::LoadConstant(..)) => {
+                    return self.load(value, memory, args);
+                }
+                (Some(memory), _) => self.access_memory(op, memory, ty, args)?,
+                (_, Some(image)) => self.access_image(op, image, ty, args)?,
+                _ => self.stage_operation(op, args).ok_or_else(|| not_lowered(op))?,
+            }
         };
         self.define(value, id, ty);
         Ok(())
@@ -144,19 +143,8 @@ impl Writer<'_> {
         let (op, ty, args) = (self.program.op_of(value), self.program.ty(value), self.program.args(value));
         let id = match op {
             Op::Select => self.select(ty, args),
-            Op::Vector => self.vector(value),
-            Op::Extract(component) => {
-                let (vector, ty) = self.as_made(args[0]);
-                return Some((self.op(Spv::CompositeExtract, ty.scalar(), &[vector, component.into()]), ty.scalar()));
-            }
-            Op::Join => {
-                let halves = [self.int(args[0]), self.int(args[1])];
-                return Some((self.op(Spv::CompositeConstruct, Type::I32x2, &halves), Type::I32x2));
-            }
-            Op::Low | Op::High => {
-                let halves = self.read(args[0], Type::I32x2);
-                self.op(Spv::CompositeExtract, ty, &[halves, (op == Op::High).into()])
-            }
+            Op::Extract(component) => return Some(self.component(args[0], component.into())),
+            Op::Low | Op::High => return Some(self.component(args[0], (op == Op::High).into())),
             Op::UMulHigh | Op::SMulHigh => {
                 let (word, operands) = (self.ty(Type::I32), [self.int(args[0]), self.int(args[1])]);
                 let pair = self.module.declare_type(Spv::TypeStruct, &[word, word]);
@@ -212,17 +200,6 @@ impl Writer<'_> {
         }
         let operands = [condition, self.read(args[1], ty), self.read(args[2], ty)];
         self.op(Spv::Select, ty, &operands)
-    }
-
-    fn vector(&mut self, value: Value) -> Id {
-        let ty = self.program.ty(value);
-        let args = &self.program.args(value)[..ty.components()];
-        let components: Words = args.iter().map(|&arg| self.read(arg, ty.scalar())).collect();
-        let ty = self.ty(ty);
-        match constant_components(self.program, value) {
-            Some(_) => self.module.constant(Spv::ConstantComposite, ty, &components),
-            None => self.module.op(Spv::CompositeConstruct, ty, &components),
-        }
     }
 
     fn across_lanes(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Made> {

@@ -186,13 +186,14 @@ impl Writer<'_> {
     pub fn close_guard(&mut self) {
         let escaping = std::mem::take(&mut self.flow.escaping);
         let Some([inside, around]) = self.close_if() else { return };
-        let mut merged = smallvec::SmallVec::<[_; 8]>::new();
-        for value in escaping {
-            let (id, ty) = self.as_defined(value);
-            let zero = self.constant(ty, 0);
-            merged.push((value, self.op(Op::Phi, ty, &[id, inside, zero, around]), ty));
+        // Phis come first in their block, and only then may anything else be written.
+        for &value in &escaping {
+            self.replace_ids(value, |writer, id, ty| {
+                let zero = writer.constant(ty, 0);
+                writer.op(Op::Phi, ty, &[id, inside, zero, around])
+            });
         }
-        merged.into_iter().for_each(|(value, id, ty)| self.define(value, id, ty));
+        escaping.into_iter().for_each(|value| self.spill(value));
     }
 
     /// Ends the invocation. The code behind it stays reachable on paper, as the structure takes it to be.

@@ -2,8 +2,8 @@
 
 use rspirv::spirv::{Capability, Decoration, Dim, ImageFormat, ImageOperands, Op as Spv, Scope, StorageClass};
 
-use super::arithmetic::{Made, NOTHING};
 use super::module::{Id, Words};
+use super::values::{Made, NOTHING};
 use super::{Variable, Writer};
 use crate::back::not_lowered;
 use crate::back::usage::{constant_components, is_multisample};

@@ -2,8 +2,8 @@
 
 use rspirv::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, GLOp, Op as Spv, Scope, StorageClass};
 
-use super::arithmetic::{Made, NOTHING};
 use super::module::{Id, Words};
+use super::values::{Made, NOTHING};
 use super::{Variable, Writer};
 use crate::back::usage::{BuiltinUse, Shape};
 use crate::ir::{Builtin, Interpolation, Io, Op, Sampling, Texel, Type, Value, VaryingDecl};
@@ -15,21 +15,11 @@ impl Writer<'_> {
         let features = self.plan.usage.features;
         match op {
             Op::Input(io, component) | Op::LoadOutput(io, component) => {
-                let pointer = self.io_pointer(io, matches!(op, Op::LoadOutput(..)), args[0], component);
-                let ty = self.interface.io_type(io);
-                return Some(match io {
-                    Io::Varying(varying) => {
-                        self.read_texel(Spv::Load, self.interface.varyings[varying].scalar, 1, &[pointer])
-                    }
-                    Io::Builtin(_) => (self.op(Spv::Load, ty, &[pointer]), ty),
-                });
+                return Some(self.read_io(io, matches!(op, Op::LoadOutput(..)), args[0], component));
             }
             Op::Output(io, component) => {
-                let value = match io {
-                    Io::Varying(varying) => self.read_as_texel(args[1], self.interface.varyings[varying].scalar, 1),
-                    Io::Builtin(builtin) => self.read(args[1], builtin.ty()),
-                };
-                let pointer = self.io_pointer(io, true, args[0], component);
+                let value = self.read_as_texel(args[1], self.io_class(io), 1);
+                let pointer = self.io_pointer(io, true, args[0], Some(component));
                 self.module.code.push(Spv::Store, &[pointer, value]);
             }
             Op::InputAtCentroid(varying, component)
@@ -41,7 +31,7 @@ impl Writer<'_> {
                     Op::InputAtSample(..) => (GLOp::InterpolateAtSample, Some(self.int(args[0]))),
                     _ => (GLOp::InterpolateAtOffset, Some(self.float(args[0]))),
                 };
-                let pointer = self.io_pointer(Io::Varying(varying), false, Value::NONE, component);
+                let pointer = self.io_pointer(Io::Varying(varying), false, Value::NONE, Some(component));
                 let operands: Words = [pointer].into_iter().chain(place).collect();
                 return Some((self.extended(function, Type::F32, &operands), Type::F32));
             }
@@ -86,17 +76,65 @@ impl Writer<'_> {
         Some(NOTHING)
     }
 
-    fn io_pointer(&mut self, io: Io, output: bool, vertex: Value, component: u8) -> Id {
+    /// Writes the `Output`s of all of a vector's components as one store.
+    pub fn whole_output(&mut self, outputs: [Value; 4]) {
+        let Some((io, vertex, components)) = self.plan.outputs(outputs) else { return };
+        let texel = self.io_class(io);
+        let parts: Words = components.iter().map(|&component| self.read_as_texel(component, texel, 1)).collect();
+        let ty = self.texel_type(texel, parts.len());
+        let vector = self.module.op(Spv::CompositeConstruct, ty, &parts);
+        let pointer = self.io_pointer(io, true, vertex, None);
+        self.module.code.push(Spv::Store, &[pointer, vector]);
+    }
+
+    /// An input vector is loaded whole and once, which takes fewer words than a pointer to each component.
+    fn read_io(&mut self, io: Io, output: bool, vertex: Value, component: u8) -> Made {
+        let (texel, ty) = (self.io_class(io), self.interface.io_type(io));
+        let count = match self.plan.usage.shape(self.interface, io, output) {
+            Shape::Vector(count) if !output && vertex == Value::NONE => count as usize,
+            _ => {
+                let pointer = [self.io_pointer(io, output, vertex, Some(component))];
+                return if ty == Type::Bool {
+                    (self.op(Spv::Load, ty, &pointer), ty)
+                } else {
+                    self.read_texel(Spv::Load, texel, 1, &pointer)
+                };
+            }
+        };
+        let known = self.inputs.get(&io).filter(|&&(_, scope)| self.flow.is_open(scope)).map(|&(vector, _)| vector);
+        let vector = known.unwrap_or_else(|| {
+            let variable = self.io_variable(io, false);
+            let (vector, _) = self.read_texel(Spv::Load, texel, count, &[variable]);
+            self.inputs.insert(io, (vector, self.flow.scope()));
+            vector
+        });
+        (self.op(Spv::CompositeExtract, ty, &[vector, component.into()]), ty)
+    }
+
+    /// The class of a component, unless it is a truth value.
+    fn io_class(&self, io: Io) -> Texel {
+        match io {
+            Io::Varying(varying) => self.interface.varyings[varying].scalar,
+            Io::Builtin(builtin) if builtin.ty() == Type::F32 => Texel::Float,
+            Io::Builtin(_) => Texel::Uint,
+        }
+    }
+
+    /// Points to one component, or to them all.
+    fn io_pointer(&mut self, io: Io, output: bool, vertex: Value, component: Option<u8>) -> Id {
         let mut path = Words::from_slice(&[self.io_variable(io, output)]);
         path.extend(vertex.present().map(|vertex| self.int(vertex)));
-        let scalar = match io {
-            Io::Varying(varying) => self.texel_type(self.interface.varyings[varying].scalar, 1),
-            Io::Builtin(builtin) => self.ty(builtin.ty()),
-        };
-        if self.plan.usage.shape(self.interface, io, output) != Shape::Scalar {
-            path.push(self.word(component.into()));
+        let mut count = 1;
+        match (self.plan.usage.shape(self.interface, io, output), component) {
+            (Shape::Scalar, _) => {}
+            (_, Some(component)) => path.push(self.word(component.into())),
+            (Shape::Vector(all) | Shape::Array(all), None) => count = all as usize,
         }
-        if let [variable] = path[..] { variable } else { self.chain(class(output), scalar, &path) }
+        if let [variable] = path[..] {
+            return variable;
+        }
+        let pointee = self.texel_type(self.io_class(io), count);
+        self.chain(class(output), pointee, &path)
     }
 
     pub fn io_variable(&mut self, io: Io, output: bool) -> Id {

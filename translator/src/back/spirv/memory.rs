@@ -2,8 +2,8 @@
 
 use rspirv::spirv::{Capability, Decoration, MemoryAccess, MemorySemantics, Op as Spv, Scope, StorageClass};
 
-use super::arithmetic::{Made, NOTHING};
 use super::module::{Id, MAX_OPERANDS, Words};
+use super::values::{Made, NOTHING};
 use super::{Variable, Writer};
 use crate::Stage;
 use crate::back::not_lowered;
@@ -22,28 +22,53 @@ enum Index {
 }
 
 impl Writer<'_> {
-    /// `args` lacks the guard.
-    pub fn access_memory(&mut self, op: Op, memory: Memory, ty: Type, args: &[Value]) -> Result<Made> {
+    /// Writes a load and defines its result. `args` lacks the guard, here and below.
+    pub fn load(&mut self, value: Value, memory: Memory, args: &[Value]) -> Result<()> {
         if matches!(&self.interface.memories[memory], MemoryDecl::Constant(table) if table.len() > MAX_TABLE) {
             return Err(Error::too_large("words in a constant table", MAX_TABLE));
         }
+        let (plan, ty) = (self.plan, self.access_type(memory, self.program.ty(value)));
+        let align = match self.program.op_of(value) {
+            Op::Load(_, align) | Op::LoadConstant(_, align) => align,
+            op => return Err(not_lowered(op)),
+        };
+        let (mut whole, mut words) = (None, [0; 4]);
+        self.each_part(
+            memory,
+            align,
+            ty,
+            args,
+            |word| plan.needs_component(value, word),
+            |writer, word, operands| match word {
+                Some(word) => words[word] = writer.op(Spv::Load, Type::I32, operands),
+                None => whole = Some(writer.op(Spv::Load, ty, operands)),
+            },
+        );
+        match whole {
+            Some(id) => self.define(value, id, ty),
+            None => self.define_parts(value, &words[..words_of(ty)]),
+        }
+        Ok(())
+    }
+
+    pub fn access_memory(&mut self, op: Op, memory: Memory, ty: Type, args: &[Value]) -> Result<Made> {
         Ok(match op {
-            Op::Load(_, align) | Op::LoadConstant(_, align) => {
-                let ty = self.access_type(memory, ty);
-                let mut parts = Words::new();
-                self.each_part(memory, align, ty, args, |writer, part, operands| {
-                    parts.push(writer.op(Spv::Load, part, operands));
-                });
-                (if let [whole] = parts[..] { whole } else { self.op(Spv::CompositeConstruct, ty, &parts) }, ty)
-            }
             Op::Store(_, align) => {
                 let ty = self.access_type(memory, self.program.ty(args[2]));
-                let mut component = 0;
-                self.each_part(memory, align, ty, args, |writer, part, operands| {
-                    let id = if part == ty { writer.read(args[2], ty) } else { writer.word_of(args[2], ty, component) };
-                    writer.module.code.push_parts(Spv::Store, [operands[0], id], &operands[1..]);
-                    component += 1;
-                });
+                self.each_part(
+                    memory,
+                    align,
+                    ty,
+                    args,
+                    |_| true,
+                    |writer, word, operands| {
+                        let id = match word {
+                            Some(word) => writer.read_component(args[2], word, Type::I32),
+                            None => writer.read(args[2], ty),
+                        };
+                        writer.module.code.push_parts(Spv::Store, [operands[0], id], &operands[1..]);
+                    },
+                );
                 NOTHING
             }
             Op::StoreNarrow(_, bits) => {
@@ -84,42 +109,38 @@ impl Writer<'_> {
         if self.plan.usage.memories[memory].only_longs { Type::I64 } else { Type::I32.vector(words_of(ty)) }
     }
 
-    /// One word of a value that is read as `ty`.
-    fn word_of(&mut self, value: Value, ty: Type, component: usize) -> Id {
-        let whole = self.read(value, ty);
-        self.op(Spv::CompositeExtract, Type::I32, &[whole, component as u32])
-    }
-
-    /// Calls `access` with the type, pointer and memory operands of each load or store that `ty` takes.
+    /// Calls `access` with the pointer and memory operands of an access to all of `ty`, or else with
+    /// the number and pointer of each word that is wanted.
     fn each_part(
         &mut self,
         memory: Memory,
         align: Align,
         ty: Type,
         args: &[Value],
-        mut access: impl FnMut(&mut Self, Type, &[Id]),
+        wanted: impl Fn(usize) -> bool,
+        mut access: impl FnMut(&mut Self, Option<usize>, &[Id]),
     ) {
         let (declaration, words) = (&self.interface.memories[memory], words_of(ty) as u32);
         if *declaration == MemoryDecl::Device {
             let type_id = self.ty(ty);
             let pointer = self.device_pointer(type_id, args);
             let bytes = if align == Align::Whole && words.is_power_of_two() { words * 4 } else { 4 };
-            return access(self, ty, &[pointer, MemoryAccess::ALIGNED.bits(), bytes]);
+            return access(self, None, &[pointer, MemoryAccess::ALIGNED.bits(), bytes]);
         }
         let view = self.plan.usage.view(self.interface, memory, align, words_of(ty));
         if view != View::Word {
             let pointer = self.pointer(memory, view, args, words);
-            return access(self, ty, &[pointer]);
+            return access(self, None, &[pointer]);
         }
         let first = self.index(args[1]);
-        for word in 0..words {
+        for word in (0..words).filter(|&word| wanted(word as usize)) {
             let index = match first {
                 Index::Known(first) => Index::Known(first.wrapping_add(word)),
                 Index::Computed(first) if word > 0 => Index::Computed(self.op_with(Spv::IAdd, first, word)),
                 Index::Computed(_) => first,
             };
             let pointer = self.element_pointer(memory, view, args[0], index);
-            access(self, Type::I32, &[pointer]);
+            access(self, (words > 1).then_some(word as usize), &[pointer]);
         }
     }
 

@@ -35,11 +35,13 @@ pub fn emit(program: &Program, target: &Target) -> Result<Vec<u32>> {
         values: values::Values::new(&plan),
         flow: flow::Flow::new(start),
         variables: FxHashMap::default(),
+        inputs: FxHashMap::default(),
     };
     let model = writer.preamble();
     for &step in &plan.steps {
         match step {
             Step::Inst(value) => writer.instruction(value)?,
+            Step::Outputs(outputs) => writer.whole_output(outputs),
             Step::Flow(statement) => writer.statement(statement)?,
             Step::Guard(guard) => writer.open_guard(guard),
             Step::EndGuard => writer.close_guard(),
@@ -57,6 +59,8 @@ struct Writer<'a> {
     values: values::Values,
     flow: flow::Flow,
     variables: FxHashMap<Variable, Id>,
+    /// The latest load of each input vector, with the scope that holds it.
+    inputs: FxHashMap<Io, (Id, u32)>,
 }
 
 /// What a variable is for. Each is declared when it is first used.

@@ -6,17 +6,36 @@ use super::module::{Id, Words};
 use super::{Variable, Writer};
 use crate::back::plan::{Plan, Step, block_at};
 use crate::back::structure::{Ancestors, Statement, Test};
+use crate::back::usage::{constant_components, words_of};
 use crate::ir::{Block, Handle, Table, Type, Value};
+
+/// A result with the type that it was made in, which need only have the size of the instruction's.
+pub(super) type Made = (Id, Type);
+
+/// What an instruction without a result gives.
+pub(super) const NOTHING: Made = (0, Type::Void);
 
 pub(super) struct Values {
     slots: Table<Value, Slot>,
+    words: Vec<Id>,
     types: [Id; 16],
     /// The block being written.
     pub block: Block,
 }
 
+/// A vector is built only when something needs it whole.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Whole,
+    /// Its parts are its instruction's operands.
+    Operands,
+    /// Its parts are in `words`, from `id` on.
+    Words,
+}
+
 #[derive(Clone, Copy)]
 struct Slot {
+    form: Form,
     id: Id,
     ty: Type,
     /// Other blocks must read it from a variable.
@@ -29,9 +48,17 @@ struct Slot {
 
 impl Values {
     pub fn new(plan: &Plan) -> Self {
-        let empty = Slot { id: 0, ty: Type::Void, spilled: false, cast: 0, cast_ty: Type::Void, cast_scope: 0 };
+        let empty = Slot {
+            form: Form::Whole,
+            id: 0,
+            ty: Type::Void,
+            spilled: false,
+            cast: 0,
+            cast_ty: Type::Void,
+            cast_scope: 0,
+        };
         let slots = Table::filled(plan.program.value_count(), empty);
-        let mut values = Self { slots, types: [0; 16], block: Block::ENTRY };
+        let mut values = Self { slots, words: Vec::new(), types: [0; 16], block: Block::ENTRY };
         if plan.flags > 0 {
             values.find_spills(plan);
         }
@@ -51,6 +78,7 @@ impl Values {
                 |a: Option<usize>, b: Option<usize>| a.into_iter().chain(b).reduce(|a, b| dominators.common(a, b));
             let used: &[Value] = match *step {
                 Step::Inst(value) => program.args(value),
+                Step::Outputs(outputs) => &outputs.map(|output| program.args(output)).concat(),
                 Step::Flow(Statement::Edge { from, slot }) => &plan.edge(from, slot).args,
                 Step::Flow(Statement::If(Test::Branch(block), _)) => &[plan.condition(block)],
                 _ => &[],
@@ -177,16 +205,34 @@ impl Writer<'_> {
         self.read(value, self.program.ty(value).as_float())
     }
 
-    /// `value` in whichever type it was made, with that type.
-    pub fn as_made(&mut self, value: Value) -> (Id, Type) {
-        let made = self.values.slots[value].ty;
-        let ty = if made.same_shape(self.program.ty(value)) { made } else { self.program.ty(value) };
-        (self.read(value, ty), ty)
+    /// One component of a vector, or one word of a 64-bit value, in whichever type takes no cast.
+    pub fn component(&mut self, value: Value, component: usize) -> Made {
+        let slot = self.values.slots[value];
+        match slot.form {
+            Form::Operands => {
+                let part = self.program.args(value)[component];
+                let ty = match self.values.slots[part].ty {
+                    Type::F32 => Type::F32,
+                    _ => Type::I32,
+                };
+                (self.read(part, ty), ty)
+            }
+            Form::Words => (self.values.words[slot.id as usize + component], Type::I32),
+            Form::Whole => {
+                let ty =
+                    if slot.ty.components() > 1 { slot.ty } else { Type::I32.vector(words_of(self.program.ty(value))) };
+                let whole = self.read(value, ty);
+                (self.op(Op::CompositeExtract, ty.scalar(), &[whole, component as u32]), ty.scalar())
+            }
+        }
     }
 
-    /// The id and type that `value` was given by its definition.
-    pub fn as_defined(&self, value: Value) -> (Id, Type) {
-        (self.values.slots[value].id, self.values.slots[value].ty)
+    pub fn read_component(&mut self, value: Value, component: usize, ty: Type) -> Id {
+        if self.values.slots[value].form == Form::Operands {
+            return self.read(self.program.args(value)[component], ty);
+        }
+        let (id, made) = self.component(value, component);
+        self.cast(id, made, ty)
     }
 
     fn convert(&mut self, value: Value, ty: Type) -> Id {
@@ -204,24 +250,83 @@ impl Writer<'_> {
         if slot.cast_ty == ty && self.flow.is_open(slot.cast_scope) {
             return slot.cast;
         }
-        let mut id = slot.id;
-        if slot.spilled && self.program.inst(value).block != self.values.block {
+        let (id, made) = if slot.form != Form::Whole {
+            self.compose(value, ty)
+        } else if slot.spilled && self.program.inst(value).block != self.values.block {
             let variable = self.local(Variable::Spill(value), slot.ty);
-            id = self.op(Op::Load, slot.ty, &[variable]);
-        }
-        let cast = self.cast(id, slot.ty, ty);
+            (self.op(Op::Load, slot.ty, &[variable]), slot.ty)
+        } else {
+            (slot.id, slot.ty)
+        };
+        let cast = self.cast(id, made, ty);
         self.values.slots[value] = Slot { cast, cast_ty: ty, cast_scope: self.flow.scope(), ..slot };
         cast
+    }
+
+    /// Joins the parts of `value` into a vector, which is of type `wanted` if that saves casts.
+    fn compose(&mut self, value: Value, wanted: Type) -> Made {
+        let is_free = self.values.slots[value].form == Form::Operands && wanted.components() > 1;
+        let ty = if is_free { wanted } else { Type::I32.vector(words_of(wanted)) };
+        let parts: Words = (0..ty.components()).map(|part| self.read_component(value, part, ty.scalar())).collect();
+        let type_id = self.ty(ty);
+        match constant_components(self.program, value) {
+            Some(_) => (self.module.constant(Op::ConstantComposite, type_id, &parts), ty),
+            None => (self.module.op(Op::CompositeConstruct, type_id, &parts), ty),
+        }
     }
 
     #[inline]
     pub fn define(&mut self, value: Value, id: Id, ty: Type) {
         let slot = &mut self.values.slots[value];
-        (slot.id, slot.ty, slot.cast_ty) = (id, ty, Type::Void);
+        (slot.id, slot.ty) = (id, ty);
         if slot.spilled && !self.flow.awaits_merge(value) {
-            let variable = self.local(Variable::Spill(value), ty);
-            self.module.code.push(Op::Store, &[variable, id]);
+            self.spill(value);
         }
+    }
+
+    /// Defines a value by its words, where 0 is one that nothing needs; or, given none, by its operands.
+    pub fn define_parts(&mut self, value: Value, words: &[Id]) {
+        let slot = &mut self.values.slots[value];
+        (slot.form, slot.id) =
+            (if words.is_empty() { Form::Operands } else { Form::Words }, self.values.words.len() as Id);
+        self.values.words.extend(words);
+        if !self.flow.awaits_merge(value) {
+            self.spill(value);
+        }
+    }
+
+    /// Puts another id in the place of each that `value` has.
+    pub fn replace_ids(&mut self, value: Value, mut replace: impl FnMut(&mut Self, Id, Type) -> Id) {
+        let Slot { id, ty, form, .. } = self.values.slots[value];
+        self.values.slots[value].cast_ty = Type::Void;
+        if form == Form::Whole {
+            self.values.slots[value].id = replace(self, id, ty);
+            return;
+        }
+        for at in (id as usize..).take(words_of(self.program.ty(value))) {
+            if self.values.words[at] != 0 {
+                self.values.words[at] = replace(self, self.values.words[at], Type::I32);
+            }
+        }
+    }
+
+    /// Stores `value` in its variable, if it has to have one.
+    pub fn spill(&mut self, value: Value) {
+        let mut slot = self.values.slots[value];
+        if !slot.spilled {
+            return;
+        }
+        if slot.form == Form::Words {
+            let zero = self.word(0);
+            let words = &mut self.values.words[slot.id as usize..][..words_of(self.program.ty(value))];
+            words.iter_mut().filter(|word| **word == 0).for_each(|word| *word = zero);
+        }
+        if slot.form != Form::Whole {
+            (slot.id, slot.ty) = self.compose(value, self.program.ty(value));
+            self.values.slots[value] = Slot { form: Form::Whole, ..slot };
+        }
+        let variable = self.local(Variable::Spill(value), slot.ty);
+        self.module.code.push(Op::Store, &[variable, slot.id]);
     }
 
     pub fn local(&mut self, variable: Variable, ty: Type) -> Id {

@@ -12,6 +12,7 @@ struct Generator {
     b: SsaBuilder,
     memory: Memory,
     registers: [Variable; REGISTERS],
+    vector: Variable,
     mask: Variable,
     /// Counts down on every backward edge, so that the program ends.
     fuel: Variable,
@@ -41,7 +42,7 @@ impl Generator {
         let (a, b, guard) = (self.operand(), self.operand(), self.b.read(self.mask));
         let guard = self.random.pick(&[guard, guard, guard, Value::TRUE]);
         let index = self.b.op(Op::And, (a, WORDS - 1));
-        let result = match self.random.below(12) {
+        let result = match self.random.below(16) {
             0 | 1 => self.b.typed(Op::Load(self.memory, Align::Word), Type::I32, (guard, 0, index)),
             2 | 3 => {
                 self.b.op(Op::Store(self.memory, Align::Word), (guard, 0, index, b));
@@ -54,6 +55,23 @@ impl Generator {
             5 => self.b.op(Op::Select, (guard, a, b)),
             6 => self.b.op(self.random.pick(&[Op::Shl, Op::UShr, Op::SShr]), (b, index)),
             7 => a,
+            8 | 9 => {
+                let parts = [a, b, self.operand()];
+                let vector = match self.random.below(3) {
+                    0 => self.b.vector(Type::I32, &parts),
+                    _ => self.b.typed(Op::Load(self.memory, Align::Word), Type::I32x3, (guard, 0, index)),
+                };
+                return self.b.write(self.vector, vector);
+            }
+            10 => {
+                let vector = self.b.read(self.vector);
+                self.b.extract(vector, self.random.below(3) as usize)
+            }
+            11 => {
+                let vector = self.b.read(self.vector);
+                self.b.op(Op::Store(self.memory, Align::Word), (guard, 0, index, vector));
+                return;
+            }
             _ => self.b.op(self.random.pick(&[Op::IAdd, Op::ISub, Op::IMul, Op::Xor, Op::Or]), (a, b)),
         };
         self.b.write(self.random.pick(&self.registers), result);
@@ -73,7 +91,7 @@ impl Generator {
         self.b.jump(blocks[0]);
         for at in 0..count {
             self.b.begin_open(blocks[at as usize]);
-            (0..self.random.below(7)).for_each(|_| self.instruction());
+            (0..self.random.below(9)).for_each(|_| self.instruction());
             let mut ahead = || blocks[count.min(at + 1 + self.random.below(3)) as usize];
             let (mut taken, other) = (ahead(), ahead());
             let mut condition = self.condition();
@@ -102,7 +120,8 @@ fn program(seed: u64) -> Program {
     let mut b = SsaBuilder::new(interface, 0);
     let (registers, mask, fuel) =
         (std::array::from_fn(|_| b.variable(Type::I32)), b.variable(Type::Bool), b.variable(Type::I32));
-    let mut generator = Generator { random: Random(seed), b, memory, registers, mask, fuel };
+    let vector = b.variable(Type::I32x3);
+    let mut generator = Generator { random: Random(seed), b, memory, registers, vector, mask, fuel };
     for _ in 0..12 {
         let count = 1 + generator.random.below(12);
         generator.region(count);
@@ -111,25 +130,36 @@ fn program(seed: u64) -> Program {
 }
 
 fn walk(program: &Program, buffer: &mut [u32]) {
-    let mut values = Table::filled(program.value_count(), 0);
-    let read = |values: &Table<Value, u64>, value| program.constant(value).unwrap_or(values[value]);
+    let mut values = Table::filled(program.value_count(), [0; 3]);
+    let read =
+        |values: &Table<Value, [u32; 3]>, value| program.constant(value).map_or(values[value], |bits| [bits as u32; 3]);
     let mut block = &program.blocks[Block::ENTRY];
     loop {
         for &value in &block.insts {
-            let args: Vec<u64> = program.args(value).iter().map(|&arg| read(&values, arg)).collect();
+            let operands = program.args(value);
+            let args: Vec<_> = operands.iter().map(|&arg| read(&values, arg)).collect();
             values[value] = match program.op_of(value) {
-                op if op.is_guarded() && args[0] == 0 => 0,
-                Op::Load(..) => buffer[args[2] as usize].into(),
-                Op::Store(..) => std::mem::replace(&mut buffer[args[2] as usize], args[3] as u32).into(),
-                op => op.eval(program.ty(value), program.ty(program.args(value)[0]), &args).unwrap(),
+                op if op.is_guarded() && args[0][0] == 0 => [0; 3],
+                Op::Load(..) => std::array::from_fn(|word| buffer[args[2][0] as usize + word]),
+                Op::Store(..) => {
+                    let count = program.ty(operands[3]).components();
+                    buffer[args[2][0] as usize..][..count].copy_from_slice(&args[3][..count]);
+                    continue;
+                }
+                Op::Vector => std::array::from_fn(|word| args[word][0]),
+                Op::Extract(word) => [args[0][usize::from(word)]; 3],
+                op => {
+                    let bits: Vec<u64> = args.iter().map(|arg| arg[0].into()).collect();
+                    [op.eval(program.ty(value), program.ty(operands[0]), &bits).unwrap() as u32; 3]
+                }
             };
         }
         let edge = match &block.terminator {
             Terminator::Return => return,
             Terminator::Jump(edge) => edge,
-            Terminator::Branch(condition, edges) => &edges[1 - read(&values, *condition) as usize],
+            Terminator::Branch(condition, edges) => &edges[1 - read(&values, *condition)[0] as usize],
         };
-        let args: Vec<u64> = edge.args.iter().map(|&arg| read(&values, arg)).collect();
+        let args: Vec<_> = edge.args.iter().map(|&arg| read(&values, arg)).collect();
         block = &program.blocks[edge.to];
         block.phis.iter().zip(args).for_each(|(&phi, arg)| values[phi] = arg);
     }
@@ -142,13 +172,11 @@ fn random_programs_compute_what_their_ir_does() {
         let modules = compile(&program, &Target::default());
         let mut random = Random(seed);
         for _ in 0..10 {
-            let input: Vec<u32> = (0..WORDS).map(|_| random.below(u32::MAX).wrapping_mul(3)).collect();
+            let input: Vec<u32> = (0..WORDS + 2).map(|_| random.below(u32::MAX).wrapping_mul(3)).collect();
             let mut expected = input.clone();
             walk(&program, &mut expected);
             for (module, name) in modules.iter().zip(["SPIR-V", "GLSL"]) {
-                let mut buffer = input.clone();
-                machine::run(module, &mut buffer);
-                assert_eq!(buffer, expected, "{name}, seed {seed}");
+                assert_eq!(machine::run(module, input.clone()), expected, "{name}, seed {seed}");
             }
         }
     }

@@ -7,7 +7,7 @@ use crate::ir::parse::parse;
 fn check(ir: &str, expected: &str) {
     let program = parse(ir);
     super::compile(&program, &Target::default());
-    let text = crate::back::glsl::emit(&program, &Target::default()).unwrap();
+    let text = crate::back::glsl::emit(&program, &Target::default(), &[]).unwrap();
     let lines = |text: &str| text.trim().lines().map(|line| line.trim().to_owned()).collect::<Vec<_>>();
     let body = text.split_once("void main() {\n").unwrap().1.strip_suffix("}\n").unwrap();
     assert_eq!(lines(body), lines(expected), "{text}");

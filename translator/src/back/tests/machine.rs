@@ -1,4 +1,4 @@
-//! Runs one invocation of a SPIR-V module that has only integers, truth values and one buffer.
+//! Runs one invocation of a SPIR-V module that has only words, their vectors, truth values and one buffer.
 
 use std::collections::HashMap;
 
@@ -12,66 +12,80 @@ fn word(instruction: &Instruction, position: usize) -> u32 {
     }
 }
 
-/// Runs `module` on `buffer`. A pointer is an index into the buffer, or the id of a variable.
-pub fn run(module: &Module, buffer: &mut [u32]) {
-    let mut values = HashMap::new();
-    let mut variables = HashMap::new();
-    for instruction in &module.types_global_values {
-        let value = match instruction.class.opcode {
-            Op::Constant => word(instruction, 0),
-            Op::ConstantTrue => 1,
-            Op::ConstantFalse => 0,
-            _ => continue,
-        };
-        values.insert(instruction.result_id.unwrap(), value);
-    }
+/// The name of the buffer among the variables.
+const BUFFER: u32 = 0;
+
+struct Machine {
+    /// The components of each result. An access chain is a variable's id and an index.
+    values: HashMap<u32, Vec<u32>>,
+    variables: HashMap<u32, Vec<u32>>,
+}
+
+/// Runs `module`, and gives what is then in its buffer.
+pub fn run(module: &Module, buffer: Vec<u32>) -> Vec<u32> {
+    let mut machine = Machine { values: HashMap::new(), variables: [(BUFFER, buffer)].into() };
+    let is_constant = |line: &&Instruction| line.class.opname.starts_with("Constant");
+    module.types_global_values.iter().filter(is_constant).for_each(|constant| machine.execute(constant));
     let blocks = &module.functions[0].blocks;
     let by_label: HashMap<_, _> = blocks.iter().map(|block| (block.label_id().unwrap(), block)).collect();
     let (mut previous, mut label) = (0, blocks[0].label_id().unwrap());
     for _ in 0..1_000_000 {
-        let instructions = &by_label[&label].instructions;
+        let (last, instructions) = by_label[&label].instructions.split_last().unwrap();
         let phis = instructions.iter().filter(|phi| phi.class.opcode == Op::Phi).map(|phi| {
             let at = (1..phi.operands.len()).step_by(2).find(|&at| word(phi, at) == previous).unwrap();
-            (phi.result_id.unwrap(), values[&word(phi, at - 1)])
+            (phi.result_id.unwrap(), machine.values[&word(phi, at - 1)].clone())
         });
-        values.extend(phis.collect::<Vec<_>>());
-        previous = label;
-        for instruction in instructions {
-            let id = |position| word(instruction, position);
-            let value = |position| values[&id(position)];
-            let result = match instruction.class.opcode {
-                Op::Phi | Op::SelectionMerge | Op::LoopMerge | Op::Variable => continue,
-                Op::Return => return,
-                Op::Branch | Op::BranchConditional | Op::Switch => {
-                    label = match instruction.class.opcode {
-                        Op::Branch => id(0),
-                        Op::BranchConditional => id(2 - value(0) as usize),
-                        _ => {
-                            id((2..instruction.operands.len()).step_by(2).find(|&at| id(at) == value(0)).unwrap_or(0)
-                                + 1)
-                        }
-                    };
-                    continue;
-                }
-                Op::Store => {
-                    match values.get(&id(0)) {
-                        Some(&index) => buffer[index as usize] = value(1),
-                        None => _ = variables.insert(id(0), value(1)),
-                    }
-                    continue;
-                }
-                Op::Load => values.get(&id(0)).map_or_else(|| variables[&id(0)], |&index| buffer[index as usize]),
-                Op::AccessChain => value(2),
-                Op::Bitcast => value(0),
-                Op::Select => value(2 - value(0) as usize),
-                Op::LogicalNot => value(0) ^ 1,
-                Op::SNegate => value(0).wrapping_neg(),
-                op => binary(op, value(0), value(1)),
-            };
-            values.insert(instruction.result_id.unwrap(), result);
-        }
+        let phis: Vec<_> = phis.collect();
+        machine.values.extend(phis);
+        instructions.iter().for_each(|instruction| machine.execute(instruction));
+        let selector = || machine.values[&word(last, 0)][0];
+        let taken = match last.class.opcode {
+            Op::Return => return machine.variables.remove(&BUFFER).unwrap(),
+            Op::Branch => 0,
+            Op::BranchConditional => 2 - selector() as usize,
+            Op::Switch => (2..last.operands.len()).step_by(2).find(|&at| word(last, at) == selector()).unwrap_or(0) + 1,
+            op => panic!("{op:?} was reached"),
+        };
+        (previous, label) = (label, word(last, taken));
     }
     panic!("the module does not end");
+}
+
+impl Machine {
+    fn execute(&mut self, instruction: &Instruction) {
+        let id = |position| word(instruction, position);
+        let vector = |position| self.values[&id(position)].clone();
+        let scalar = |position| self.values[&id(position)][0];
+        let all = 0..instruction.operands.len();
+        let result = match instruction.class.opcode {
+            Op::Phi | Op::SelectionMerge | Op::LoopMerge | Op::Variable => return,
+            Op::Store => {
+                match self.values.get(&id(0)) {
+                    Some(chain) => self.variables.get_mut(&chain[0]).unwrap()[chain[1] as usize] = scalar(1),
+                    None => _ = self.variables.insert(id(0), vector(1)),
+                }
+                return;
+            }
+            Op::Load => match self.values.get(&id(0)) {
+                Some(chain) => vec![self.variables[&chain[0]][chain[1] as usize]],
+                None => self.variables[&id(0)].clone(),
+            },
+            Op::AccessChain if all.len() == 3 => vec![BUFFER, scalar(2)],
+            Op::AccessChain => vec![id(0), scalar(1)],
+            Op::Constant => vec![id(0)],
+            Op::ConstantTrue => vec![1],
+            Op::ConstantFalse => vec![0],
+            Op::ConstantComposite | Op::CompositeConstruct => all.flat_map(vector).collect(),
+            Op::CompositeExtract => vec![vector(0)[id(1) as usize]],
+            Op::VectorShuffle => all.skip(2).map(|at| vector(0)[id(at) as usize]).collect(),
+            Op::Bitcast => vector(0),
+            Op::Select => vector(2 - scalar(0) as usize),
+            Op::LogicalNot => vec![scalar(0) ^ 1],
+            Op::SNegate => vec![scalar(0).wrapping_neg()],
+            op => vec![binary(op, scalar(0), scalar(1))],
+        };
+        self.values.insert(instruction.result_id.unwrap(), result);
+    }
 }
 
 fn binary(op: Op, a: u32, b: u32) -> u32 {

@@ -44,7 +44,7 @@ fn compile(program: &Program, target: &Target) -> [rspirv::dr::Module; 2] {
     let environment = if words[1] == 0x0001_0300 { "vulkan1.1" } else { "vulkan1.1spv1.4" };
     run(Command::new("spirv-val").args(["--target-env", environment]).arg(&ours), &program.to_string());
 
-    let glsl = super::glsl::emit(program, target).unwrap();
+    let glsl = super::glsl::emit(program, target, &[]).unwrap();
     std::fs::write(&source, &glsl).unwrap();
     let stage = match program.interface.stage {
         Compute => "comp",

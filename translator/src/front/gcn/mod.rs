@@ -6,6 +6,7 @@ mod draw;
 mod file;
 mod image_facts;
 mod isa;
+mod labels;
 mod lift;
 mod listing;
 mod memory_map;
@@ -19,6 +20,7 @@ mod track;
 
 pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor, TexelBlock};
 pub use file::{ShaderFile, VertexInput};
+pub(crate) use labels::labels;
 pub(crate) use lift::lift;
 pub(crate) use listing::disassemble;
 pub use memory_map::{MappedRange, memory_map};
