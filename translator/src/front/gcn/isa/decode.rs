@@ -10,20 +10,36 @@ use crate::error::{Error, Result};
 ///
 /// Opcodes that are not translated decode too: see [`Instruction::check_supported`].
 pub(crate) fn decode(code: &[u32]) -> Result<Instruction> {
-    let &first = code.first().ok_or_else(|| Error::invalid("the code ends before the program does"))?;
-    let unknown = |length| Error::unsupported(format_args!("the unknown instruction [{}]", present(code, length)));
-    let (encoding, number, length) = classify(first).ok_or_else(|| unknown(1))?;
-    let opcode = Opcode::find(encoding, number).ok_or_else(|| unknown(length))?;
+    use Encoding::*;
+    let Some(&first) = code.first() else { return Err(Error::invalid("the code ends before the program does")) };
+    let Some((encoding, number, length)) = classify(first) else { return Err(unknown(code, 1)) };
+    let Some(opcode) = Opcode::find(encoding, number) else { return Err(unknown(code, length)) };
 
     let words = [first, code.get(1).copied().unwrap_or(0)];
     let mut decoder = Decoder { info: opcode.info(), encoding, words, length };
-    let operands = decoder.operands();
-    let length = decoder.length;
-    let operands = if code.len() < length.into() { Err("is cut short by the end of the code") } else { operands };
-    match operands {
-        Ok(operands) => Ok(Instruction { opcode, operands, words, length }),
-        Err(fault) => Err(Error::invalid(format!("{} [{}] {fault}", opcode.name(), present(code, length)))),
+    // Each arm builds its own result, which spares the common ones a copy of the largest.
+    match encoding {
+        Vop1 | Vop2 | Vopc => decoder.finish(code, |decoder| decoder.valu(false), Operands::Valu),
+        Vop3 => decoder.finish(code, |decoder| decoder.valu(true), Operands::Valu),
+        Sop1 | Sop2 | Sopc | Sopk | Sopp => decoder.finish(code, Decoder::salu, Operands::Salu),
+        Smrd => decoder.finish(code, Decoder::smrd, Operands::Smrd),
+        Vintrp => decoder.finish(code, |decoder| decoder.interp(), Operands::Interp),
+        Ds => decoder.finish(code, |decoder| decoder.ds(), Operands::Ds),
+        Mubuf | Mtbuf => decoder.finish(code, Decoder::buffer, Operands::Buffer),
+        Flat => decoder.finish(code, |decoder| decoder.flat(), Operands::Flat),
+        Mimg => decoder.finish(code, |decoder| decoder.image(), Operands::Image),
+        Exp => decoder.finish(code, |decoder| decoder.export(), Operands::Export),
     }
+}
+
+#[cold]
+fn unknown(code: &[u32], length: u8) -> Error {
+    Error::unsupported(format_args!("the unknown instruction [{}]", present(code, length)))
+}
+
+#[cold]
+fn faulty(opcode: Opcode, code: &[u32], length: u8, fault: &str) -> Error {
+    Error::invalid(format!("{} [{}] {fault}", opcode.name(), present(code, length)))
 }
 
 fn present(code: &[u32], length: u8) -> Words<'_> {
@@ -85,19 +101,19 @@ impl Decoder {
         self.field(bit, 1) != 0
     }
 
-    fn operands(&mut self) -> Decoded<Operands> {
-        use Encoding::*;
-        Ok(match self.encoding {
-            Sop1 | Sop2 | Sopc | Sopk | Sopp => Operands::Salu(self.salu()?),
-            Smrd => Operands::Smrd(self.smrd()?),
-            Vop1 | Vop2 | Vopc | Vop3 => Operands::Valu(self.valu()?),
-            Vintrp => Operands::Interp(self.interp()?),
-            Ds => Operands::Ds(self.ds()?),
-            Mubuf | Mtbuf => Operands::Buffer(self.buffer()?),
-            Flat => Operands::Flat(self.flat()?),
-            Mimg => Operands::Image(self.image()?),
-            Exp => Operands::Export(self.export()?),
-        })
+    fn finish<T>(
+        &mut self,
+        code: &[u32],
+        read: impl Fn(&mut Self) -> Decoded<T>,
+        wrap: impl Fn(T) -> Operands,
+    ) -> Result<Instruction> {
+        let operands = read(self);
+        let Self { info: &Info { opcode, .. }, words, length, .. } = *self;
+        match operands {
+            _ if code.len() < length.into() => Err(faulty(opcode, code, length, "is cut short by the end of the code")),
+            Ok(operands) => Ok(Instruction { opcode, operands: wrap(operands), words, length }),
+            Err(fault) => Err(faulty(opcode, code, length, fault)),
+        }
     }
 
     fn literal(&mut self) -> Decoded<u32> {
@@ -170,9 +186,9 @@ impl Decoder {
         Ok(Smrd { dst: sgprs(self.field(15, 7), dwords(self.info.results))?, base, offset })
     }
 
-    fn valu(&mut self) -> Decoded<Valu> {
+    #[inline(always)]
+    fn valu(&mut self, long: bool) -> Decoded<Valu> {
         let Info { opcode, results, sources, family, .. } = *self.info;
-        let long = self.encoding == Encoding::Vop3;
         let vcc = Sgprs::VCC.first.into();
         let vdst = if long { self.field(0, 8) } else { self.field(17, 8) };
         let (dst, sdst) = match *results {
@@ -185,29 +201,38 @@ impl Decoder {
 
         let (src0, src1) = (self.field(0, 9), self.field(9, 8));
         let mut codes = match opcode {
-            _ if long => [self.field(32, 9), self.field(41, 9), self.field(50, 9), vcc],
-            Opcode::VReadlaneB32 | Opcode::VWritelaneB32 => [src0, src1, vcc, vcc],
-            Opcode::VMadmkF32 => [src0, LITERAL, FIRST_VGPR + src1, vcc],
-            Opcode::VMadakF32 => [src0, FIRST_VGPR + src1, LITERAL, vcc],
-            _ => [src0, FIRST_VGPR + src1, vcc, vcc],
+            _ if long => [self.field(32, 9), self.field(41, 9), self.field(50, 9)],
+            Opcode::VReadlaneB32 | Opcode::VWritelaneB32 => [src0, src1, vcc],
+            Opcode::VMadmkF32 => [src0, LITERAL, FIRST_VGPR + src1],
+            Opcode::VMadakF32 => [src0, FIRST_VGPR + src1, LITERAL],
+            _ => [src0, FIRST_VGPR + src1, vcc],
         };
-        if family == Family::Accumulate {
+        if matches!(family, Family::Accumulate) {
             codes[2] = FIRST_VGPR + vdst;
         }
-        let mut src = [Source::None; 4];
-        for ((source, code), &ty) in src.iter_mut().zip(codes).zip(sources) {
-            *source = self.source(code, ty)?;
-        }
+        let src = [
+            self.vector_source(codes[0], sources.first())?,
+            self.vector_source(codes[1], sources.get(1))?,
+            self.vector_source(codes[2], sources.get(2))?,
+            if sources.len() > 3 { Source::Sgprs(Sgprs::VCC) } else { Source::None },
+        ];
 
-        let mut valu = Valu { dst, sdst, src, abs: 0, neg: 0, omod: 0, clamp: false, long };
-        if long {
-            (valu.neg, valu.omod) = (self.byte(61, 3), self.byte(59, 2));
-            // A second result takes the bits of `abs` and `clamp`.
-            if results.len() < 2 {
-                (valu.abs, valu.clamp) = (self.byte(8, 3), self.flag(11));
+        let (neg, omod) = if long { (self.byte(61, 3), self.byte(59, 2)) } else { (0, 0) };
+        // A second result takes the bits of `abs` and `clamp`.
+        let (abs, clamp) = if long && results.len() < 2 { (self.byte(8, 3), self.flag(11)) } else { (0, false) };
+        Ok(Valu { dst, sdst, src, abs, neg, omod, clamp, long })
+    }
+
+    /// Most operands of most shaders are single VGPRs.
+    #[inline(always)]
+    fn vector_source(&mut self, code: u32, ty: Option<&Type>) -> Decoded<Source> {
+        match ty {
+            None => Ok(Source::None),
+            Some(Type::B32 | Type::I32 | Type::U32 | Type::F32) if code >= FIRST_VGPR => {
+                Ok(Source::Vgprs(Vgprs { first: code as u8, count: 1 }))
             }
+            Some(&ty) => self.source(code, ty),
         }
-        Ok(valu)
     }
 
     fn interp(&self) -> Decoded<Interp> {

@@ -65,6 +65,11 @@ impl Mode {
         if self.denormals(Type::F32).any() { Denormals::Preserve } else { Denormals::Flush }
     }
 
+    /// Whether singles behave just as the IR's do in a program with these `denormals`.
+    pub fn is_native(self, denormals: Denormals) -> bool {
+        self.field(0, Type::F32) == 0 && self.field(4, Type::F32) == if denormals == Denormals::Flush { 0 } else { 3 }
+    }
+
     /// Notes that a block is entered in this mode.
     pub fn enter(self, block: &mut Option<Self>) -> Result<()> {
         if *block.get_or_insert(self) == self {

@@ -221,10 +221,14 @@ impl<'a> Float<'a> {
     }
 
     /// Flushes a denormal in any mode, unless the IR's operations do so anyway.
+    #[inline]
     pub fn flush(&mut self, value: Value) -> Value {
-        if !self.double && !self.widened && self.interface.denormals32 == Denormals::Flush {
-            return value;
-        }
+        let is_implied = !self.double && !self.widened && self.interface.denormals32 == Denormals::Flush;
+        if is_implied { value } else { self.flush_by_bits(value) }
+    }
+
+    #[cold]
+    fn flush_by_bits(&mut self, value: Value) -> Value {
         let exponent = self.exponent(value);
         let tiny = self.op(Op::IEq, (exponent, 0));
         let zero = self.signed_zero(value);

@@ -26,6 +26,12 @@ pub(super) fn compute(b: &mut Builder, opcode: Opcode, [x, y, z, _]: [Value; 4])
 
         VBfeU32 => extract_field(b, Op::UBfe, x, y, z),
         VBfeI32 => extract_field(b, Op::SBfe, x, y, z),
+        // A constant mask tells the optimiser which bits come from where.
+        VBfiB32 if b.constant(x).is_some() => {
+            let rest = b.op(Op::Not, x);
+            let parts = [(y, x), (z, rest)].map(|part| b.op(Op::And, part));
+            b.op(Op::Or, parts)
+        }
         VBfiB32 => {
             let different = b.op(Op::Xor, (y, z));
             let changed = b.op(Op::And, (x, different));

@@ -39,16 +39,23 @@ impl Lifter<'_> {
             return Err(inst.unsupported("the float mode asks for a rounding other than nearest even"));
         }
 
+        // Nearly all instructions are on dwords that need nothing done before or after.
+        let native = mode.is_native(self.b.interface.denormals32);
+        let is_plain = |ty| matches!(ty, Type::B32 | Type::I32 | Type::U32) || ty == Type::F32 && native;
         let mut sources = [words([]); 4];
-        for (index, &ty) in info.sources.iter().enumerate() {
-            sources[index] = self.read_words(valu.src[index], ty);
+        for (index, (&ty, source)) in info.sources.iter().zip(&mut sources).enumerate() {
             let (abs, neg) = (valu.abs >> index & 1 != 0, valu.neg >> index & 1 != 0);
-            sources[index][0] = prepare_source(&mut self.b, mode, info, ty, sources[index][0], abs, neg);
+            if is_plain(ty) && !abs && !neg {
+                source[0] = self.read(valu.src[index]);
+            } else {
+                *source = self.read_words(valu.src[index], ty);
+                source[0] = prepare_source(&mut self.b, mode, info, ty, source[0], abs, neg);
+            }
         }
         let Some((mut result, mask)) = compute(&mut self.b, mode, info, &sources) else {
             return Err(Error::internal(format_args!("{} has no meaning here", info.name)));
         };
-        if result_type.is_float() {
+        if result_type.is_float() && (!is_plain(result_type) || valu.omod != 0 || valu.clamp) {
             result = finish_float(&mut self.b, mode, result_type, result[0], valu);
         }
 
