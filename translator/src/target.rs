@@ -129,6 +129,8 @@ pub struct Target {
     pub fused_fma: bool,
     /// Whether helper pixels can load from storage buffers. Vulkan says so, but older versions of lavapipe give zeros.
     pub helpers_can_load: bool,
+    /// Whether a subgroup's invocations always run together, so that they need not wait for one another.
+    pub lockstep_subgroups: bool,
     /// Whether 32-bit arithmetic flushes denormals when no execution mode says, if that is known.
     pub flushes_denormals: Option<bool>,
 }
@@ -142,6 +144,7 @@ impl Default for Target {
             max_shared_bytes: 65536,
             fused_fma: true,
             helpers_can_load: true,
+            lockstep_subgroups: false,
             flushes_denormals: None,
         }
     }

@@ -135,6 +135,17 @@ impl Job<'_> {
         Ok(Image { raw, shape })
     }
 
+    /// Makes a colour image that holds zeros, with any number of samples.
+    pub fn cleared_image(&mut self, shape: ImageShape) -> Result<Image> {
+        ensure!(TexelLayout::of(shape.format)?.is_color(), "{:?} is not a colour format", shape.format);
+        let (image, all) = (self.image(shape, &[])?, subresources(shape.format, 0..shape.levels, 0..shape.layers)?);
+        // SAFETY: the range is exactly the new image, which is in this layout.
+        self.submit(|device, commands| unsafe {
+            device.cmd_clear_color_image(commands, image.raw, vk::ImageLayout::GENERAL, &Default::default(), &[all]);
+        })?;
+        Ok(image)
+    }
+
     /// What `image` holds now.
     pub fn read_image(&mut self, image: Image) -> Result<Vec<u8>> {
         ensure!(image.shape.samples == 1, "an image with several samples cannot be read back");

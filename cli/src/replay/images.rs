@@ -132,7 +132,14 @@ impl Images {
                 distinct.push(image);
             }
         }
-        let mut upload = |guest: &GuestImage| job.image(guest.shape, &guest.texels(memory)?);
+        let mut upload = |guest: &GuestImage| {
+            let texels = guest.texels(memory)?;
+            if guest.shape.samples == 1 {
+                return job.image(guest.shape, &texels);
+            }
+            ensure!(texels.iter().all(|&byte| byte == 0), "an image with several samples must start as zeros");
+            job.cleared_image(guest.shape)
+        };
         let images = distinct.into_iter().map(|guest| {
             let image = upload(&guest).with_context(|| format!("the image at {:#x}", guest.address.unwrap_or(0)))?;
             Ok((guest, image))
@@ -153,7 +160,9 @@ impl Images {
 
     /// Stores in `after` the texels that have changed since `before` was uploaded.
     pub fn write_back(&self, job: &mut Job<'_>, before: &Memory, after: &mut Memory) -> Result<()> {
-        let writable = |guest: &GuestImage| guest.address.is_some() && guest.shape.usage != Usage::SAMPLED;
+        let writable = |guest: &GuestImage| {
+            guest.address.is_some() && guest.shape.usage != Usage::SAMPLED && guest.shape.samples == 1
+        };
         for (guest, image) in self.0.iter().filter(|(guest, _)| writable(guest)) {
             let (old, new) = (guest.texels(before)?, job.read_image(*image)?);
             let mut start = 0;

@@ -26,22 +26,26 @@ enum Weights {
     Choice(Value, Box<[Weights; 2]>),
 }
 
-/// The inputs to declare, each with the guest's location that it stands for.
 #[derive(Default)]
-struct Inputs(Vec<(u8, VaryingDecl)>);
+struct Inputs {
+    /// The inputs to declare, each with the guest's location that it stands for.
+    list: Vec<(u8, VaryingDecl)>,
+    /// Whether the shader runs for each sample. The host may then take an ordinary input at the sample too.
+    per_sample: bool,
+}
 
 impl Inputs {
     fn find(&self, source: u8, interpolation: Interpolation) -> Option<usize> {
-        self.0.iter().position(|input| input.0 == source && input.1.interpolation == interpolation)
+        self.list.iter().position(|input| input.0 == source && input.1.interpolation == interpolation)
     }
 
     fn add(&mut self, source: u8, interpolation: Interpolation, sampling: Sampling) {
         match self.find(source, interpolation) {
-            Some(at) if self.0[at].1.sampling != sampling => self.0[at].1.sampling = Sampling::Centre,
+            Some(at) if self.list[at].1.sampling != sampling => self.list[at].1.sampling = Sampling::Centre,
             Some(_) => {}
             None => {
                 let vertices = if interpolation == Interpolation::PerVertex { 3 } else { 0 };
-                self.0.push((
+                self.list.push((
                     source,
                     VaryingDecl { interpolation, sampling, vertices, ..VaryingDecl::new(false, source.into()) },
                 ));
@@ -59,24 +63,24 @@ impl Inputs {
     /// Deals with each location that is wanted in several ways, and gives the copies that this needs.
     fn separate(&mut self, target: &Target) -> Result<Vec<OutputCopy>> {
         let mut copies = Vec::new();
-        for at in 0..self.0.len() {
-            let (source, input) = self.0[at];
-            let is_second = self.0[..at].iter().any(|earlier| earlier.0 == source);
+        for at in 0..self.list.len() {
+            let (source, input) = self.list[at];
+            let is_second = self.list[..at].iter().any(|earlier| earlier.0 == source);
             if input.vertices == 0 && !is_second {
                 continue;
             }
-            let at_centre = self.0.iter().all(|other| other.0 != source || other.1.sampling == Sampling::Centre);
+            let at_centre = self.list.iter().all(|other| other.0 != source || other.1.sampling == Sampling::Centre);
             let has_vertices = self.find(source, Interpolation::PerVertex).is_some();
             if target.has(Feature::Barycentric) && (at_centre || has_vertices) {
                 self.add(source, Interpolation::PerVertex, Sampling::Centre);
                 continue;
             }
-            let free =
-                (0..LOCATIONS).find(|&free| input.vertices == 0 && self.0.iter().all(|other| other.1.location != free));
+            let free = (0..LOCATIONS)
+                .find(|&free| input.vertices == 0 && self.list.iter().all(|other| other.1.location != free));
             let to = free.ok_or_else(|| {
                 Error::missing(Feature::Barycentric).at(format_args!("the input at location {source}"))
             })?;
-            self.0[at].1.location = to;
+            self.list[at].1.location = to;
             copies.push(OutputCopy { from: source.into(), to });
         }
         Ok(copies)
@@ -86,7 +90,7 @@ impl Inputs {
         let Some(per_vertex) = self.find(source, Interpolation::PerVertex) else {
             return self.read_at(b, source, component, &weights(b, i, j, MAX_CHOICES)?);
         };
-        let read = Op::Input(Io::Varying(b.interface_mut().varyings.intern(self.0[per_vertex].1)), component);
+        let read = Op::Input(Io::Varying(b.interface_mut().varyings.intern(self.list[per_vertex].1)), component);
         let first = b.typed(read, Type::F32, 0);
         let others = [(1, i), (2, j)].into_iter().filter(|&(_, weight)| weight != Value::ZERO);
         Some(others.fold(first, |sum, (vertex, weight)| {
@@ -104,10 +108,11 @@ impl Inputs {
                 return Some(b.op(Op::Select, (condition, if_true?, if_false?)));
             }
         };
-        let input = self.0[self.find(source, interpolation)?].1;
+        let input = self.list[self.find(source, interpolation)?].1;
         let varying = b.interface_mut().varyings.intern(input);
+        let may_move = self.per_sample && sampling == Sampling::Centre && interpolation != Interpolation::Flat;
         Some(match sampling {
-            _ if sampling == input.sampling && offset == [None; 2] => {
+            _ if sampling == input.sampling && offset == [None; 2] && !may_move => {
                 b.typed(Op::Input(Io::Varying(varying), component), Type::F32, Value::NONE)
             }
             Sampling::Centroid => b.op(Op::InputAtCentroid(varying, component), []),
@@ -129,6 +134,11 @@ pub fn interpolation(mut program: Program, target: &Target) -> Result<Program> {
     }
     let mut inputs = Inputs::default();
     for value in program.instructions() {
+        inputs.per_sample |= matches!(
+            program.op_of(value),
+            Op::Barycentric(_, Sampling::Sample, _)
+                | Op::Input(Io::Builtin(Builtin::SampleId | Builtin::SamplePosition), _)
+        );
         if let (Op::Interpolate(source, _), &[i, j]) = (program.op_of(value), program.args(value)) {
             match weights(&program, i, j, MAX_CHOICES) {
                 Some(weights) => inputs.add_for(source, &weights),
@@ -136,7 +146,7 @@ pub fn interpolation(mut program: Program, target: &Target) -> Result<Program> {
             }
         }
     }
-    if !inputs.0.is_empty() {
+    if !inputs.list.is_empty() {
         program.interface.needed_copies = inputs.separate(target)?;
         let mut all_read = true;
         program = rebuild(&program, |b, op, ty, args| {

@@ -41,6 +41,8 @@ impl Lowerer<'_> {
             if let Some(value) = arithmetic::lower(self.b, op, args).or_else(|| lone_lane(self.b, op, args)) {
                 return value;
             }
+        } else if op == Op::SubgroupBarrier && self.target.lockstep_subgroups {
+            return self.b.op(Op::Fence, []);
         } else if op == Op::Fma && !self.target.fused_fma {
             return fma::fused(self.b, self.target, [args[0], args[1], args[2]]);
         } else if op.memory().is_some() || op.image().is_some() {

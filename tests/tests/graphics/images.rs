@@ -1,0 +1,174 @@
+//! Image loads, stores, atomics and queries.
+
+use vkguest_cli::capture::StageName;
+
+use crate::scene::{Scene, Texture};
+
+#[test]
+fn packed_loads_and_stores_move_bits() {
+    let code = "
+        set 30, 1, 0, 0
+        texture 0
+        image_load_pck v40, v[30:31], s[8:15] dmask:1
+        image_load_mip_pck v41, v[30:32], s[8:15] dmask:1
+        texture 1
+        image_load_pck_sgn v42, v[30:31], s[8:15] dmask:1
+        image_load_mip_pck_sgn v43, v[30:32], s[8:15] dmask:1
+        keep v40, v41, v42, v43
+        texture 2
+        image_store_pck v40, v[30:31], s[8:15] dmask:1
+        set 30, 0, 0, 1
+        image_store_mip_pck v42, v[30:32], s[8:15] dmask:1";
+    let outcome = Scene::compute(code)
+        .texture(Texture { dst_sel: 0o7456, ..Texture::flat([10, 0], 2, 1) }, &[0u32, 0x1234_5678])
+        .texture(Texture::flat([3, 0], 2, 1), &[0u16, 0x8765])
+        .texture(Texture { levels: 2, ..Texture::flat([2, 7], 2, 1) }, &[0u16; 3])
+        .run();
+    assert_eq!(outcome.kept::<u32>(4), [0x1234_5678, 0x1234_5678, 0xffff_8765, 0xffff_8765]);
+    assert_eq!(outcome.image::<u16>(2, 3), [0, 0x5678, 0x8765]);
+}
+
+#[test]
+fn a_store_undoes_the_swizzle_and_a_load_sees_it() {
+    let code = "
+        texture 0
+        set 30, 0, 0, 10, 300, 40
+        image_store v[32:34], v[30:31], s[8:15] dmask:0xb
+        image_load v[40:43], v[30:31], s[8:15] dmask:0xf
+        keep v40, v41, v42, v43";
+    let rotated = Texture { dst_sel: 0o4765, ..Texture::flat([10, 4], 1, 1) };
+    let outcome = Scene::compute(code).texture(rotated, &[u32::MAX]).run();
+    assert_eq!(outcome.image::<u8>(0, 4), [40, 10, 255, 0]);
+    assert_eq!(outcome.kept::<u32>(4), [10, 255, 0, 40]);
+}
+
+#[test]
+fn atomics_work_on_floats_and_stop_at_the_edge() {
+    let code = "
+        texture 0
+        set 30, 0, 0, -2.0
+        image_atomic_fmin v32, v[30:31], s[8:15] dmask:1 glc
+        set 30, 1
+        set 33, 4.0
+        image_atomic_fmax v33, v[30:31], s[8:15] dmask:1 glc
+        set 30, 2
+        set 34, 0.5, 0x80000000
+        image_atomic_fcmpswap v[34:35], v[30:31], s[8:15] dmask:3 glc
+        set 30, 3
+        set 35, 1.0
+        image_atomic_swap v35, v[30:31], s[8:15] dmask:1 glc
+        keep v32, v33, v34, v35";
+    let outcome =
+        Scene::compute(code).texture(Texture::flat(Texture::R32_FLOAT, 3, 1), &[-1.0f32, 3.0, 0.0, 9.0]).run();
+    assert_eq!(outcome.kept::<f32>(4), [-1.0, 3.0, 0.0, 0.0]);
+    assert_eq!(outcome.image::<f32>(0, 4), [-2.0, 4.0, 0.5, 9.0]);
+}
+
+#[test]
+fn queries_and_loads_past_the_view_give_zero() {
+    let code = "
+        texture 0
+        set 30, 1, 2
+        image_get_resinfo v[40:43], v30, s[8:15] dmask:0xf da
+        image_get_resinfo v[44:47], v31, s[8:15] dmask:0xf da
+        set 30, 0, 0, 0, 2
+        set 48, 7, 7, 7, 7
+        image_load_mip v48, v[30:33], s[8:15] dmask:1 da
+        set 32, 3, 0
+        image_load_mip v49, v[30:33], s[8:15] dmask:1 da
+        set 32, 2, 1
+        image_load_mip v[50:51], v[30:33], s[8:15] dmask:1 tfe da
+        keep v40, v41, v42, v43, v44, v45, v46, v47, v48, v49, v50, v51";
+    let layers = Texture { kind: 13, size: [4, 1, 3], levels: 2, ..Texture::flat(Texture::R32_UINT, 4, 1) };
+    let outcome = Scene::compute(code).texture(layers, &(100..118).collect::<Vec<u32>>()).run();
+    assert_eq!(outcome.kept::<[u32; 4]>(3), [[2, 1, 3, 2], [0, 0, 0, 2], [0, 0, 116, 0]]);
+}
+
+#[test]
+fn a_null_image_reads_zero_and_an_fmask_the_identity() {
+    let code = "
+        texture 0
+        set 30, 0, 0, 7
+        image_store v32, v[30:31], s[8:15] dmask:1
+        image_load v32, v[30:31], s[8:15] dmask:1
+        texture 1
+        image_load v33, v[30:31], s[8:15] dmask:1
+        keep v32, v33";
+    let outcome = Scene::compute(code).descriptor([0; 8]).texture(Texture::flat([54, 4], 1, 1), &[0u32]).run();
+    assert_eq!(outcome.kept::<u32>(2), [0, 0x7654_3210]);
+}
+
+#[test]
+fn each_sample_of_a_multisample_image_is_its_own() {
+    let code = "
+        texture 0
+        set 30, 1, 0, 1, 2, 77
+        image_store v34, v[30:33], s[8:15] dmask:1 da
+        set 33, 3, 88
+        image_store v34, v[30:33], s[8:15] dmask:1 da
+        image_load v40, v[30:33], s[8:15] dmask:1 da
+        set 33, 2
+        image_load v41, v[30:33], s[8:15] dmask:1 da
+        image_get_resinfo v[42:44], v31, s[8:15] dmask:7 da
+        keep v40, v41, v42, v43, v44";
+    let four_samples = Texture { kind: 15, size: [2, 1, 2], levels: 3, ..Texture::flat(Texture::R32_UINT, 2, 1) };
+    let outcome = Scene::compute(code).texture(four_samples, &[0u32; 16]).run();
+    assert_eq!(outcome.kept::<u32>(5), [88, 77, 2, 1, 2]);
+}
+
+#[test]
+fn a_multisample_image_that_is_only_read_is_fetched_from() {
+    // Slot 1 repeats slot 0's T#. The sample to fetch is read back first, so that the fetch follows the store.
+    let code = "
+        texture 0
+        set 30, 1, 0, 3
+        image_store v32, v[30:32], s[8:15] dmask:1 glc
+        image_load v32, v[30:32], s[8:15] dmask:1 glc
+        texture 1
+        image_load v40, v[30:32], s[8:15] dmask:1
+        v_add_i32 v32, vcc, -1, v32
+        image_load v41, v[30:32], s[8:15] dmask:1
+        keep v40, v41";
+    let four_samples = Texture { kind: 14, levels: 3, ..Texture::flat(Texture::R32_UINT, 2, 1) };
+    let scene = Scene::compute(code).texture(four_samples, &[0u32; 8]);
+    let again = scene.last_descriptor();
+    assert_eq!(scene.descriptor(again).run().kept::<u32>(2), [3, 0]);
+}
+
+#[test]
+fn compressed_and_packed_formats_give_their_channels() {
+    let code = "
+        set 30, 0, 0
+        .irp slot, 0, 1, 2
+          texture \\slot
+          image_load v[40:43], v[30:31], s[8:15] dmask:0xf
+          keep v40, v41, v42, v43
+        .endr";
+    let outcome = Scene::compute(code)
+        .texture(Texture::flat([35, 0], 4, 4), &[0xf800u16, 0, 0, 0])
+        .texture(Texture::flat([16, 0], 1, 1), &[0x001fu16])
+        .texture(Texture::flat([19, 0], 1, 1), &[0xf05au16])
+        .run();
+    crate::scene::assert_close(
+        &outcome.kept(3),
+        &[[1.0, 0.0, 0.0, 1.0], [1.0, 0.0, 0.0, 1.0], [2.0 / 3.0, 1.0 / 3.0, 0.0, 1.0]],
+    );
+}
+
+#[test]
+fn a_sampled_image_keeps_its_payload_when_its_size_and_format_change() {
+    let code = "texture 0\nsampler 1\nimage_sample_lz v40, v[30:31], s[8:15], s[16:19] dmask:1\nkeep v40";
+    let payload = |texture| {
+        Scene::compute(code)
+            .texture(texture, &[0u8])
+            .sampler([0; 3])
+            .finish()
+            .pack(StageName::Cs)
+            .unwrap()
+            .payload()
+            .to_vec()
+    };
+    let plain = payload(Texture::flat(Texture::R32_FLOAT, 4, 4));
+    assert!(plain == payload(Texture { levels: 5, dst_sel: 0o1444, ..Texture::flat([41, 9], 64, 16) }));
+    assert!(plain != payload(Texture::flat(Texture::R32_UINT, 4, 4)));
+}

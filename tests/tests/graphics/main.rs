@@ -1,0 +1,10 @@
+//! The GCN vertex, pixel and image features that no capture reaches, and PS4 shader files.
+//!
+//! Expected values follow from the Sea Islands manuals and from Vulkan's rules for rasterisation.
+
+mod files;
+mod images;
+mod pixel;
+mod sampling;
+mod scene;
+mod vertex;

@@ -1,0 +1,211 @@
+//! The pixel stage. With every input on, the perspective barycentrics are in v0 (sample), v2 (centre) and v4
+//! (centroid), the pull model in v6, the linear ones in v9, v11 and v13, the position in v16, and the front face,
+//! ancillary word, coverage and fixed position in v20 to v23.
+
+use ash::vk::Format;
+use vkguest_cli::capture::Compare;
+
+use crate::scene::{PASS_ON, Scene, Texture, assert_close, covering, each_pixel};
+
+const FLOATS: Option<Format> = Some(Format::R32G32B32A32_SFLOAT);
+const WORDS: Option<Format> = Some(Format::R32G32B32A32_UINT);
+const FOUR_TIMES_A_PIXEL: u32 = 2 << 4;
+/// Vulkan's standard places of four samples.
+const SAMPLES: [[f32; 2]; 4] = [[0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875]];
+
+#[test]
+fn system_inputs() {
+    let ps = "exp mrt0 v16, v17, v8, v15\nexp mrt1 v20, v21, v22, v23 done vm";
+    let far = covering(4).map(|[position, attribute]| [position.map(|n| 4.0 * n), attribute]);
+    let corner_and_all_bits = 1 << 20 | 1 << 24;
+    let outcome =
+        Scene::draw(4, &far, PASS_ON, ps).targets(&[FLOATS, WORDS]).set("SPI_BARYC_CNTL", corner_and_all_bits).run();
+    assert_close(&outcome.colors(), &each_pixel(4, |x, y| [x as f32, y as f32, 0.25, 0.0]));
+    assert_eq!(outcome.target::<[u32; 4]>(1), each_pixel(4, |x, y| [1, 0, 1, x | y << 16]));
+}
+
+#[test]
+fn each_sample_has_its_own_inputs() {
+    // The target averages the samples, so each value is weighted by its sample's number.
+    let ps = "
+        v_bfe_u32 v40, v21, 8, 4
+        v_cvt_f32_u32 v40, v40
+        interpolate 30, 0, attr0.x
+        interpolate 31, 2, attr0.y
+        interpolate 32, 9, attr1.y
+        v_mul_f32 v30, v30, v40
+        v_mul_f32 v31, v31, v40
+        v_mul_f32 v32, v32, v40
+        v_mul_f32 v33, v16, v40
+        exp mrt0 v30, v31, v32, v33 done vm";
+    let outcome = Scene::draw(2, &covering(2), &format!("{PASS_ON}\nexp param1 v8, v9, v10, v11"), ps)
+        .with(|draw| draw.samples = 4)
+        .set("SPI_VS_OUT_CONFIG", 2)
+        .set("SPI_PS_INPUT_CNTL_1", 1)
+        .set("DB_EQAA", FOUR_TIMES_A_PIXEL)
+        .set("SPI_BARYC_CNTL", 2 << 16)
+        .run();
+    let weighted = |pixel: u32, axis: usize| (0..4).map(|n| n as f32 * (pixel as f32 + SAMPLES[n][axis]) / 4.0).sum();
+    let want = each_pixel(2, |x, y| [weighted(x, 0), 1.5 * (y as f32 + 0.5), weighted(y, 1), weighted(x, 0)]);
+    assert_close(&outcome.colors(), &want);
+}
+
+#[test]
+fn the_centroid_lies_inside_the_triangle_and_coverage_says_where() {
+    // The triangle covers x < 0.25, and so only sample 2. The second read chooses its place at run time.
+    let vertices = [[-0.5, -8.0, 0.25], [-8.0, 0.0, -3.5], [-0.5, 8.0, 0.25]]
+        .map(|[x, y, u]| [[x, y, 0.5, 1.0], [u, 0.0, 0.0, 0.0]]);
+    let ps = "
+        interpolate 30, 2, attr0.x
+        v_cmp_eq_u32 vcc, 0, v23
+        v_cndmask_b32 v2, v2, v4, vcc
+        v_cndmask_b32 v3, v3, v5, vcc
+        interpolate 31, 2, attr0.x
+        keep v30, v31, v22
+        exp null off, off, off, off done vm";
+    let outcome = Scene::draw(1, &vertices, PASS_ON, ps).with(|draw| draw.samples = 4).run();
+    let [centre, centroid, coverage] = outcome.kept::<[f32; 3]>(1)[0];
+    assert!((centre - 0.5).abs() < 1e-3 && (0.0..=0.25).contains(&centroid), "{centre} {centroid}");
+    assert_eq!(coverage.to_bits(), 1 << 2);
+}
+
+#[test]
+fn weights_moved_by_their_derivatives_interpolate_at_an_offset() {
+    let ps = r"
+        s_wqm_b64 exec, exec
+        .irp weight, v2, v3
+          ds_swizzle_b32 v30, \weight offset:0x8000
+          ds_swizzle_b32 v31, \weight offset:0x8055
+          ds_swizzle_b32 v32, \weight offset:0x80aa
+          v_sub_f32 v31, v31, v30
+          v_sub_f32 v32, v32, v30
+          v_mac_f32 \weight, 0.25, v31
+          v_mac_f32 \weight, -0.125, v32
+        .endr
+        interpolate 30, 2, attr0.x
+        interpolate 31, 2, attr0.y
+        exp mrt0 v30, v31, off, off done vm";
+    let want = each_pixel(4, |x, y| [x as f32 + 0.75, y as f32 + 0.375, 0.0, 1.0]);
+    assert_close(&Scene::pixels(4, ps).run().colors(), &want);
+}
+
+#[test]
+fn vertex_values_and_the_pull_model_need_barycentrics() {
+    let ps = "
+        v_interp_mov_f32 v30, p10, attr0.y
+        v_interp_mov_f32 v31, p20, attr0.x
+        v_rcp_f32 v8, v8
+        v_mul_f32 v6, v6, v8
+        v_mul_f32 v7, v7, v8
+        interpolate 32, 6, attr0.x
+        exp mrt0 v30, v31, v32, v2 done vm";
+    let packed = Scene::pixels(4, ps).finish().pack(vkguest_cli::capture::StageName::Ps).unwrap();
+    crate::files::translate(packed.payload());
+    match Scene::pixels(4, ps).try_run() {
+        Ok(outcome) => {
+            assert_close(&outcome.colors(), &each_pixel(4, |x, y| [8.0, 8.0, x as f32 + 0.5, (y as f32 + 0.5) / 8.0]));
+        }
+        Err(error) => assert!(error.contains("fragmentShaderBarycentric"), "{error}"),
+    }
+}
+
+#[test]
+fn exports_are_unpacked_by_format_and_skip_unused_targets() {
+    let ps = "
+        set 30, 0x7fff8000, 0x40008001, 2.0, 4.0
+        exp mrt0 v30, v30, v31, v31 compr
+        exp mrt1 v32, v32, v32, v33
+        exp mrt2 v30, v30, off, off done compr vm";
+    let (snorm16, alpha_and_red, sint16) = (6, 3, 8);
+    let outcome = Scene::pixels(1, ps)
+        .targets(&[FLOATS, None, FLOATS, Some(Format::R32G32_SINT)])
+        .set("SPI_SHADER_COL_FORMAT", snorm16 | alpha_and_red << 4 | sint16 << 8)
+        .set("CB_SHADER_MASK", 0x390f)
+        .run();
+    assert_close(&outcome.colors(), &[[-1.0, 1.0, -1.0, 0.5]]);
+    assert_eq!(outcome.target::<[f32; 4]>(2), [[2.0, 0.0, 0.0, 4.0]]);
+    assert_eq!(outcome.target::<[i32; 2]>(3), [[-32768, 32767]]);
+}
+
+#[test]
+fn the_exported_mask_drops_samples() {
+    let ps = "set 30, 1.0, 0xd\nexp mrtz off, off, v31, off\nexp mrt0 v30, v30, v30, v30 done vm";
+    let scene = Scene::pixels(1, ps).with(|draw| draw.samples = 4).set("SPI_SHADER_Z_FORMAT", 9);
+    assert_eq!(scene.set("DB_SHADER_CONTROL", 1 << 8).run().colors(), [[0.75; 4]]);
+}
+
+#[test]
+fn a_compressed_export_sets_the_stencil_reference() {
+    let ps = "v_lshlrev_b32 v0, 16, v23\nv_or_b32 v0, 0x55400000, v0\nexp mrtz v0, v0, off, off done compr vm";
+    let scene = Scene::pixels(2, ps).depth(Format::S8_UINT, Compare::Always, &[0; 4]);
+    let scene = scene.with(|draw| draw.color.clear()).set("SPI_SHADER_Z_FORMAT", 7).set("DB_SHADER_CONTROL", 2);
+    match scene.try_run() {
+        Ok(outcome) => assert_eq!(outcome.depth::<u8>(), [0x40, 0x41, 0x40, 0x41]),
+        Err(error) => assert!(error.contains("VK_EXT_shader_stencil_export"), "{error}"),
+    }
+}
+
+#[test]
+fn early_tests_come_before_a_shader_with_effects() {
+    let ps = "set 0, 1\nbuffer_atomic_add v0, off, s[4:7], 0\nexp mrt0 v0, v0, v0, v0 done vm";
+    for (control, runs) in [(0, 4), (1 << 12, 1)] {
+        let depths = [0.0f32, 0.0, 1.0, 0.0];
+        let scene = Scene::pixels(2, ps).depth(Format::D32_SFLOAT, Compare::Less, bytemuck::cast_slice(&depths));
+        assert_eq!(scene.set("DB_SHADER_CONTROL", control).run().kept::<u32>(1), [runs]);
+    }
+}
+
+#[test]
+fn the_last_valid_mask_kills_without_a_branch() {
+    // The first mask leaves out the top row, and the second the left column.
+    let ps = "
+        set 30, 1.0
+        s_mov_b64 s[20:21], exec
+        exp mrt0 v30, v30, v30, v30
+        v_cmpx_lt_f32 vcc, 1.0, v17
+        exp null off, off, off, off vm
+        s_mov_b64 exec, s[20:21]
+        v_cmpx_lt_f32 vcc, 1.0, v16
+        exp null off, off, off, off done vm";
+    assert_eq!(Scene::pixels(4, ps).run().colors(), each_pixel(4, |x, _| [f32::from(x > 0); 4]));
+}
+
+#[test]
+fn a_killed_pixel_still_feeds_its_quad_and_writes_nothing() {
+    // The first pixel of each quad is killed. Coordinates then advance by four texels a pixel, which is level 2.
+    let ps = "
+        texture 0
+        sampler 1
+        s_mov_b64 s[20:21], exec
+        v_and_b32 v30, 0x10001, v23
+        v_cmp_eq_u32 vcc, 0, v30
+        s_andn2_b64 s[20:21], s[20:21], vcc
+        s_wqm_b64 exec, s[20:21]
+        interpolate 30, 2, attr0.x
+        interpolate 31, 2, attr0.y
+        v_mul_f32 v30, 0.5, v30
+        v_mul_f32 v31, 0.5, v31
+        image_sample v30, v[30:31], s[8:15], s[16:19] dmask:1
+        s_mov_b64 exec, s[20:21]
+        set 31, 1
+        buffer_atomic_add v31, off, s[4:7], 0
+        exp mrt0 v30, off, off, off done vm";
+    let levels: Vec<f32> = (0..4).flat_map(|level| vec![level as f32; 64 >> (2 * level)]).collect();
+    let texture = Texture { levels: 4, ..Texture::flat(Texture::R32_FLOAT, 8, 8) };
+    let outcome = Scene::pixels(3, ps).texture(texture, &levels).sampler([0; 3]).run();
+    assert_eq!(outcome.colors(), each_pixel(3, |x, y| if (x | y) & 1 == 0 { [0.0; 4] } else { [2.0, 0.0, 0.0, 1.0] }));
+    assert_eq!(outcome.kept::<u32>(1), [5]);
+}
+
+#[test]
+fn helpers_write_nothing_in_whole_quad_mode() {
+    let ps = "
+        s_mov_b64 s[20:21], exec
+        s_wqm_b64 exec, exec
+        set 30, 1
+        ds_swizzle_b32 v30, v30 offset:0x80ff
+        buffer_atomic_add v30, off, s[4:7], 0
+        s_mov_b64 exec, s[20:21]
+        exp null off, off, off, off done vm";
+    assert_eq!(Scene::pixels(3, ps).run().kept::<u32>(1), [9]);
+}
