@@ -26,9 +26,7 @@ struct Bound {
 struct Position {
     stride: Value,
     index: Value,
-    /// What the range check of a buffer without a stride looks at.
-    offset: Value,
-    /// The bytes from the base.
+    /// The bytes from the base, which is what the range check of a buffer without a stride looks at.
     address: Value,
 }
 
@@ -205,7 +203,7 @@ impl Lifter<'_> {
                 this.add(record, offset)
             },
         );
-        Position { stride, index, offset: self.add(offset, soffset), address: self.add(address, soffset) }
+        Position { stride, index, address: self.add(address, soffset) }
     }
 
     fn times(&mut self, a: Value, b: Value) -> Value {
@@ -228,7 +226,7 @@ impl Lifter<'_> {
     }
 
     fn bound_location(&mut self, bound: Bound, facts: [Value; 4], buffer: &Buffer, family: Family) -> Result<Location> {
-        let (Position { stride, index, offset, mut address }, mut guard) = (self.position(facts, buffer), self.exec());
+        let (Position { stride, index, mut address }, mut guard) = (self.position(facts, buffer), self.exec());
         let whole_dwords =
             matches!(family, Family::Load(Width::Dwords(_)) | Family::Store(Width::Dwords(_)) | Family::Atomic(_));
         if stride == Value::ZERO && whole_dwords {
@@ -237,7 +235,7 @@ impl Lifter<'_> {
             address = self.b.op(Op::UMin, [address, limit]);
         } else {
             let records = self.extent(bound, Extent::Records)?;
-            guard = self.if_below(guard, if stride == Value::ZERO { offset } else { index }, records);
+            guard = self.if_below(guard, if stride == Value::ZERO { address } else { index }, records);
         }
         if buffer.glc && bound.access.read && bound.access.write && !matches!(family, Family::Atomic(_)) {
             if let MemoryDecl::Storage { coherent, .. } = &mut self.b.interface_mut().memories[bound.memory] {
@@ -266,7 +264,7 @@ impl Lifter<'_> {
             this.b.op(Op::Select, (exists, u32::MAX, 0))
         };
         let (location, limit) = (self.mapped(exec, address)?, self.choose(raw, |_| records, record_limit));
-        Ok(self.limited(location, position.offset, limit))
+        Ok(self.limited(location, position.address, limit))
     }
 
     /// The ring interleaves the lanes' dwords, so a wave's SGPR offset counts 64 times what a lane's does.
