@@ -1,0 +1,99 @@
+//! Compares translated gfx7 compute shaders with an independent interpreter. `docs/testing.md` is the guide.
+
+mod buffer;
+mod case;
+mod compare;
+mod interpreter;
+mod memory;
+mod pitfalls;
+mod probe;
+mod programs;
+mod refusals;
+mod run;
+mod scalar;
+mod share;
+mod values;
+mod vector;
+
+use std::collections::BTreeSet;
+
+use case::Case;
+use run::{Setting, agree};
+use vkguest_tests::Driver::{self, Lavapipe};
+
+const ONCE: &[Setting] = &[Setting::DEFAULT];
+const EACH_SUBGROUP: &[Setting] = &[Setting::on(Lavapipe(4)), Setting::DEFAULT, Setting::on(Lavapipe(16))];
+/// With the device's help, and with the checks and the narrow stores that the translator writes in its place.
+const WITH_AND_WITHOUT_HELP: &[Setting] = &[
+    Setting::DEFAULT,
+    Setting { without: "robustBufferAccess2,storageBuffer8BitAccess,storageBuffer16BitAccess", ..Setting::DEFAULT },
+];
+
+/// Declares a test for each set of cases, and lists the sets.
+macro_rules! suites {
+    ($($test:ident: $cases:path, $settings:expr;)*) => {
+        $(#[test] fn $test() { agree(&$cases(), $settings) })*
+        const SUITES: &[fn() -> Vec<Case>] = &[$($cases),*];
+    };
+}
+
+suites! {
+    scalar_opcodes: scalar::opcodes, ONCE;
+    scalar_opcodes_on_masks: scalar::masks, EACH_SUBGROUP;
+    scalar_control: scalar::control, ONCE;
+    vector_integers: vector::integers, ONCE;
+    vector_floats: vector::floats, ONCE;
+    vector_doubles: vector::doubles, ONCE;
+    vector_modes: vector::modes, ONCE;
+    vector_modifiers: vector::modifiers, ONCE;
+    vector_comparisons: vector::comparisons, ONCE;
+    vector_operands: vector::operands, ONCE;
+    vector_lanes: vector::lanes, EACH_SUBGROUP;
+    share_atomics: share::atomics, ONCE;
+    share_reads_and_writes: share::reads_and_writes, ONCE;
+    share_contention: share::contention, ONCE;
+    buffer_scalar_loads: buffer::scalar_loads, WITH_AND_WITHOUT_HELP;
+    buffer_loads_and_stores: buffer::loads_and_stores, WITH_AND_WITHOUT_HELP;
+    buffer_formatted_loads: buffer::formatted_loads, ONCE;
+    buffer_formatted_stores: buffer::formatted_stores, ONCE;
+    buffer_atomics: buffer::atomics, ONCE;
+    buffer_addressing: buffer::addressing, WITH_AND_WITHOUT_HELP;
+    memory_wild_pointers: memory::wild_pointers, ONCE;
+    memory_run_time_descriptors: memory::run_time_descriptors, ONCE;
+    memory_overlaps: memory::overlaps, ONCE;
+    memory_unaligned_bases: memory::unaligned_bases, WITH_AND_WITHOUT_HELP;
+}
+
+#[test]
+fn no_translated_opcode_is_left_out() {
+    // The graphics and image tests have the others.
+    let is_for_compute = |name: &&str| !["image_", "v_interp_", "exp"].iter().any(|start| name.starts_with(start));
+    let rows = include_str!("../../../docs/gcn-coverage.md").lines().filter(|row| !row.contains("refused"));
+    let translated: Vec<_> =
+        rows.filter_map(|row| row.strip_prefix('|')?.split('`').nth(1)).filter(is_for_compute).collect();
+    assert!(translated.len() > 700, "the coverage table has changed its form");
+    let executed: BTreeSet<_> = SUITES.iter().flat_map(|cases| cases()).flat_map(|case| run::opcodes(&case)).collect();
+    let left_out: Vec<_> = translated.iter().filter(|name| !executed.contains(*name)).collect();
+    assert!(left_out.is_empty(), "no case runs {left_out:?}");
+}
+
+fn random_programs_agree(driver: Driver) {
+    let settings = [(true, false), (true, true), (false, false), (false, true)]
+        .map(|(optimise, exact_waves)| Setting { driver, optimise, exact_waves, ..Setting::DEFAULT });
+    agree(&programs::programs(), &settings);
+}
+
+#[test]
+fn random_programs_on_subgroups_of_4() {
+    random_programs_agree(Lavapipe(4));
+}
+
+#[test]
+fn random_programs_on_subgroups_of_8() {
+    random_programs_agree(Lavapipe(8));
+}
+
+#[test]
+fn random_programs_on_subgroups_of_16() {
+    random_programs_agree(Lavapipe(16));
+}
