@@ -16,6 +16,7 @@
 //! ```
 
 mod builder;
+pub mod direct3d;
 mod driver;
 mod runner;
 mod tools;

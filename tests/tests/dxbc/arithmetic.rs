@@ -3,7 +3,7 @@
 //! A case finds its operands in `r1` and `r2`, and leaves its results in `r0`. The expected values
 //! are worked out from the Direct3D 11.3 functional specification.
 
-use crate::scene::{Scene, Translator};
+use crate::scene::{Translator, compute};
 
 const ALL: u32 = u32::MAX;
 const NAN: u32 = f32::NAN.to_bits();
@@ -65,10 +65,10 @@ fn check(cases: &[Case], agree: fn(u32, u32) -> bool) {
             listing +=
                 &format!("mov r0.xyzw, l(0, 0, 0, 0); {}; store_raw u0.xyzw, l({}), r0.xyzw\n", case.code, 16 * n);
         }
-        let mut scene = Scene::compute(&(listing + "ret"), [1, 1, 1]);
+        let mut scene = compute(&(listing + "ret"), [1, 1, 1]);
         scene.buffer("b0", &cases.iter().flat_map(|case| case.operands).collect::<Vec<_>>());
         let output = scene.buffer("u0", &vec![0; 4 * cases.len()]);
-        for (case, got) in cases.iter().zip(scene.run(translator).words(output).chunks(4)) {
+        for (case, got) in cases.iter().zip(translator.run(&scene).words(output).chunks(4)) {
             if !case.results.iter().zip(got).all(|(&expected, &got)| agree(expected, got)) {
                 let Case { code, results, .. } = case;
                 failures.push(format!("{translator:?}, constant {constant}: {code} gave {got:x?}, not {results:x?}"));

@@ -1,6 +1,6 @@
 //! Structured control flow, subroutines and indexed registers, against the same programs in Rust.
 
-use crate::scene::{Scene, Translator};
+use crate::scene::{Translator, check_words, compute};
 
 const THREADS: u32 = 16;
 
@@ -11,9 +11,9 @@ fn check(translators: &[Translator], declarations: &str, code: &str, expected: f
         dcl_thread_group {THREADS}, 1, 1; mov r1.x, vThreadID.x; mov r0.xyzw, l(0, 0, 0, 0); {}",
         code.replace("STORE", "store_structured u0.x, vThreadID.x, l(0), r0.x")
     );
-    let mut scene = Scene::compute(&listing, [1, 1, 1]);
+    let mut scene = compute(&listing, [1, 1, 1]);
     let output = scene.buffer("u0", &[0; THREADS as usize]);
-    scene.check(translators, &[(output, &(0..THREADS).map(expected).collect::<Vec<_>>())]);
+    check_words(&scene, translators, &[(output, &(0..THREADS).map(expected).collect::<Vec<_>>())]);
 }
 
 #[test]

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::scene::{Scene, Translator};
+use crate::scene::{Translator, check_words, compute};
 
 #[test]
 fn raw_structured_and_typed_buffers_are_read_written_and_measured() {
-    let mut scene = Scene::compute(
+    let mut scene = compute(
         "cs_5_0; dcl_resource_raw t0; dcl_resource_structured t1, 12; dcl_resource buffer t2, float
         dcl_uav_raw u0; dcl_uav_structured u1, 8; dcl_uav_typed buffer u2, uint
         dcl_input vThreadID.x; dcl_temps 2; dcl_thread_group 2, 1, 1
@@ -24,7 +24,8 @@ fn raw_structured_and_typed_buffers_are_read_written_and_measured() {
     scene.typed_buffer("t2", "R32G32_SFLOAT", &[1f32, 2.0, 3.0, 4.0].map(f32::to_bits));
     let (raw, structured) = (scene.buffer("u0", &[0; 8]), scene.buffer("u1", &[0; 6]));
     let typed = scene.typed_buffer("u2", "R32_UINT", &[100, 200]);
-    scene.check(
+    check_words(
+        &scene,
         Translator::BOTH,
         &[(raw, &[4, 1, 2, 32, 8, 5, 6, 32]), (structured, &[12, 11, 22, 21, 3, 2]), (typed, &[102, 204])],
     );
@@ -33,7 +34,7 @@ fn raw_structured_and_typed_buffers_are_read_written_and_measured() {
 #[test]
 fn accesses_out_of_range_read_zero_and_write_nothing() {
     // The second index wraps around to 0 when it is multiplied by a stride.
-    let mut scene = Scene::compute(
+    let mut scene = compute(
         "cs_5_0; dcl_constantbuffer dynamic_indexed cb0[1]; dcl_resource_raw t0; dcl_resource_structured t1, 16
         dcl_resource buffer t2, uint; dcl_uav_raw u0; dcl_uav_structured u1, 16; dcl_temps 2; dcl_thread_group 1, 1, 1
         mov r1.xyzw, cb0[0].xyzw
@@ -51,12 +52,12 @@ fn accesses_out_of_range_read_zero_and_write_nothing() {
     scene.buffer("t1", &[5; 4]);
     scene.typed_buffer("t2", "R32_UINT", &[6]);
     let (raw, structured) = (scene.buffer("u0", &[7; 11]), scene.buffer("u1", &[8; 4]));
-    scene.check(Translator::LAYER, &[(raw, &[3, 4, 0, 0, 0, 0, 0, 0, 0, 1, u32::MAX]), (structured, &[8; 4])]);
+    check_words(&scene, Translator::LAYER, &[(raw, &[3, 4, 0, 0, 0, 0, 0, 0, 0, 1, u32::MAX]), (structured, &[8; 4])]);
 }
 
 #[test]
 fn workgroups_share_memory_across_a_barrier() {
-    let mut scene = Scene::compute(
+    let mut scene = compute(
         "cs_5_0; dcl_uav_structured u0, 12; dcl_input vThreadID.xy; dcl_input vThreadGroupID.x
         dcl_input vThreadIDInGroup.xy; dcl_input vThreadIDInGroupFlattened; dcl_temps 2
         dcl_tgsm_structured g0, 8, 32; dcl_tgsm_raw g1, 4; dcl_thread_group 8, 4, 1
@@ -74,7 +75,7 @@ fn workgroups_share_memory_across_a_barrier() {
     );
     let output = scene.buffer("u0", &[0; 192]);
     let expected: Vec<_> = (0..64).flat_map(|n| [n / 32 * 8 + 7 - n % 8, 3 - n % 32 / 8, 4 * 28]).collect();
-    scene.check(Translator::BOTH, &[(output, &expected)]);
+    check_words(&scene, Translator::BOTH, &[(output, &expected)]);
 }
 
 #[test]
@@ -115,17 +116,17 @@ fn every_atomic_works_on_every_kind_of_memory() {
             expected.extend([*new, *returned]);
         }
     }
-    let mut scene = Scene::compute(&(listing + "ret"), [1, 1, 1]);
+    let mut scene = compute(&(listing + "ret"), [1, 1, 1]);
     let output = scene.buffer("u0", &vec![0; expected.len()]);
     scene.buffer("u1", &[0; 2]);
     scene.buffer("u2", &[0; 4]);
     scene.texture("u3", json!({"format": "R32_UINT", "width": 2, "height": 2}), &[0; 4]);
-    scene.check(Translator::BOTH, &[(output, &expected)]);
+    check_words(&scene, Translator::BOTH, &[(output, &expected)]);
 }
 
 #[test]
 fn counters_append_and_consume() {
-    let mut scene = Scene::compute(
+    let mut scene = compute(
         "cs_5_0; dcl_uav_structured u0, 4; dcl_uav_structured u1, 4; dcl_temps 1; dcl_thread_group 4, 1, 1
         imm_atomic_consume r0.x, u0; ld_structured r0.y, r0.x, l(0), u0.xxxx; store_structured u0.x, r0.x, l(0), l(0)
         imm_atomic_alloc r0.x, u1; iadd r0.y, r0.x, l(50); store_structured u1.x, r0.x, l(0), r0.y; ret",
@@ -135,12 +136,12 @@ fn counters_append_and_consume() {
     let (sink, taken) = (scene.buffer("u1", &[0; 6]), scene.buffer("counter of u1", &[1]));
     let expected: [(_, &[u32]); 4] =
         [(source, &[1, 0, 0, 0, 0, 6]), (left, &[1]), (sink, &[0, 51, 52, 53, 54, 0]), (taken, &[5])];
-    scene.check(Translator::BOTH, &expected);
+    check_words(&scene, Translator::BOTH, &expected);
 }
 
 #[test]
 fn ranges_in_spaces_are_indexed_by_each_thread() {
-    let mut scene = Scene::compute(
+    let mut scene = compute(
         "cs_5_1; dcl_constantbuffer cb0[3][4], 2, 1; dcl_resource_raw t0[5][0xffffffff], 2
         dcl_resource texture2d t1[5][7], uint, 0; dcl_uav_structured u7[2][2], 12, 1
         dcl_input vThreadID.x; dcl_temps 2; dcl_thread_group 3, 1, 1
@@ -156,5 +157,5 @@ fn ranges_in_spaces_are_indexed_by_each_thread() {
         scene.texture(&format!("t{}", 5 + n), json!({"format": "R32_UINT", "width": 1}), &[30 + n]);
     }
     let output = scene.buffer("u2, space1", &[0; 9]);
-    scene.check(Translator::LAYER, &[(output, &[10, 20, 30, 11, 21, 31, 10, 22, 32])]);
+    check_words(&scene, Translator::LAYER, &[(output, &[10, 20, 30, 11, 21, 31, 10, 22, 32])]);
 }

@@ -1,28 +1,14 @@
-//! Runs a capture with `vkd3d-compiler`'s translations in place of our payloads.
+//! Puts `vkd3d-compiler`'s translations in place of our payloads.
 
 use std::collections::BTreeMap;
 
 use ash::vk;
 use vkguest::d3d::{Packed, Register, RegisterClass};
-use vkguest_cli::replay::Replay;
-use vkguest_tests::gpu::{Descriptor, Gpu, Job};
-use vkguest_tests::{Capture, Runner, run_tool};
+use vkguest_tests::gpu::{Descriptor, Job, Program};
+use vkguest_tests::{Capture, run_tool};
 
-const RESULTS: &str = "the peer's results: ";
-
-/// The contents of each expected region afterwards. A test may call it for one capture only.
-pub fn run(capture: &Capture) -> Vec<Vec<u32>> {
-    // Version 1.2 makes some modules that today's validation rejects.
-    let runner = Runner::default().validation(None);
-    let log =
-        runner.with_gpu(|gpu| println!("\n{RESULTS}{:?}", run_on(gpu, capture))).expect("the child has exited by now");
-    serde_json::from_str(log.lines().find_map(|line| line.strip_prefix(RESULTS)).unwrap()).unwrap()
-}
-
-fn run_on(gpu: &Gpu, capture: &Capture) -> Vec<Vec<u32>> {
-    let mut job = Job::new(gpu).unwrap();
-    let mut replay = Replay::new(&mut job, capture).unwrap();
-    for (module, &name) in replay.program.modules.iter_mut().zip(capture.stages.keys()) {
+pub fn replace(capture: &Capture, job: &mut Job<'_>, program: &mut Program) {
+    for (module, &name) in program.modules.iter_mut().zip(capture.stages.keys()) {
         let packed = capture.pack_d3d(name).unwrap();
         let spirv = run_tool("vkd3d-compiler", &["-x", "dxbc-tpf"], &capture.container(name).unwrap());
         let mut words: Vec<u32> = spirv.chunks(4).map(bytemuck::pod_read_unaligned).collect();
@@ -30,9 +16,7 @@ fn run_on(gpu: &Gpu, capture: &Capture) -> Vec<Vec<u32>> {
         *module = job.module(packed.stage().vk_flags(), &words).unwrap();
     }
     // It wants raw and structured buffers, and counters, as texel buffers.
-    for binding in
-        replay.program.bindings.iter_mut().filter(|binding| binding.kind == vk::DescriptorType::STORAGE_BUFFER)
-    {
+    for binding in program.bindings.iter_mut().filter(|binding| binding.kind == vk::DescriptorType::STORAGE_BUFFER) {
         let is_read_only = binding.binding % 5 == RegisterClass::ShaderResource as u32;
         binding.kind = if is_read_only {
             vk::DescriptorType::UNIFORM_TEXEL_BUFFER
@@ -42,11 +26,6 @@ fn run_on(gpu: &Gpu, capture: &Capture) -> Vec<Vec<u32>> {
         let Descriptor::Buffer { buffer, offset, size } = binding.descriptors[0] else { unreachable!() };
         binding.descriptors[0] = job.texel_view(buffer, vk::Format::R32_UINT, offset, size).unwrap();
     }
-    let pipeline = job.pipeline(&replay.program).unwrap();
-    job.run(&pipeline).unwrap();
-    let memory = replay.results(&mut job).unwrap();
-    let regions = capture.expect.iter().map(|expect| memory.read(expect.address, expect.bytes.len() as u64).unwrap());
-    regions.map(|bytes| bytes.chunks(4).map(bytemuck::pod_read_unaligned).collect()).collect()
 }
 
 /// The name of a register's variable in the peer's output.

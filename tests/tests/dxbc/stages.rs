@@ -1,8 +1,9 @@
 //! Draws: what each graphics stage receives, and what it hands on.
 
 use serde_json::json;
+use vkguest_tests::{Driver, Runner};
 
-use crate::scene::{FULL_SCREEN, Region, Scene, Translator, words};
+use crate::scene::{FULL_SCREEN, Region, Scene, Translator, check_floats, check_words, draw, words};
 
 /// Writes its input to the colour target.
 const SHOW: &str =
@@ -28,7 +29,7 @@ fn vertices_carry_attributes_and_packed_varyings_to_pixels() {
         dcl_input_ps_siv noperspective v0.xyzw, position; dcl_input_ps linear v1.xy; dcl_input_ps linear v1.z
         dcl_input_ps constant v2.x; dcl_input_ps_sgv constant v2.y, is_front_face; dcl_output o0.xyzw; dcl_output o1.xyzw
         mov o0.xyz, v1.xyz; add o0.w, v0.z, v0.w; mov o1.xy, v2.xy; ftou o1.zw, v0.xxxy; ret";
-    let mut scene = Scene::draw(&[vertex, pixel], 3, [4, 2]);
+    let mut scene = draw(&[vertex, pixel], 3, [4, 2]);
     scene.attribute(
         json!({"semantic": "position", "index": 0, "format": "R32G32_SFLOAT", "stride": 8}),
         &words([-1.0, -1.0, 3.0, -1.0, -1.0, 3.0]),
@@ -41,9 +42,9 @@ fn vertices_carry_attributes_and_packed_varyings_to_pixels() {
     let (floats, integers) = (scene.target("R32G32B32A32_SFLOAT"), scene.target("R32G32B32A32_UINT"));
     // The last column is clipped. The last instance is on top.
     let expected = picture([4, 2], |x, y| if x < 3.0 { [x / 2.0 - 0.75, 0.5 - y, 7.0, 2.25] } else { [0.0; 4] });
-    scene.check_floats(Translator::BOTH, floats, &expected);
+    check_floats(&scene, Translator::BOTH, floats, &expected);
     let expected: Vec<_> = (0..8).flat_map(|n| if n % 4 < 3 { [21, u32::MAX, n % 4, n / 4] } else { [0; 4] }).collect();
-    scene.check(Translator::BOTH, &[(integers, &expected)]);
+    check_words(&scene, Translator::BOTH, &[(integers, &expected)]);
 }
 
 #[test]
@@ -54,11 +55,11 @@ fn pixels_take_derivatives_discard_and_write_depth() {
         deriv_rtx_fine o0.x, r0.x; deriv_rty_fine o0.y, r0.x; deriv_rtx_coarse o0.z, r0.y; deriv_rty o0.w, r0.y
         mul oDepth, v0.x, l(0.125)
         eq r0.zw, v0.xxxx, l(0, 0, 1.5, 2.5); discard_nz r0.z; not oMask, r0.w; ret";
-    let mut scene = Scene::draw(&[FULL_SCREEN, pixel], 3, [4, 2]);
+    let mut scene = draw(&[FULL_SCREEN, pixel], 3, [4, 2]);
     let (color, depth) = (scene.target("R32G32B32A32_SFLOAT"), scene.depth_target());
     let expected = picture([4, 2], |x, y| if x == 0.0 || x == 3.0 { [y + 0.5, x + 0.5, 3.0, -1.0] } else { [0.0; 4] });
-    scene.check_floats(Translator::BOTH, color, &expected);
-    scene.check_floats(Translator::BOTH, depth, &[0.0625, 0.0, 0.0, 0.4375].repeat(2));
+    check_floats(&scene, Translator::BOTH, color, &expected);
+    check_floats(&scene, Translator::BOTH, depth, &[0.0625, 0.0, 0.0, 0.4375].repeat(2));
 }
 
 #[test]
@@ -79,15 +80,17 @@ fn inputs_are_indexed_and_evaluated_elsewhere_in_the_pixel() {
         eval_snapped o0.y, v1.x, l(12, 0, 0, 0)
         eval_sample_index o0.z, v1.x, l(1)
         ishl r0.x, l(1), v3.x; and r0.x, r0.x, vCoverage; utof o0.w, r0.x; ret";
-    let mut scene = Scene::draw(&[vertex, pixel], 3, [2, 1]);
+    let mut scene = draw(&[vertex, pixel], 3, [2, 1]);
     scene.attribute(
         json!({"semantic": "POSITION", "index": 0, "format": "R32G32_SFLOAT", "stride": 8}),
         &words([-1.0, -1.0, 3.0, -1.0, -1.0, 3.0]),
     );
     scene.settings().samples = 4;
+    // Lavapipe 22 interpolates wrongly when it shades each sample.
+    scene.runner = Runner::on(Driver::Lavapipe26);
     let color = scene.target("R32G32B32A32_SFLOAT");
     // A0.x grows by 16 across a pixel. The snapped offset is -4 sixteenths, and sample 1 lies 6 to the right.
-    scene.check_floats(Translator::LAYER, color, &[16.0, -12.0, -2.0, 3.75, 48.0, 4.0, 14.0, 3.75]);
+    check_floats(&scene, Translator::LAYER, color, &[16.0, -12.0, -2.0, 3.75, 48.0, 4.0, 14.0, 3.75]);
 }
 
 #[test]
@@ -110,11 +113,11 @@ fn a_geometry_shader_turns_lines_into_strips_on_several_layers() {
           iadd r0.x, r0.x, l(1); ult r0.y, r0.x, l(4); breakc_z r0.y
         endloop
         cut_stream m0; ret";
-    let mut scene = Scene::draw(&[vertex, geometry, SHOW], 4, [2, 1]);
+    let mut scene = draw(&[vertex, geometry, SHOW], 4, [2, 1]);
     scene.set_topology("line_list", 0);
     scene.settings().layers = 2;
     let color = scene.target("R32G32B32A32_SFLOAT");
-    scene.check_floats(Translator::BOTH, color, &picture([2, 2], |line, layer| [2.0 * line + 0.5, line, layer, 1.0]));
+    check_floats(&scene, Translator::BOTH, color, &picture([2, 2], |line, layer| [2.0 * line + 0.5, line, layer, 1.0]));
 }
 
 /// Gives control point `n` the value `n`.
@@ -128,7 +131,7 @@ const QUAD_CONSTANTS: &str = "
 
 /// Three input points become four. A fork phase sets the edges' factors, another reads the other
 /// invocations' points, and a join phase combines what the two wrote.
-pub fn tessellated_patch() -> (Scene, Region, Vec<f32>) {
+fn tessellated_patch() -> (Scene, Region, Vec<f32>) {
     let hull = format!(
         "hs_5_0; .input N 0 0.x float; .output P 0 0.x float {QUAD_CONSTANTS}
         hs_decls; dcl_input_control_point_count 3; dcl_output_control_point_count 4; dcl_tessellator_domain quad
@@ -162,7 +165,7 @@ pub fn tessellated_patch() -> (Scene, Region, Vec<f32>) {
         mov o0.zw, l(0, 0, 0, 1.0)
         mul o1.x, vDomain.x, vDomain.x; mov o1.y, vicp[3][0].x; mov o1.z, vpc1.y; mov o1.w, vpc6.x; ret"
     );
-    let mut scene = Scene::draw(&[NUMBERED, &hull, &domain, SHOW], 6, [4, 2]);
+    let mut scene = draw(&[NUMBERED, &hull, &domain, SHOW], 6, [4, 2]);
     scene.set_topology("patch_list", 3);
     scene.buffer("b0", &words([2.0; 4]));
     let color = scene.target("R32G32B32A32_SFLOAT");
@@ -180,8 +183,8 @@ fn a_patch_goes_through_control_point_fork_and_join_phases() {
     let (scene, color, expected) = tessellated_patch();
     // The peer's join phases cannot read patch constants, so its alpha is left out.
     let colors = |pixels: &[f32]| pixels.chunks(4).map(|pixel| pixel[..3].to_vec()).collect::<Vec<_>>();
-    assert_eq!(colors(&scene.run(Translator::Vkd3d).floats(color)), colors(&expected));
-    scene.check_floats(Translator::LAYER, color, &expected);
+    assert_eq!(colors(&Translator::Vkd3d.run(&scene).floats(color)), colors(&expected));
+    check_floats(&scene, Translator::LAYER, color, &expected);
 }
 
 /// The domain shader's coordinates, with a hull shader that passes its points through and has these factors.
@@ -202,10 +205,10 @@ fn domain_points(domain: &str, factors: &[(&str, u32, f32)], modes: &str) -> Vec
         mad o0.xy, vDomain.xy, l(1.6, -1.6, 0, 0), l(-0.8, 0.8, 0, 0); mov o0.zw, l(0, 0, 0, 1.0)
         mov o1.xy, vDomain.xy; mov o1.z, vpc0.x; mov o1.w, vicp[1][0].x; ret"
     );
-    let mut scene = Scene::draw(&[NUMBERED, &hull, &domain, SHOW], 2, [5, 5]);
+    let mut scene = draw(&[NUMBERED, &hull, &domain, SHOW], 2, [5, 5]);
     scene.set_topology("patch_list", 2);
     let color = scene.target("R32G32B32A32_SFLOAT");
-    let pixels = scene.run(Translator::Layer).floats(color);
+    let pixels = Translator::Layer.run(&scene).floats(color);
     pixels.chunks(4).filter(|pixel| pixel[3] == 1.0).map(|pixel| [pixel[0], pixel[1], pixel[2]]).collect()
 }
 

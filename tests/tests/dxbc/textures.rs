@@ -6,7 +6,7 @@
 
 use serde_json::json;
 
-use crate::scene::{FULL_SCREEN, Scene, Translator, words};
+use crate::scene::{FULL_SCREEN, Translator, draw, words};
 
 const DECLARATIONS: &str = "ps_5_0; .input SV_Position 0 0.xyzw float
     dcl_sampler s0; dcl_sampler s1; dcl_sampler comparison s2
@@ -23,7 +23,7 @@ fn check(translators: &[Translator], cases: &[(&str, &[f32])]) {
             16 * n
         );
     }
-    let mut scene = Scene::draw(&[FULL_SCREEN, &(listing + "ret")], 3, [2, 2]);
+    let mut scene = draw(&[FULL_SCREEN, &(listing + "ret")], 3, [2, 2]);
     let texel = |level: u32, n: u32| (100 * level + n / (4 >> level) * 10 + n % (4 >> level)) as f32;
     let levels = (0..3).flat_map(|level| (0..16 >> (2 * level)).flat_map(move |n| [texel(level, n), -texel(level, n)]));
     let count = |count: u32| words((0..count).map(|n| n as f32));
@@ -40,7 +40,7 @@ fn check(translators: &[Translator], cases: &[(&str, &[f32])]) {
     let output = scene.buffer("u0", &vec![0; 4 * cases.len()]);
     let mut failures = Vec::new();
     for &translator in translators {
-        for ((code, expected), got) in cases.iter().zip(scene.run(translator).floats(output).chunks(4)) {
+        for ((code, expected), got) in cases.iter().zip(translator.run(&scene).floats(output).chunks(4)) {
             if !expected.iter().zip(got).all(|(expected, got)| (expected - got).abs() < 0.01) {
                 failures.push(format!("{translator:?}: {code} gave {got:?}, not {expected:?}"));
             }

@@ -1,0 +1,167 @@
+//! Builds Direct3D captures, and runs them through the layer or with another translator's SPIR-V.
+
+use ash::vk;
+use serde_json::{Value, json};
+use vkguest_cli::capture::{Compare, DepthTarget, Draw, Guest};
+use vkguest_cli::gpu::{Job, Program, format_by_name};
+use vkguest_cli::replay::Replay;
+
+use crate::{Builder, Capture, Runner};
+
+/// The bits of some floats.
+pub fn words(floats: impl IntoIterator<Item = f32>) -> Vec<u32> {
+    floats.into_iter().map(f32::to_bits).collect()
+}
+
+/// A region of a scene whose contents can be asked for afterwards.
+#[derive(Clone, Copy)]
+pub struct Region(usize);
+
+/// The contents of each region after a run.
+pub struct Results(Vec<Vec<u32>>);
+
+impl Results {
+    pub fn words(&self, region: Region) -> Vec<u32> {
+        self.0[region.0].clone()
+    }
+
+    pub fn floats(&self, region: Region) -> Vec<f32> {
+        self.0[region.0].iter().copied().map(f32::from_bits).collect()
+    }
+}
+
+/// A dispatch or a draw. Each binding is for every stage. JSON arguments are entries of `capture.json`, less the address.
+pub struct Scene {
+    builder: Builder,
+    /// What runs it.
+    pub runner: Runner,
+}
+
+impl Scene {
+    fn new(containers: &[Vec<u8>]) -> Self {
+        let mut builder = Builder::default();
+        builder.capture.guest = Guest::Direct3d;
+        for container in containers {
+            let stage = vkguest::d3d::pack(container, &Default::default()).unwrap().stage();
+            let name = serde_json::from_value(stage.to_string().into()).unwrap();
+            builder.capture.stages.entry(name).or_default().address = builder.map(container);
+        }
+        Self { builder, runner: Runner::default() }
+    }
+
+    pub fn compute(container: Vec<u8>, groups: [u32; 3]) -> Self {
+        let mut scene = Self::new(&[container]);
+        scene.builder.capture.dispatch = Some(groups);
+        scene
+    }
+
+    pub fn draw(containers: &[Vec<u8>], vertices: u32, [width, height]: [u32; 2]) -> Self {
+        let mut scene = Self::new(containers);
+        scene.builder.capture.draw = Some(Draw::new(vertices, width, height));
+        scene
+    }
+
+    /// The capture so far. It expects each region to stay as it is.
+    pub fn capture(&self) -> &Capture {
+        &self.builder.capture
+    }
+
+    pub fn settings(&mut self) -> &mut Draw {
+        self.builder.capture.draw.as_mut().unwrap()
+    }
+
+    pub fn set_topology(&mut self, name: &str, patch_points: u32) {
+        self.settings().topology = serde_json::from_value(name.into()).unwrap();
+        self.settings().patch_points = patch_points;
+    }
+
+    pub fn set_unbounded_count(&mut self, count: u32) {
+        self.builder.capture.stages.values_mut().for_each(|stage| stage.unbounded_count = Some(count));
+    }
+
+    fn watch(&mut self, address: u64, contents: &[u32]) -> Region {
+        self.builder.expect_at(address, contents);
+        Region(self.builder.capture.expect.len() - 1)
+    }
+
+    fn bind(&mut self, register: &str, bound: &Value) {
+        for stage in self.builder.capture.stages.values_mut() {
+            stage.bindings.insert(register.into(), serde_json::from_value(bound.clone()).unwrap());
+        }
+    }
+
+    fn bind_memory(&mut self, register: &str, kind: &str, mut view: Value, contents: &[u32]) -> Region {
+        let address = self.builder.map(contents);
+        view["address"] = format!("{address:#x}").into();
+        self.bind(register, &json!({ kind: view }));
+        self.watch(address, contents)
+    }
+
+    pub fn buffer(&mut self, register: &str, contents: &[u32]) -> Region {
+        self.bind_memory(register, "buffer", json!({"size": size_of_val(contents)}), contents)
+    }
+
+    pub fn typed_buffer(&mut self, register: &str, format: &str, contents: &[u32]) -> Region {
+        self.bind_memory(register, "buffer", json!({"size": size_of_val(contents), "format": format}), contents)
+    }
+
+    pub fn texture(&mut self, register: &str, view: Value, texels: &[u32]) -> Region {
+        self.bind_memory(register, "texture", view, texels)
+    }
+
+    pub fn sampler(&mut self, register: &str, state: Value) {
+        self.bind(register, &json!({ "sampler": state }));
+    }
+
+    pub fn attribute(&mut self, mut element: Value, values: &[u32]) {
+        element["address"] = format!("{:#x}", self.builder.map(values)).into();
+        self.settings().attributes.push(serde_json::from_value(element).unwrap());
+    }
+
+    fn pixels(&mut self) -> usize {
+        let Draw { width, height, layers, .. } = *self.settings();
+        (width * height * layers) as usize
+    }
+
+    /// The next colour target, of four 32-bit channels.
+    pub fn target(&mut self, format: &str) -> Region {
+        let (address, zeros) = (self.builder.color_target(format_by_name(format).unwrap()), vec![0; 4 * self.pixels()]);
+        self.watch(address, &zeros)
+    }
+
+    pub fn depth_target(&mut self) -> Region {
+        let zeros = vec![0; self.pixels()];
+        let address = self.builder.map(&zeros);
+        self.settings().depth = Some(DepthTarget { address, format: vk::Format::D32_SFLOAT, compare: Compare::Always });
+        self.watch(address, &zeros)
+    }
+
+    /// Runs it through the layer.
+    pub fn run(&self) -> Results {
+        let outcome = self.runner.run(self.capture());
+        Results((0..self.capture().expect.len()).map(|index| outcome.result(index)).collect())
+    }
+
+    /// Runs it without validation, after `replace` has put a peer's modules and bindings in place of ours.
+    ///
+    /// This goes through [`Runner::in_child`], so each place that calls it may do so for one scene only.
+    #[track_caller]
+    pub fn run_replaced(&self, replace: impl FnOnce(&mut Job<'_>, &mut Program)) -> Results {
+        const MARK: &str = "results: ";
+        let log = self.runner.clone().validation(None).with_gpu(|gpu| {
+            let mut job = Job::new(gpu).unwrap();
+            let mut replay = Replay::new(&mut job, self.capture()).unwrap();
+            replace(&mut job, &mut replay.program);
+            let pipeline = job.pipeline(&replay.program).unwrap();
+            job.run(&pipeline).unwrap();
+            let memory = replay.results(&mut job).unwrap();
+            let regions = self.capture().expect.iter().map(|expect| {
+                let bytes = memory.read(expect.address, expect.bytes.len() as u64).unwrap();
+                bytes.chunks(4).map(bytemuck::pod_read_unaligned).collect::<Vec<u32>>()
+            });
+            println!("\n{MARK}{:?}", regions.collect::<Vec<_>>());
+        });
+        let log = log.expect("a child process runs one scene");
+        Results(serde_json::from_str(log.lines().find_map(|line| line.strip_prefix(MARK)).unwrap()).unwrap())
+    }
+}
