@@ -101,6 +101,23 @@ fn sums_and_products_round_up_down_and_toward_zero() {
 }
 
 #[test]
+fn halves_round_in_all_four_modes() {
+    let in_mode = |mode| format!("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 2, 2), {mode}\nv_cvt_f16_f32 v2{mode}, v2\n");
+    // To nearest, up, down, and toward zero.
+    let (inputs, outputs): (Vec<_>, Vec<_>) = [
+        (1.0, [0x3c00; 4]),
+        (1.0 + 3.0 / 4096.0, [0x3c01, 0x3c01, 0x3c00, 0x3c00]),
+        (-70_000.0, [0xfc00, 0xfbff, 0xfc00, 0xfbff]),
+        (1e-10, [0, 1, 0, 0]),
+        (f32::INFINITY, [0x7c00; 4]),
+    ]
+    .into_iter()
+    .map(|(value, halves)| ([value.to_bits()], halves))
+    .unzip();
+    Runner::default().pass(&kernel(&(0..4).map(in_mode).collect::<String>(), &inputs, &outputs));
+}
+
+#[test]
 fn a_saved_mode_can_be_restored() {
     let body = "
         s_getreg_b32 s10, hwreg(HW_REG_MODE, 0, 8)

@@ -5,7 +5,7 @@ use crate::gcn::isa::Opcode::{self, *};
 use crate::gcn::isa::Type;
 use crate::gcn::lift::mode::Mode;
 use crate::ir::Type::{F32, F64, I32};
-use crate::ir::{Builder, Op, Value};
+use crate::ir::{Builder, Op, Rounding, Value};
 
 pub(super) fn compute(b: &mut Builder, mode: Mode, opcode: Opcode, [x, y, z, _]: [Value; 4]) -> Option<Value> {
     Some(match opcode {
@@ -67,8 +67,22 @@ fn single(b: &mut Builder, mode: Mode) -> Float<'_> {
     Float::new(b, mode, Type::F32)
 }
 
+pub(super) fn round_to_half(b: &mut Builder, mode: Mode, value: Value) -> Value {
+    let b = &mut single(b, mode);
+    let rounding = mode.rounding(Type::F16);
+    let bits =
+        narrow_to_half(b, if rounding == Rounding::NearestEven { Op::RoundToHalf } else { Op::TruncToHalf }, value);
+    if matches!(rounding, Rounding::NearestEven | Rounding::TowardZero) {
+        return bits;
+    }
+    let truncated = b.op(Op::HalfToFloat, bits);
+    let fell_short = b.op(Op::FLt, if rounding == Rounding::Up { (truncated, value) } else { (value, truncated) });
+    let step = b.select(fell_short, 1, 0);
+    b.op(Op::IAdd, (bits, step))
+}
+
 /// Denormal halves are kept in every mode: the mode has no say in halves before gfx8.
-pub(super) fn narrow_to_half(b: &mut Builder, rounding: Op, value: Value) -> Value {
+fn narrow_to_half(b: &mut Builder, rounding: Op, value: Value) -> Value {
     let rounded = b.op(rounding, value);
     b.op(Op::PackHalf, rounded)
 }

@@ -90,10 +90,10 @@ impl Lifter<'_> {
     }
 }
 
-/// The opcodes that round to a double or a half, for which the other rounding modes are not translated.
+/// The opcodes that round to a double, for which the other rounding modes are not translated.
 fn rounds_only_to_nearest(opcode: Opcode) -> bool {
     use Opcode::*;
-    matches!(opcode, VAddF64 | VMulF64 | VFmaF64 | VDivFmasF64 | VLdexpF64 | VFractF64 | VCvtF16F32)
+    matches!(opcode, VAddF64 | VMulF64 | VFmaF64 | VDivFmasF64 | VLdexpF64 | VFractF64)
 }
 
 /// Applies `abs` and `neg`, and widens a half.
@@ -176,7 +176,7 @@ fn finish_float(b: &mut Builder, mode: Mode, ty: Type, mut value: Value, valu: &
         value = b.op(Op::Select, (keeps_nan, value, clamped));
     }
     if ty == Type::F16 {
-        return words([convert::narrow_to_half(b, Op::RoundToHalf, value)]);
+        return words([convert::round_to_half(b, mode, value)]);
     }
     let value = b.flush_result(value);
     if ty == Type::F64 { words([Op::Low, Op::High].map(|half| b.op(half, value))) } else { words([value]) }
