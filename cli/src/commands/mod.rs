@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod doctor;
 mod input;
 mod inspect;
 mod pack;
@@ -27,6 +28,8 @@ enum Command {
     Translate(translate::Arguments),
     /// Print a shader's disassembly, its resources and, on request, its IR
     Inspect(inspect::Arguments),
+    /// Check the loader, the layer and each device, and say what to mend
+    Doctor(doctor::Arguments),
 }
 
 /// Runs the tool on the process's arguments.
@@ -41,6 +44,8 @@ pub unsafe fn main() -> ExitCode {
         Command::Pack(arguments) => pack::run(&arguments),
         Command::Translate(arguments) => translate::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
+        // SAFETY: the caller's promise still holds.
+        Command::Doctor(arguments) => unsafe { doctor::run(&arguments) },
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
