@@ -128,7 +128,12 @@ fn try_device(index: usize) -> Result<(String, ())> {
         ("NUM_THREAD_Z", 1),
     ];
     let registers = registers.map(|(name, value)| (format!("COMPUTE_{name}"), Hex(value))).into();
-    let shader = BoundShader { address: CODE.into(), user_data: vec![DATA, 0, 4 * LANES, 0x2_7fac], registers };
+    let shader = BoundShader {
+        address: CODE.into(),
+        user_data: vec![DATA, 0, 4 * LANES, 0x2_7fac],
+        registers,
+        ..Default::default()
+    };
     capture.stages.insert(StageName::Cs, shader);
     capture.dispatch = Some([1, 1, 1]);
 
