@@ -1,9 +1,11 @@
 //! The `vkguest` tool. It is a library so that tests can build captures and drive Vulkan with the
 //! same code; unlike the tool's commands and flags, this API may change in any release.
 
+mod bench;
 pub mod capture;
 mod commands;
 pub mod gpu;
+pub mod program;
 pub mod replay;
 mod table;
 
@@ -11,6 +13,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+pub use bench::CountingAllocator;
 pub use commands::main;
 
 /// Writes a file, and the folders above it.

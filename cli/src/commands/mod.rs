@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod bench;
 mod doctor;
 mod input;
 mod inspect;
@@ -28,6 +29,10 @@ enum Command {
     Translate(translate::Arguments),
     /// Print a shader's disassembly, its resources and, on request, its IR
     Inspect(inspect::Arguments),
+    /// Measure translation, the driver's compile time and run time against native SPIR-V
+    Bench(bench::Arguments),
+    #[command(name = crate::bench::workers::COMMAND, hide = true)]
+    BenchPool(bench::PoolArguments),
     /// Check the loader, the layer and each device, and say what to mend
     Doctor(doctor::Arguments),
 }
@@ -44,6 +49,9 @@ pub unsafe fn main() -> ExitCode {
         Command::Pack(arguments) => pack::run(&arguments),
         Command::Translate(arguments) => translate::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
+        // SAFETY: the caller's promise still holds.
+        Command::Bench(arguments) => unsafe { bench::run(&arguments) },
+        Command::BenchPool(arguments) => bench::run_pool(&arguments),
         // SAFETY: the caller's promise still holds.
         Command::Doctor(arguments) => unsafe { doctor::run(&arguments) },
     };

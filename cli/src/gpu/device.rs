@@ -1,10 +1,12 @@
 //! Picking and opening a device.
 
 use std::ffi::CStr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk;
 use parking_lot::Mutex;
+use vkguest::layer::{MODULE_STATUS, ModuleStatus, ModuleStatusFn};
 
 use super::instance::{Config, Instance};
 
@@ -100,6 +102,26 @@ impl Gpu {
     pub fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
         // SAFETY: `physical` belongs to the instance.
         unsafe { self.instance.raw.get_physical_device_format_properties(self.physical, format) }
+    }
+
+    /// Waits until the layer has translated `payload`, of which a module exists.
+    pub fn await_translation(&self, payload: &[u32]) -> Result<()> {
+        let device = self.device.handle();
+        // SAFETY: the device is live, and the function of that name has that type.
+        let status: Option<ModuleStatusFn> =
+            unsafe { std::mem::transmute(self.instance.raw.get_device_proc_addr(device, MODULE_STATUS.as_ptr())) };
+        let (status, mut text) = (status.context("the device does not have the layer")?, [0u8; 512]);
+        loop {
+            // SAFETY: each pointer comes with its size.
+            match unsafe {
+                status(device, payload.as_ptr(), size_of_val(payload), text.as_mut_ptr().cast(), text.len())
+            } {
+                ModuleStatus::Pending => std::thread::sleep(Duration::from_micros(100)),
+                ModuleStatus::Ready => return Ok(()),
+                ModuleStatus::Failed => bail!("{}", CStr::from_bytes_until_nul(&text)?.to_string_lossy()),
+                ModuleStatus::Unknown => bail!("the layer has no module with this payload"),
+            }
+        }
     }
 
     /// Fails with the errors that layers have reported since the last call, if there are any.

@@ -1,0 +1,121 @@
+//! A program as GCN code, with guest memory laid out as RADV 22.3's shaders expect it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{FORMAT, Inputs};
+use crate::capture::{BoundShader, Capture, Draw, Expect, Hex, Memory, StageName, Target};
+
+/// Code and descriptor tables lie low, since shaders reach them by 32-bit pointers.
+const LOW_MEMORY: u64 = 0x1_0000;
+const HIGH_MEMORY: u64 = 0x2_0010_0000;
+/// The fourth word of a V#: four channels in order, of 32-bit floats.
+const FLOAT_BUFFER: u32 = 0x27fac;
+/// An S# that repeats and filters bilinearly.
+const BILINEAR: [u32; 4] = [0, 0, 0x50_0000, 0];
+
+/// One stage as RADV compiled it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GuestShader {
+    /// The stage.
+    pub stage: StageName,
+    /// The number of user SGPRs.
+    pub user_sgprs: usize,
+    /// The one that points to the descriptor set, if the shader uses it.
+    pub set_sgpr: Option<usize>,
+    /// The hardware registers.
+    pub registers: BTreeMap<String, Hex<u32>>,
+    /// The machine code, with its constants.
+    #[serde(skip)]
+    pub code: Vec<u8>,
+}
+
+impl GuestShader {
+    /// The bytes of scratch ring that a dispatch of `groups` needs.
+    fn scratch_bytes(&self, groups: u32) -> usize {
+        let register = |name: &str| self.registers.get(name).map_or(0, |value| value.0 as usize);
+        let threads: usize =
+            ["X", "Y", "Z"].iter().map(|axis| register(&format!("COMPUTE_NUM_THREAD_{axis}"))).product();
+        groups as usize * threads.div_ceil(64) * (register("COMPUTE_TMPRING_SIZE") >> 12) * 1024
+    }
+}
+
+/// Hands out guest addresses, upward and with room between them.
+struct Heap(u64);
+
+impl Heap {
+    fn map(&mut self, memory: &mut Memory, name: &str, bytes: Vec<u8>) -> u64 {
+        let address = self.0;
+        self.0 = (address + bytes.len() as u64 + 0x1_0000).next_multiple_of(0x100);
+        memory.map(address, &format!("{name}.bin"), bytes);
+        address
+    }
+}
+
+/// A V#. With no stride, `records` counts bytes.
+pub(crate) fn buffer_descriptor(address: u64, stride: u32, records: usize) -> [u32; 4] {
+    [address as u32, (address >> 32) as u32 | stride << 16, records as u32, FLOAT_BUFFER]
+}
+
+/// A T# for a square `R8G8B8A8_UNORM` image, padded to the 64 bytes of its slot.
+fn image_descriptor(address: u64, side: u32) -> impl Iterator<Item = u32> {
+    let last = side - 1;
+    [(address >> 8) as u32, 10 << 20, last << 14 | last, 9 << 28 | 0xfac, last << 13].into_iter().chain([0; 11])
+}
+
+impl Inputs {
+    /// The capture in which `shaders` run on these inputs, and must give the native `results`.
+    pub fn capture(&self, shaders: &[GuestShader], results: Vec<Expect>) -> Capture {
+        let (mut capture, recipe) = (Capture::default(), &self.recipe);
+        let (memory, mut low, mut high) = (&mut capture.memory, Heap(LOW_MEMORY), Heap(HIGH_MEMORY));
+        let words = |words: &[u32]| bytemuck::cast_slice(words).to_vec();
+
+        let (mut set, mut buffers) = (Vec::new(), Vec::new());
+        for (index, bytes) in self.buffers.iter().enumerate() {
+            buffers.push(high.map(memory, &format!("buffer{index}"), bytes.clone()));
+            set.extend(buffer_descriptor(buffers[index], 0, bytes.len()));
+        }
+        let (mut target, mut vertex_table) = (0, None);
+        if let Some(draw) = recipe.draw {
+            target = high.map(memory, "color0", vec![0; 4 * draw.size.pow(2) as usize]);
+            let color = vec![Some(Target { address: target, format: FORMAT })];
+            capture.draw = Some(Draw { color, ..Draw::new(3 * recipe.groups, draw.size, draw.size) });
+            if let Some(side) = draw.texture {
+                set.resize(set.len().next_multiple_of(8), 0);
+                set.extend(image_descriptor(high.map(memory, "texture", self.texels.clone()), side).chain(BILINEAR));
+            }
+            if draw.attributes > 0 {
+                let vertices = high.map(memory, "vertices", self.vertices.clone());
+                let descriptor = buffer_descriptor(vertices, draw.vertex_bytes(), 3 * recipe.groups as usize);
+                vertex_table = Some(low.map(memory, "vertex-table", words(&descriptor)));
+            }
+        } else {
+            capture.dispatch = Some([recipe.groups, 1, 1]);
+        }
+        let set = low.map(memory, "set0", words(&set));
+
+        for shader in shaders {
+            let mut user_data = vec![0; shader.user_sgprs];
+            if let scratch @ 1.. = shader.scratch_bytes(recipe.groups) {
+                let ring = high.map(memory, "scratch", vec![0; scratch]);
+                const SWIZZLED: u32 = 1 << 31;
+                user_data[..2].copy_from_slice(&[ring as u32, (ring >> 32) as u32 | SWIZZLED]);
+            }
+            if let (StageName::Vs, Some(table)) = (shader.stage, vertex_table) {
+                user_data[2] = table as u32;
+            }
+            if let Some(sgpr) = shader.set_sgpr {
+                user_data[sgpr] = set as u32;
+            }
+            let address = low.map(memory, &vkguest::Stage::from(shader.stage).to_string(), shader.code.clone());
+            capture.stages.insert(
+                shader.stage,
+                BoundShader { address, user_data, registers: shader.registers.clone(), ..Default::default() },
+            );
+        }
+        let addresses = self.checks().map(|(buffer, _)| buffer.map_or(target, |index| buffers[index]));
+        capture.expect = addresses.zip(results).map(|(address, result)| Expect { address, ..result }).collect();
+        capture
+    }
+}
