@@ -129,6 +129,9 @@ pub struct Target {
     pub fused_fma: bool,
     /// Whether helper pixels can load from storage buffers. Vulkan says so, but older versions of lavapipe give zeros.
     pub helpers_can_load: bool,
+    /// Whether an invocation that has left a loop keeps its values while others go on. Vulkan says so, but older
+    /// versions of lavapipe keep only those that a phi merges.
+    pub loops_keep_values: bool,
     /// Whether a subgroup's invocations always run together, so that they need not wait for one another.
     pub lockstep_subgroups: bool,
     /// Whether 32-bit arithmetic flushes denormals when no execution mode says, if that is known.
@@ -144,6 +147,7 @@ impl Default for Target {
             max_shared_bytes: 65536,
             fused_fma: true,
             helpers_can_load: true,
+            loops_keep_values: true,
             lockstep_subgroups: false,
             flushes_denormals: None,
         }

@@ -291,3 +291,18 @@ fn a_patched_descriptor_is_still_tracked() {
     case.expect("the load", 40, |lane| if lane < 50 { 2 + 2 * lane } else { 0 });
     agree(&[case], &[Setting { without: "bufferDeviceAddress", ..Setting::DEFAULT }]);
 }
+
+/// lavapipe 22.3 loses such values unless they pass a phi.
+#[test]
+fn a_lane_keeps_what_it_last_computed_in_a_loop() {
+    let mut case = Case::new("left-loop");
+    case.subject((100..200).collect());
+    case.code(
+        "v_and_b32 v4, 28, v2; 1: buffer_load_dword v40, v4, s[8:11], 0 offen; v_mul_u32_u24 v41, 3, v4
+         v_add_i32 v4, vcc, 4, v4; v_cmpx_gt_u32 vcc, 16, v4; s_cbranch_execnz 1b; s_mov_b64 exec, -1; s_waitcnt 0",
+    );
+    let last = |lane: u32| (lane & 7).max(3);
+    case.expect("the load", 40, |lane| 100 + last(lane));
+    case.expect("the product", 41, |lane| 12 * last(lane));
+    holds(case);
+}

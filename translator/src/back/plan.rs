@@ -114,6 +114,18 @@ impl<'a> Plan<'a> {
         &self.program.blocks[block].phis
     }
 
+    pub fn for_each_use(&self, step: Step, visit: impl FnMut(Value)) {
+        let program = self.program;
+        let used: &[Value] = match step {
+            Step::Inst(value) => program.args(value),
+            Step::Outputs(outputs) => &outputs.map(|output| program.args(output)).concat(),
+            Step::Flow(Statement::Edge { from, slot }) => &self.edge(from, slot).args,
+            Step::Flow(Statement::If(Test::Branch(block), _)) => &[self.condition(block)],
+            _ => &[],
+        };
+        used.iter().copied().for_each(visit);
+    }
+
     /// Whether some edge reaches `block` by way of a flag.
     pub fn is_indirect(&self, block: Block) -> bool {
         self.indirect[block.index()]

@@ -28,6 +28,8 @@ pub(super) struct Flow {
     /// For each arm and loop body so far, whether it is still open; and the open ones.
     is_open: Vec<bool>,
     scopes: Vec<u32>,
+    /// For each loop to come, whether it starts with an exit that is never taken.
+    false_exits: std::vec::IntoIter<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -81,7 +83,7 @@ const NEXT_ITERATION: usize = 5;
 const MAX_JUMPS: usize = MAX_OPERANDS / 2 - 2;
 
 impl Flow {
-    pub fn new(start: Id) -> Self {
+    pub fn new(start: Id, false_exits: Vec<bool>) -> Self {
         Self {
             label: Some(start),
             arm: None,
@@ -92,6 +94,7 @@ impl Flow {
             escaping: Vec::new(),
             is_open: vec![true],
             scopes: Vec::new(),
+            false_exits: false_exits.into_iter(),
         }
     }
 
@@ -155,7 +158,10 @@ impl Writer<'_> {
                 self.flow.ifs.push(open);
             }
             Statement::EndIf => _ = self.close_if(),
-            Statement::Loop { .. } => self.open_loop(),
+            Statement::Loop { .. } => match self.flow.false_exits.next() {
+                Some(true) => self.open_loop_with_false_exit()?,
+                _ => self.open_loop(),
+            },
             Statement::Break | Statement::Continue => {
                 let mut open = self.flow.loops.pop().ok_or_else(unbalanced)?;
                 let join = if statement == Statement::Break { &mut open.merge } else { &mut open.repeat };
@@ -283,6 +289,23 @@ impl Writer<'_> {
         self.flow.open_scope();
     }
 
+    /// The driver cannot tell that the exit is never taken: an even count would have to be 1.
+    fn open_loop_with_false_exit(&mut self) -> Result<()> {
+        let (turns, zero) = (self.local(Variable::Turns, Type::I32), self.word(0));
+        self.module.code.push(Op::Store, &[turns, zero]);
+        self.open_loop();
+        let (count, one) = (self.op(Op::Load, Type::I32, &[turns]), self.word(1));
+        let next = self.op_with(Op::IAdd, count, 2);
+        self.module.code.push(Op::Store, &[turns, next]);
+        let never = self.op(Op::IEqual, Type::Bool, &[count, one]);
+        let to_header = self.flow.transfer.take();
+        self.open_if(never, true);
+        self.statement(Statement::Break)?;
+        self.close_if();
+        self.flow.transfer = to_header;
+        Ok(())
+    }
+
     fn close_loop(&mut self, mut open: OpenLoop) {
         self.go_to(&mut open.repeat);
         self.flow.close_scope();
@@ -323,13 +346,16 @@ impl Writer<'_> {
     /// Starts the block where paths meet, and merges their transfers.
     fn arrive(&mut self, join: &Join) {
         self.start_block(join.label);
-        let Some(Transfer { to, first: earliest }) = join.arrivals.first().and_then(|first| first.transfer) else {
+        let Some(Transfer { to, first: earliest }) = join.arrivals.iter().find_map(|arrival| arrival.transfer) else {
             return;
         };
         let first = self.flow.carried.len();
+        // A false exit carries nothing.
+        let has_false_exit = join.arrivals[0].transfer.is_none();
         for (index, &phi) in self.plan.phis(to).iter().enumerate() {
+            let zero = if has_false_exit { self.constant(self.program.ty(phi), 0) } else { 0 };
             let carried =
-                |arrival: &Arrival| arrival.transfer.map_or(0, |other| self.flow.carried[other.first + index]);
+                |arrival: &Arrival| arrival.transfer.map_or(zero, |other| self.flow.carried[other.first + index]);
             let mut id = self.flow.carried[earliest + index];
             if join.arrivals.iter().any(|arrival| carried(arrival) != id) {
                 let operands: Words =

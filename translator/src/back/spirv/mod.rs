@@ -4,6 +4,7 @@
 //! allows. A value keeps the type in which it was made, and is cast where a use wants another.
 
 mod arithmetic;
+mod false_exits;
 mod flow;
 mod image;
 mod io;
@@ -27,13 +28,14 @@ pub fn emit(program: &Program, target: &Target) -> Result<Vec<u32>> {
     let plan = Plan::new(program, target)?;
     let mut module = Module::with_capacity(plan.steps.len());
     let start = module.id();
+    let false_exits = false_exits::find(&plan, target);
     let mut writer = Writer {
         plan: &plan,
         program,
         interface: &program.interface,
         module,
-        values: values::Values::new(&plan),
-        flow: flow::Flow::new(start),
+        values: values::Values::new(&plan, &false_exits),
+        flow: flow::Flow::new(start, false_exits),
         variables: FxHashMap::default(),
         inputs: FxHashMap::default(),
     };
@@ -73,6 +75,8 @@ enum Variable {
     Output(Io),
     HelperInvocation,
     Flag(u32),
+    /// Counts the turns of a loop by twos, for its false exit.
+    Turns,
     /// What the edges into an indirect block hand to a phi.
     Incoming(Value),
     /// A value whose definition no longer dominates its uses.

@@ -5,7 +5,7 @@ use rspirv::spirv::{Op, StorageClass};
 use super::module::{Id, Words};
 use super::{Variable, Writer};
 use crate::back::plan::{Plan, Step, block_at};
-use crate::back::structure::{Ancestors, Statement, Test};
+use crate::back::structure::{Ancestors, Statement};
 use crate::back::usage::{constant_components, words_of};
 use crate::ir::{Block, Handle, Table, Type, Value};
 
@@ -47,7 +47,7 @@ struct Slot {
 }
 
 impl Values {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, false_exits: &[bool]) -> Self {
         let empty = Slot {
             form: Form::Whole,
             id: 0,
@@ -59,14 +59,14 @@ impl Values {
         };
         let slots = Table::filled(plan.program.value_count(), empty);
         let mut values = Self { slots, words: Vec::new(), types: [0; 16], block: Block::ENTRY };
-        if plan.flags > 0 {
-            values.find_spills(plan);
+        if plan.flags > 0 || !false_exits.is_empty() {
+            values.find_spills(plan, false_exits.iter().copied());
         }
         values
     }
 
-    /// Flags add paths that never run, and so take dominance from some definitions.
-    fn find_spills(&mut self, plan: &Plan) {
+    /// Flags and false exits add paths that never run, and so take dominance from some definitions.
+    fn find_spills(&mut self, plan: &Plan, mut false_exits: impl Iterator<Item = bool>) {
         let program = plan.program;
         let mut dominators = Ancestors::new(program.blocks.len(), Block::ENTRY.index());
         // The last block on every path to here, if there is a path; and the same for the way round each
@@ -76,17 +76,10 @@ impl Values {
         for step in &plan.steps {
             let meet =
                 |a: Option<usize>, b: Option<usize>| a.into_iter().chain(b).reduce(|a, b| dominators.common(a, b));
-            let used: &[Value] = match *step {
-                Step::Inst(value) => program.args(value),
-                Step::Outputs(outputs) => &outputs.map(|output| program.args(output)).concat(),
-                Step::Flow(Statement::Edge { from, slot }) => &plan.edge(from, slot).args,
-                Step::Flow(Statement::If(Test::Branch(block), _)) => &[plan.condition(block)],
-                _ => &[],
-            };
-            for &value in used {
+            plan.for_each_use(*step, |value| {
                 let home = Some(program.inst(value).block.index());
                 self.slots[value].spilled |= home != here && meet(home, here) != home;
-            }
+            });
             let Step::Flow(statement) = *step else { continue };
             match statement {
                 Statement::Block(block) if block_at(block) != Block::ENTRY => {
@@ -96,7 +89,7 @@ impl Values {
                 Statement::If(..) => ifs.push(here),
                 Statement::Else => here = ifs.last_mut().and_then(|other| std::mem::replace(other, here)),
                 Statement::EndIf => here = meet(here, ifs.pop().flatten()),
-                Statement::Loop { .. } => loops.push(None),
+                Statement::Loop { .. } => loops.push(if false_exits.next() == Some(true) { here } else { None }),
                 Statement::EndLoop => here = loops.pop().flatten(),
                 Statement::Break => {
                     let exits = meet(here.take(), loops.pop().flatten());
