@@ -140,6 +140,7 @@ impl Ranges {
             Op::PackHalf => Range::below(1 << 16),
             Op::BufferWords(_) => Range::below((1 << 30) + 1),
             Op::LaneId => interface.wave_size.map_or(Range::ANY, Range::below),
+            Op::WaveId => Range::below(interface.workgroup_len().div_ceil(interface.wave_size.unwrap_or(1))),
             Op::Input(Io::Builtin(builtin), component) => {
                 // The lanes that fill up a last wave count on past the workgroup's end.
                 let is_whole = interface.workgroup_len().is_multiple_of(interface.wave_size.unwrap_or(1));

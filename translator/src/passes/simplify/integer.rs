@@ -1,7 +1,7 @@
 //! Rules for 32-bit integers.
 
 use super::Simplifier;
-use crate::ir::{Op, Value};
+use crate::ir::{Builtin, Op, Value};
 
 fn low_bits(count: u32) -> u32 {
     !u32::MAX.unbounded_shl(count)
@@ -15,7 +15,7 @@ impl Simplifier<'_> {
             (Op::UBfe | Op::SBfe, &[a, offset, count]) => self.bit_field(op, a, self.word(offset)?, self.word(count)?),
             (_, &[a, b]) => match self.word(b) {
                 Some(constant) => self.by_constant(op, a, constant),
-                None => self.by_value(op, a, b),
+                None => self.by_value(op, a, b).or_else(|| self.division(op, args)),
             },
             _ => None,
         };
@@ -27,6 +27,9 @@ impl Simplifier<'_> {
             Op::And | Op::Or | Op::UMin | Op::UMax if a == b => Some(a),
             Op::Xor | Op::ISub if a == b => Some(Value::ZERO),
             Op::Shl | Op::UShr | Op::SShr if a == Value::ZERO => Some(a),
+            Op::Or | Op::IAdd if self.is_lane_in_workgroup(a, b) || self.is_lane_in_workgroup(b, a) => {
+                Some(self.b.builtin(Builtin::LocalInvocationIndex, 0))
+            }
             Op::ISub => self
                 .b
                 .matching::<2>(a, Op::IAdd)
@@ -34,6 +37,14 @@ impl Simplifier<'_> {
                 .map(|sum| sum[usize::from(sum[0] == b)]),
             _ => None,
         }
+    }
+
+    /// Whether the two are a lane's place in its wave, and the wave's first place in its workgroup.
+    fn is_lane_in_workgroup(&self, lane: Value, first: Value) -> bool {
+        let wave_size = self.b.interface.wave_size;
+        self.b.op_of(lane) == Op::LaneId
+            && (self.with_constant(first, Op::Shl))
+                .is_some_and(|(wave, count)| self.b.op_of(wave) == Op::WaveId && 1u32.checked_shl(count) == wave_size)
     }
 
     fn by_constant(&mut self, op: Op, a: Value, constant: u32) -> Option<Value> {

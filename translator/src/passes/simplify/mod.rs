@@ -4,6 +4,7 @@
 //! work than what it replaces, and is built from older values, so that rules cannot cycle.
 
 mod bytes;
+mod division;
 mod float;
 mod integer;
 mod mask;
@@ -72,7 +73,7 @@ impl<'a> Simplifier<'a> {
         use Op::*;
         match op {
             And | Or | Xor | Not if ty == Type::Bool => self.logic(op, args),
-            Select => self.select(ty, args[0], args[1], args[2]),
+            Select => self.select(ty, args[0], args[1], args[2]).or_else(|| self.division(op, args)),
             Any | QuadAny | Ballot(_) | LaneBit | ReadLane | ReadFirst | Shuffle | QuadSwizzle(_) => {
                 self.wave(op, args)
             }

@@ -3,6 +3,7 @@
 //! A file holds cases. Each is a title after `===`, a program, a line `---`, and what the file's
 //! passes must make of it. In `waves.ir` that is the lowering and its reason.
 
+mod division;
 mod random;
 
 use super::*;

@@ -6,7 +6,7 @@ use crate::ir::{Align, Builder, Denormals, Handle, Interface, Memory, Op, Progra
 use crate::passes::{denormals, lower, propagate, simplify};
 use crate::{Feature, Target};
 
-const EDGES: [u32; 24] = [
+pub(super) const EDGES: [u32; 24] = [
     0,
     1,
     2,
@@ -88,7 +88,7 @@ fn program(random: &mut Random, ops: &[Op], denormals32: Denormals) -> Program {
 }
 
 /// What a program stores, on a machine that flushes 32-bit denormals or does not.
-fn run(program: &Program, inputs: [u32; 3], flushes: bool) -> Vec<u64> {
+pub(super) fn run(program: &Program, inputs: [u32; 3], flushes: bool) -> Vec<u64> {
     let mut values = Table::<Value, u64>::filled(program.value_count(), 0);
     let mut stored = Vec::new();
     for value in program.instructions() {

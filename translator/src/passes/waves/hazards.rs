@@ -1,71 +1,40 @@
 //! Finds the accesses to memory that may rely on a wave's lanes running in lockstep.
 //!
 //! Such an access may touch a word that another lane touched since the last barrier, where one of
-//! the two writes. Shared memory is checked by address ranges. In a buffer, only reading back after
+//! the two writes. Shared memory is checked by [`Survey`]. In a buffer, only reading back after
 //! a write counts, and a lane that uses its own index again is taken to own that word.
 
+use super::footprint::{Footprints, Survey};
 use super::uniformity::Uniformity;
-use crate::ir::{AtomicOp, Cfg, Handle, MemoryDecl, Op, Program, Table, Value};
-use crate::passes::ranges::Ranges;
+use crate::ir::{Cfg, Handle, MemoryDecl, Op, Program, Table, Value};
 
 /// Rounds after which everything is taken to have been touched at the head of a loop.
 const PATIENCE: usize = 8;
 
-/// What has happened since the last barrier. Each bit is a 64th of shared memory, or a buffer or image.
+/// What has happened since the last barrier. In the last two, each bit is a buffer or an image.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Touched {
-    read: u64,
-    written: u64,
-    /// By each of the atomic operations that can run in any order among themselves, and by the others.
-    updated: [u64; 8],
+    shared: Footprints,
     stored_to: u64,
     updated_in: u64,
 }
 
 impl Touched {
-    const ALL: Self = Self { read: !0, written: !0, updated: [!0; 8], stored_to: !0, updated_in: !0 };
+    const ALL: Self = Self { shared: !0, stored_to: !0, updated_in: !0 };
 
     fn union(self, other: Self) -> Self {
         Self {
-            read: self.read | other.read,
-            written: self.written | other.written,
-            updated: std::array::from_fn(|kind| self.updated[kind] | other.updated[kind]),
+            shared: self.shared | other.shared,
             stored_to: self.stored_to | other.stored_to,
             updated_in: self.updated_in | other.updated_in,
         }
     }
 
-    fn any_updated(self) -> u64 {
-        self.updated.iter().fold(0, |all, bits| all | bits)
-    }
-
     /// Whether `access` must come after what has happened.
-    fn orders(self, access: Self, buffer_read: u64) -> bool {
-        let other_updates = |kind: usize| Self {
-            updated: std::array::from_fn(|at| if at == kind { 0 } else { self.updated[at] }),
-            ..self
-        };
-        let shared = access.read & (self.written | self.any_updated())
-            | (access.written | access.any_updated()) & (self.read | self.written)
-            | access.written & self.any_updated()
-            | (0..8)
-                .filter(|&kind| access.updated[kind] != 0)
-                .fold(0, |all, kind| all | access.updated[kind] & other_updates(kind).any_updated());
-        shared | buffer_read & (self.stored_to | self.updated_in) | access.updated_in & self.stored_to != 0
-    }
-}
-
-fn commuting_kind(atomic: AtomicOp) -> usize {
-    use AtomicOp::*;
-    match atomic {
-        Add | Sub => 0,
-        UMin => 1,
-        UMax => 2,
-        SMin => 3,
-        SMax => 4,
-        And => 5,
-        Or => 6,
-        _ => 7,
+    fn orders(self, access: &Access, survey: &mut Survey<'_>) -> bool {
+        let Touched { shared, updated_in, .. } = access.touches;
+        access.buffer_read & (self.stored_to | self.updated_in) | updated_in & self.stored_to != 0
+            || shared != 0 && survey.clashes(shared.trailing_zeros() as usize, self.shared)
     }
 }
 
@@ -76,16 +45,17 @@ struct Access {
 }
 
 /// The accesses that must wait for the rest of their wave, in the order of their handles.
-pub fn find(program: &Program, cfg: &Cfg, uniformity: &Uniformity, ranges: &mut Ranges) -> Vec<Value> {
+pub fn find(program: &Program, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Value> {
     if program.interface.workgroup_len() == 1 {
         return Vec::new();
     }
     let owned = owned_buffers(program, uniformity);
-    let mut accesses = Vec::new();
+    let (mut accesses, mut survey) = (Vec::new(), Survey::new(program, cfg));
     let mut spans = Table::filled(program.blocks.len(), 0..0);
     for &block in &cfg.order {
         let start = accesses.len();
-        accesses.extend(program.blocks[block].insts.iter().filter_map(|&value| access(program, ranges, owned, value)));
+        accesses
+            .extend(program.blocks[block].insts.iter().filter_map(|&value| access(program, &mut survey, owned, value)));
         spans[block] = start..accesses.len();
     }
 
@@ -102,7 +72,7 @@ pub fn find(program: &Program, cfg: &Cfg, uniformity: &Uniformity, ranges: &mut 
             for access in &accesses[spans[block].clone()] {
                 if program.op_of(access.value) == Op::Barrier {
                     touched = Touched::default();
-                } else if touched.orders(access.touches, access.buffer_read) {
+                } else if touched.orders(access, &mut survey) {
                     hazards.push(access.value);
                     touched = access.touches;
                 } else {
@@ -149,7 +119,7 @@ fn owned_buffers(program: &Program, uniformity: &Uniformity) -> u64 {
     !shared
 }
 
-fn access(program: &Program, ranges: &mut Ranges, owned: u64, value: Value) -> Option<Access> {
+fn access(program: &Program, survey: &mut Survey<'_>, owned: u64, value: Value) -> Option<Access> {
     let op = program.op_of(value);
     let mut access = Access { value, touches: Touched::default(), buffer_read: 0 };
     let resource = match op {
@@ -161,13 +131,8 @@ fn access(program: &Program, ranges: &mut Ranges, owned: u64, value: Value) -> O
         Op::Load(memory, _) | Op::Store(memory, _) | Op::StoreNarrow(memory, _) | Op::Atomic(memory, _) => {
             match program.interface.memories[memory] {
                 MemoryDecl::Storage { .. } | MemoryDecl::Device => bit(memory) & !owned,
-                MemoryDecl::Shared { words } => {
-                    let parts = shared_parts(program, ranges, value, words);
-                    match op {
-                        Op::Load(..) => access.touches.read = parts,
-                        Op::Atomic(_, atomic) => access.touches.updated[commuting_kind(atomic)] = parts,
-                        _ => access.touches.written = parts,
-                    }
+                MemoryDecl::Shared { .. } => {
+                    access.touches.shared = 1 << survey.add(value);
                     return Some(access);
                 }
                 _ => return None,
@@ -181,16 +146,4 @@ fn access(program: &Program, ranges: &mut Ranges, owned: u64, value: Value) -> O
         _ => access.touches.stored_to = resource,
     }
     Some(access)
-}
-
-/// The 64ths of a shared memory that an access may touch.
-fn shared_parts(program: &Program, ranges: &mut Ranges, value: Value, words: u32) -> u64 {
-    let args = program.args(value);
-    let data = program.ty(if let Op::Load(..) = program.op_of(value) { value } else { args[3] });
-    let length = if data.is_64_bit() { 2 } else { data.components() as u32 };
-    let per_word = if let Op::StoreNarrow(..) = program.op_of(value) { 4 } else { 1 };
-    let index = ranges.of(program, args[2]);
-    let part = |index: u32| (index / words.div_ceil(64).max(1)).min(63);
-    let (first, last) = (part(index.min / per_word), part((index.max / per_word).saturating_add(length - 1)));
-    u64::MAX << first & u64::MAX >> (63 - last)
 }

@@ -4,10 +4,12 @@
 //! only if [`independence`] proves that none can tell. It may form those of a graphics stage in any
 //! way that keeps quads whole, so one vertex, or one quad, is a wave that it could have formed.
 
+mod footprint;
 mod group;
 mod hazards;
 mod idle;
 mod independence;
+mod spread;
 mod uniformity;
 mod widen;
 
@@ -16,7 +18,6 @@ pub use self::group::lone_lane;
 use self::uniformity::Uniformity;
 use super::dead::remove_dead_code;
 use super::propagate::{Company, Propagation};
-use super::ranges::Ranges;
 use crate::error::{Error, Result};
 use crate::ir::{Cfg, Dominators, Op, Program, Value, sources_of};
 use crate::{Feature, Lowering, Stage, Target};
@@ -39,11 +40,7 @@ pub fn lower_waves(mut program: Program, target: &Target, exact: bool) -> Result
     let stage = program.interface.stage;
     let has_quads = stage == Stage::Pixel && program.instructions().any(|value| program.needs_quad(value));
     let counts_lanes = program.instructions().any(|value| uniformity.counts_lanes(&program, value));
-    let hazards = if stage == Stage::Compute {
-        hazards::find(&program, &cfg, &uniformity, &mut Ranges::default())
-    } else {
-        vec![]
-    };
+    let hazards = if stage == Stage::Compute { hazards::find(&program, &cfg, &uniformity) } else { vec![] };
 
     let mut alone = Propagation::solve(&program, &cfg, &dominators, Company::Alone);
     let obstacle = if exact {

@@ -57,6 +57,7 @@ struct Lifter<'a> {
     target: &'a Target,
     /// Whether the last export with VM left this pixel out.
     killed: ir::Variable,
+    cubes: image::CubeParts,
 }
 
 /// What is known of a block before it is lifted.
@@ -94,6 +95,7 @@ impl<'a> Lifter<'a> {
             memories,
             target,
             killed,
+            cubes: Default::default(),
         }
     }
 

@@ -1,10 +1,62 @@
 //! Turns the guest's cube coordinates back into a direction.
 //!
 //! The guest gives a face, plus 8 for each cube before it, and a place on that face from 1 to 2. The
-//! direction is continuous from face to face, so a quad that spans an edge still gets the right level.
+//! direction is continuous from face to face, so a quad that spans an edge still gets the right level. Where
+//! the shader made those coordinates from a direction just before, that direction is used as it is.
+
+use rustc_hash::FxHashMap;
 
 use super::Lifter;
-use crate::ir::{Op, Type, Value};
+use crate::gcn::isa::Opcode::{self, VCubeidF32, VCubemaF32, VCubescF32, VCubetcF32};
+use crate::ir::{Op, Program, Type, Value};
+
+/// The results of the `v_cube*` instructions so far, each with the direction that it came from.
+#[derive(Default)]
+pub(in super::super) struct CubeParts(FxHashMap<(Opcode, Value), [Value; 3]>);
+
+impl CubeParts {
+    #[inline]
+    pub fn note(&mut self, opcode: Opcode, direction: [Value; 3], result: Value) {
+        if matches!(opcode, VCubeidF32 | VCubescF32 | VCubetcF32 | VCubemaF32) {
+            self.0.insert((opcode, result), direction);
+        }
+    }
+
+    /// The direction and the cube's number, if the coordinates were made from them in the usual way.
+    pub(super) fn source_of(&self, program: &Program, [s, t, face]: [Value; 3]) -> Option<[Value; 4]> {
+        let is = |value: Value, number: f32| program.constant(value) == Some(number.to_bits().into());
+        let in_array = |[a, b, id]: [Value; 3]| (is(b, 8.0) && is_whole(program, a, 3)).then_some((id, a));
+        let (id, cube) = multiply_adds(program, face).find_map(in_array).unwrap_or((face, Value::ZERO));
+        let direction = *self.0.get(&(VCubeidF32, id))?;
+        let is_part = |opcode: Opcode, value: Value| self.0.get(&(opcode, value)) == Some(&direction);
+        let is_scale = |value: Value| {
+            let size = program.matching(value, Op::FDiv).filter(|&[one, _]| is(one, 1.0));
+            size.and_then(|[_, size]| program.matching(size, Op::FAbs)).is_some_and(|[axis]| is_part(VCubemaF32, axis))
+        };
+        let is_place = |value: Value, opcode: Opcode| {
+            multiply_adds(program, value).any(|[a, b, centre]| is_part(opcode, a) && is_scale(b) && is(centre, 1.5))
+        };
+        let [x, y, z] = direction;
+        (is_place(s, VCubescF32) && is_place(t, VCubetcF32)).then_some([x, y, z, cube])
+    }
+}
+
+/// The ways to read `value` as `a * b + c`.
+fn multiply_adds(program: &Program, value: Value) -> impl Iterator<Item = [Value; 3]> {
+    let sums = program.matching(value, Op::FAdd).into_iter().flat_map(|[a, b]| [(a, b), (b, a)]);
+    let unfused = sums.filter_map(|(product, c)| program.matching(product, Op::FMul).map(|[a, b]| [a, b, c]));
+    unfused.chain(program.matching(value, Op::Fma)).flat_map(|[a, b, c]| [[a, b, c], [b, a, c]])
+}
+
+/// Whether a float is known to have no fraction.
+fn is_whole(program: &Program, value: Value, depth: u32) -> bool {
+    match program.op_of(value) {
+        Op::Const(bits, _) => f32::from_bits(bits).fract() == 0.0,
+        Op::RoundEven | Op::Floor | Op::Ceil | Op::Trunc | Op::UToF | Op::SToF => true,
+        Op::FMin | Op::FMax if depth > 0 => program.args(value).iter().all(|&arg| is_whole(program, arg, depth - 1)),
+        _ => false,
+    }
+}
 
 impl Lifter<'_> {
     /// The direction, and the cube's number.

@@ -6,6 +6,7 @@ mod gather;
 mod sample;
 mod texel;
 
+pub(super) use self::cube::CubeParts;
 use super::Lifter;
 use crate::ImageDim;
 use crate::error::Result;

@@ -101,7 +101,10 @@ impl Lifter<'_> {
     pub(super) fn host_coordinates(&mut self, lookup: &Lookup, with_layer: bool) -> Value {
         let (view, layer) = (lookup.view, usize::from(with_layer && lookup.view.is_layered()));
         if view.is_cube() {
-            let direction = self.cube_coordinates(lookup.coordinates);
+            // Gradients are along the face, and so need a direction of the face's scale.
+            let first = self.cubes.source_of(&self.b, lookup.coordinates);
+            let first = first.filter(|_| !matches!(lookup.level, Level::Gradients(_)));
+            let direction = first.unwrap_or_else(|| self.cube_coordinates(lookup.coordinates));
             self.b.vector(Type::F32, &direction[..3 + layer])
         } else {
             self.b.vector(Type::F32, &lookup.coordinates[..view.axes() + layer])

@@ -132,6 +132,13 @@ fn fraction(b: &mut Float, x: Value) -> Value {
     b.select(is_one, below_one, fraction)
 }
 
+/// Whether `value` has the shape that [`fraction`] gives, as compilers' angles do.
+fn is_fraction(b: &Float, value: Value) -> bool {
+    let Some([_, below_one, fraction]) = b.matching(value, Op::Select) else { return false };
+    b.constant(below_one) == Some(1f32.next_down().to_bits().into())
+        && b.matching(fraction, Op::FSub).is_some_and(|[x, whole]| b.matching(whole, Op::Floor) == Some([x]))
+}
+
 /// The transcendental unit, where `FDiv` stands for the reciprocal. For singles it knows no denormals. Its `_clamp`
 /// forms turn an infinity into the largest finite value, and its `_legacy` reciprocals turn it into zero.
 fn approximate(b: &mut Float, opcode: Opcode, op: Op, x: Value) -> Value {
@@ -161,10 +168,12 @@ fn approximate(b: &mut Float, opcode: Opcode, op: Op, x: Value) -> Value {
 /// The angle is in turns, and counts as 0 past 256 of them. Whole turns come off exactly, which leaves the one range
 /// in which Vulkan promises any precision.
 fn circular(b: &mut Float, op: Op, turns: Value) -> Value {
-    let magnitude = b.op(Op::FAbs, turns);
-    let in_range = b.op(Op::FLe, (magnitude, 256f32));
-    let nearest = b.op(Op::RoundEven, turns);
-    let dropped = b.select(in_range, nearest, turns);
+    let mut dropped = b.op(Op::RoundEven, turns);
+    if !is_fraction(b, turns) {
+        let magnitude = b.op(Op::FAbs, turns);
+        let in_range = b.op(Op::FLe, (magnitude, 256f32));
+        dropped = b.select(in_range, dropped, turns);
+    }
     let rest = b.op(Op::FSub, (turns, dropped));
     let radians = b.with_number(Op::FMul, rest, TAU);
     b.op(op, radians)

@@ -55,6 +55,7 @@ impl Lifter<'_> {
         let Some((mut result, mask)) = compute(&mut self.b, mode, info, &sources) else {
             return Err(Error::internal(format_args!("{} has no meaning here", info.name)));
         };
+        self.cubes.note(inst.opcode, [sources[0][0], sources[1][0], sources[2][0]], result[0]);
         if result_type.is_float() && (!is_plain(result_type) || valu.omod != 0 || valu.clamp) {
             result = finish_float(&mut self.b, mode, result_type, result[0], valu);
         }
