@@ -20,6 +20,9 @@ use crate::{Options, Target};
 
 /// Takes a front end's program to one that a back end can emit for `target`.
 pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(Program, Choice)> {
+    if program.interface.wave_size.is_none() && options.optimise {
+        return Ok((without_waves(checked(program)?, target, options)?, Choice::NO_WAVES));
+    }
     let optimise = |mut program: Program| {
         if options.optimise {
             propagate::propagate(&mut program);
@@ -40,6 +43,20 @@ pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(
     retype::retype(&mut program);
     denormals::keep_native_modes(&mut program.interface, target);
     Ok((program, choice))
+}
+
+/// A guest without waves has no masks to undo, and its compiler has optimised it. One round is enough.
+fn without_waves(mut program: Program, target: &Target, options: &Options) -> Result<Program> {
+    if program.blocks.len() > 1 {
+        propagate::propagate(&mut program);
+    }
+    program = interpolation::copy_outputs(program, &options.output_copies);
+    program = denormals::denormals(program, target)?;
+    program = lower::simplify_and_lower(&program, target);
+    program = helper_loads::helper_loads(checked(program)?, target);
+    retype::retype(&mut program);
+    denormals::keep_native_modes(&mut program.interface, target);
+    Ok(program)
 }
 
 /// Verifies between passes in tests, and in other builds with debug assertions.

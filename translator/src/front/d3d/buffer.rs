@@ -21,8 +21,12 @@ pub struct Constants {
 
 impl Constants {
     pub fn load(&self, b: &mut Builder, vector: Value) -> Value {
-        let vector = b.op(Op::UMin, (vector, MAX_CONSTANTS));
-        let index = b.op(Op::Shl, (vector, 2));
+        let index = if let Some(vector) = b.constant(vector) {
+            b.literal(4 * (vector as u32).min(MAX_CONSTANTS))
+        } else {
+            let vector = b.op(Op::UMin, (vector, MAX_CONSTANTS));
+            b.op(Op::Shl, (vector, 2))
+        };
         b.typed(Op::LoadConstant(self.memory, Align::Whole), Type::I32x4, (self.element, index))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Its checksum is not verified: tools that patch shaders, and DXC without its signer, leave it wrong.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::error::{Error, Result};
 
@@ -29,8 +29,19 @@ pub fn word_at(bytes: &[u8], offset: usize) -> Option<u32> {
 /// The parts of a container that translation reads. A payload stores this.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Container<'a> {
-    #[serde(borrow)]
+    #[serde(borrow, serialize_with = "write_parts")]
     parts: Vec<(Tag, &'a [u8])>,
+}
+
+/// Left to itself, serde writes a slice one byte at a time.
+fn write_parts<S: Serializer>(parts: &[(Tag, &[u8])], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    struct Bytes<'a>(&'a [u8]);
+    impl Serialize for Bytes<'_> {
+        fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+            serializer.serialize_bytes(self.0)
+        }
+    }
+    serializer.collect_seq(parts.iter().map(|&(tag, bytes)| (tag, Bytes(bytes))))
 }
 
 impl<'a> Container<'a> {
@@ -68,8 +79,13 @@ impl<'a> Container<'a> {
         Ok(container)
     }
 
+    /// The bytes in its parts.
+    pub fn size(&self) -> usize {
+        self.parts.iter().map(|(_, bytes)| bytes.len()).sum()
+    }
+
     pub fn check_size(&self) -> Result<()> {
-        if self.parts.len() > MAX_PARTS || self.parts.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > MAX_BYTES {
+        if self.parts.len() > MAX_PARTS || self.size() > MAX_BYTES {
             return Err(Error::too_large("bytes of code and signatures", MAX_BYTES));
         }
         Ok(())

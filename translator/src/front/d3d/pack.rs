@@ -110,7 +110,8 @@ pub fn pack(container: &[u8], options: &PackOptions<'_>) -> Result<Packed> {
     let PackOptions { rasterizer_samples, dual_source, .. } =
         if stage == Stage::Pixel { *options } else { PackOptions::default() };
     let body = Body { settings: Settings { rasterizer_samples, dual_source }, places: places.collect(), container };
-    let body = postcard::to_stdvec(&body).map_err(Error::internal)?;
+    let room = Vec::with_capacity(body.container.size() + 8 * body.places.len() + 64);
+    let body = postcard::to_extend(&body, room).map_err(Error::internal)?;
     let mut stub = reflection.layout.stub(&signatures)?;
     if dual_source {
         stub.outputs.float &= 1;

@@ -11,7 +11,8 @@ use super::signature::{Element, REGISTERS, Signatures, SystemValue};
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::ir::{
-    Builder, Builtin, Interpolation, Io, Op, Sampling, SsaBuilder, Texel, Type, Value, Variable, Varying, VaryingDecl,
+    Builder, Builtin, Handle, Interpolation, Io, Op, Sampling, SsaBuilder, Texel, Type, Value, Variable, Varying,
+    VaryingDecl,
 };
 
 /// Clip and cull distances together.
@@ -24,12 +25,21 @@ pub struct RegisterFile(Vec<Option<Variable>>);
 impl RegisterFile {
     /// The caller bounds `register`.
     #[inline]
-    pub fn variable(&mut self, b: &mut SsaBuilder, register: u32, component: u32) -> Variable {
-        let index = (4 * register + component) as usize;
-        if index >= self.0.len() {
-            self.0.resize(index + 16, None);
+    pub fn register(&mut self, b: &mut SsaBuilder, register: u32) -> [Variable; 4] {
+        let first = self.0.get(register as usize).copied().flatten().unwrap_or_else(|| self.add(b, register as usize));
+        std::array::from_fn(|component| Variable::new(first.index() + component))
+    }
+
+    fn variable(&mut self, b: &mut SsaBuilder, register: u32, component: u32) -> Variable {
+        self.register(b, register)[component as usize]
+    }
+
+    #[cold]
+    fn add(&mut self, b: &mut SsaBuilder, register: usize) -> Variable {
+        if register >= self.0.len() {
+            self.0.resize(register + 16, None);
         }
-        *self.0[index].get_or_insert_with(|| b.variable(Type::I32))
+        *self.0[register].insert(b.variables(Type::I32, 4))
     }
 }
 
@@ -160,9 +170,12 @@ impl<'a> StageIo<'a> {
         let file = if bank == Bank::Patch { &mut self.patch_registers } else { &mut self.output_registers };
         for register in registers(b, row) {
             let variable = file.variable(b, register, component);
-            let chosen = b.op(Op::IEq, (row.register, register));
-            let old = if chosen == Value::TRUE { value } else { b.read(variable) };
-            let new = b.op(Op::Select, (chosen, value, old));
+            let new = if b.constant(row.register).is_some() {
+                value
+            } else {
+                let choice = (b.op(Op::IEq, (row.register, register)), value, b.read(variable));
+                b.op(Op::Select, choice)
+            };
             b.write(variable, new);
         }
         Ok(())
@@ -318,6 +331,9 @@ fn registers(b: &Builder, row: Row) -> impl Iterator<Item = u32> + use<> {
 fn pick(b: &mut SsaBuilder, row: Row, mut read: impl FnMut(&mut SsaBuilder, u32) -> Value) -> Value {
     registers(b, row).fold(Value::ZERO, |others, register| {
         let value = read(b, register);
+        if b.constant(row.register).is_some() {
+            return value;
+        }
         let chosen = b.op(Op::IEq, (row.register, register));
         b.op(Op::Select, (chosen, value, others))
     })

@@ -26,6 +26,16 @@ pub fn lower(program: &Program, target: &Target) -> Program {
     lowered
 }
 
+/// Lowers what needs it, and simplifies the rest.
+pub fn simplify_and_lower(program: &Program, target: &Target) -> Program {
+    let mut ranges = Ranges::default();
+    let paired = &memory::paired_memories(program, target);
+    rebuild(program, |b, op, ty, args| {
+        let mut lowerer = Lowerer { b, ranges: &mut ranges, target, paired };
+        lowerer.replacement(op, ty, args).unwrap_or_else(|| lowerer.simplifier().emit(op, ty, args))
+    })
+}
+
 struct Lowerer<'a> {
     b: &'a mut Builder,
     ranges: &'a mut Ranges,
@@ -35,20 +45,20 @@ struct Lowerer<'a> {
 
 impl Lowerer<'_> {
     fn instruction(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        if op == Op::Reciprocal {
-            return fma::reciprocal(self.b, self.target, args[0]);
-        } else if op.signature().late {
-            if let Some(value) = arithmetic::lower(self.b, op, args).or_else(|| lone_lane(self.b, op, args)) {
-                return value;
-            }
-        } else if op == Op::SubgroupBarrier && self.target.lockstep_subgroups {
-            return self.b.op(Op::Fence, []);
-        } else if op == Op::Fma && !self.target.fused_fma {
-            return fma::fused(self.b, self.target, [args[0], args[1], args[2]]);
-        } else if op.memory().is_some() || op.image().is_some() {
-            return self.resource_access(op, ty, args);
-        }
-        self.b.emit(op, ty, args)
+        self.replacement(op, ty, args).unwrap_or_else(|| self.b.emit(op, ty, args))
+    }
+
+    /// `None` if the device has the instruction as it is.
+    #[inline]
+    fn replacement(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        Some(match op {
+            Op::Reciprocal => fma::reciprocal(self.b, self.target, args[0]),
+            Op::SubgroupBarrier if self.target.lockstep_subgroups => self.b.op(Op::Fence, []),
+            Op::Fma if !self.target.fused_fma => fma::fused(self.b, self.target, [args[0], args[1], args[2]]),
+            _ if op.signature().late => arithmetic::lower(self.b, op, args).or_else(|| lone_lane(self.b, op, args))?,
+            _ if op.memory().is_some() || op.image().is_some() => self.resource_access(op, ty, args),
+            _ => return None,
+        })
     }
 
     /// A builder for addresses and checks, which are often constant or repeated.

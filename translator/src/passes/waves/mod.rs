@@ -28,10 +28,14 @@ pub struct Choice {
     pub reason: &'static str,
 }
 
+impl Choice {
+    pub const NO_WAVES: Self = Self { lowering: Lowering::PerLane, reason: "the guest has no waves" };
+}
+
 /// Removes every wave operation but those that [`lone_lane`] replaces.
 pub fn lower_waves(mut program: Program, target: &Target, exact: bool) -> Result<(Program, Choice)> {
     let Some(wave_size) = program.interface.wave_size else {
-        return Ok((program, Choice { lowering: Lowering::PerLane, reason: "the guest has no waves" }));
+        return Ok((program, Choice::NO_WAVES));
     };
     let cfg = Cfg::new(&program);
     let dominators = Dominators::new(&cfg);

@@ -1,8 +1,6 @@
 //! From tokens to instructions and operands. Whatever decodes has the operands that its opcode's
 //! shape lists, so the lifter may index them freely.
 
-use smallvec::SmallVec;
-
 use super::syntax::{FILES, File, Group, Info, OPCODES, Opcode};
 use crate::error::{Error, Result};
 use crate::front::d3d::container::word_at;
@@ -53,13 +51,12 @@ impl Tokens {
     }
 
     /// The instruction that starts at `position`, with its operands not yet decoded; `None` at the end.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, position: usize) -> Result<Option<Encoded<'_>>> {
         let Some(rest @ &[token, ..]) = self.0.get(position..) else { return Ok(None) };
-        let invalid = |cause: String| Error::invalid(cause).at(format_args!("token {position}"));
         let number = bits(token, 0, 11);
         let Some(Some(info)) = OPCODES.get(number as usize) else {
-            return Err(invalid(format!("{number} is not an opcode")));
+            return Err(invalid_at(position, format_args!("{number} is not an opcode")));
         };
         // Long instructions have their length in a word of its own.
         let length = match bits(token, 24, 7) {
@@ -71,9 +68,14 @@ impl Tokens {
         };
         match length.and_then(|length| rest.get(..length as usize)) {
             Some(words) => Ok(Some(Encoded { info, position, words })),
-            None => Err(invalid(format!("{} has a length that does not fit the code", info.name))),
+            None => Err(invalid_at(position, format_args!("{} has a length that does not fit the code", info.name))),
         }
     }
+}
+
+#[cold]
+fn invalid_at(position: usize, cause: std::fmt::Arguments<'_>) -> Error {
+    Error::invalid(cause.to_string()).at(format_args!("token {position}"))
 }
 
 /// The words of one instruction.
@@ -95,12 +97,13 @@ impl<'a> Encoded<'a> {
         error.at(format_args!("{} at token {}", self.info.name, self.position))
     }
 
-    pub fn decode(&self) -> Result<Instruction<'a>> {
+    /// The operands go into `storage`, which serves one instruction after another.
+    pub fn decode<'s>(&self, storage: &'s mut Vec<Operand<'a>>) -> Result<Instruction<'s>> {
         let (info, token) = (self.info, self.words[0]);
-        let mut reader = Reader { words: self.words, next: 1 };
+        let mut reader = Reader(&self.words[1..]);
         let mut offset = [0; 3];
         if info.opcode == Opcode::Customdata {
-            reader.next = 2;
+            reader.word()?;
         } else if info.group != Group::Linkage {
             let mut last = token;
             while last & EXTENDED != 0 {
@@ -111,30 +114,64 @@ impl<'a> Encoded<'a> {
                 }
             }
         }
-        let mut operands = SmallVec::new();
-        for _ in info.shape.iter().take_while(|letter| !matches!(letter, b'n' | b'x' | b'v' | b't')) {
-            operands.push(reader.operand(0)?);
+        storage.clear();
+        for _ in 0..info.operands {
+            storage.push(reader.operand(0)?);
         }
-        let numbers = &self.words[reader.next..];
-        if operands.len() + numbers.len() < info.shape.len() {
+        let numbers = reader.0;
+        if info.operands + numbers.len() < info.shape.len() {
             return Err(cut_short());
         }
-        Ok(Instruction { opcode: info.opcode, info, token, offset, operands, numbers })
+        let (opcode, status, operands) = match without_status(info.opcode) {
+            Some(plain) => {
+                storage.swap(0, 1);
+                (plain, storage.first(), &storage[1..])
+            }
+            None => (info.opcode, None, &storage[..]),
+        };
+        Ok(Instruction { opcode, info, token, offset, operands, status, numbers })
     }
 }
 
+/// The plain form of an opcode that reports on tiled resources.
+fn without_status(opcode: Opcode) -> Option<Opcode> {
+    use Opcode::*;
+    Some(match opcode {
+        Gather4S => Gather4,
+        Gather4CS => Gather4C,
+        Gather4PoS => Gather4Po,
+        Gather4PoCS => Gather4PoC,
+        LdS => Ld,
+        LdMsS => LdMs,
+        LdUavTypedS => LdUavTyped,
+        LdRawS => LdRaw,
+        LdStructuredS => LdStructured,
+        SampleLS => SampleL,
+        SampleCLzS => SampleCLz,
+        SampleClS => Sample,
+        SampleBClS => SampleB,
+        SampleDClS => SampleD,
+        SampleCClS => SampleC,
+        _ => return None,
+    })
+}
+
+/// One that reports on tiled resources has the opcode and the operands of its plain form. A clamp on
+/// its level is one more operand.
 pub struct Instruction<'a> {
     pub opcode: Opcode,
     pub info: &'static Info,
     pub token: u32,
     /// The immediate texel offset.
     pub offset: [i32; 3],
-    pub operands: SmallVec<[Operand<'a>; 6]>,
+    pub operands: &'a [Operand<'a>],
+    /// The destination of the report.
+    pub status: Option<&'a Operand<'a>>,
     /// The words after the operands. There may be more than the shape lists.
     pub numbers: &'a [u32],
 }
 
-impl<'a> Instruction<'a> {
+impl Instruction<'_> {
     /// The first field of the opcode token, or 0.
     pub fn field(&self) -> u32 {
         self.info.fields.first().map_or(0, |field| bits(self.token, field.shift, field.bits))
@@ -152,32 +189,7 @@ impl<'a> Instruction<'a> {
         bits(self.token, 19, 4) != 0
     }
 
-    /// Turns an instruction that reports on tiled resources into its plain form, and gives the
-    /// destination of the report. A clamp on the level stays behind, as one more operand.
-    pub fn take_status(&mut self) -> Option<Operand<'a>> {
-        use Opcode::*;
-        self.opcode = match self.opcode {
-            Gather4S => Gather4,
-            Gather4CS => Gather4C,
-            Gather4PoS => Gather4Po,
-            Gather4PoCS => Gather4PoC,
-            LdS => Ld,
-            LdMsS => LdMs,
-            LdUavTypedS => LdUavTyped,
-            LdRawS => LdRaw,
-            LdStructuredS => LdStructured,
-            SampleLS => SampleL,
-            SampleCLzS => SampleCLz,
-            SampleClS => Sample,
-            SampleBClS => SampleB,
-            SampleDClS => SampleD,
-            SampleCClS => SampleC,
-            _ => return None,
-        };
-        Some(self.operands.remove(1))
-    }
-
-    /// Whether it is a sample or a gather with a depth comparison. Ask after [`Self::take_status`].
+    /// Whether it is a sample or a gather with a depth comparison.
     pub fn compares(&self) -> bool {
         matches!(self.opcode, Opcode::SampleC | Opcode::SampleCLz | Opcode::Gather4C | Opcode::Gather4PoC)
     }
@@ -188,32 +200,27 @@ impl<'a> Instruction<'a> {
 pub enum Selection {
     /// It has one or none.
     Scalar,
-    /// A bit for each.
-    Mask(u8),
-    /// Two bits for each.
-    Swizzle(u8),
-    One(u8),
-}
-
-/// An index of a register: a number, plus perhaps an operand.
-#[derive(Clone, Copy, Default)]
-struct Index {
-    offset: u32,
-    /// Where the operand starts in the instruction, or 0.
-    relative: u8,
+    Mask,
+    Swizzle,
+    One,
 }
 
 #[derive(Clone, Copy)]
 pub struct Operand<'a> {
     pub file: File,
     pub selection: Selection,
+    /// A bit for each component.
+    mask: u8,
+    /// Two bits for each component.
+    swizzle: u8,
     pub negate: bool,
     pub absolute: bool,
     pub dimensions: u8,
-    indices: [Index; 3],
-    /// Where an immediate's words start in the instruction, and how many there are.
-    immediate: (u8, u8),
-    instruction: &'a [u32],
+    /// An index is a number, plus perhaps an operand.
+    offsets: [u32; 3],
+    /// Where that operand starts in `words`, or 0.
+    relatives: [u8; 3],
+    words: &'a [u32],
 }
 
 impl<'a> Operand<'a> {
@@ -223,72 +230,83 @@ impl<'a> Operand<'a> {
 
     /// The constant part of an index. An index that the operand lacks is 0.
     pub fn offset(&self, dimension: usize) -> u32 {
-        self.indices[dimension].offset
+        self.offsets[dimension]
     }
 
     /// The operand that an index adds to its constant part.
+    #[inline]
     pub fn relative(&self, dimension: usize) -> Option<Self> {
-        let next = self.indices[dimension].relative.into();
+        let start = self.relatives[dimension].into();
         // It decoded once already, as a part of this operand.
-        (next != 0).then(|| Reader { words: self.instruction, next }.operand(0).ok()).flatten()
+        (start != 0).then(|| Reader(&self.words[start..]).inner_operand(0).ok()).flatten()
+    }
+
+    /// Whether every index is a plain number.
+    pub fn is_direct(&self) -> bool {
+        self.relatives == [0; 3]
     }
 
     pub fn immediate(&self) -> &'a [u32] {
-        &self.instruction[self.immediate.0.into()..][..self.immediate.1.into()]
+        &self.words[self.words.len() - immediate_words(self.file, self.selection)..]
     }
 
     /// The components that it writes, as a destination.
     pub fn mask(&self) -> u32 {
-        match self.selection {
-            _ if self.file == File::Null => 0,
-            Selection::Scalar => 1,
-            Selection::Mask(mask) => mask.into(),
-            Selection::Swizzle(_) => 0xf,
-            Selection::One(component) => 1 << component,
-        }
+        if self.file == File::Null { 0 } else { self.mask.into() }
     }
 
     /// The component of the register that it reads for component `position`, as a source.
     pub fn swizzle(&self, position: usize) -> usize {
-        match self.selection {
-            Selection::Scalar => 0,
-            Selection::Mask(_) => position,
-            Selection::Swizzle(swizzle) => usize::from(swizzle >> (2 * position) & 3),
-            Selection::One(component) => component.into(),
-        }
+        usize::from(self.swizzle) >> (2 * position) & 3
     }
 }
 
+fn immediate_words(file: File, selection: Selection) -> usize {
+    match (file, selection) {
+        (File::Immediate32, Selection::Scalar) => 1,
+        (File::Immediate64, Selection::Scalar) => 2,
+        (File::Immediate32 | File::Immediate64, _) => 4,
+        _ => 0,
+    }
+}
+
+#[cold]
 fn cut_short() -> Error {
     Error::invalid("the instruction ends before its operands do")
 }
 
-struct Reader<'a> {
-    words: &'a [u32],
-    next: usize,
-}
+/// What is left of an instruction.
+struct Reader<'a>(&'a [u32]);
 
 impl<'a> Reader<'a> {
     #[inline]
     fn word(&mut self) -> Result<u32> {
-        let word = *self.words.get(self.next).ok_or_else(cut_short)?;
-        self.next += 1;
-        Ok(word)
+        self.0.split_off_first().copied().ok_or_else(cut_short)
     }
 
-    fn operand(&mut self, depth: u32) -> Result<Operand<'a>> {
+    /// An operand within an index. These are rare, and the recursion would keep the others from being inlined.
+    #[inline(never)]
+    fn inner_operand(&mut self, depth: u32) -> Result<Operand<'a>> {
         if depth > MAX_INDEX_DEPTH {
             return Err(Error::too_large("indices inside one another", MAX_INDEX_DEPTH as usize));
         }
+        self.operand(depth)
+    }
+
+    #[inline(always)]
+    fn operand(&mut self, depth: u32) -> Result<Operand<'a>> {
+        const IN_ORDER: u8 = 0b11_10_01_00;
+        let start = self.0;
         let token = self.word()?;
         let Some(&Some((file, _))) = FILES.get(bits(token, 12, 8) as usize) else {
             return Err(Error::invalid(format!("{} is not a type of operand", bits(token, 12, 8))));
         };
-        let selection = match (bits(token, 0, 2), bits(token, 2, 2)) {
-            (0 | 1, _) => Selection::Scalar,
-            (2, 0) => Selection::Mask(bits(token, 4, 4) as u8),
-            (2, 1) => Selection::Swizzle(bits(token, 4, 8) as u8),
-            (2, 2) => Selection::One(bits(token, 4, 2) as u8),
+        let components = bits(token, 4, 8) as u8;
+        let (selection, mask, swizzle) = match (bits(token, 0, 2), bits(token, 2, 2)) {
+            (0 | 1, _) => (Selection::Scalar, 1, 0),
+            (2, 0) => (Selection::Mask, components & 0xf, IN_ORDER),
+            (2, 1) => (Selection::Swizzle, 0xf, components),
+            (2, 2) => (Selection::One, 1 << (components & 3), (components & 3) * 0b01_01_01_01),
             _ => return Err(Error::invalid("an operand selects its components in an unknown way")),
         };
         let (mut last, mut modifiers) = (token, 0);
@@ -300,33 +318,20 @@ impl<'a> Reader<'a> {
         }
 
         let dimensions = bits(token, 20, 2) as u8;
-        let mut indices = [Index::default(); 3];
-        for (dimension, index) in (0..dimensions.into()).zip(&mut indices) {
-            let form = bits(token, 22 + 3 * dimension, 3);
-            if !matches!(form, 0 | 2 | 3) {
-                return Err(Error::unsupported("a 64-bit register index"));
-            }
-            if form != 2 {
-                index.offset = self.word()?;
-            }
-            if form != 0 {
-                index.relative = self.next as u8;
-                self.operand(depth + 1)?;
+        let (mut offsets, mut relatives) = ([0; 3], [0; 3]);
+        for dimension in 0..dimensions.into() {
+            match bits(token, 22 + 3 * dimension as u32, 3) {
+                0 => offsets[dimension] = self.word()?,
+                form @ (2 | 3) => {
+                    offsets[dimension] = if form == 3 { self.word()? } else { 0 };
+                    relatives[dimension] = (start.len() - self.0.len()) as u8;
+                    self.inner_operand(depth + 1)?;
+                }
+                _ => return Err(Error::unsupported("a 64-bit register index")),
             }
         }
-
-        let words = match (file, selection) {
-            (File::Immediate32, Selection::Scalar) => 1,
-            (File::Immediate64, Selection::Scalar) => 2,
-            (File::Immediate32 | File::Immediate64, _) => 4,
-            _ => 0,
-        };
-        let immediate = (self.next as u8, words);
-        self.next += usize::from(words);
-        if self.next > self.words.len() {
-            return Err(cut_short());
-        }
-        let (negate, absolute) = (modifiers & 1 != 0, modifiers & 2 != 0);
-        Ok(Operand { file, selection, negate, absolute, dimensions, indices, immediate, instruction: self.words })
+        self.0 = self.0.get(immediate_words(file, selection)..).ok_or_else(cut_short)?;
+        let (negate, absolute, words) = (modifiers & 1 != 0, modifiers & 2 != 0, &start[..start.len() - self.0.len()]);
+        Ok(Operand { file, selection, mask, swizzle, negate, absolute, dimensions, offsets, relatives, words })
     }
 }

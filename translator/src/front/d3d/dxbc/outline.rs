@@ -49,9 +49,9 @@ impl Outline {
             reads_output_points: false,
             has_ranges: tokens.has_ranges(),
         };
-        let mut position = Tokens::START;
+        let (mut position, mut operands) = (Tokens::START, Vec::with_capacity(8));
         while let Some(encoded) = tokens.at(position)? {
-            outline.note(&encoded).map_err(|error| encoded.blame(error))?;
+            outline.note(&encoded, &mut operands).map_err(|error| encoded.blame(error))?;
             position = encoded.end();
         }
         Ok(outline)
@@ -63,13 +63,13 @@ impl Outline {
         known.copied().ok_or_else(|| undeclared(operand))
     }
 
-    fn note(&mut self, encoded: &Encoded<'_>) -> Result<()> {
+    fn note<'a>(&mut self, encoded: &Encoded<'a>, operands: &mut Vec<Operand<'a>>) -> Result<()> {
         match encoded.info.group {
             Group::Linkage => Err(Error::unsupported("class linkage")),
-            Group::Declaration => self.declaration(&encoded.decode()?),
-            Group::Section => self.section(&encoded.decode()?, encoded.end()),
+            Group::Declaration => self.declaration(&encoded.decode(operands)?),
+            Group::Section => self.section(&encoded.decode(operands)?, encoded.end()),
             Group::Sample | Group::Load | Group::Store | Group::Atomic | Group::Counter => {
-                self.access(encoded.decode()?)
+                self.access(&encoded.decode(operands)?)
             }
             _ => Ok(()),
         }
@@ -85,10 +85,9 @@ impl Outline {
         Ok(())
     }
 
-    fn access(&mut self, mut inst: Instruction<'_>) -> Result<()> {
-        inst.take_status();
+    fn access(&mut self, inst: &Instruction<'_>) -> Result<()> {
         let group = inst.info.group;
-        for operand in &inst.operands {
+        for operand in inst.operands {
             if matches!(operand.file, File::Resource | File::Uav | File::Sampler) {
                 let position = self.range_of(operand)?;
                 let range = &mut self.ranges[position];

@@ -39,8 +39,17 @@ pub struct Info {
     /// that is not read as a value. Plain words follow: `n` a number, `x` a float, `v` a system
     /// value, `t` a resource's return types.
     pub shape: &'static [u8],
+    /// How many letters of the shape are operands.
+    pub operands: usize,
     /// What the opcode token holds besides the opcode and the length.
     pub fields: &'static [Field],
+}
+
+const fn count_operands(shape: &[u8]) -> usize {
+    match shape {
+        [operands @ .., b'n' | b'x' | b'v' | b't'] => count_operands(operands),
+        _ => shape.len(),
+    }
 }
 
 macro_rules! opcodes {
@@ -58,6 +67,7 @@ macro_rules! opcodes {
                 name: $name,
                 group: Group::$group,
                 shape: $shape.as_bytes(),
+                operands: count_operands($shape.as_bytes()),
                 fields: $fields,
             });)*
             table

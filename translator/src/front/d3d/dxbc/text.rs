@@ -18,9 +18,9 @@ pub fn disassemble(code: &[u8], container: &Container<'_>) -> Result<String> {
     let tokens = Tokens::new(code)?;
     let (kind, (major, minor)) = (KINDS.get(tokens.kind() as usize).unwrap_or(&"unknown"), tokens.model());
     let mut text = format!("{kind}_{major}_{minor}\n{}", Signatures::parse(container)?);
-    let (mut position, mut depth) = (Tokens::START, 0usize);
+    let (mut position, mut depth, mut operands) = (Tokens::START, 0usize, Vec::new());
     while let Some(encoded) = tokens.at(position)? {
-        let inst = encoded.decode().map_err(|error| encoded.blame(error))?;
+        let inst = encoded.decode(&mut operands).map_err(|error| encoded.blame(error))?;
         depth = depth.saturating_sub(matches!(inst.opcode, Else | Endif | Endloop | Endswitch).into());
         let line = format!("{:1$}{inst}", "", 2 * depth.min(MAX_INDENT));
         writeln!(text, "{line:72} // {position}").map_err(Error::internal)?;
@@ -65,10 +65,11 @@ impl Display for Instruction<'_> {
             write!(f, "_aoffimmi({u},{v},{w})")?;
         }
         let separator = |position: usize| if position == 0 { " " } else { ", " };
-        for (position, operand) in self.operands.iter().enumerate() {
+        let (first, rest) = self.operands.split_at(self.status.is_some().into());
+        for (position, operand) in first.iter().chain(self.status).chain(rest).enumerate() {
             write!(f, "{}{operand}", separator(position))?;
         }
-        for (position, &number) in (self.operands.len()..).zip(self.numbers) {
+        for (position, &number) in (info.operands..).zip(self.numbers) {
             f.write_str(separator(position))?;
             match info.shape.get(position) {
                 Some(b'n') => write!(f, "{number}")?,
@@ -119,11 +120,13 @@ impl Operand<'_> {
             }
         }
         let positions = match self.selection {
-            Selection::Scalar | Selection::Mask(0) => return Ok(()),
-            Selection::Mask(mask) => mask,
-            Selection::Swizzle(_) => 0xf,
-            Selection::One(_) => 1,
+            Selection::Scalar => 0,
+            Selection::Mask | Selection::Swizzle => self.mask(),
+            Selection::One => 1,
         };
+        if positions == 0 {
+            return Ok(());
+        }
         f.write_char('.')?;
         (0..4).filter(|at| positions >> at & 1 != 0).try_for_each(|at| f.write_char(COMPONENTS[self.swizzle(at)]))
     }

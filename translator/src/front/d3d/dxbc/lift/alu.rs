@@ -25,7 +25,15 @@ impl Lifter<'_> {
         let sources = self.sources(inst, 1, mask)?;
         let mut results = [Value::ZERO; 4];
         for component in each(mask) {
-            results[component] = compute(&mut self.b, inst, sources.map(|source| source[component]))?;
+            let [x, y, z, w] = sources.each_ref().map(|source| source[component]);
+            // Most of a shader is these four. Named here, they need no look at the IR's tables.
+            results[component] = match inst.opcode {
+                Opcode::Mov => x,
+                Opcode::Add => self.b.op(Op::FAdd, (x, y)),
+                Opcode::Mul => self.b.op(Op::FMul, (x, y)),
+                Opcode::Mad => d3d::multiply_add(&mut self.b, x, y, z, inst.is_precise()),
+                _ => compute(&mut self.b, inst.opcode, [x, y, z, w])?,
+            };
         }
         self.result(inst, results)
     }
@@ -72,7 +80,7 @@ impl Lifter<'_> {
                     _ => self.integers(operand, 1 << nth)?[nth],
                 };
             }
-            let result = compute(&mut self.b, inst, sources)?;
+            let result = compute(&mut self.b, inst.opcode, sources)?;
             let result = if inst.saturates() { self.b.op(Op::Saturate, result) } else { result };
             if wide {
                 (results[place], results[place + 1]) = (self.b.op(Op::Low, result), self.b.op(Op::High, result));
@@ -88,8 +96,8 @@ impl Lifter<'_> {
 fn same_operation(opcode: Opcode) -> Option<Op> {
     use Opcode::*;
     Some(match opcode {
-        Add | Dadd => Op::FAdd,
-        Mul | Dmul => Op::FMul,
+        Dadd => Op::FAdd,
+        Dmul => Op::FMul,
         Div | Ddiv => Op::FDiv,
         Min | Dmin => Op::FMin,
         Max | Dmax => Op::FMax,
@@ -124,9 +132,9 @@ fn same_operation(opcode: Opcode) -> Option<Op> {
 }
 
 /// One component of an instruction's only result.
-fn compute(b: &mut Builder, inst: &Instruction<'_>, [x, y, z, w]: Vector) -> Result<Value> {
+fn compute(b: &mut Builder, opcode: Opcode, [x, y, z, w]: Vector) -> Result<Value> {
     use Opcode::*;
-    if let Some(op) = same_operation(inst.opcode) {
+    if let Some(op) = same_operation(opcode) {
         if matches!(op, Op::Ddx(_) | Op::Ddy(_)) {
             require_stage(b, &[Stage::Pixel])?;
         }
@@ -140,13 +148,12 @@ fn compute(b: &mut Builder, inst: &Instruction<'_>, [x, y, z, w]: Vector) -> Res
         let holds = b.op(op, (x, y));
         mask(b, holds)
     };
-    Ok(match inst.opcode {
-        Mov | Dmov | CheckAccessFullyMapped => x,
+    Ok(match opcode {
+        Dmov | CheckAccessFullyMapped => x,
         Movc | Dmovc => {
             let condition = is_nonzero(b, x);
             b.op(Op::Select, (condition, y, z))
         }
-        Mad => d3d::multiply_add(b, x, y, z, inst.is_precise()),
         Rcp | Drcp => d3d::reciprocal(b, x),
         Frc => d3d::fraction(b, x),
         Itof => b.typed(Op::SToF, Type::F32, x),

@@ -5,20 +5,21 @@
 use super::{Lifter, misplaced};
 use crate::error::{Error, Result};
 use crate::front::d3d::arithmetic::is_nonzero;
-use crate::front::d3d::dxbc::decode::Instruction;
+use crate::front::d3d::dxbc::decode::{Instruction, Tokens};
 use crate::front::d3d::dxbc::outline::undeclared;
 use crate::front::d3d::dxbc::syntax::Opcode;
-use crate::ir::{Block, Handle, Op, Value};
+use crate::ir::{Block, Handle, Op, SsaBuilder, Value};
 
 /// Direct3D allows 64 constructs in each of 32 calls; no compiler comes near this.
 const MAX_NESTING: usize = 256;
 
 #[derive(Clone, Copy)]
 enum Construct {
-    /// The main program, a phase or a subroutine, and where its caller goes on.
+    /// The main program, a phase or a subroutine, and where its caller goes on. It needs an `end` block
+    /// only if there are several ways out.
     Function {
         start: usize,
-        end: Block,
+        end: Option<Block>,
         resume: usize,
     },
     /// `otherwise` is the `else` arm, until it begins.
@@ -75,13 +76,13 @@ impl Flow {
     }
 
     /// Where `break`, `continue` or `ret` leads.
-    fn target(&self, opcode: Opcode) -> Result<Block> {
+    fn target(&mut self, b: &mut SsaBuilder, opcode: Opcode) -> Result<Block> {
         use Opcode::*;
-        for construct in self.open.iter().rev() {
-            match (opcode, *construct) {
-                (Break | Breakc, Construct::Loop { end, .. } | Construct::Switch { end, .. })
-                | (Ret | Retc, Construct::Function { end, .. }) => return Ok(end),
-                (Continue | Continuec, Construct::Loop { head, .. }) => return Ok(head),
+        for construct in self.open.iter_mut().rev() {
+            match (opcode, construct) {
+                (Break | Breakc, Construct::Loop { end, .. } | Construct::Switch { end, .. }) => return Ok(*end),
+                (Continue | Continuec, Construct::Loop { head, .. }) => return Ok(*head),
+                (Ret | Retc, Construct::Function { end, .. }) => return Ok(*end.get_or_insert_with(|| b.new_block())),
                 (_, Construct::Function { .. }) => break,
                 _ => {}
             }
@@ -133,22 +134,19 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    pub(super) fn enter_function(&mut self, start: usize) -> Result<()> {
-        let end = self.b.new_block();
-        self.call(start, end)
-    }
-
     /// Goes on at `start`, until a return leads to `end`.
-    fn call(&mut self, start: usize, end: Block) -> Result<()> {
+    pub(super) fn enter_function(&mut self, start: usize, end: Option<Block>) -> Result<()> {
         if self.flow.open.iter().any(|open| matches!(*open, Construct::Function { start: own, .. } if own == start)) {
             return Err(Error::invalid("a subroutine calls itself"));
         }
         let resume = std::mem::replace(&mut self.next, start);
         self.flow.push(Construct::Function { start, end, resume })?;
-        // A loop at the very start must not make the caller's block its head.
-        let entry = self.b.new_block();
-        self.jump(entry);
-        self.begin(entry);
+        // The main program's entry block is the IR's own.
+        if start != Tokens::START {
+            let entry = self.b.new_block();
+            self.jump(entry);
+            self.begin(entry);
+        }
         Ok(())
     }
 
@@ -157,8 +155,10 @@ impl Lifter<'_> {
             return Err(Error::invalid("an if, loop or switch is not closed"));
         };
         self.next = resume;
-        self.jump(end);
-        self.begin(end);
+        if let Some(end) = end {
+            self.jump(end);
+            self.begin(end);
+        }
         Ok(())
     }
 
@@ -212,16 +212,23 @@ impl Lifter<'_> {
                 self.jump(default.unwrap_or(end));
                 self.begin(end);
             }
-            Break | Continue | Ret => self.jump(self.flow.target(inst.opcode)?),
-            Breakc | Continuec | Retc => self.leave_if(inst, true, self.flow.target(inst.opcode)?)?,
+            Ret if matches!(self.flow.open.last(), Some(Construct::Function { .. })) => self.leave_function()?,
+            Break | Continue | Ret => {
+                let target = self.flow.target(&mut self.b, inst.opcode)?;
+                self.jump(target);
+            }
+            Breakc | Continuec | Retc => {
+                let target = self.flow.target(&mut self.b, inst.opcode)?;
+                self.leave_if(inst, true, target)?;
+            }
             Call | Callc => {
                 let label = &inst.operands[inst.operands.len() - 1];
                 let start = *self.outline.labels.get(&label.offset(0)).ok_or_else(|| undeclared(label))?;
-                let end = self.b.new_block();
-                if inst.opcode == Callc {
+                let end = (inst.opcode == Callc).then(|| self.b.new_block());
+                if let Some(end) = end {
                     self.leave_if(inst, false, end)?;
                 }
-                self.call(start, end)?;
+                self.enter_function(start, end)?;
             }
             _ => return Err(misplaced()),
         }
@@ -243,7 +250,7 @@ impl Lifter<'_> {
         let is_label = |opcode| matches!(opcode, Opcode::Case | Opcode::Default);
         while let Some(label) = self.tokens.at(self.next)?.filter(|encoded| is_label(encoded.info.opcode)) {
             (self.next, self.lifted) = (label.end(), self.lifted + 1);
-            let also = self.label_matches(&label.decode()?, selector)?;
+            let also = self.label_matches(&label.decode(&mut Vec::new())?, selector)?;
             matches = matches.zip(also).map(|either| self.b.op(Op::Or, either));
         }
         self.branch(matches.unwrap_or(Value::FALSE), code, unmatched);

@@ -23,7 +23,7 @@ impl Lifter<'_> {
     }
 
     pub(super) fn load(&mut self, inst: &Instruction<'_>) -> Result<()> {
-        let operands = &inst.operands[..];
+        let operands = inst.operands;
         let (resource, values) =
             if let (Opcode::LdRaw | Opcode::LdStructured, [_, address @ .., resource]) = (inst.opcode, operands) {
                 let (buffer, index) = self.buffer_word(resource, address)?;
@@ -39,7 +39,7 @@ impl Lifter<'_> {
     }
 
     pub(super) fn store(&mut self, inst: &Instruction<'_>) -> Result<()> {
-        let [resource, address @ .., source] = &inst.operands[..] else { return Err(misplaced()) };
+        let [resource, address @ .., source] = inst.operands else { return Err(misplaced()) };
         if inst.opcode == Opcode::StoreUavTyped {
             let texture = self.texture(resource)?;
             let (address, texel) = (self.integers(&address[0], 0xf)?, self.floats(source, 0xf)?);

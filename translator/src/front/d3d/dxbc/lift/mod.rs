@@ -14,7 +14,7 @@ mod stage;
 use rustc_hash::FxHashMap;
 
 use self::flow::Flow;
-use super::decode::{Encoded, Tokens};
+use super::decode::{Instruction, Tokens};
 use super::outline::Outline;
 use super::syntax::Group;
 use crate::Stage;
@@ -25,7 +25,7 @@ use crate::front::d3d::hull::{self, PatchPhase};
 use crate::front::d3d::range::Declared;
 use crate::front::d3d::signature::Signatures;
 use crate::front::d3d::stage_io::{RegisterFile, StageIo};
-use crate::ir::{Program, SsaBuilder, Value};
+use crate::ir::{Block, Program, SsaBuilder, Value};
 
 const MAX_INSTRUCTIONS: usize = 1 << 18;
 const MAX_VALUES: usize = 1 << 21;
@@ -35,7 +35,12 @@ type Vector = [Value; 4];
 
 /// The components that `mask` has.
 fn each(mask: u32) -> impl Iterator<Item = usize> {
-    (0..4).filter(move |component| mask >> component & 1 != 0)
+    let mut left = mask & 0xf;
+    std::iter::from_fn(move || {
+        let component = (left != 0).then(|| left.trailing_zeros() as usize & 3)?;
+        left &= left - 1;
+        Some(component)
+    })
 }
 
 struct Lifter<'a> {
@@ -51,6 +56,9 @@ struct Lifter<'a> {
     /// The instance of the fork or join phase that is being written.
     instance: Option<u32>,
     temps: RegisterFile,
+    /// What the current block has read from constant buffers and inputs, by register file and indices.
+    /// Code names these again and again, and the builder would take far longer to find them.
+    constant_reads: FxHashMap<(u8, [u32; 3]), (Block, Vector)>,
     /// One for each of the outline's ranges.
     ranges: Vec<Declared>,
     /// Indexable temporaries and group-shared memory, by register file and number, with their sizes in words.
@@ -65,7 +73,7 @@ struct Lifter<'a> {
 pub fn lift(code: &[u8], body: &Body<'_>) -> Result<Program> {
     let tokens = Tokens::new(code)?;
     let outline = Outline::of(&tokens)?;
-    let mut b = SsaBuilder::new(outline.layout.interface()?, 2 * tokens.len());
+    let mut b = SsaBuilder::new(outline.layout.interface()?, tokens.len() / 2 + 32);
     let io = StageIo::new(&mut b, &outline.layout, &Signatures::parse(&body.container)?, body.settings)?;
     let ranges =
         outline.ranges.iter().map(|range| range.declare(&mut b, body).map_err(|error| error.at(range.register)));
@@ -81,6 +89,7 @@ pub fn lift(code: &[u8], body: &Body<'_>) -> Result<Program> {
         lifted: 0,
         instance: None,
         temps: RegisterFile::default(),
+        constant_reads: FxHashMap::with_capacity_and_hasher(28, Default::default()),
         arrays: FxHashMap::default(),
         private_words: 0,
         shared_words: 0,
@@ -117,7 +126,8 @@ impl Lifter<'_> {
 
     /// Writes the main program or a phase, and stops in the block that all its returns lead to.
     fn function(&mut self, start: usize) -> Result<()> {
-        self.enter_function(start)?;
+        self.enter_function(start, None)?;
+        let mut operands = Vec::with_capacity(8);
         while self.flow.in_function() {
             self.lifted += 1;
             if self.lifted > MAX_INSTRUCTIONS {
@@ -132,7 +142,8 @@ impl Lifter<'_> {
             match self.tokens.at(self.next)?.filter(|encoded| encoded.info.group != Group::Section) {
                 Some(encoded) => {
                     self.next = encoded.end();
-                    self.instruction(&encoded).map_err(|error| encoded.blame(error))?;
+                    let inst = encoded.decode(&mut operands).map_err(|error| encoded.blame(error))?;
+                    self.instruction(&inst).map_err(|error| encoded.blame(error))?;
                 }
                 None => self.leave_function().map_err(|error| error.at(format_args!("token {}", self.next)))?,
             }
@@ -140,30 +151,28 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    fn instruction(&mut self, encoded: &Encoded<'_>) -> Result<()> {
-        let mut inst = encoded.decode()?;
-        let status = inst.take_status();
+    fn instruction(&mut self, inst: &Instruction<'_>) -> Result<()> {
         match inst.info.group {
-            Group::Declaration => self.declare(&inst),
-            Group::Flow => self.control(&inst),
+            Group::Declaration => self.declare(inst),
+            Group::Flow => self.control(inst),
             _ if !self.flow.is_live() => return Ok(()),
-            Group::Each => self.each_component(&inst),
-            Group::Pair => self.pair(&inst),
-            Group::Dot => self.dot(&inst),
-            Group::Double => self.double(&inst),
-            Group::Sample => self.sample(&inst),
-            Group::Query => self.query(&inst),
-            Group::Load => self.load(&inst),
-            Group::Store => self.store(&inst),
-            Group::Atomic => self.atomic(&inst),
-            Group::Counter => self.counter(&inst),
-            Group::Stage => self.stage_operation(&inst),
+            Group::Each => self.each_component(inst),
+            Group::Pair => self.pair(inst),
+            Group::Dot => self.dot(inst),
+            Group::Double => self.double(inst),
+            Group::Sample => self.sample(inst),
+            Group::Query => self.query(inst),
+            Group::Load => self.load(inst),
+            Group::Store => self.store(inst),
+            Group::Atomic => self.atomic(inst),
+            Group::Counter => self.counter(inst),
+            Group::Stage => self.stage_operation(inst),
             Group::Section | Group::Linkage => Err(misplaced()),
         }?;
         // Sparse resources are not supported, so every access finds its memory mapped.
-        status.map_or(Ok(()), |status| {
+        inst.status.map_or(Ok(()), |status| {
             let mapped = self.b.literal(u32::MAX);
-            self.write(&status, [mapped; 4])
+            self.write(status, [mapped; 4])
         })
     }
 }

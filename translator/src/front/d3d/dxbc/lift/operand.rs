@@ -47,15 +47,41 @@ fn system_register(file: File) -> Option<(Builtin, usize, &'static [Stage])> {
 
 impl Lifter<'_> {
     /// The components in `mask` of a source, before its modifiers.
+    #[inline]
     pub(super) fn bits(&mut self, operand: &Operand<'_>, mask: u32) -> Result<Vector> {
-        if matches!(operand.file, File::Immediate32 | File::Immediate64) {
-            let (words, mut values) = (operand.immediate(), ZEROS);
-            each(mask).for_each(|position| values[position] = self.b.literal(words[position % words.len()]));
-            return Ok(values);
+        let mut values = ZEROS;
+        match operand.file {
+            File::Temp => {
+                let variables = self.temps.register(&mut self.b, temp(operand)?);
+                each(mask).for_each(|position| values[position] = self.b.read(variables[operand.swizzle(position)]));
+            }
+            File::Immediate32 | File::Immediate64 => {
+                let words = operand.immediate();
+                each(mask).for_each(|position| values[position] = self.b.literal(words[position & (words.len() - 1)]));
+            }
+            File::ConstantBuffer | File::Input if operand.is_direct() => {
+                values = swizzled(operand, self.constant_register(operand, needed(operand, mask))?);
+            }
+            _ => values = swizzled(operand, self.register(operand, needed(operand, mask))?),
         }
-        Ok(swizzled(operand, self.register(operand, needed(operand, mask))?))
+        Ok(values)
     }
 
+    /// [`Self::register`], for one that never changes.
+    fn constant_register(&mut self, operand: &Operand<'_>, mask: u32) -> Result<Vector> {
+        let name = (operand.file as u8, [0, 1, 2].map(|dimension| operand.offset(dimension)));
+        let known = self.constant_reads.get(&name).filter(|(block, _)| *block == self.b.block());
+        let mut values = known.map_or([Value::NONE; 4], |&(_, values)| values);
+        let missing = each(mask).fold(0, |missing, at| missing | u32::from(values[at] == Value::NONE) << at);
+        if missing != 0 {
+            let read = self.register(operand, missing)?;
+            each(missing).for_each(|component| values[component] = read[component]);
+            self.constant_reads.insert(name, (self.b.block(), values));
+        }
+        Ok(values.map(|value| value.present().unwrap_or(Value::ZERO)))
+    }
+
+    #[inline]
     pub(super) fn floats(&mut self, operand: &Operand<'_>, mask: u32) -> Result<Vector> {
         let mut values = self.bits(operand, mask)?;
         if operand.absolute || operand.negate {
@@ -100,17 +126,10 @@ impl Lifter<'_> {
         Ok(if offset == 0 { relative } else { self.b.op(Op::IAdd, (relative, offset)) })
     }
 
-    /// The components in `mask` of the register itself.
+    /// The components in `mask` of a register that is not a plain temporary.
     fn register(&mut self, operand: &Operand<'_>, mask: u32) -> Result<Vector> {
         let mut values = ZEROS;
         match operand.file {
-            File::Temp => {
-                let register = temp(operand)?;
-                for component in each(mask) {
-                    let variable = self.temps.variable(&mut self.b, register, component as u32);
-                    values[component] = self.b.read(variable);
-                }
-            }
             File::ConstantBuffer => {
                 let View::Constants(constants) = self.view(operand)? else { return Err(wrong_file(operand)) };
                 let vector = self.index(operand, 1 + usize::from(self.tokens.has_ranges()))?;
@@ -170,11 +189,8 @@ impl Lifter<'_> {
         let mask = operand.mask();
         match operand.file {
             File::Temp => {
-                let register = temp(operand)?;
-                for component in each(mask) {
-                    let variable = self.temps.variable(&mut self.b, register, component as u32);
-                    self.b.write(variable, values[component]);
-                }
+                let variables = self.temps.register(&mut self.b, temp(operand)?);
+                each(mask).for_each(|component| self.b.write(variables[component], values[component]));
                 Ok(())
             }
             File::Output => {

@@ -67,7 +67,7 @@ impl Lifter<'_> {
 
     pub(super) fn query(&mut self, inst: &Instruction<'_>) -> Result<()> {
         const ZERO: Value = Value::ZERO;
-        let operands = &inst.operands[..];
+        let operands = inst.operands;
         let resource = &operands[if matches!(inst.opcode, Opcode::Resinfo | Opcode::Lod) { 2 } else { 1 }];
         let values = match inst.opcode {
             Opcode::Resinfo => self.texture_size(resource, &operands[1], inst.field())?,
