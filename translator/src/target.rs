@@ -132,6 +132,11 @@ pub struct Target {
     /// Whether an invocation that has left a loop keeps its values while others go on. Vulkan says so, but older
     /// versions of lavapipe keep only those that a phi merges.
     pub loops_keep_values: bool,
+    /// Whether adding the constant +0 turns -0 into +0. Vulkan says so, but older versions of lavapipe skip the sum.
+    pub adds_zero: bool,
+    /// Whether a memory barrier wider than a subgroup waits for the workgroup, as in older versions of lavapipe, which
+    /// then drop the subgroups that meet more of them.
+    pub fences_wait: bool,
     /// Whether a subgroup's invocations always run together, so that they need not wait for one another.
     pub lockstep_subgroups: bool,
     /// Whether 32-bit arithmetic flushes denormals when no execution mode says, if that is known.
@@ -148,6 +153,8 @@ impl Default for Target {
             fused_fma: true,
             helpers_can_load: true,
             loops_keep_values: true,
+            adds_zero: true,
+            fences_wait: false,
             lockstep_subgroups: false,
             flushes_denormals: None,
         }

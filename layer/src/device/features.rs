@@ -306,6 +306,8 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
     // Version 22.3 calls itself 0.0.1, and version 26 is known to be right.
     target.helpers_can_load = !is_lavapipe || device.properties.driver_version >> 22 >= 26;
     target.loops_keep_values = target.helpers_can_load;
+    target.adds_zero = target.helpers_can_load;
+    target.fences_wait = !target.helpers_can_load;
     // Version 26 takes a subgroup's barrier for the workgroup's, and drops the subgroups that meet more of them.
     target.lockstep_subgroups = is_lavapipe;
     Capabilities { target, full_subgroups, size_control: chosen_size.is_some() }

@@ -217,7 +217,7 @@ impl Usage {
             }
             Discard if target.has(Feature::Demote) => self.need(Feature::Demote),
             EmitVertex(1..) | EndPrimitive(1..) => self.need(Feature::GeometryStreams),
-            SubgroupElect | SubgroupBarrier => self.subgroups = true,
+            SubgroupElect | SubgroupBarrier | SubgroupFence => self.subgroups = true,
             SubgroupAny | SubgroupAllEqual => self.need_subgroups(Feature::SubgroupVote),
             SubgroupBallot | SubgroupFirst => self.need_subgroups(Feature::SubgroupBallot),
             SubgroupShuffle => self.need_subgroups(Feature::SubgroupShuffle),

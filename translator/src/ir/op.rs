@@ -250,6 +250,8 @@ ops! {
     SubgroupBarrier = Barrier() -> Void;
     /// Orders this invocation's accesses to all memory for the whole device, without waiting.
     Fence = Barrier() -> Void;
+    /// A `Fence` that only the subgroup need see.
+    SubgroupFence = Barrier() -> Void;
 
     /// Filters an image. `image` and `sampler` pick from arrays of descriptors, and are otherwise 0;
     /// lanes may differ in them. An array's layer is the last coordinate. With neither `lod` nor

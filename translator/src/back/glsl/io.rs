@@ -92,6 +92,7 @@ impl Writer<'_> {
                 statement("barrier()")
             }
             Op::SubgroupBarrier => statement("subgroupBarrier()"),
+            Op::SubgroupFence => statement("subgroupMemoryBarrier()"),
             Op::Fence => statement("memoryBarrier()"),
             _ => return None,
         })

@@ -68,9 +68,10 @@ impl Writer<'_> {
                 };
                 self.module.code.push(instruction, stream.as_slice());
             }
-            Op::Barrier => self.barrier(Some(Scope::Workgroup)),
-            Op::SubgroupBarrier => self.barrier(Some(Scope::Subgroup)),
-            Op::Fence => self.barrier(None),
+            Op::Barrier => self.barrier(Scope::Workgroup, true),
+            Op::SubgroupBarrier => self.barrier(Scope::Subgroup, true),
+            Op::Fence => self.barrier(Scope::Device, false),
+            Op::SubgroupFence => self.barrier(Scope::Subgroup, false),
             _ => return None,
         }
         Some(NOTHING)

@@ -346,24 +346,24 @@ impl Writer<'_> {
         Some(self.module.op(op, ty, &[pointer, scope, relaxed, value]))
     }
 
-    /// Orders the kinds of memory that the program can change, having waited for `wait`, if given.
-    pub fn barrier(&mut self, wait: Option<Scope>) {
+    /// Orders the kinds of memory that the program can change, for all of `scope`.
+    pub fn barrier(&mut self, scope: Scope, waits: bool) {
         let (usage, stage) = (&self.plan.usage, self.interface.stage);
         let mut semantics = MemorySemantics::ACQUIRE_RELEASE;
-        let everything = wait.is_none() || stage != Stage::Compute;
+        let everything = scope == Scope::Device || stage != Stage::Compute;
         semantics.set(MemorySemantics::WORKGROUP_MEMORY, stage == Stage::Compute);
         semantics.set(MemorySemantics::UNIFORM_MEMORY, everything || usage.writes_buffers);
         semantics.set(MemorySemantics::IMAGE_MEMORY, everything || usage.writes_images);
-        let operands = match wait {
+        let operands = match (scope, waits) {
             // A hull shader's barrier orders its outputs by itself.
-            Some(Scope::Workgroup) if stage == Stage::Hull => {
+            (Scope::Workgroup, true) if stage == Stage::Hull => {
                 &[Scope::Workgroup as u32, Scope::Invocation as u32, 0][..]
             }
-            Some(scope) => &[scope as u32, scope as u32, semantics.bits()],
-            None => &[Scope::Device as u32, semantics.bits()],
+            (_, true) => &[scope as u32, scope as u32, semantics.bits()],
+            (_, false) => &[scope as u32, semantics.bits()],
         };
         let operands: Words = operands.iter().map(|&word| self.word(word)).collect();
-        self.module.code.push(if wait.is_some() { Spv::ControlBarrier } else { Spv::MemoryBarrier }, &operands);
+        self.module.code.push(if waits { Spv::ControlBarrier } else { Spv::MemoryBarrier }, &operands);
     }
 }
 

@@ -44,6 +44,18 @@ pub fn legacy_product(b: &mut Builder, x: Value, y: Value) -> Value {
     b.op(Op::Select, (has_zero, zero, product))
 }
 
+/// A sum of floats one of whose terms is the constant +0, which is never -0. Compilers make `sign` from that.
+pub fn sum_with_zero(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
+    let minus_zero = (-0f32).to_bits();
+    let second = if op == Op::FSub { minus_zero } else { 0 };
+    let has_zero = b.constant(args[0]) == Some(0) || b.constant(args[1]) == Some(second.into());
+    (has_zero && !b.ty(args[0]).is_64_bit()).then(|| {
+        let sum = b.op(op, (args[0], args[1]));
+        let is_wrong = b.op(Op::IEq, (sum, minus_zero));
+        b.op(Op::Select, (is_wrong, 0f32, sum))
+    })
+}
+
 /// Converts `x` clamped from below at `min`, or gives `most` from `limit` up. NaN counts as `min`.
 fn saturating(b: &mut Builder, x: Value, convert: Op, min: f64, limit: f64, most: u32) -> Value {
     let (min, limit) = (b.float_like(x, min), b.float_like(x, limit));

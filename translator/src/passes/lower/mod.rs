@@ -13,8 +13,8 @@ pub use self::fma::fused_in_doubles;
 use super::ranges::Ranges;
 use super::simplify::Simplifier;
 use super::waves::lone_lane;
-use crate::Target;
 use crate::ir::{Builder, Memory, Op, Program, Type, Value, rebuild};
+use crate::{Stage, Target};
 
 pub fn lower(program: &Program, target: &Target) -> Program {
     let mut ranges = Ranges::default();
@@ -53,7 +53,11 @@ impl Lowerer<'_> {
     fn replacement(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         Some(match op {
             Op::Reciprocal => fma::reciprocal(self.b, self.target, args[0]),
-            Op::SubgroupBarrier if self.target.lockstep_subgroups => self.b.op(Op::Fence, []),
+            Op::SubgroupBarrier if self.target.lockstep_subgroups => self.b.op(Op::SubgroupFence, []),
+            Op::Fence if self.target.fences_wait && self.b.interface.stage == Stage::Compute => {
+                self.b.op(Op::SubgroupFence, [])
+            }
+            Op::FAdd | Op::FSub if !self.target.adds_zero => arithmetic::sum_with_zero(self.b, op, args)?,
             Op::Fma if !self.target.fused_fma => fma::fused(self.b, self.target, [args[0], args[1], args[2]]),
             _ if op.signature().late => arithmetic::lower(self.b, op, args).or_else(|| lone_lane(self.b, op, args))?,
             _ if op.memory().is_some() || op.image().is_some() => self.resource_access(op, ty, args),
