@@ -14,6 +14,7 @@ fn wave_captures() -> Vec<PathBuf> {
         |name: &str| ["wave", "ballot", "exec_", "lane_", "lds_exchange"].iter().any(|part| name.contains(part));
     let mut all = fixtures_in("captures/compute");
     all.retain(|path| is_wave(&path.file_name().unwrap().to_string_lossy()));
+    all.extend(captures(&["programs/lockstep_scan-aco", "programs/ballot_in_loop-llvm", "programs/clustered-aco"]));
     all
 }
 
@@ -44,6 +45,12 @@ fn graphics() {
 #[test]
 fn images() {
     Runner::default().pass_folders(&fixtures_in("captures/images"));
+}
+
+/// `docs/captures.md` tells how these were made.
+#[test]
+fn programs() {
+    Runner::default().pass_folders(&fixtures_in("captures/programs"));
 }
 
 #[test]
