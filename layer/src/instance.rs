@@ -1,6 +1,6 @@
 //! Instances: the settings, the next layer's functions, and the way to the application's messenger.
 
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, CString, c_char};
 use std::sync::Arc;
 
 use ash::vk;
@@ -20,6 +20,8 @@ pub struct Instance {
     destroy: Option<vk::PFN_vkDestroyInstance>,
     /// Present if the application enabled `VK_EXT_debug_utils`.
     submit_message: Option<vk::PFN_vkSubmitDebugUtilsMessageEXT>,
+    pub device_extensions: vk::PFN_vkEnumerateDeviceExtensionProperties,
+    /// Absent before Vulkan 1.1.
     pub queries: Option<Queries>,
 }
 
@@ -29,7 +31,6 @@ pub struct Queries {
     pub properties: vk::PFN_vkGetPhysicalDeviceProperties,
     pub properties2: vk::PFN_vkGetPhysicalDeviceProperties2,
     pub features2: vk::PFN_vkGetPhysicalDeviceFeatures2,
-    pub extensions: vk::PFN_vkEnumerateDeviceExtensionProperties,
 }
 
 impl Instance {
@@ -84,7 +85,6 @@ unsafe fn create_below(
                 properties: typed(find(c"vkGetPhysicalDeviceProperties"))?,
                 properties2: typed(find(c"vkGetPhysicalDeviceProperties2"))?,
                 features2: typed(find(c"vkGetPhysicalDeviceFeatures2"))?,
-                extensions: typed(find(c"vkEnumerateDeviceExtensionProperties"))?,
             })
         };
         let extensions = array(info.pp_enabled_extension_names, info.enabled_extension_count as usize);
@@ -96,11 +96,30 @@ unsafe fn create_below(
             get_proc_addr,
             destroy: typed(find(c"vkDestroyInstance")),
             submit_message: typed(find(c"vkSubmitDebugUtilsMessageEXT").filter(|_| debug_utils)),
+            device_extensions: typed(find(c"vkEnumerateDeviceExtensionProperties"))?,
             queries: queries(),
         };
         INSTANCES.insert(handle, instance);
         Some(result)
     }
+}
+
+/// Each layer must answer for itself, and this one has no extension.
+pub unsafe extern "system" fn device_extensions(
+    physical: vk::PhysicalDevice,
+    layer: *const c_char,
+    count: *mut u32,
+    out: *mut vk::ExtensionProperties,
+) -> vk::Result {
+    // SAFETY: the command's valid usage.
+    guard(None, || unsafe {
+        if layer.is_null() || CStr::from_ptr(layer) != vkguest::layer::NAME {
+            return Some((INSTANCES.get(physical)?.device_extensions)(physical, layer, count, out));
+        }
+        *count = 0;
+        Some(vk::Result::SUCCESS)
+    })
+    .unwrap_or(vk::Result::ERROR_UNKNOWN)
 }
 
 pub unsafe extern "system" fn destroy(handle: vk::Instance, allocator: *const vk::AllocationCallbacks<'_>) {

@@ -11,7 +11,7 @@ use ash::vk;
 use parking_lot::RwLock;
 
 use crate::ffi::guard;
-use crate::shaders::{module, object, pipeline};
+use crate::shaders::{module, object, pipeline, query};
 use crate::{chain, device, instance};
 
 const INTERFACE_VERSION: u32 = 2;
@@ -122,6 +122,9 @@ fn instance_hook(name: &CStr) -> vk::PFN_vkVoidFunction {
         b"vkGetInstanceProcAddr" => hook!(get_instance_proc_addr as vk::PFN_vkGetInstanceProcAddr),
         b"vkCreateInstance" => hook!(instance::create as vk::PFN_vkCreateInstance),
         b"vkDestroyInstance" => hook!(instance::destroy as vk::PFN_vkDestroyInstance),
+        b"vkEnumerateDeviceExtensionProperties" => {
+            hook!(instance::device_extensions as vk::PFN_vkEnumerateDeviceExtensionProperties)
+        }
         b"vkCreateDevice" => hook!(device::create as vk::PFN_vkCreateDevice),
         _ => None,
     }
@@ -140,6 +143,11 @@ fn device_hook(name: &CStr) -> vk::PFN_vkVoidFunction {
         b"vkCreateComputePipelines" => hook!(pipeline::create_compute_pipelines as vk::PFN_vkCreateComputePipelines),
         b"vkCreateGraphicsPipelines" => hook!(pipeline::create_graphics_pipelines as vk::PFN_vkCreateGraphicsPipelines),
         b"vkCreateShadersEXT" => hook!(object::create as vk::PFN_vkCreateShadersEXT),
+        b"vkGetPipelineKeyKHR" => hook!(query::pipeline_key as query::PipelineKeyFn),
+        b"vkCreatePipelineBinariesKHR" => hook!(query::create_binaries as query::CreateBinariesFn),
+        b"vkGetPipelineIndirectMemoryRequirementsNV" => {
+            hook!(query::indirect_memory as vk::PFN_vkGetPipelineIndirectMemoryRequirementsNV)
+        }
         _ => None,
     }
 }

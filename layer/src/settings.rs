@@ -51,6 +51,12 @@ impl Settings {
         settings
     }
 
+    /// Whether the dump folder is the replacement folder, by whatever path.
+    pub fn dumps_over_replacements(&self) -> bool {
+        let [dump, replace] = [&self.dump_dir, &self.replace_dir].map(|folder| folder.as_ref()?.canonicalize().ok());
+        dump == replace
+    }
+
     /// Runs `body` with its `tracing` events going to the layer's log.
     pub fn logged<T>(&self, body: impl FnOnce() -> T) -> T {
         tracing::dispatcher::with_default(&self.log, body)
@@ -95,7 +101,9 @@ impl Reader {
     }
 
     fn log(&mut self) -> Dispatch {
-        let filter = self.value("VKGUEST_LOG", "a filter such as `debug`", |text| EnvFilter::try_new(text).ok());
+        // Any word parses as a module's name, so without a level before it a slip would hide the errors.
+        let parse = |text: &str| EnvFilter::try_new(format!("warn,{text}")).ok();
+        let filter = self.value("VKGUEST_LOG", "a filter such as `debug`", parse);
         let file = path("VKGUEST_LOG_FILE").and_then(|path| {
             let complain = |error| self.complaints.push(format!("VKGUEST_LOG_FILE: cannot write {path:?}: {error}"));
             File::options().create(true).append(true).open(&path).map_err(complain).ok()

@@ -128,6 +128,7 @@ impl Payload {
     }
 
     /// Wraps a front end's `body` in a SPIR-V module that has no inputs or outputs.
+    #[cfg(test)]
     pub(crate) fn wrap(guest: Guest, stage: Stage, body: &[u8]) -> Vec<u32> {
         Self::wrap_with_interface(guest, stage, &Interface::default(), body)
     }

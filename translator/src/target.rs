@@ -1,14 +1,17 @@
 //! What the host device can do. Translation depends on nothing else about it.
 
+use ash::vk::ShaderStageFlags;
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, Result};
 
 macro_rules! features {
     ($($variant:ident = $name:literal,)*) => {
         /// Something that a device may lack. It prints as its name in the Vulkan specification.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum Feature {
-            $(#[doc = concat!("`", $name, "`")] $variant,)*
+            $(#[doc = concat!("`", $name, "`")] #[serde(rename = $name)] $variant,)*
         }
 
         impl Feature {
@@ -92,7 +95,8 @@ impl std::fmt::Display for Feature {
 }
 
 /// A set of [`Feature`]s.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Vec<Feature>", into = "Vec<Feature>")]
 pub struct Features(u128);
 
 impl Features {
@@ -113,8 +117,37 @@ impl FromIterator<Feature> for Features {
     }
 }
 
+impl From<Vec<Feature>> for Features {
+    fn from(features: Vec<Feature>) -> Self {
+        features.into_iter().collect()
+    }
+}
+
+impl From<Features> for Vec<Feature> {
+    fn from(features: Features) -> Self {
+        Feature::ALL.iter().copied().filter(|&feature| features.has(feature)).collect()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ShaderStageFlags")]
+struct StageBits(#[serde(getter = "StageBits::of")] u32);
+
+impl StageBits {
+    fn of(stages: &ShaderStageFlags) -> u32 {
+        stages.as_raw()
+    }
+}
+
+impl From<StageBits> for ShaderStageFlags {
+    fn from(bits: StageBits) -> Self {
+        Self::from_raw(bits.0)
+    }
+}
+
 /// The device to translate for. The default is a current desktop GPU with subgroups of 32.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Target {
     /// The features that are enabled on the device.
@@ -122,7 +155,8 @@ pub struct Target {
     /// The size of a compute shader's subgroups: a power of two.
     pub subgroup_size: u32,
     /// The stages that have subgroup operations.
-    pub subgroup_stages: ash::vk::ShaderStageFlags,
+    #[serde(with = "StageBits")]
+    pub subgroup_stages: ShaderStageFlags,
     /// `maxComputeSharedMemorySize`.
     pub max_shared_bytes: u32,
     /// Whether the device's `Fma` instruction rounds once. Vulkan lets it round twice.
@@ -148,7 +182,7 @@ impl Default for Target {
         Self {
             features: Feature::ALL.iter().copied().collect(),
             subgroup_size: 32,
-            subgroup_stages: ash::vk::ShaderStageFlags::ALL,
+            subgroup_stages: ShaderStageFlags::ALL,
             max_shared_bytes: 65536,
             fused_fma: true,
             helpers_can_load: true,

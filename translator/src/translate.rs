@@ -1,12 +1,15 @@
 //! From a payload to host code: lift, optimise, lower, emit.
 
-use crate::error::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
 use crate::ir::Program;
 use crate::payload::Guest;
 use crate::{Payload, Target, back, d3d, gcn, passes};
 
 /// Choices that change the output but not what it computes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Options {
     /// Runs the optimiser. On by default.
@@ -18,7 +21,7 @@ pub struct Options {
 }
 
 /// A vertex shader's output that is written to a second location too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct OutputCopy {
     /// The output's own location.
     pub from: u32,
@@ -107,6 +110,9 @@ pub fn disassemble(payload: &Payload) -> Result<String> {
 }
 
 fn compile(payload: &Payload, target: &Target, options: &Options) -> Result<(Program, passes::Choice)> {
+    if !target.subgroup_size.is_power_of_two() {
+        return Err(Error::invalid(format!("the subgroup size, {}, is not a power of two", target.subgroup_size)));
+    }
     let program = match payload.guest {
         Guest::Gcn => gcn::lift(&payload.body, payload.stage(), target)?,
         Guest::Direct3d => d3d::lift(payload)?,

@@ -1,5 +1,6 @@
 //! The shaders that commands take. Their kinds are told apart by content, not by name.
 
+use std::fs::read_to_string;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -65,7 +66,7 @@ impl Input {
             let stage = d3d::pack(&bytes, &Default::default()).with_context(|| path.display().to_string())?.stage();
             return Ok(Some(Self::Container(bytes, stage)));
         }
-        if ShaderFile::recognize(&bytes) {
+        if ShaderFile::recognise(&bytes) {
             let file = ShaderFile::parse(&bytes).with_context(|| path.display().to_string())?;
             return Ok(Some(Self::Ps4File(Box::new(file))));
         }
@@ -151,21 +152,38 @@ pub struct TargetArguments {
     /// Run a guest wave's lanes together even where that is proved needless
     #[arg(long)]
     exact_waves: bool,
-    /// The size of the device's subgroups
-    #[arg(long, value_name = "N", default_value_t = Target::default().subgroup_size, value_parser = subgroup_size)]
-    subgroup_size: u32,
+    /// The size of the device's subgroups [default: 32]
+    #[arg(long, value_name = "N", value_parser = subgroup_size)]
+    subgroup_size: Option<u32>,
     /// A feature that the device lacks, by its Vulkan name, such as shaderFloat64
     #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = feature)]
     without: Vec<vkguest::Feature>,
 }
 
+/// What the layer dumps beside a payload.
+#[derive(Default, serde::Deserialize)]
+struct Dumped {
+    target: Target,
+    options: Options,
+}
+
 impl TargetArguments {
-    pub fn settings(&self) -> (Target, Options) {
-        let (mut target, mut options) = (Target::default(), Options::default());
-        target.subgroup_size = self.subgroup_size;
+    /// The flags, on top of the device and the options that were dumped with `input`, if there are any.
+    pub fn settings(&self, input: &Path) -> Result<(Target, Options)> {
+        let beside = input.with_extension("json");
+        let read =
+            || Ok::<_, anyhow::Error>(serde_json::from_str(read_to_string(&beside)?.trim_start_matches('\u{feff}'))?);
+        let is_dump = input.extension() == Some("payload".as_ref()) && beside.is_file();
+        let Dumped { mut target, mut options } = if is_dump {
+            read().with_context(|| format!("cannot read {}", beside.display()))?
+        } else {
+            Dumped::default()
+        };
+        target.subgroup_size = self.subgroup_size.unwrap_or(target.subgroup_size);
         self.without.iter().for_each(|&feature| target.features.set(feature, false));
-        (options.optimise, options.exact_waves) = (!self.no_opt, self.exact_waves);
-        (target, options)
+        options.optimise &= !self.no_opt;
+        options.exact_waves |= self.exact_waves;
+        Ok((target, options))
     }
 }
 

@@ -37,7 +37,7 @@ fn inspect(input: &Input, stage: Stage, arguments: &Arguments) -> Result<()> {
         writeln!(out, "== {stage} resources\n\n{}", table(resources, &shader.registers))?;
     }
     if arguments.ir {
-        let (target, options) = arguments.target.settings();
+        let (target, options) = arguments.target.settings(&arguments.input.path)?;
         writeln!(out, "== {stage} IR\n\n{}", vkguest::translate_to_ir(&payload, &target, &options)?)?;
     }
     Ok(())

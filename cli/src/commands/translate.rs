@@ -59,7 +59,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let place = || path.display().to_string();
     let stage = input.one_stage(arguments.input.stage).with_context(place)?;
     let start = Instant::now();
-    let Translated { bytes, summary, notes } = translate(&input, stage, arguments).with_context(place)?;
+    let Translated { bytes, summary, notes } = translate(path, &input, stage, arguments).with_context(place)?;
     let time = start.elapsed() / arguments.repeat.get();
     notes.iter().for_each(|note| eprintln!("vkguest: note: {note}"));
     arguments.output.iter().try_for_each(|output| write_file(output, &bytes))?;
@@ -67,8 +67,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn translate(input: &Input, stage: Stage, arguments: &Arguments) -> Result<Translated> {
-    let (target, options) = arguments.target.settings();
+fn translate(path: &Path, input: &Input, stage: Stage, arguments: &Arguments) -> Result<Translated> {
+    let (target, options) = arguments.target.settings(path)?;
     let once = || {
         let shader = input.pack(stage)?;
         let payload = Payload::parse(&shader.words)?;
@@ -153,7 +153,7 @@ fn translate_member(path: &Path, arguments: &Arguments, tally: &Mutex<Tally>) {
     };
     let wanted = arguments.input.stage.map(Stage::from);
     for stage in stages.into_iter().filter(|&stage| wanted.is_none_or(|wanted| wanted == stage)) {
-        let result = translate(&input, stage, arguments).and_then(|translated| {
+        let result = translate(path, &input, stage, arguments).and_then(|translated| {
             let Some(folder) = &arguments.output else { return Ok(()) };
             let mut output = folder.join(relative).into_os_string();
             output.push(format!(".{stage}.{}", if arguments.to == Language::Spirv { "spv" } else { "glsl" }));

@@ -242,6 +242,8 @@ impl Switch {
 /// Whether turning `feature` on would make a valid application invalid.
 fn would_break(feature: Feature, device: &Physical, request: &Request<'_>, enabled: Features) -> bool {
     match feature {
+        // It changes the size of a buffer's descriptor.
+        Feature::RobustBufferAccess if request.has_extension(ext::descriptor_buffer::NAME) => true,
         Feature::RobustBufferAccess => updates_buffers_after_bind(request) && !has_robust_update_after_bind(device),
         Feature::RobustBufferAccess2 => !enabled.has(Feature::RobustBufferAccess),
         Feature::BufferDeviceAddress => request.has_extension(ext::buffer_device_address::NAME),

@@ -19,6 +19,7 @@ use crate::ffi::guard;
 use crate::instance::{INSTANCES, Instance};
 use crate::jobs::{Job, Jobs, Work};
 use crate::loader::{Registry, take_link, typed};
+use crate::shaders::query;
 
 pub static DEVICES: Registry<Device> = Registry::new();
 
@@ -44,6 +45,9 @@ pub struct Next {
     pub create_shaders: Option<vk::PFN_vkCreateShadersEXT>,
     pub module_identifier: Option<vk::PFN_vkGetShaderModuleIdentifierEXT>,
     pub create_info_identifier: Option<vk::PFN_vkGetShaderModuleCreateInfoIdentifierEXT>,
+    pub pipeline_key: Option<query::PipelineKeyFn>,
+    pub create_binaries: Option<query::CreateBinariesFn>,
+    pub indirect_memory: Option<vk::PFN_vkGetPipelineIndirectMemoryRequirementsNV>,
 }
 
 impl Next {
@@ -61,6 +65,9 @@ impl Next {
                 create_shaders: typed(find(c"vkCreateShadersEXT")),
                 module_identifier: typed(find(c"vkGetShaderModuleIdentifierEXT")),
                 create_info_identifier: typed(find(c"vkGetShaderModuleCreateInfoIdentifierEXT")),
+                pipeline_key: typed(find(c"vkGetPipelineKeyKHR")),
+                create_binaries: typed(find(c"vkCreatePipelineBinariesKHR")),
+                indirect_memory: typed(find(c"vkGetPipelineIndirectMemoryRequirementsNV")),
             })
         }
     }
@@ -118,8 +125,7 @@ unsafe fn create_below(
             }
         };
         if result == vk::Result::SUCCESS {
-            let settings = &instance.settings;
-            let work = Work { settings: settings.clone(), capabilities: capabilities.clone() };
+            let work = Work::new(instance.settings.clone(), capabilities.clone());
             let device = Device {
                 handle: *out,
                 instance: instance.clone(),

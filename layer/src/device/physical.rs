@@ -33,10 +33,10 @@ impl Physical {
         unsafe {
             (queries.properties)(handle, &mut properties);
             let mut count = 0;
-            if (queries.extensions)(handle, null(), &mut count, null_mut()) == vk::Result::SUCCESS {
+            if (instance.device_extensions)(handle, null(), &mut count, null_mut()) == vk::Result::SUCCESS {
                 extensions.resize(count as usize, vk::ExtensionProperties::default());
                 // Entries that a failure leaves empty match no name.
-                let _ = (queries.extensions)(handle, null(), &mut count, extensions.as_mut_ptr());
+                let _ = (instance.device_extensions)(handle, null(), &mut count, extensions.as_mut_ptr());
             }
         }
         let version = properties.api_version.min(instance.api_version);

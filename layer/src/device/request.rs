@@ -14,6 +14,10 @@ use crate::chain;
 use crate::ffi::{array, names_hold};
 use crate::loader::LayerCreateInfo;
 
+// Structures with one 32-bit member that ash does not have.
+const PIPELINE_BINARY_CACHE_CONTROL: vk::StructureType = vk::StructureType::from_raw(1_000_483_008);
+const EXTERNAL_COMPUTE_QUEUES: vk::StructureType = vk::StructureType::from_raw(1_000_556_000);
+
 /// A `VkBool32` in a feature structure.
 #[derive(Clone, Copy)]
 pub struct Field {
@@ -174,6 +178,7 @@ impl<'a> Request<'a> {
             Type::DEVICE_QUEUE_SHADER_CORE_CONTROL_CREATE_INFO_ARM => {
                 size_of::<vk::DeviceQueueShaderCoreControlCreateInfoARM<'_>>()
             }
+            PIPELINE_BINARY_CACHE_CONTROL | EXTERNAL_COMPUTE_QUEUES => size_of::<vk::BaseInStructure<'_>>() + 4,
             _ => self.device.feature_structure_size(s_type).ok_or(s_type)?,
         })
     }

@@ -18,7 +18,7 @@ struct Entry<V> {
     used: u64,
 }
 
-impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
+impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     pub fn new(budget: usize) -> Self {
         Self { entries: HashMap::new(), order: BTreeMap::new(), clock: 0, bytes: 0, budget }
     }
@@ -28,15 +28,15 @@ impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
         self.order.remove(&entry.used);
         self.clock += 1;
         entry.used = self.clock;
-        self.order.insert(self.clock, *key);
+        self.order.insert(self.clock, key.clone());
         Some(entry.value.clone())
     }
 
     /// Adds a key that the cache does not have.
     pub fn insert(&mut self, key: K, value: V, bytes: usize) {
         self.clock += 1;
-        self.order.insert(self.clock, key);
-        self.entries.insert(key, Entry { value, bytes: 0, used: self.clock });
+        self.order.insert(self.clock, key.clone());
+        self.entries.insert(key.clone(), Entry { value, bytes: 0, used: self.clock });
         self.resize(&key, bytes);
     }
 

@@ -5,7 +5,6 @@ mod cache;
 mod pool;
 mod work;
 
-use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -18,27 +17,54 @@ pub use self::work::Work;
 use crate::ffi::catch;
 
 /// What a job costs the cache besides its code.
-const JOB_OVERHEAD_BYTES: usize = 256;
+const JOB_OVERHEAD_BYTES: usize = 512;
 
 /// Host code for a payload.
 pub struct Translated {
-    pub spirv: Vec<u32>,
+    pub key: Key,
+    pub spirv: Arc<[u32]>,
     pub stage: Stage,
     /// Whether it needs full subgroups of the target's size.
     pub whole_wave: bool,
     /// What a pixel shader needs its vertex shader to write twice.
     pub needed_copies: Vec<OutputCopy>,
-    /// A vertex shader's payload, from which a version with such copies can be made.
-    vertex_payload: Option<Payload>,
+    /// A vertex shader's source, from which a version with such copies can be made.
+    vertex_source: Option<Arc<Source>>,
 }
 
 /// A failure is a message that names the shader and the cause.
 pub type Outcome = Result<Translated, String>;
 
-struct Input {
+/// Tells a device's jobs apart. It prints as the name that logs, dumps and replacements use.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    hash: PayloadHash,
+    copies: Vec<OutputCopy>,
+}
+
+impl From<PayloadHash> for Key {
+    fn from(hash: PayloadHash) -> Self {
+        Self { hash, copies: Vec::new() }
+    }
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.hash.fmt(f)?;
+        self.copies.iter().try_for_each(|copy| write!(f, "-{}to{}", copy.from, copy.to))
+    }
+}
+
+struct Source {
     payload: Payload,
     /// The module as it came, if it is to be dumped.
     words: Vec<u32>,
+}
+
+impl Source {
+    fn bytes(&self) -> usize {
+        self.payload.size() + size_of_val(&self.words[..])
+    }
 }
 
 #[derive(Default)]
@@ -46,7 +72,7 @@ pub struct Job {
     /// Absent if the payload is damaged.
     hash: Option<PayloadHash>,
     /// Whoever takes this must set `outcome`.
-    input: Mutex<Option<Input>>,
+    input: Mutex<Option<(Key, Arc<Source>)>>,
     /// Whether a worker was free for it, so that it is not waiting in line.
     has_worker: AtomicBool,
     outcome: OnceLock<Outcome>,
@@ -71,7 +97,7 @@ pub struct Jobs {
 
 struct Shared {
     work: Work,
-    cache: Mutex<Cache<PayloadHash, Arc<Job>>>,
+    cache: Mutex<Cache<Key, Arc<Job>>>,
 }
 
 impl Jobs {
@@ -83,23 +109,32 @@ impl Jobs {
 
     /// The job for a module that claims to be a payload. It never waits for a translation.
     pub fn submit(&self, words: &[u32]) -> Arc<Job> {
-        let payload = match Payload::parse(words) {
-            Ok(payload) => payload,
+        match Payload::parse(words) {
+            Ok(payload) => {
+                let words = if self.shared.work.settings.dump_dir.is_some() { words.to_vec() } else { Vec::new() };
+                self.queue(payload.hash().into(), Arc::new(Source { payload, words }))
+            }
             Err(error) => {
                 let outcome = Err(self.shared.work.refuse(words, &error));
-                return Arc::new(Job { outcome: outcome.into(), ..Job::default() });
+                Arc::new(Job { outcome: outcome.into(), ..Job::default() })
             }
-        };
-        let hash = payload.hash();
-        let dumped = self.shared.work.settings.dump_dir.is_some();
-        let input = Input { payload, words: if dumped { words.to_vec() } else { Vec::new() } };
+        }
+    }
 
+    /// The job for a version of a `vertex` shader that makes `copies`, if it has to make any.
+    pub fn submit_with_copies(&self, vertex: &Translated, copies: &[OutputCopy]) -> Option<Arc<Job>> {
+        let source = vertex.vertex_source.as_ref().filter(|_| !copies.is_empty())?;
+        Some(self.queue(Key { hash: vertex.key.hash, copies: copies.into() }, source.clone()))
+    }
+
+    fn queue(&self, key: Key, source: Arc<Source>) -> Arc<Job> {
         let mut cache = self.shared.cache.lock();
-        if let Some(job) = cache.get(&hash) {
+        if let Some(job) = cache.get(&key) {
             return job;
         }
-        let job = Arc::new(Job { hash: Some(hash), input: Mutex::new(Some(input)), ..Job::default() });
-        cache.insert(hash, job.clone(), JOB_OVERHEAD_BYTES + size_of_val(words));
+        let bytes = JOB_OVERHEAD_BYTES + source.bytes();
+        let job = Arc::new(Job { hash: Some(key.hash), input: Some((key.clone(), source)).into(), ..Job::default() });
+        cache.insert(key, job.clone(), bytes);
         drop(cache);
 
         // The queue keeps no job alive, so the cache's bound covers the backlog too.
@@ -111,21 +146,13 @@ impl Jobs {
 
     /// The job for a payload, if the cache has it.
     pub fn find(&self, hash: PayloadHash) -> Option<Arc<Job>> {
-        self.shared.cache.lock().get(&hash)
+        self.shared.cache.lock().get(&hash.into())
     }
 
     /// Runs a job on this thread if it is still waiting in line.
     pub fn hurry(&self, job: &Job) {
         if job.poll().is_none() && !job.has_worker.load(Ordering::Relaxed) {
             self.shared.run(job);
-        }
-    }
-
-    /// The code of a stage in a pipeline whose pixel shader needs `copies`. That is rare, so it is not kept.
-    pub fn with_copies<'a>(&self, translated: &'a Translated, copies: &[OutputCopy]) -> Result<Cow<'a, [u32]>, String> {
-        match translated.vertex_payload.as_ref().filter(|_| !copies.is_empty()) {
-            Some(payload) => self.shared.work.translate_with_copies(payload, copies).map(Cow::Owned),
-            None => Ok(Cow::Borrowed(&translated.spirv)),
         }
     }
 
@@ -138,19 +165,53 @@ impl Jobs {
 
 impl Shared {
     fn run(&self, job: &Job) {
-        self.run_with(job, |input| self.work.run(&input.payload, &input.words));
-    }
-
-    fn run_with(&self, job: &Job, work: impl FnOnce(&Input) -> Outcome) {
-        let Some(input) = job.input.lock().take() else { return };
-        let hash = input.payload.hash();
-        let outcome = catch(|| work(&input)).unwrap_or_else(|panic| Err(format!("shader {hash}: {panic}")));
-        let bytes = match job.outcome.get_or_init(|| outcome) {
-            Ok(translated) => {
-                translated.spirv.capacity() * 4 + translated.vertex_payload.as_ref().map_or(0, Payload::size)
-            }
+        let Some((key, source)) = job.input.lock().take() else { return };
+        let outcome = catch(|| self.work.run(&key, &source)).and_then(|outcome| outcome);
+        let outcome = outcome.map_err(|cause| format!("shader {key} ({}): {cause}", source.payload.stage()));
+        let bytes = match &outcome {
+            Ok(done) => size_of_val(&*done.spirv) + done.vertex_source.as_deref().map_or(0, Source::bytes),
             Err(message) => message.len(),
         };
-        self.cache.lock().resize(&hash, JOB_OVERHEAD_BYTES + bytes);
+        self.cache.lock().resize(&key, JOB_OVERHEAD_BYTES + bytes);
+        job.outcome.get_or_init(|| outcome);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use vkguest::{Options, Target, Translation, gcn};
+
+    use super::*;
+    use crate::device::Capabilities;
+    use crate::settings::Settings;
+
+    fn empty_shader(stage: Stage) -> Vec<u32> {
+        let end_program = |_, bytes: &mut [u8]| {
+            bytes.chunks_mut(4).for_each(|word| word.copy_from_slice(&0xbf81_0000_u32.to_le_bytes()));
+            true
+        };
+        let shader = gcn::Shader { stage, address: 0, user_data: &[], registers: &Default::default() };
+        gcn::pack(&shader, &end_program, &Default::default()).unwrap().payload().into()
+    }
+
+    fn panic_for_pixels(payload: &Payload, target: &Target, options: &Options) -> Result<Translation, vkguest::Error> {
+        assert!(payload.stage() != Stage::Pixel, "a bug");
+        vkguest::translate(payload, target, options)
+    }
+
+    #[test]
+    fn a_panic_fails_its_own_job_and_no_other() {
+        let mut settings = Settings::from_environment();
+        settings.threads = 1;
+        let capabilities = Capabilities { target: Target::default(), full_subgroups: false, size_control: false };
+        let mut work = Work::new(Arc::new(settings), Some(capabilities));
+        work.translate = panic_for_pixels;
+        let jobs = Jobs::new(work);
+
+        let [pixel, vertex] = [Stage::Pixel, Stage::Vertex].map(|stage| jobs.submit(&empty_shader(stage)));
+        // Waiting without hurrying leaves both to the one worker.
+        assert!(vertex.outcome.wait().is_ok());
+        let message = jobs.finish(&pixel).as_ref().err().unwrap();
+        assert!(message.ends_with("(ps): internal error: a bug"), "{message}");
     }
 }

@@ -2,14 +2,14 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{Cursor, ErrorKind};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Instant;
 use std::{fs, thread};
 
 use tracing::{debug, info, warn};
-use vkguest::{Lowering, OutputCopy, Payload, Stage};
+use vkguest::{Lowering, Options, Payload, Stage, Target, Translation};
 
-use super::{Outcome, Translated};
+use super::{Key, Outcome, Source, Translated};
 use crate::device::Capabilities;
 use crate::ffi::catch;
 use crate::settings::Settings;
@@ -18,18 +18,24 @@ const SPIRV_HEADER_WORDS: usize = 5;
 
 pub struct Work {
     pub settings: Arc<Settings>,
-    pub capabilities: Option<Capabilities>,
+    capabilities: Option<Capabilities>,
+    /// A test puts in one that panics.
+    pub(super) translate: fn(&Payload, &Target, &Options) -> Result<Translation, vkguest::Error>,
+    dump_warning: Once,
 }
 
 impl Work {
-    /// Translates a payload. `words` is the module that it came in, for the dump folder.
-    pub fn run(&self, payload: &Payload, words: &[u32]) -> Outcome {
-        let outcome = self.settings.logged(|| self.translate_or_replace(payload, words));
-        outcome.map_err(|cause| format!("shader {} ({}): {cause}", payload.hash(), payload.stage()))
+    pub fn new(settings: Arc<Settings>, capabilities: Option<Capabilities>) -> Self {
+        Self { settings, capabilities, translate: vkguest::translate, dump_warning: Once::new() }
+    }
+
+    /// Translates a payload. A failure is its cause alone.
+    pub(super) fn run(&self, key: &Key, source: &Arc<Source>) -> Outcome {
+        self.settings.logged(|| self.translate_or_replace(key, source))
     }
 
     /// Dumps a module that could not be unwrapped, and gives the message for it.
-    pub fn refuse(&self, words: &[u32], error: &vkguest::Error) -> String {
+    pub(super) fn refuse(&self, words: &[u32], error: &vkguest::Error) -> String {
         let mut hasher = DefaultHasher::new();
         words.hash(&mut hasher);
         let name = format!("unreadable-{:016x}", hasher.finish());
@@ -37,64 +43,56 @@ impl Work {
         format!("shader {name}: {error}")
     }
 
-    fn translate_or_replace(&self, payload: &Payload, words: &[u32]) -> Outcome {
-        let capabilities = self.capabilities.as_ref().ok_or("the device lacks Vulkan 1.1")?;
-        let (target, options) = (&capabilities.target, &self.settings.options);
-        let (hash, stage) = (payload.hash().to_string(), payload.stage());
-        self.dump(&hash, "payload", || Some(bytemuck::cast_slice(words)));
-        let replacement = self.replacement(&hash)?;
+    fn translate_or_replace(&self, key: &Key, source: &Arc<Source>) -> Outcome {
+        let target = &self.capabilities.as_ref().ok_or("the device lacks Vulkan 1.1")?.target;
+        let (name, payload, mut options) = (key.to_string(), &source.payload, self.settings.options.clone());
+        options.output_copies.clone_from(&key.copies);
+        self.dump(&name, "payload", || Some(bytemuck::cast_slice(&source.words)));
+        self.dump(&name, "json", || Some(format!("{:#}\n", serde_json::json!({"target": target, "options": options}))));
+        let replacement = self.replacement(&name)?;
 
-        let start = Instant::now();
-        let result = catch(|| vkguest::translate(payload, target, options).map_err(|error| error.to_string()));
-        let result = result.and_then(|result| result);
-        let micros = start.elapsed().as_micros();
-        let thread = thread::current();
-        let thread = thread.name().unwrap_or("application");
+        let result = self.translate_and_log(&name, payload, target, &options);
         match &result {
-            Ok(translation) => {
-                let (spirv_bytes, lowering) = (translation.spirv.len() * 4, translation.lowering);
-                let (payload_bytes, reason) = (payload.size(), &translation.reason);
-                debug!(%hash, %stage, payload_bytes, spirv_bytes, %lowering, reason, %thread, micros, "translated");
-                // The dump folder may be the replacement folder, where this file has been edited.
-                if replacement.is_none() || self.settings.dump_dir != self.settings.replace_dir {
-                    self.dump(&hash, "spv", || Some(bytemuck::cast_slice(&translation.spirv)));
-                }
-            }
-            Err(cause) => {
-                debug!(%hash, %stage, payload_bytes = payload.size(), cause, %thread, micros, "failed");
-                self.dump(&hash, "error", || Some(format!("{cause}\n{}\n", self.command(&hash, capabilities))));
-            }
+            // The dump folder may be the replacement folder, where this file has been edited.
+            Ok(_) if replacement.is_some() && self.settings.dumps_over_replacements() => {}
+            Ok(translation) => self.dump(&name, "spv", || Some(bytemuck::cast_slice(&translation.spirv))),
+            Err(cause) => self.dump(&name, "error", || Some(format!("{cause}\n"))),
         }
-        self.dump(&hash, "s", || vkguest::disassemble(payload).ok());
-        self.dump(&hash, "ir", || vkguest::translate_to_ir(payload, target, options).ok());
-        self.dump(&hash, "glsl", || vkguest::translate_to_glsl(payload, target, options).ok());
+        self.dump(&name, "s", || vkguest::disassemble(payload).ok());
+        self.dump(&name, "ir", || vkguest::translate_to_ir(payload, target, &options).ok());
+        if replacement.is_none() {
+            self.dump(&name, "glsl", || vkguest::translate_to_glsl(payload, target, &options).ok());
+        }
 
         let whole_wave = result.as_ref().is_ok_and(|translation| translation.lowering == Lowering::WholeWave);
         let needed_copies = result.as_ref().map(|translation| translation.needed_copies.clone()).unwrap_or_default();
-        let vertex_payload = (stage == Stage::Vertex).then(|| payload.clone());
-        let mut spirv = replacement.map_or_else(|| result.map(|translation| translation.spirv), Ok)?;
-        spirv.shrink_to_fit();
-        Ok(Translated { spirv, stage, whole_wave, needed_copies, vertex_payload })
+        let spirv = replacement.map_or_else(|| result.map(|translation| translation.spirv), Ok)?.into();
+        let stage = payload.stage();
+        let vertex_source = (stage == Stage::Vertex).then(|| source.clone());
+        Ok(Translated { key: key.clone(), spirv, stage, whole_wave, needed_copies, vertex_source })
     }
 
-    pub fn translate_with_copies(&self, payload: &Payload, copies: &[OutputCopy]) -> Result<Vec<u32>, String> {
-        let capabilities = self.capabilities.as_ref().ok_or("the device lacks Vulkan 1.1")?;
-        let mut options = self.settings.options.clone();
-        options.output_copies = copies.into();
-        let translation = catch(|| vkguest::translate(payload, &capabilities.target, &options))?;
-        Ok(translation.map_err(|error| error.to_string())?.spirv)
-    }
-
-    /// The command that translates a dumped payload as this device did.
-    fn command(&self, hash: &str, capabilities: &Capabilities) -> String {
-        let (options, lacking) = (&self.settings.options, capabilities.lacking());
-        format!(
-            "vkguest translate {hash}.payload -o {hash}.spv --subgroup-size {}{}{lacking}{}{}",
-            capabilities.target.subgroup_size,
-            if lacking.is_empty() { "" } else { " --without " },
-            if options.exact_waves { " --exact-waves" } else { "" },
-            if options.optimise { "" } else { " --no-opt" },
-        )
+    fn translate_and_log(
+        &self,
+        hash: &str,
+        payload: &Payload,
+        target: &Target,
+        options: &Options,
+    ) -> Result<Translation, String> {
+        let start = Instant::now();
+        // A panic is caught here too, so that it is dumped and can be replaced as any failure can.
+        let result = catch(|| (self.translate)(payload, target, options).map_err(|error| error.to_string()));
+        let result = result.and_then(|result| result);
+        let (micros, thread) = (start.elapsed().as_micros(), thread::current());
+        let (stage, payload_bytes, thread) = (payload.stage(), payload.size(), thread.name().unwrap_or("application"));
+        match &result {
+            Ok(Translation { spirv, lowering, reason, .. }) => {
+                let spirv_bytes = size_of_val(&spirv[..]);
+                debug!(%hash, %stage, payload_bytes, spirv_bytes, %lowering, reason, %thread, micros, "translated");
+            }
+            Err(cause) => debug!(%hash, %stage, payload_bytes, cause, %thread, micros, "failed"),
+        }
+        result
     }
 
     fn replacement(&self, hash: &str) -> Result<Option<Vec<u32>>, String> {
@@ -117,7 +115,7 @@ impl Work {
         let Ok(Some(contents)) = catch(contents) else { return };
         let path = folder.join(format!("{name}.{extension}"));
         if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, contents)) {
-            warn!("VKGUEST_DUMP_DIR: cannot write {path:?}: {error}");
+            self.dump_warning.call_once(|| warn!("VKGUEST_DUMP_DIR: cannot write {path:?}: {error}"));
         }
     }
 }

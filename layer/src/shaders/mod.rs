@@ -3,13 +3,13 @@
 pub mod module;
 pub mod object;
 pub mod pipeline;
+pub mod query;
 
-use std::borrow::Cow;
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 
 use ash::vk;
-use vkguest::{OutputCopy, Payload};
+use vkguest::Payload;
 
 use crate::chain;
 use crate::device::Device;
@@ -30,9 +30,41 @@ unsafe fn submit_if_payload(device: &Device, code: *const u32, size: usize) -> O
     Payload::recognise(words).then(|| device.jobs.submit(words))
 }
 
+/// A stage whose code is a payload.
+struct Guest {
+    /// Its place among a pipeline's stages, or in a batch of shader objects.
+    index: usize,
+    stage: vk::ShaderStageFlags,
+    job: Arc<Job>,
+    /// Whether it is a pixel shader that gets the copies that it needs.
+    has_copies: bool,
+}
+
+impl Guest {
+    fn new(index: usize, stage: vk::ShaderStageFlags, job: Arc<Job>) -> Self {
+        Self { index, stage, job, has_copies: false }
+    }
+}
+
+/// Takes two stages that are linked to no other. If they are a vertex and a pixel shader, the first
+/// becomes a version that makes the copies that the second needs.
+fn link(device: &Device, first: &mut Guest, second: &mut Guest) {
+    let (vertex, pixel) = match (first.stage, second.stage) {
+        (vk::ShaderStageFlags::VERTEX, vk::ShaderStageFlags::FRAGMENT) => (first, second),
+        (vk::ShaderStageFlags::FRAGMENT, vk::ShaderStageFlags::VERTEX) => (second, first),
+        _ => return,
+    };
+    pixel.has_copies = true;
+    if let (Ok(plain), Ok(reader)) = (device.jobs.finish(&vertex.job), device.jobs.finish(&pixel.job))
+        && let Some(job) = device.jobs.submit_with_copies(plain, &reader.needed_copies)
+    {
+        vertex.job = job;
+    }
+}
+
 /// What to give the driver in place of a guest stage.
-struct Substitute<'a> {
-    spirv: Cow<'a, [u32]>,
+struct Substitute {
+    spirv: Arc<[u32]>,
     /// Whether the stage may not have subgroups of varying size.
     fixed_subgroups: bool,
     /// Whether the stage must ask for full subgroups.
@@ -41,46 +73,37 @@ struct Substitute<'a> {
     required_size: Option<Box<RequiredSize>>,
 }
 
-impl<'a> Substitute<'a> {
-    /// Waits for `job`, and fits its code to a stage. A failure is reported before this returns.
-    ///
-    /// `copies` are those that the pixel shader needs, if a guest vertex shader feeds it in the same pipeline.
+impl Substitute {
+    /// Waits for a stage's code, and fits it to the stage. A failure is reported before this returns.
     ///
     /// # Safety
     /// `p_next` is the stage's chain.
-    unsafe fn new(
-        device: &Device,
-        job: &'a Job,
-        stage: vk::ShaderStageFlags,
-        p_next: *const c_void,
-        copies: Option<&[OutputCopy]>,
-    ) -> Option<Self> {
-        let result = device.jobs.finish(job).as_ref().map_err(String::clone).and_then(|translated| {
-            let name =
-                |cause| format!("shader {}: {cause}", job.hash().map(|hash| hash.to_string()).unwrap_or_default());
-            // SAFETY: the caller's promise.
-            Self::fit(device, translated, stage, unsafe { chain::find(p_next) }, p_next, copies).map_err(name)
+    unsafe fn new(device: &Device, guest: &Guest, p_next: *const c_void) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        let asked = unsafe { chain::find(p_next) };
+        let result = device.jobs.finish(&guest.job).as_ref().map_err(String::clone).and_then(|translated| {
+            let name = |cause| format!("shader {} ({}): {cause}", translated.key, translated.stage);
+            Self::fit(device, translated, guest, asked, p_next).map_err(name)
         });
         result.inspect_err(|message| report(device, message)).ok()
     }
 
     fn fit(
         device: &Device,
-        translated: &'a Translated,
-        stage: vk::ShaderStageFlags,
+        translated: &Translated,
+        guest: &Guest,
         asked: Option<&RequiredSize>,
         p_next: *const c_void,
-        copies: Option<&[OutputCopy]>,
     ) -> Result<Self, String> {
         let packed_for = translated.stage.vk_flags();
-        if stage != packed_for {
-            return Err(format!("it was packed for the {packed_for:?} stage but is used as {stage:?}"));
+        if guest.stage != packed_for {
+            return Err(format!("it was packed for the {packed_for:?} stage but is used as {:?}", guest.stage));
         }
-        if let (Some(copy), None) = (translated.needed_copies.first(), copies) {
-            let need = "fragmentShaderBarycentric, or a guest vertex shader just before it in the same pipeline";
+        if let Some(copy) = translated.needed_copies.first().filter(|_| !guest.has_copies) {
+            let need = "fragmentShaderBarycentric, or a guest vertex shader that is created together with it";
             return Err(format!("it interpolates location {} in two ways, which needs {need}", copy.from));
         }
-        let spirv = device.jobs.with_copies(translated, copies.unwrap_or_default())?;
+        let spirv = translated.spirv.clone();
         let Some(capabilities) = device.capabilities.as_ref().filter(|_| translated.whole_wave) else {
             return Ok(Self { spirv, fixed_subgroups: false, full_subgroups: false, required_size: None });
         };
@@ -133,10 +156,4 @@ unsafe fn null_handles<'a, Handle: vk::Handle>(out: *mut Handle, count: u32) -> 
         out.write_bytes(0, count as usize);
         std::slice::from_raw_parts_mut(out, count as usize)
     }
-}
-
-/// A batch's result: an error outranks a status such as `VK_PIPELINE_COMPILE_REQUIRED`.
-fn worse(first: vk::Result, second: vk::Result) -> vk::Result {
-    let rank = |result: vk::Result| (result.as_raw() < 0, result != vk::Result::SUCCESS);
-    if rank(second) > rank(first) { second } else { first }
 }

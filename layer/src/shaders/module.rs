@@ -14,12 +14,13 @@ use crate::device::{self, Device};
 use crate::ffi::{array, copy_text};
 use crate::jobs::Job;
 
-/// An empty compute shader. The payload itself will not do, because it may be damaged. No two are
-/// equal, because a driver may give equal objects one handle.
+/// No two modules' placeholders are equal, because a driver may give equal objects one handle.
+static SERIAL: AtomicU32 = AtomicU32::new(0);
+
+/// An empty compute shader. The payload itself will not do, because it may be damaged.
 #[rustfmt::skip]
-fn placeholder() -> [u32; 38] {
-    static SERIAL: AtomicU32 = AtomicU32::new(0);
-    let (serial, main) = (SERIAL.fetch_add(1, Ordering::Relaxed), u32::from_le_bytes(*b"main"));
+fn placeholder(serial: u32) -> [u32; 38] {
+    let main = u32::from_le_bytes(*b"main");
     [
         0x0723_0203, 0x0001_0000, 0, 5, 0,
         0x0002_0011, 1,              // OpCapability Shader
@@ -48,7 +49,8 @@ pub unsafe extern "system" fn create(
             let Some(job) = submit_if_payload(device, (*info).p_code, (*info).code_size) else {
                 return (device.next.create_module)(handle, info, allocator, out);
             };
-            let result = (device.next.create_module)(handle, &(*info).code(&placeholder()), allocator, out);
+            let code = placeholder(SERIAL.fetch_add(1, Ordering::Relaxed));
+            let result = (device.next.create_module)(handle, &(*info).code(&code), allocator, out);
             if result == vk::Result::SUCCESS {
                 device.modules.write().insert(*out, job);
             }
@@ -113,7 +115,7 @@ pub unsafe extern "system" fn create_info_identifier(
 /// shader that failed it names a placeholder, from which no pipeline is ever made.
 unsafe fn identify(device: &Device, job: &Job, out: *mut vk::ShaderModuleIdentifierEXT<'_>) {
     let Some(next) = device.next.create_info_identifier else { return };
-    let placeholder = placeholder();
+    let placeholder = placeholder(0);
     let code = device.jobs.finish(job).as_ref().map_or(&placeholder[..], |translated| &translated.spirv);
     // SAFETY: the device is live, and `out` is the application's structure.
     unsafe { next(device.handle, &vk::ShaderModuleCreateInfo::default().code(code), out) }

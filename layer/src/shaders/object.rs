@@ -1,10 +1,10 @@
 //! `VK_EXT_shader_object`. A shader that fails takes those that are linked to it along, and the rest
 //! of the batch is created.
 
-use ash::vk;
+use ash::vk::{self, Handle};
 
-use super::{ENTRY_POINT, Substitute, create_some, null_handles, submit_if_payload, worse};
-use crate::device;
+use super::{ENTRY_POINT, Guest, Substitute, create_some, link, null_handles, submit_if_payload};
+use crate::device::{self, Device};
 use crate::ffi::array;
 
 type Info<'a> = vk::ShaderCreateInfoEXT<'a>;
@@ -19,44 +19,62 @@ pub unsafe extern "system" fn create(
     allocator: *const vk::AllocationCallbacks<'_>,
     out: *mut vk::ShaderEXT,
 ) -> vk::Result {
-    // SAFETY: the command's valid usage, by which SPIR-V is aligned to 4 bytes. `substitutes`
-    // outlives the call that reads from it.
+    // SAFETY: the command's valid usage, by which SPIR-V is aligned to 4 bytes.
     unsafe {
         device::with(handle, FAILURE, |device| {
             let Some(create) = device.next.create_shaders else { return FAILURE };
             let next = |count, infos, out| create(handle, count, infos, allocator, out);
             let entries = array(infos, count as usize);
-            let job = |info: &Info<'_>| match info.code_type {
-                vk::ShaderCodeTypeEXT::SPIRV => submit_if_payload(device, info.p_code.cast(), info.code_size),
-                _ => None,
+            let is_spirv = |(_, info): &(_, &Info<'_>)| info.code_type == vk::ShaderCodeTypeEXT::SPIRV;
+            let guest = |(index, info): (_, &Info<'_>)| {
+                Some(Guest::new(index, info.stage, submit_if_payload(device, info.p_code.cast(), info.code_size)?))
             };
-            let jobs: Vec<_> = entries.iter().map(job).collect();
-            if jobs.iter().all(Option::is_none) {
+            let guests: Vec<_> = entries.iter().enumerate().filter(is_spirv).filter_map(guest).collect();
+            if guests.is_empty() {
                 return next(count, infos, out);
             }
-
-            let out = null_handles(out, count);
-            jobs.iter().flatten().for_each(|job| device.jobs.hurry(job));
-            let (mut ready, mut substitutes) = (Vec::new(), Vec::new());
-            let mut link_is_broken = false;
-            for (index, (info, job)) in entries.iter().zip(&jobs).enumerate() {
-                match job.as_ref().map(|job| Substitute::new(device, job, info.stage, info.p_next, None)) {
-                    None => ready.push((index, *info)),
-                    Some(None) => link_is_broken |= info.flags.contains(Flags::LINK_STAGE),
-                    Some(Some(substitute)) => {
-                        ready.push((index, substituted(*info, &substitute)));
-                        substitutes.push(substitute);
-                    }
-                }
-            }
-            let ours = if ready.len() == entries.len() { vk::Result::SUCCESS } else { FAILURE };
-            ready.retain(|(_, info)| !(link_is_broken && info.flags.contains(Flags::LINK_STAGE)));
-            worse(create_some(ready, out, next), ours)
+            create_with_guests(device, entries, guests, null_handles(out, count), next)
         })
     }
 }
 
-fn substituted<'a>(mut info: Info<'a>, substitute: &Substitute<'a>) -> Info<'a> {
+/// # Safety
+/// The entries are valid.
+unsafe fn create_with_guests<'a>(
+    device: &Device,
+    entries: &[Info<'a>],
+    mut guests: Vec<Guest>,
+    out: &mut [vk::ShaderEXT],
+    next: impl FnOnce(u32, *const Info<'a>, *mut vk::ShaderEXT) -> vk::Result,
+) -> vk::Result {
+    let is_linked = |index: &usize| entries[*index].flags.contains(Flags::LINK_STAGE);
+    guests.iter().for_each(|guest| device.jobs.hurry(&guest.job));
+    if (0..entries.len()).filter(is_linked).count() == 2
+        && let [first, second] = &mut guests.iter_mut().filter(|guest| is_linked(&guest.index)).collect::<Vec<_>>()[..]
+    {
+        link(device, first, second);
+    }
+
+    // The substitutes own what the changed entries point to.
+    let (mut infos, mut substitutes) = (Vec::from_iter(entries.iter().copied().map(Some)), Vec::new());
+    for guest in &guests {
+        let info = entries[guest.index];
+        // SAFETY: the caller's promise.
+        let substitute = unsafe { Substitute::new(device, guest, info.p_next) };
+        infos[guest.index] = substitute.as_ref().map(|substitute| substituted(info, substitute));
+        substitutes.extend(substitute);
+    }
+    if (0..entries.len()).filter(is_linked).any(|index| infos[index].is_none()) {
+        (0..entries.len()).filter(is_linked).for_each(|index| infos[index] = None);
+    }
+    let ready = infos.iter().enumerate().filter_map(|(index, info)| Some((index, (*info)?)));
+    let result = create_some(ready.collect(), out, next);
+    // The result is that of the first shader that is missing.
+    let is_ours = out.iter().position(|shader| shader.is_null()).is_some_and(|first| infos[first].is_none());
+    if is_ours { FAILURE } else { result }
+}
+
+fn substituted<'a>(mut info: Info<'a>, substitute: &Substitute) -> Info<'a> {
     info.p_next = substitute.chain(info.p_next);
     if substitute.fixed_subgroups {
         info.flags &= !Flags::ALLOW_VARYING_SUBGROUP_SIZE;

@@ -5,22 +5,19 @@
 //! left out of the batch, and the others are created as if it had failed in the driver.
 
 use std::ffi::c_void;
-use std::sync::Arc;
 
 use ash::vk::{self, Handle};
-use vkguest::OutputCopy;
 
-use super::{ENTRY_POINT, Substitute, create_some, module, null_handles, report, submit_if_payload, worse};
+use super::{ENTRY_POINT, Guest, Substitute, create_some, link, module, null_handles, report, submit_if_payload};
 use crate::chain;
 use crate::device::{self, Device};
 use crate::ffi::array;
-use crate::jobs::Job;
 
 type Stage<'a> = vk::PipelineShaderStageCreateInfo<'a>;
 type Flags = vk::PipelineCreateFlags;
 
 /// What the two kinds of create info have in common.
-trait CreateInfo<'a>: Copy {
+pub trait CreateInfo<'a>: Copy {
     /// The chain, the flags and the index of the base pipeline.
     fn common(&mut self) -> (*const c_void, &mut Flags, &mut i32);
 
@@ -29,6 +26,14 @@ trait CreateInfo<'a>: Copy {
     /// # Safety
     /// `self` is valid.
     unsafe fn stages(&self) -> &[Stage<'a>];
+
+    /// The stages of NVIDIA's shader groups, which stand in the chain, where they cannot be replaced.
+    ///
+    /// # Safety
+    /// `self` is valid.
+    unsafe fn group_stages(&self) -> Vec<Stage<'a>> {
+        Vec::new()
+    }
 
     /// Replaces the stages with as many others, which must outlive the use of `self`.
     fn set_stages(&mut self, stages: &[Stage<'a>]);
@@ -68,6 +73,15 @@ impl<'a> CreateInfo<'a> for vk::GraphicsPipelineCreateInfo<'a> {
         }
     }
 
+    unsafe fn group_stages(&self) -> Vec<Stage<'a>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let info = chain::find::<vk::GraphicsPipelineShaderGroupsCreateInfoNV<'a>>(self.p_next);
+            let groups = info.map_or(&[][..], |info| array(info.p_groups, info.group_count as usize));
+            groups.iter().flat_map(|group| array(group.p_stages, group.stage_count as usize)).copied().collect()
+        }
+    }
+
     fn set_stages(&mut self, stages: &[Stage<'a>]) {
         self.p_stages = stages.as_ptr();
     }
@@ -84,21 +98,24 @@ unsafe fn flags<'a>(mut info: impl CreateInfo<'a>) -> Flags {
     wide.map_or(*flags, |wide| Flags::from_raw(wide.flags.as_raw() as u32))
 }
 
-/// The guest stages of one entry: the index of each, and its job.
-type Guests = Vec<(usize, Arc<Job>)>;
-
-unsafe fn guests<'a>(device: &Device, info: &impl CreateInfo<'a>) -> Guests {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let job = |stage: &Stage<'_>| {
-            if !stage.module.is_null() {
-                return module::job(device, stage.module);
-            }
+/// The guests among `stages`, which are valid.
+unsafe fn guests(device: &Device, stages: &[Stage<'_>]) -> Vec<Guest> {
+    let job = |stage: &Stage<'_>| {
+        if !stage.module.is_null() {
+            return module::job(device, stage.module);
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
             let inline = chain::find::<vk::ShaderModuleCreateInfo<'_>>(stage.p_next)?;
             submit_if_payload(device, inline.p_code, inline.code_size)
-        };
-        info.stages().iter().enumerate().filter_map(|(index, stage)| Some((index, job(stage)?))).collect()
-    }
+        }
+    };
+    stages.iter().enumerate().filter_map(|(index, stage)| Some(Guest::new(index, stage.stage, job(stage)?))).collect()
+}
+
+unsafe fn has_guest_group<'a>(device: &Device, info: &impl CreateInfo<'a>) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { !guests(device, &info.group_stages()).is_empty() }
 }
 
 macro_rules! hook {
@@ -135,17 +152,18 @@ unsafe fn create<'a, Info: CreateInfo<'a>>(
     // SAFETY: the command's valid usage, and `batch` outlives the call that reads from it.
     unsafe {
         // All inline payloads are queued before the first is waited for.
-        let guests: Vec<_> = entries.iter().map(|info| guests(device, info)).collect();
-        if guests.iter().all(Vec::is_empty) {
+        let guests: Vec<_> = entries.iter().map(|info| guests(device, info.stages())).collect();
+        if guests.iter().all(Vec::is_empty) && !entries.iter().any(|info| has_guest_group(device, info)) {
             return next(entries.len() as u32, entries.as_ptr(), out);
         }
 
         let out = null_handles(out, entries.len() as u32);
         let returns_early = |index: usize| flags(entries[index]).contains(Flags::EARLY_RETURN_ON_FAILURE);
-        let mut batch = Batch { device, allocator, modules: Vec::new(), stages: Vec::new(), held: Vec::new() };
+        let mut batch = Batch::new(device, allocator);
         let (mut ready, mut failures) = (Vec::new(), Vec::new());
-        for (index, (info, guests)) in entries.iter().zip(&guests).enumerate() {
-            match batch.substitute(*info, guests).and_then(|info| rebase(device, info, &ready)) {
+        for (index, (info, guests)) in entries.iter().zip(guests).enumerate() {
+            let may_wait = !flags(*info).contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+            match batch.substitute(*info, guests, may_wait).and_then(|info| rebase(device, info, &ready)) {
                 Ok(info) => ready.push((index, info)),
                 Err(failure) => {
                     failures.push((index, failure));
@@ -162,11 +180,22 @@ unsafe fn create<'a, Info: CreateInfo<'a>>(
     }
 }
 
-/// If the stages are a guest vertex shader and a guest pixel shader, what the second needs the first to copy.
-fn needed_copies<'a>(device: &Device, stages: &[Stage<'_>], guests: &'a Guests) -> Option<&'a [OutputCopy]> {
-    let guest = |flag| guests.iter().find(|(index, _)| stages.len() == 2 && stages[*index].stage == flag);
-    let (_, pixel) = guest(vk::ShaderStageFlags::VERTEX).and(guest(vk::ShaderStageFlags::FRAGMENT))?;
-    Some(&device.jobs.finish(pixel).as_ref().ok()?.needed_copies)
+/// A batch's result: an error outranks a status such as `VK_PIPELINE_COMPILE_REQUIRED`.
+fn worse(first: vk::Result, second: vk::Result) -> vk::Result {
+    let rank = |result: vk::Result| (result.as_raw() < 0, result != vk::Result::SUCCESS);
+    if rank(second) > rank(first) { second } else { first }
+}
+
+/// Calls `user` with `info` as the driver would get it if a pipeline were created.
+pub unsafe fn with_translated<'a, Info: CreateInfo<'a>, T>(
+    device: &Device,
+    info: Info,
+    user: impl FnOnce(&Info) -> T,
+) -> Result<T, vk::Result> {
+    let mut batch = Batch::new(device, std::ptr::null());
+    // SAFETY: the caller's promise.
+    let info = unsafe { batch.substitute(info, guests(device, info.stages()), true) }?;
+    Ok(user(&info))
 }
 
 /// Points a derivative at its base's place among the entries that are `ready`.
@@ -199,49 +228,58 @@ struct Batch<'call, 'a> {
     allocator: *const vk::AllocationCallbacks<'call>,
     modules: Vec<vk::ShaderModule>,
     stages: Vec<Vec<Stage<'a>>>,
-    held: Vec<Substitute<'call>>,
+    held: Vec<Substitute>,
 }
 
 impl<'call, 'a> Batch<'call, 'a> {
+    fn new(device: &'call Device, allocator: *const vk::AllocationCallbacks<'call>) -> Self {
+        Self { device, allocator, modules: Vec::new(), stages: Vec::new(), held: Vec::new() }
+    }
+
     /// A copy of `info` with translated code in its guest stages.
     unsafe fn substitute<Info: CreateInfo<'a>>(
         &mut self,
         mut info: Info,
-        guests: &'call Guests,
+        mut guests: Vec<Guest>,
+        may_wait: bool,
     ) -> Result<Info, vk::Result> {
+        let device = self.device;
+        // SAFETY: the caller's promise.
+        if unsafe { has_guest_group(device, &info) } {
+            report(device, "a guest shader in a VkGraphicsShaderGroupCreateInfoNV is not supported");
+            return Err(vk::Result::ERROR_UNKNOWN);
+        }
         if guests.is_empty() {
             return Ok(info);
         }
+        let start = |guests: &[Guest]| {
+            if !may_wait && guests.iter().any(|guest| guest.job.poll().is_none()) {
+                return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
+            }
+            guests.iter().for_each(|guest| device.jobs.hurry(&guest.job));
+            Ok(())
+        };
+        start(&guests)?;
         // SAFETY: the caller's promise.
-        let (flags, mut stages) = unsafe { (flags(info), info.stages().to_vec()) };
-        if flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED)
-            && guests.iter().any(|(_, job)| job.poll().is_none())
-        {
-            return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
+        let mut stages = unsafe { info.stages() }.to_vec();
+        if let ([first, second], 2) = (&mut guests[..], stages.len()) {
+            link(device, first, second);
+            start(&guests)?;
         }
-        guests.iter().for_each(|(_, job)| self.device.jobs.hurry(job));
-        let copies = needed_copies(self.device, &stages, guests);
         // No stage is skipped after a failure, so that one attempt reports every error.
         // SAFETY: the caller's promise.
-        let results =
-            guests.iter().map(|(index, job)| unsafe { self.substitute_stage(&mut stages[*index], job, copies) });
+        let results = guests.iter().map(|guest| unsafe { self.substitute_stage(&mut stages[guest.index], guest) });
         results.map(|result| result.err().unwrap_or(vk::Result::SUCCESS)).fold(vk::Result::SUCCESS, worse).result()?;
         info.set_stages(&stages);
         self.stages.push(stages);
         Ok(info)
     }
 
-    unsafe fn substitute_stage(
-        &mut self,
-        stage: &mut Stage<'a>,
-        job: &'call Job,
-        copies: Option<&[OutputCopy]>,
-    ) -> Result<(), vk::Result> {
+    unsafe fn substitute_stage(&mut self, stage: &mut Stage<'a>, guest: &Guest) -> Result<(), vk::Result> {
         use vk::PipelineShaderStageCreateFlags as StageFlags;
         // SAFETY: the stage is valid, and so are the device and the allocator.
         let substitute = unsafe {
-            let substitute = Substitute::new(self.device, job, stage.stage, stage.p_next, copies)
-                .ok_or(vk::Result::ERROR_UNKNOWN)?;
+            let substitute = Substitute::new(self.device, guest, stage.p_next).ok_or(vk::Result::ERROR_UNKNOWN)?;
             let info = vk::ShaderModuleCreateInfo::default().code(&substitute.spirv);
             (self.device.next.create_module)(self.device.handle, &info, self.allocator, &mut stage.module).result()?;
             substitute

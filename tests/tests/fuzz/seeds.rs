@@ -18,7 +18,7 @@ pub fn seeds() -> Vec<(&'static str, Vec<u8>)> {
                 d3d::pack(&bytes, &Default::default()).ok().map(|packed| ("payload", unwrapped(packed.payload()))),
             );
             seeds.push(("d3d", bytes));
-        } else if gcn::ShaderFile::recognize(&bytes) {
+        } else if gcn::ShaderFile::recognise(&bytes) {
             seeds.push(("shader_file", bytes));
         } else if path.ends_with(MANIFEST) && path.starts_with(fixture("captures")) {
             let capture = Capture::load(path.parent().unwrap(), drop).unwrap();

@@ -57,7 +57,7 @@ fn pixel_file() -> Vec<u8> {
 }
 
 fn payload(bytes: &[u8]) -> Vec<u32> {
-    assert!(ShaderFile::recognize(bytes));
+    assert!(ShaderFile::recognise(bytes));
     ShaderFile::parse(bytes).unwrap().pack(&PackOptions::default()).unwrap().payload().to_vec()
 }
 
@@ -68,7 +68,7 @@ fn every_wrapping_of_a_file_gives_the_same_payload() {
     translate(&plain);
     assert!(payload(&[&[0; 36], &file[..]].concat()) == plain);
     assert!(payload(&[&file[..], b"names of uniforms"].concat()) == plain);
-    assert!(!ShaderFile::recognize(bytemuck::cast_slice(&plain)));
+    assert!(!ShaderFile::recognise(bytemuck::cast_slice(&plain)));
 }
 
 #[test]

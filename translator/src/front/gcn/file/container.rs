@@ -80,7 +80,7 @@ fn footer_offset(image: &[u8]) -> Option<usize> {
     by_token.into_iter().chain(0..image.len()).find(|&at| has_at(image, at, FOOTER_MAGIC))
 }
 
-pub(super) fn recognize(file: &[u8]) -> bool {
+pub(super) fn recognise(file: &[u8]) -> bool {
     word(file, 0) != Some(SPIRV_MAGIC) && (header_offset(file).is_some() || footer_offset(file).is_some())
 }
 

@@ -56,8 +56,8 @@ fn fetch_call(instruction: &Instruction) -> Option<(Sgprs, Sgprs)> {
 
 impl ShaderFile {
     /// Whether `bytes` bear the marks of a PS4 shader file. [`parse`](Self::parse) may still find it damaged.
-    pub fn recognize(bytes: &[u8]) -> bool {
-        container::recognize(bytes)
+    pub fn recognise(bytes: &[u8]) -> bool {
+        container::recognise(bytes)
     }
 
     /// Reads a file. Bytes after the shader are allowed.
