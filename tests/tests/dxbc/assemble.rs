@@ -182,8 +182,8 @@ fn instruction(line: &str) -> Vec<u32> {
         match info.shape.get(index) {
             Some(b'v') => words.push(position(SYSTEM_VALUES, piece).unwrap()),
             Some(b't') => words.push(position(RETURN_TYPES, piece).unwrap() * 0x1111),
-            Some(b'n' | b'x') | None => words.push(number(piece)),
-            Some(letter) => words.extend(operand(piece, letter.eq_ignore_ascii_case(&b'd'))),
+            Some(letter) if index < info.operands => words.extend(operand(piece, letter.eq_ignore_ascii_case(&b'd'))),
+            _ => words.push(number(piece)),
         }
     }
     if info.opcode == Opcode::Customdata {

@@ -2,7 +2,7 @@
 
 use vkguest::{Error, ErrorKind, Payload, d3d};
 
-use crate::assemble::assemble;
+use crate::assemble::{assemble, bytes, container};
 
 fn translate(container: &[u8]) -> Result<(), Error> {
     let payload = Payload::parse(d3d::pack(container, &Default::default())?.payload())?;
@@ -28,6 +28,8 @@ fn what_is_not_translated_is_named() {
             ("ps_5_0; mov r0.x, vCycleCounter.x", "vCycleCounter"),
             ("ps_5_0; abort", "abort"),
             ("gs_5_0; dcl_inputprimitive point; dcl_outputtopology pointlist; fcall", "class linkage"),
+            ("cs_5_0; dcl_uav_typed buffer u0, float; atomic_or u0, l(0), l(1)", "on a float texture"),
+            ("gs_5_0; dcl_inputprimitive patch1", "a geometry shader whose input is a patch"),
             ("ps_6_0", "Shader Model 6.0"),
         ],
     );
@@ -59,6 +61,8 @@ fn broken_code_is_refused_with_its_place() {
 fn each_limit_is_stated() {
     // Each subroutine calls the next twice.
     let doubling: String = (0..30).map(|n| format!("label label{n}; call label{0}; call label{0};", n + 1)).collect();
+    let samplers: String = (0..1025).map(|n| format!("dcl_sampler s{n};")).collect();
+    let distances: String = (0..3).map(|n| format!(".output SV_ClipDistance {n} {n}.xyz float;")).collect();
     refuses(
         ErrorKind::TooLarge,
         &[
@@ -69,8 +73,35 @@ fn each_limit_is_stated() {
             ("vs_4_0; dcl_indexable_temp 0, 0x40000000, 4", "65536 words"),
             ("cs_5_0; dcl_tgsm_structured g0, 16, 0x10000000", "32768 bytes"),
             ("cs_5_1; dcl_sampler s0[0][0x7fffffff], 0", "1048576 descriptors"),
+            (&format!("cs_5_0; {samplers}"), "1024 register ranges"),
+            ("cs_5_0; dcl_constantbuffer cb0[4097]", "4096 vectors in a constant buffer"),
+            (&format!("cs_5_0; customdata immediate_constant_buffer {}0", "0, ".repeat(16384)), "4096 vectors in its"),
+            (&format!("vs_4_0; {distances}"), "8 clip and cull distances"),
+            (&format!("vs_4_0; {}", ".input A 0 0.x float;".repeat(529)), "528 elements"),
+            ("hs_5_0; hs_fork_phase; dcl_hs_fork_phase_instance_count 129", "128 instances"),
+            ("ds_5_0; dcl_tessellator_domain tri; dcl_input_control_point_count 33", "32 control points"),
         ],
     );
+}
+
+#[test]
+fn a_small_shader_cannot_grow_without_bound() {
+    let calls: String = (0..12).map(|n| format!("label label{n}; call label{0}; call label{0};", n + 1)).collect();
+    let sums = "msad r0.xyzw, r0.xyzw, r0.yzwx, r0.zwxy;".repeat(16);
+    let listing =
+        format!("vs_5_0; .input A 0 0.xyzw uint; mov r0.xyzw, v0.xyzw; call label0; {calls} label label12; {sums}");
+    refuses(ErrorKind::TooLarge, &[(&listing, "2097152 scalar operations")]);
+}
+
+#[test]
+fn a_container_has_limits_that_its_debug_data_does_not_count_against() {
+    let code = (b"SHEX", bytes(&[0x5_0050, 2]));
+    let with =
+        |tag, count, size| translate(&container(&[vec![code.clone()], vec![(tag, vec![0; size]); count]].concat()));
+    assert_eq!(with(b"PRIV", 255, 0), Ok(()));
+    assert!(with(b"PRIV", 256, 0).unwrap_err().cause().contains("256 container parts"));
+    assert_eq!(with(b"SPDB", 1, 4 << 20), Ok(()));
+    assert!(with(b"ISGN", 1, 4 << 20).unwrap_err().cause().contains("4194304 bytes"));
 }
 
 #[test]

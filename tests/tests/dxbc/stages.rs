@@ -53,13 +53,14 @@ fn pixels_take_derivatives_discard_and_write_depth() {
         dcl_input_ps_siv noperspective v0.xy, position; dcl_output o0.xyzw; dcl_output oDepth; dcl_output oMask; dcl_temps 1
         mul r0.x, v0.x, v0.y; mad r0.y, v0.x, l(3.0), -v0.y
         deriv_rtx_fine o0.x, r0.x; deriv_rty_fine o0.y, r0.x; deriv_rtx_coarse o0.z, r0.y; deriv_rty o0.w, r0.y
-        mul oDepth, v0.x, l(0.125)
+        mul oDepth, v0.x, l(0.5)
         eq r0.zw, v0.xxxx, l(0, 0, 1.5, 2.5); discard_nz r0.z; not oMask, r0.w; ret";
     let mut scene = draw(&[FULL_SCREEN, pixel], 3, [4, 2]);
     let (color, depth) = (scene.target("R32G32B32A32_SFLOAT"), scene.depth_target());
     let expected = picture([4, 2], |x, y| if x == 0.0 || x == 3.0 { [y + 0.5, x + 0.5, 3.0, -1.0] } else { [0.0; 4] });
     check_floats(&scene, Translator::BOTH, color, &expected);
-    check_floats(&scene, Translator::BOTH, depth, &[0.0625, 0.0, 0.0, 0.4375].repeat(2));
+    // The last depth is clamped, which the peer leaves out.
+    check_floats(&scene, Translator::LAYER, depth, &[0.25, 0.0, 0.0, 1.0].repeat(2));
 }
 
 #[test]

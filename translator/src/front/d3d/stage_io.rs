@@ -266,6 +266,8 @@ impl<'a> StageIo<'a> {
         }
         for &(builtin, variable) in &self.unnumbered {
             let value = b.read(variable);
+            // Direct3D clamps a depth. Vulkan leaves one outside 0 to 1 undefined.
+            let value = if builtin == Builtin::FragDepth { b.op(Op::Saturate, value) } else { value };
             b.op(Op::Output(Io::Builtin(builtin), 0), (true, None, value));
         }
         // Direct3D's points are one pixel wide. Vulkan's have no size unless a vertex shader gives one.

@@ -296,11 +296,9 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn operand(&mut self, depth: u32) -> Result<Operand<'a>> {
         const IN_ORDER: u8 = 0b11_10_01_00;
+        const PLAIN_TEMP: u32 = 1 << 8 | File::Temp as u32;
         let start = self.0;
         let token = self.word()?;
-        let Some(&Some((file, _))) = FILES.get(bits(token, 12, 8) as usize) else {
-            return Err(Error::invalid(format!("{} is not a type of operand", bits(token, 12, 8))));
-        };
         let components = bits(token, 4, 8) as u8;
         let (selection, mask, swizzle) = match (bits(token, 0, 2), bits(token, 2, 2)) {
             (0 | 1, _) => (Selection::Scalar, 1, 0),
@@ -309,16 +307,36 @@ impl<'a> Reader<'a> {
             (2, 2) => (Selection::One, 1 << (components & 3), (components & 3) * 0b01_01_01_01),
             _ => return Err(Error::invalid("an operand selects its components in an unknown way")),
         };
-        let (mut last, mut modifiers) = (token, 0);
+        let (mut negate, mut absolute, mut offsets, mut relatives) = (false, false, [0; 3], [0; 3]);
+        // Most operands are a temporary with no modifier.
+        if token >> 12 == PLAIN_TEMP {
+            offsets[0] = self.word()?;
+            let (file, dimensions, words) = (File::Temp, 1, &start[..2]);
+            return Ok(Operand {
+                file,
+                selection,
+                mask,
+                swizzle,
+                negate,
+                absolute,
+                dimensions,
+                offsets,
+                relatives,
+                words,
+            });
+        }
+        let Some(&Some((file, _))) = FILES.get(bits(token, 12, 8) as usize) else {
+            return Err(Error::invalid(format!("{} is not a type of operand", bits(token, 12, 8))));
+        };
+        let mut last = token;
         while last & EXTENDED != 0 {
             last = self.word()?;
             if bits(last, 0, 6) == 1 {
-                modifiers = bits(last, 6, 2);
+                (negate, absolute) = (bits(last, 6, 1) != 0, bits(last, 7, 1) != 0);
             }
         }
 
         let dimensions = bits(token, 20, 2) as u8;
-        let (mut offsets, mut relatives) = ([0; 3], [0; 3]);
         for dimension in 0..dimensions.into() {
             match bits(token, 22 + 3 * dimension as u32, 3) {
                 0 => offsets[dimension] = self.word()?,
@@ -331,7 +349,7 @@ impl<'a> Reader<'a> {
             }
         }
         self.0 = self.0.get(immediate_words(file, selection)..).ok_or_else(cut_short)?;
-        let (negate, absolute, words) = (modifiers & 1 != 0, modifiers & 2 != 0, &start[..start.len() - self.0.len()]);
+        let words = &start[..start.len() - self.0.len()];
         Ok(Operand { file, selection, mask, swizzle, negate, absolute, dimensions, offsets, relatives, words })
     }
 }

@@ -14,6 +14,7 @@ use crate::{ImageDim, Stage};
 
 /// Each instance of a phase writes at least one of the patch constants' components.
 const MAX_PHASE_INSTANCES: u32 = 128;
+const USUAL_RANGES: usize = 14;
 
 /// A fork or join phase.
 #[derive(Clone, Copy)]
@@ -41,8 +42,8 @@ impl Outline {
     pub fn of(tokens: &Tokens) -> Result<Self> {
         let mut outline = Self {
             layout: Layout::new(tokens.kind())?,
-            ranges: Vec::new(),
-            range_names: FxHashMap::default(),
+            ranges: Vec::with_capacity(USUAL_RANGES),
+            range_names: FxHashMap::with_capacity_and_hasher(USUAL_RANGES, Default::default()),
             labels: FxHashMap::default(),
             control_point_phase: None,
             patch_phases: Vec::new(),
@@ -66,6 +67,8 @@ impl Outline {
     fn note<'a>(&mut self, encoded: &Encoded<'a>, operands: &mut Vec<Operand<'a>>) -> Result<()> {
         match encoded.info.group {
             Group::Linkage => Err(Error::unsupported("class linkage")),
+            // The lifter alone needs these, and a shader has many.
+            _ if matches!(encoded.info.opcode, Opcode::DclInputPs | Opcode::DclTemps) => Ok(()),
             Group::Declaration => self.declaration(&encoded.decode(operands)?),
             Group::Section => self.section(&encoded.decode(operands)?, encoded.end()),
             Group::Sample | Group::Load | Group::Store | Group::Atomic | Group::Counter => {

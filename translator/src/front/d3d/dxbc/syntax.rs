@@ -353,7 +353,8 @@ const CONSTANT_BUFFER: &[Field] = flags![11 "dynamic_indexed"];
 const SAMPLER: &[Field] = &[field(11, 4, &["", "comparison", "mono"])];
 const TOPOLOGY: &[Field] =
     &[field(11, 6, &["", "pointlist", "linelist", "linestrip", "trianglelist", "trianglestrip"])];
-const PRIMITIVE: &[Field] = &[field(11, 6, &["", "point", "line", "triangle", "", "", "lineadj", "triangleadj"])];
+const PRIMITIVE: &[Field] =
+    &[field(11, 6, &["", "point", "line", "triangle", "", "", "lineadj", "triangleadj", "patch1"])];
 #[rustfmt::skip]
 const INTERPOLATION: &[Field] = &[field(11, 4, &[
     "", "constant", "linear", "centroid", "noperspective", "noperspective_centroid", "sample", "noperspective_sample",

@@ -8,12 +8,14 @@ mod declare;
 mod flow;
 mod memory;
 mod operand;
+mod recent;
 mod sample;
 mod stage;
 
 use rustc_hash::FxHashMap;
 
 use self::flow::Flow;
+use self::recent::RecentReads;
 use super::decode::{Instruction, Tokens};
 use super::outline::Outline;
 use super::syntax::Group;
@@ -25,7 +27,7 @@ use crate::front::d3d::hull::{self, PatchPhase};
 use crate::front::d3d::range::Declared;
 use crate::front::d3d::signature::Signatures;
 use crate::front::d3d::stage_io::{RegisterFile, StageIo};
-use crate::ir::{Block, Program, SsaBuilder, Value};
+use crate::ir::{Program, SsaBuilder, Value};
 
 const MAX_INSTRUCTIONS: usize = 1 << 18;
 const MAX_VALUES: usize = 1 << 21;
@@ -56,9 +58,7 @@ struct Lifter<'a> {
     /// The instance of the fork or join phase that is being written.
     instance: Option<u32>,
     temps: RegisterFile,
-    /// What the current block has read from constant buffers and inputs, by register file and indices.
-    /// Code names these again and again, and the builder would take far longer to find them.
-    constant_reads: FxHashMap<(u8, [u32; 3]), (Block, Vector)>,
+    recent_reads: RecentReads,
     /// One for each of the outline's ranges.
     ranges: Vec<Declared>,
     /// Indexable temporaries and group-shared memory, by register file and number, with their sizes in words.
@@ -89,7 +89,7 @@ pub fn lift(code: &[u8], body: &Body<'_>) -> Result<Program> {
         lifted: 0,
         instance: None,
         temps: RegisterFile::default(),
-        constant_reads: FxHashMap::with_capacity_and_hasher(28, Default::default()),
+        recent_reads: RecentReads::new(),
         arrays: FxHashMap::default(),
         private_words: 0,
         shared_words: 0,

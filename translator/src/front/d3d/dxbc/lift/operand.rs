@@ -47,7 +47,7 @@ fn system_register(file: File) -> Option<(Builtin, usize, &'static [Stage])> {
 
 impl Lifter<'_> {
     /// The components in `mask` of a source, before its modifiers.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bits(&mut self, operand: &Operand<'_>, mask: u32) -> Result<Vector> {
         let mut values = ZEROS;
         match operand.file {
@@ -59,29 +59,28 @@ impl Lifter<'_> {
                 let words = operand.immediate();
                 each(mask).for_each(|position| values[position] = self.b.literal(words[position & (words.len() - 1)]));
             }
-            File::ConstantBuffer | File::Input if operand.is_direct() => {
-                values = swizzled(operand, self.constant_register(operand, needed(operand, mask))?);
-            }
+            File::ConstantBuffer | File::Input if operand.is_direct() => values = self.unchanging(operand, mask)?,
             _ => values = swizzled(operand, self.register(operand, needed(operand, mask))?),
         }
         Ok(values)
     }
 
-    /// [`Self::register`], for one that never changes.
-    fn constant_register(&mut self, operand: &Operand<'_>, mask: u32) -> Result<Vector> {
-        let name = (operand.file as u8, [0, 1, 2].map(|dimension| operand.offset(dimension)));
-        let known = self.constant_reads.get(&name).filter(|(block, _)| *block == self.b.block());
-        let mut values = known.map_or([Value::NONE; 4], |&(_, values)| values);
-        let missing = each(mask).fold(0, |missing, at| missing | u32::from(values[at] == Value::NONE) << at);
+    /// [`Self::bits`], for a register that never changes.
+    fn unchanging(&mut self, operand: &Operand<'_>, mask: u32) -> Result<Vector> {
+        let (mut known, mut missing) = (*self.recent_reads.of(operand, self.b.block()), 0);
+        for component in each(mask).map(|position| operand.swizzle(position)) {
+            missing |= u32::from(known[component] == Value::NONE) << component;
+        }
         if missing != 0 {
             let read = self.register(operand, missing)?;
-            each(missing).for_each(|component| values[component] = read[component]);
-            self.constant_reads.insert(name, (self.b.block(), values));
+            each(missing).for_each(|component| known[component] = read[component]);
+            *self.recent_reads.of(operand, self.b.block()) = known;
         }
-        Ok(values.map(|value| value.present().unwrap_or(Value::ZERO)))
+        let mut values = ZEROS;
+        each(mask).for_each(|position| values[position] = known[operand.swizzle(position)]);
+        Ok(values)
     }
 
-    #[inline]
     pub(super) fn floats(&mut self, operand: &Operand<'_>, mask: u32) -> Result<Vector> {
         let mut values = self.bits(operand, mask)?;
         if operand.absolute || operand.negate {
@@ -185,14 +184,20 @@ impl Lifter<'_> {
         self.write(operand, values)
     }
 
+    #[inline]
     pub(super) fn write(&mut self, operand: &Operand<'_>, values: Vector) -> Result<()> {
+        if operand.file != File::Temp {
+            return self.store_register(operand, values);
+        }
+        let variables = self.temps.register(&mut self.b, temp(operand)?);
+        each(operand.mask()).for_each(|component| self.b.write(variables[component], values[component]));
+        Ok(())
+    }
+
+    /// Writes a register that is not a plain temporary.
+    fn store_register(&mut self, operand: &Operand<'_>, values: Vector) -> Result<()> {
         let mask = operand.mask();
         match operand.file {
-            File::Temp => {
-                let variables = self.temps.register(&mut self.b, temp(operand)?);
-                each(mask).for_each(|component| self.b.write(variables[component], values[component]));
-                Ok(())
-            }
             File::Output => {
                 let (bank, row) = self.stage_register(operand)?;
                 each(mask).try_for_each(|at| self.io.write(&mut self.b, bank, row, at as u32, values[at]))
@@ -254,6 +259,7 @@ impl Lifter<'_> {
     }
 }
 
+#[inline(always)]
 fn temp(operand: &Operand<'_>) -> Result<u32> {
     let register = operand.offset(0);
     if register < MAX_TEMPS { Ok(register) } else { Err(Error::too_large("temporary registers", MAX_TEMPS as usize)) }
