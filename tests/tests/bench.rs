@@ -1,0 +1,80 @@
+//! `vkguest bench`, at a size that says nothing about speed.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+use vkguest_tests::{Runner, program};
+
+struct Run {
+    status: Option<i32>,
+    text: String,
+    json: Value,
+}
+
+fn bench(runner: &Runner, folder: &Path, flags: &[&str]) -> Run {
+    let mut command = runner.command(program());
+    command.current_dir(folder).args(["bench", "--runs", "1", "--json", "bench.json"]).args(flags);
+    let output = command.output().unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let json = serde_json::from_slice(&fs::read(folder.join("bench.json")).expect(&text)).unwrap();
+    Run { status: output.status.code(), text, json }
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().filter(|&number| number > 0.0).unwrap_or_else(|| panic!("{value} is not a measurement"))
+}
+
+#[test]
+fn every_section_is_measured_and_every_program_matches_its_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let Run { status, text, json } = bench(&Runner::default(), folder.path(), &["--scale", "2e-4", "--shaders", "6"]);
+    assert_eq!(status, Some(0), "{text}");
+
+    let programs = json["programs"]["programs"].as_array().unwrap();
+    assert_eq!(programs.len(), 19);
+    assert!(programs.iter().all(|row| text.contains(row["name"].as_str().unwrap())), "{text}");
+    for mean in json["programs"]["means"].as_array().unwrap() {
+        let rows = programs.iter().filter(|row| mean["lowering"] == "all" || row["lowering"] == mean["lowering"]);
+        let ratio = |row: &Value| number(&row["run_seconds"]["translated"]) / number(&row["run_seconds"]["native"]);
+        let expected = rows.map(ratio).product::<f64>().powf(1.0 / number(&mean["programs"]));
+        assert!((number(&mean["run"]) / expected - 1.0).abs() < 1e-9, "{mean}");
+        number(&mean["compile"]);
+    }
+
+    let shaders = json["sizes"]["shaders"].as_array().unwrap();
+    assert_eq!(shaders.len(), 9);
+    for (row, size) in shaders.iter().zip([200, 2_000, 20_000].iter().cycle()) {
+        assert_eq!(row["instructions"], *size);
+        // An instruction that is not dead takes some words, and they were on the heap.
+        assert!(number(&row["spirv_bytes"]) > 12.0 * f64::from(*size), "{row}");
+        assert!(number(&row["peak_bytes"]) > number(&row["spirv_bytes"]), "{row}");
+    }
+    assert_eq!(json["workers"]["pools"][1]["workers"], 8);
+    number(&json["workers"]["pools"][1]["speedup"]);
+    for cost in ["ordinary_pipeline", "payload_module", "draw_check"] {
+        number(&json["overhead"][cost]["ratio"]);
+    }
+}
+
+#[test]
+fn a_wrong_result_fails_the_run_and_stays_out_of_the_means() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, dump) = (folder.path(), folder.path().join("dump"));
+    let dumping = Runner::default().setting("VKGUEST_DUMP_DIR", &dump);
+    let good = bench(&dumping, folder, &["--scale", "1e-4", "--programs", "collatz", "--save", "saved"]);
+    assert!(good.status == Some(0) && good.json["sizes"].is_null(), "{}", good.text);
+    Runner::default().pass_folders(&[folder.join("saved/collatz")]);
+
+    // A payload is a shader that does nothing.
+    for path in dump.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        if path.extension().unwrap() == "payload" {
+            fs::copy(&path, path.with_extension("spv")).unwrap();
+        }
+    }
+    let replacing = Runner::default().setting("VKGUEST_REPLACE_DIR", &dump);
+    let bad = bench(&replacing, folder, &["--scale", "1e-4", "--programs", "collatz,chacha"]);
+    assert_eq!(bad.status, Some(1));
+    assert!(bad.text.contains("collatz failed: the result is not the native one"), "{}", bad.text);
+    assert_eq!(bad.json["programs"]["means"][0]["programs"], 1);
+}
