@@ -1,0 +1,41 @@
+//! Payloads that were stored by an earlier release still work.
+
+use crate::app::Wishes;
+use crate::guest::{Guest, counted_from};
+use crate::rig::Rig;
+use crate::{alone, read_words};
+
+#[test]
+fn a_stored_compute_payload_of_version_1_runs() {
+    alone(|_| {
+        let (rig, path) = (Rig::new(&Wishes::default()), vkguest_tests::fixture("gcn/version-1.payload"));
+        // The four user SGPRs, and then the buffer's offset, size and record count.
+        let draw_data = vec![0x1_0000, 0, 256, 0x2_7fac, 0, 256, 256];
+        let stored = Guest { stage: vkguest::Stage::Compute, payload: read_words(&path), draw_data };
+        assert_eq!(rig.dispatch(&stored, rig.pipeline(&stored).unwrap()), counted_from(2024));
+    });
+}
+
+/// Each of these has a part of the body that the others lack. The disassembly shows code and control flow, and the
+/// translation how each access is bound.
+#[test]
+fn stored_payloads_of_version_1_mean_what_their_captures_do() {
+    use vkguest_tests::{Cs, Ps, Vs};
+    let stored = [
+        ("compute/scratch_call", Cs),
+        ("compute/pointer_chase", Cs),
+        ("images/table-divergent-aco", Cs),
+        ("graphics/ps4-fetch", Vs),
+        ("graphics/gather-shadow-aco", Ps),
+    ];
+    for (name, stage) in stored {
+        let forms = |words: &[u32]| {
+            let payload = vkguest::Payload::parse(words).unwrap();
+            let spirv = vkguest::translate(&payload, &Default::default(), &Default::default()).unwrap().spirv;
+            (vkguest::disassemble(&payload).unwrap(), spirv)
+        };
+        let path = vkguest_tests::fixture(&format!("gcn/version-1-{}.payload", name.split_once('/').unwrap().1));
+        let fresh = vkguest_tests::load_fixture(&format!("captures/{name}")).pack(stage).unwrap();
+        assert!(forms(&read_words(&path)) == forms(fresh.payload()), "{name}");
+    }
+}

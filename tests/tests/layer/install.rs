@@ -1,0 +1,163 @@
+//! Installing, and programs that use the installation: ours in C, C++ and Rust, and others' unchanged.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+use vkguest_tests::{Runner, fixture, layer_library, program};
+
+use crate::tool::hide_installed_layers;
+use crate::{assert_says, ends_with};
+
+const LAYER: &str = "VK_LAYER_VKGUEST_translate";
+const DISPATCH_OUTPUT: &str = "255 times 3 is 765\n255 times 7 is 1785\n";
+
+fn checkout() -> PathBuf {
+    fixture("../..").canonicalize().unwrap()
+}
+
+/// A folder outside the checkout, with a prefix that the loader searches.
+struct Machine(TempDir);
+
+impl Machine {
+    fn new() -> Self {
+        let machine = Self(tempfile::tempdir().unwrap());
+        // What Cargo built for the tests saves the scripts a release build.
+        fs::create_dir(machine.path("built")).unwrap();
+        std::os::unix::fs::symlink(program(), machine.path("built/vkguest")).unwrap();
+        std::os::unix::fs::symlink(layer_library(), machine.path("built/libvkguest_layer.so")).unwrap();
+        machine
+    }
+
+    fn installed_from(source: &Path) -> Self {
+        let machine = Self::new();
+        ends_with(0, machine.command(source.join("scripts/install.sh")).args(["--prefix", "pre fix", "--built=built"]));
+        machine
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Runner::default().command(program);
+        hide_installed_layers(&mut command).current_dir(&self.0).env("XDG_DATA_DIRS", self.path("pre fix/share"));
+        command.env("PKG_CONFIG_PATH", self.path("pre fix/lib/pkgconfig"));
+        command.env_remove("VKGUEST_LAYER").env_remove("LD_LIBRARY_PATH");
+        command
+    }
+
+    /// Builds a program as the example's first lines say, and gives a command that runs it.
+    fn compile(&self, compiler: &str, source: &Path) -> Command {
+        let script =
+            format!("eval \"{compiler} -Wall -Wextra -Werror '$0' -o program $(pkg-config --cflags --libs vkguest)\"");
+        ends_with(0, self.command("sh").args(["-c", &script]).arg(source));
+        self.command(self.path("program"))
+    }
+
+    fn assert_replays(&self, prefix: &str, capture: &Path) {
+        let text =
+            ends_with(0, self.command(self.path(prefix).join("bin/vkguest")).args(["replay", "--check"]).arg(capture));
+        assert_says(&text, &["the result matches"]);
+    }
+}
+
+#[test]
+fn the_examples_run() {
+    let machine = Machine::installed_from(&checkout());
+    let mut in_c = machine.compile("cc -std=c99 -pedantic", &checkout().join("examples/c/dispatch.c"));
+    let mut in_rust = machine.command(env!("CARGO_BIN_EXE_dispatch-example"));
+    for example in [&mut in_c, &mut in_rust] {
+        assert_eq!(ends_with(0, example).replace("still translating\n", ""), DISPATCH_OUTPUT);
+        // The validation layer writes to standard output.
+        example.env("VK_ADD_LAYER_PATH", "/usr/share/vulkan/explicit_layer.d");
+        let validated = ends_with(0, example.env("VK_INSTANCE_LAYERS", format!("{LAYER}:VK_LAYER_KHRONOS_validation")));
+        assert_eq!(validated.replace("still translating\n", ""), DISPATCH_OUTPUT);
+    }
+}
+
+#[test]
+fn the_rest_of_the_c_api_works_from_cpp() {
+    let machine = Machine::installed_from(&checkout());
+    let mut program = machine.compile("c++ -std=c++17", &checkout().join("tests/tests/layer/api.cpp"));
+    assert_eq!(ends_with(0, program.args(["dxbc/vertex.dxbc", "dxbc/ranges.dxbc"].map(fixture))), concat!(env!("CARGO_PKG_VERSION"), "\n"));
+}
+
+#[test]
+fn vulkaninfo_and_vkcube_run_unchanged() {
+    let machine = Machine::installed_from(&checkout());
+    let run = |layers, arguments: &[&str]| {
+        let mut command = machine.command("xvfb-run");
+        command
+            .arg("--auto-servernum")
+            .args(arguments)
+            .env("VK_INSTANCE_LAYERS", layers)
+            .env("XDG_RUNTIME_DIR", machine.0.path());
+        fs::write(machine.path("log"), "").unwrap();
+        let text = ends_with(0, command.env("VKGUEST_LOG", "info").env("VKGUEST_LOG_FILE", machine.path("log")));
+        assert_eq!(crate::logged(machine.0.path(), "device").is_empty(), layers != LAYER);
+        // The loader says which layers the variable adds.
+        Vec::from_iter(text.lines().filter(|line| !line.contains("Loader Message")).map(String::from))
+    };
+    for program in [&["vulkaninfo"][..], &["vkcube", "--c", "10"]] {
+        assert_eq!(run(LAYER, program), run("", program));
+    }
+}
+
+#[test]
+fn uninstalling_removes_what_was_installed_and_nothing_else() {
+    let machine = Machine::installed_from(&checkout());
+    let doctor = ends_with(0, machine.command(machine.path("pre fix/bin/vkguest")).arg("doctor"));
+    assert!(doctor.lines().all(|line| line.starts_with("ok")), "{doctor}");
+    fs::write(machine.path("pre fix/bin/other"), "").unwrap();
+    for said in ["Removed", "not installed"] {
+        assert_says(
+            &ends_with(0, machine.command(checkout().join("scripts/uninstall.sh")).arg("--prefix=pre fix")),
+            &[said],
+        );
+    }
+    assert_eq!(ends_with(0, machine.command("find").args(["pre fix", "-type", "f"])), "pre fix/bin/other\n");
+}
+
+#[test]
+fn the_installer_names_what_is_wrong() {
+    let machine = Machine::new();
+    let install = |status, arguments: &[&str]| {
+        ends_with(status, machine.command(checkout().join("scripts/install.sh")).args(arguments))
+    };
+    assert_says(&install(2, &["--prefix"]), &["needs a folder"]);
+    assert_says(&install(2, &["--prefx", "a"]), &["unknown argument --prefx", "Usage"]);
+    assert_says(&install(1, &["--prefix", "built/vkguest/below"]), &["choose another --prefix"]);
+    assert_says(&install(0, &["--prefix", "elsewhere", "--built", "built"]), &["export VK_ADD_LAYER_PATH="]);
+}
+
+#[test]
+fn the_archive_runs_where_it_is_unpacked_and_installs() {
+    let machine = Machine::new();
+    let mut package = machine.command(checkout().join("scripts/package.sh"));
+    let archive = ends_with(0, package.args(["--built", "built"]).env("VKGUEST_DIST", "dist"));
+    fs::create_dir(machine.path("unpacked")).unwrap();
+    ends_with(0, machine.command("tar").args(["-xf", archive.trim(), "-C", "unpacked", "--strip-components=1"]));
+    fs::remove_dir_all(machine.path("built")).unwrap();
+
+    let capture = machine.path("unpacked/examples/lit-mesh");
+    machine.assert_replays("unpacked", &capture);
+    ends_with(0, machine.command(machine.path("unpacked/scripts/install.sh")).args(["--prefix", "pre fix"]));
+    machine.assert_replays("pre fix", &capture);
+}
+
+#[test]
+fn a_clone_of_a_git_url_installs() {
+    let clone = tempfile::tempdir().unwrap();
+    let url = format!("file://{}", checkout().display());
+    ends_with(0, Command::new("git").args(["clone", "--quiet", "--depth=1", &url]).arg(clone.path()));
+    ends_with(
+        0,
+        Command::new(env!("CARGO")).args(["tree", "--locked", "--offline", "--workspace"]).current_dir(&clone),
+    );
+    let machine = Machine::installed_from(clone.path());
+    drop(clone);
+    machine.assert_replays("pre fix", &fixture("captures/graphics/lit-mesh-aco"));
+}
