@@ -18,7 +18,12 @@ struct Diagnostic {
 #[link(name = "SPIRV-Tools")]
 unsafe extern "C" {
     safe fn spvContextCreate(environment: c_int) -> *const c_void;
-    fn spvValidateBinary(context: *const c_void, words: *const u32, count: usize, out: &mut Option<&Diagnostic>) -> c_int;
+    fn spvValidateBinary(
+        context: *const c_void,
+        words: *const u32,
+        count: usize,
+        out: &mut Option<&Diagnostic>,
+    ) -> c_int;
 }
 
 /// Runs one target, and panics if it gives invalid SPIR-V.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::ir::Program;
+use crate::ir::{MemoryDecl, Program};
 use crate::payload::Guest;
 use crate::{Payload, Target, back, d3d, gcn, passes};
 
@@ -117,5 +117,17 @@ fn compile(payload: &Payload, target: &Target, options: &Options) -> Result<(Pro
         Guest::Gcn => gcn::lift(&payload.body, payload.stage(), target)?,
         Guest::Direct3d => d3d::lift(payload)?,
     };
-    passes::run(program, target, options)
+    let (program, choice) = passes::run(program, target, options)?;
+    check_shared_memory(&program, target)?;
+    Ok((program, choice))
+}
+
+fn check_shared_memory(program: &Program, target: &Target) -> Result<()> {
+    let bytes =
+        |(_, memory): (_, &_)| if let MemoryDecl::Shared { words } = *memory { 4 * u64::from(words) } else { 0 };
+    if program.interface.memories.iter().map(bytes).sum::<u64>() > target.max_shared_bytes.into() {
+        let what = "bytes of shared memory, which is the device's maxComputeSharedMemorySize";
+        return Err(Error::too_large(what, target.max_shared_bytes as usize));
+    }
+    Ok(())
 }
