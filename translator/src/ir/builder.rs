@@ -3,22 +3,20 @@
 //! `b.op(Op::IAdd, (x, 4))` takes its operands as a tuple of values and literals. What comes back
 //! may be a constant, or an earlier instruction that computes the same.
 
-use std::hash::{Hash, Hasher};
 use std::ops::{Deref, Range};
 
-use hashbrown::HashTable;
-use rustc_hash::FxHasher;
-
+use super::numbering::Numbering;
 use super::op::Slot;
+use super::program::padded;
 use super::{
-    Block, BlockData, Builtin, Class, Denormals, Edge, Interface, Io, Op, Program, Table, Terminator, Type, Value,
+    Block, BlockData, Builtin, Class, Denormals, Edge, Inst, Interface, Io, Op, Program, Table, Terminator, Type, Value,
 };
 
 /// A program under construction. It derefs to what has been built so far.
 pub struct Builder {
     pub(super) program: Program,
-    block: Block,
-    numbered: HashTable<(u32, Value)>,
+    pub(super) block: Block,
+    pub(super) numbering: Numbering,
     pub(super) scopes: Table<Block, Scope>,
 }
 
@@ -50,6 +48,7 @@ impl Operand for Option<Value> {
 macro_rules! literals {
     ($($literal:ty => $ty:ident, $bits:expr;)*) => {$(
         impl Operand for $literal {
+            #[inline]
             fn value(self, builder: &mut Builder) -> Value {
                 builder.bits(Type::$ty, $bits(self).into())
             }
@@ -119,7 +118,7 @@ impl Builder {
         Self {
             program: Program::new(interface, capacity),
             block: Block::ENTRY,
-            numbered: HashTable::with_capacity(capacity),
+            numbering: Numbering::new(capacity),
             scopes: Table::filled(1, Scope { position: 0, dominated: 0..u32::MAX }),
         }
     }
@@ -147,6 +146,23 @@ impl Builder {
         self.block = block;
     }
 
+    /// Makes room for `count` more blocks.
+    pub fn reserve_blocks(&mut self, count: usize) {
+        self.scopes.reserve(count);
+        self.program.blocks.reserve(count);
+    }
+
+    /// Makes room for `count` more instructions in the current block.
+    pub fn reserve(&mut self, count: usize) {
+        self.program.blocks[self.block].insts.reserve(count);
+    }
+
+    /// Notes that no rule simplifies `value`, so that [`rebuild_where`](super::rebuild_where) need only copy it.
+    #[inline]
+    pub fn settle(&mut self, value: Value) {
+        self.program.insts[value].settled = true;
+    }
+
     /// Adds a phi to `block`. Each edge into the block must get a value for it.
     pub fn phi(&mut self, block: Block, ty: Type) -> Value {
         let phi = self.program.create(Op::Phi, ty, &[], block);
@@ -163,19 +179,21 @@ impl Builder {
     }
 
     /// The constant for a literal.
+    #[inline]
     pub fn literal(&mut self, literal: impl Operand) -> Value {
         literal.value(self)
     }
 
     /// The constant with these bits, in each component.
+    #[inline]
     pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & ty.mask();
         match (ty.as_int(), bits) {
             (Type::Void, _) => Value::NONE,
             (Type::Bool, 0) => Value::FALSE,
             (Type::Bool, _) => Value::TRUE,
-            (Type::I32, 0) => Value::ZERO,
-            (ty, _) => self.numbered(Op::Const(bits as u32, (bits >> 32) as u32), ty, &[]),
+            (Type::I32, _) => self.word(bits as u32),
+            (ty, _) => self.hashed(Op::Const(bits as u32, (bits >> 32) as u32), ty, &[]),
         }
     }
 
@@ -220,44 +238,66 @@ impl Builder {
     }
 
     /// The type that [`Self::op`] gives its result.
+    #[inline]
     pub fn result_type(&self, op: Op, args: &[Value]) -> Type {
         let signature = op.signature();
-        let first = |slot: Slot| signature.operands.iter().position(|&operand| operand == slot).map(|at| args[at]);
+        let model = || self.ty(args[usize::from(signature.model)]);
         match signature.result {
             Slot::Fixed(ty) => ty,
-            Slot::Int => first(Slot::Int).map_or(Type::Void, |arg| self.ty(arg).as_int()),
-            Slot::Float => self.ty(args[0]).as_float(),
+            Slot::Int => model().as_int(),
+            Slot::Float => model().as_float(),
             // Constants are integers, so the other arm knows better.
             Slot::Same if op == Op::Select && self.constant(args[1]).is_some() => self.ty(args[2]),
-            Slot::Same => first(Slot::Same).map_or(Type::Void, |arg| self.ty(arg)),
+            Slot::Same => model(),
             // The verifier names the instruction that needed `typed`.
             Slot::Ints | Slot::Floats | Slot::Any => Type::Void,
         }
     }
 
     /// Any instruction.
+    #[inline]
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        if let Some(known) = self.fold(op, ty, args) {
+        match padded(args) {
+            Some(near) => self.emit_near(&Inst::new(op, ty, args.len(), near, self.block)),
+            None => self.emit_far(op, ty, args),
+        }
+    }
+
+    #[inline(never)]
+    fn emit_near(&mut self, inst: &Inst) -> Value {
+        let [first, second, third] = inst.near_args;
+        match inst.op {
+            Op::Select if first == Value::TRUE || second == third => return second,
+            Op::Select if first == Value::FALSE => return third,
+            Op::And if first == Value::TRUE => return second,
+            Op::And if second == Value::TRUE => return first,
+            Op::Extract(at) if self.op_of(first) == Op::Vector => return self.args(first)[usize::from(at)],
+            _ => {}
+        }
+        if self.constant(first).is_some()
+            && self.constant(second).is_some() | (first == Value::FALSE)
+            && let Some(known) = self.fold(inst.op, inst.ty, &inst.near_args[..inst.arg_count.into()])
+        {
             return known;
         }
-        if matches!(op.class(), Class::Pure | Class::Wave) {
-            self.numbered(op, ty, args)
-        } else {
-            self.append(op, ty, args)
+        self.place(inst)
+    }
+
+    fn emit_far(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        match self.fold(op, ty, args) {
+            Some(known) => known,
+            None if is_numbered(op) => self.hashed(op, ty, args),
+            None => self.append(op, ty, args),
         }
     }
 
     /// The result, if constants decide it.
+    #[inline(never)]
     fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         match (op, args) {
-            (Op::Select, &[Value::TRUE, value, _] | &[Value::FALSE, _, value]) => return Some(value),
-            (Op::Select, &[_, a, b]) if a == b => return Some(a),
-            (Op::And, &[Value::TRUE, value] | &[value, Value::TRUE]) => return Some(value),
-            (Op::Extract(at), &[vector]) if self.op_of(vector) == Op::Vector => {
-                return Some(self.args(vector)[at as usize]);
-            }
             (Op::Extract(_), &[vector]) => return self.constant(vector).map(|bits| self.bits(ty, bits)),
-            (_, &[Value::FALSE, ..]) if op.is_guarded() => return Some(self.bits(ty, 0)),
+            (_, &[guard, ..]) if op.is_guarded() => return (guard == Value::FALSE).then(|| self.bits(ty, 0)),
+            (Op::LoadConstant(..) | Op::Input(..), _) => return None,
             _ => {}
         }
         let mut bits = [0; 4];
@@ -281,38 +321,15 @@ impl Builder {
         }
     }
 
-    /// An equal instruction that dominates this point, or else a new one.
-    fn numbered(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let mut hasher = FxHasher::default();
-        op.hash(&mut hasher);
-        args.iter().for_each(|arg| arg.hash(&mut hasher));
-        let hash = hasher.finish() as u32;
-        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-
-        let program = &self.program;
-        let equal = |&(_, known): &(u32, Value)| {
-            program.op_of(known) == op && program.ty(known) == ty && program.args(known) == args
-        };
-        let fresh = <Value as super::Handle>::new(program.value_count());
-        match self.numbered.entry(spread(hash), equal, |&(hash, _)| spread(hash)) {
-            hashbrown::hash_table::Entry::Occupied(mut entry) => {
-                let known = entry.get().1;
-                let home = program.inst(known).block;
-                if home == self.block || self.scopes[home].dominated.contains(&self.scopes[self.block].position) {
-                    return known;
-                }
-                entry.get_mut().1 = fresh;
-            }
-            hashbrown::hash_table::Entry::Vacant(entry) => {
-                entry.insert((hash, fresh));
-            }
-        }
-        if let Op::Const(..) = op { self.program.create(op, ty, args, Block::ENTRY) } else { self.append(op, ty, args) }
-    }
-
     pub(super) fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let value = self.program.create(op, ty, args, self.block);
         self.program.blocks[self.block].insts.push(value);
         value
     }
+}
+
+/// Whether two such instructions with equal operands have equal results.
+#[inline]
+pub(super) fn is_numbered(op: Op) -> bool {
+    matches!(op.class(), Class::Pure | Class::Wave)
 }

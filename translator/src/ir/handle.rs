@@ -120,6 +120,10 @@ impl<H: Handle, T> Arena<H, T> {
         }
     }
 
+    pub fn reserve(&mut self, additional: usize) {
+        self.0.reserve(additional);
+    }
+
     pub fn fill(&mut self, item: T)
     where
         T: Clone,
@@ -141,6 +145,12 @@ impl<H: Handle, T> Arena<H, T> {
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (H, &T)> {
         self.0.iter().enumerate().map(|(index, item)| (H::new(index), item))
+    }
+}
+
+impl<H, T> FromIterator<T> for Arena<H, T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self(items.into_iter().collect(), PhantomData)
     }
 }
 

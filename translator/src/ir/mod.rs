@@ -15,11 +15,13 @@
 
 mod builder;
 mod cfg;
+mod definitions;
 mod eval;
 mod handle;
 mod interface;
 mod label;
 mod loops;
+mod numbering;
 pub mod op;
 #[cfg(test)]
 pub mod parse;
@@ -39,7 +41,7 @@ pub use label::Label;
 pub use loops::Loops;
 pub use op::{Align, AtomicOp, Class, Io, Op, ReduceOp, Rounding, Scan};
 pub use program::{BlockData, Edge, Inst, Program, Terminator};
-pub use rebuild::rebuild;
+pub use rebuild::{rebuild, rebuild_where};
 pub use ssa::{SsaBuilder, Variable};
 pub use types::Type;
 pub use uses::{live_values, sources_of};

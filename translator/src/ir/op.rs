@@ -49,6 +49,24 @@ pub struct Signature {
     pub late: bool,
     pub operands: &'static [Slot],
     pub result: Slot,
+    /// The first operand that has the result's slot, and so gives it its type; or 0.
+    pub model: u8,
+    /// Whether an operand can be a `Bool` although the result is not.
+    pub takes_mask: bool,
+}
+
+impl Signature {
+    const fn new(name: &'static str, class: Class, late: bool, operands: &'static [Slot], result: Slot) -> Self {
+        let (mut model, mut takes_mask, mut position) = (0, false, operands.len());
+        while position > 0 {
+            position -= 1;
+            if matches!((operands[position], result), (Slot::Int, Slot::Int) | (Slot::Same, Slot::Same)) {
+                model = position as u8;
+            }
+            takes_mask |= matches!(operands[position], Slot::Fixed(Type::Bool));
+        }
+        Self { name, class, late, operands, result, model, takes_mask }
+    }
 }
 
 macro_rules! slot {
@@ -81,22 +99,43 @@ macro_rules! ops {
         $name:ident $(($($field:ty),*))? = $class:ident $($late:ident)? ($($operand:ident: $slot:ident),*) -> $result:ident;
     )*) => {
         /// An operation, with the parts of it that are not values.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, Eq, Hash)]
+        #[expect(clippy::derived_hash_with_manual_eq, reason = "equality is as if derived")]
         pub enum Op {
             $($(#[$doc])* $name $(($($field),*))?,)*
         }
 
+        /// An operation without its fields.
+        #[derive(Clone, Copy, PartialEq)]
+        enum Kind {
+            $($name,)*
+        }
+
+        const SIGNATURES: &[Signature] = &[$(Signature::new(
+            stringify!($name),
+            Class::$class,
+            !stringify!($($late)?).is_empty(),
+            &[$(slot!($slot)),*],
+            slot!($result),
+        ),)*];
+
         impl Op {
-            #[inline]
-            pub fn signature(self) -> &'static Signature {
+            #[inline(always)]
+            fn kind(self) -> Kind {
                 match self {
-                    $(Self::$name { .. } => const { &Signature {
-                        name: stringify!($name),
-                        class: Class::$class,
-                        late: !stringify!($($late)?).is_empty(),
-                        operands: &[$(slot!($slot)),*],
-                        result: slot!($result),
-                    } },)*
+                    $(Self::$name { .. } => Kind::$name,)*
+                }
+            }
+
+            #[inline(always)]
+            fn has_fields(self) -> bool {
+                const HAS_FIELDS: &[bool] = &[$(!stringify!($($($field)*)?).is_empty()),*];
+                HAS_FIELDS[self.kind() as usize]
+            }
+
+            fn same_fields(&self, other: &Self) -> bool {
+                match self {
+                    $(Self::$name { .. } => ops!(@same (self, other), $name $($(, $field)*)?),)*
                 }
             }
 
@@ -106,6 +145,14 @@ macro_rules! ops {
                 [$(ops!(@plain $name $(($($field),*))?)),*].into_iter().flatten()
             }
         }
+    };
+    (@same $both:expr, $name:ident) => { true };
+    (@same $both:expr, $name:ident, $a:ty) => { matches!($both, (Self::$name(a), Self::$name(x)) if a == x) };
+    (@same $both:expr, $name:ident, $a:ty, $b:ty) => {
+        matches!($both, (Self::$name(a, b), Self::$name(x, y)) if (a, b) == (x, y))
+    };
+    (@same $both:expr, $name:ident, $a:ty, $b:ty, $c:ty) => {
+        matches!($both, (Self::$name(a, b, c), Self::$name(x, y, z)) if (a, b, c) == (x, y, z))
     };
     (@plain $name:ident) => { Some(Self::$name) };
     (@plain $name:ident $fields:tt) => { None };
@@ -341,18 +388,33 @@ ops! {
     QuadSwap(u8) = Convergent(a: Same) -> Same;
 }
 
+/// A derived comparison is too large to be inlined. With this one, `op == Op::And` compares one byte.
+impl PartialEq for Op {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.kind() == other.kind() && (!other.has_fields() || self.same_fields(other))
+    }
+}
+
 impl Op {
+    #[inline(always)]
+    pub fn signature(self) -> &'static Signature {
+        &SIGNATURES[self.kind() as usize]
+    }
+
     #[inline]
     pub fn class(self) -> Class {
         self.signature().class
     }
 
     /// Whether the first operand is a guard.
+    #[inline]
     pub fn is_guarded(self) -> bool {
         matches!(self.class(), Class::Read | Class::Write)
     }
 
     /// Whether it must run even if nothing uses its result.
+    #[inline]
     pub fn has_effect(self) -> bool {
         matches!(self.class(), Class::Write | Class::Barrier)
     }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::op::Slot;
-use super::{Arena, Block, Interface, Op, Type, Value};
+use super::{Arena, Block, Handle, Interface, Op, Type, Value};
 
 /// A shader.
 #[derive(Clone, Debug)]
@@ -11,18 +11,55 @@ pub struct Program {
     pub interface: Interface,
     pub blocks: Arena<Block, BlockData>,
     pub(super) insts: Arena<Value, Inst>,
-    operands: Vec<Value>,
+    /// The operands of instructions that have more than [`NEAR_ARGS`].
+    far_args: Vec<Value>,
 }
+
+/// Nearly all instructions have no more operands than this, and hold them themselves.
+pub(super) const NEAR_ARGS: usize = 3;
 
 /// An instruction. [`Program::args`] gives its operands.
 #[derive(Clone, Copy, Debug)]
 pub struct Inst {
     pub op: Op,
     pub ty: Type,
-    arg_count: u8,
-    first_arg: u32,
+    pub(super) arg_count: u8,
+    /// No rule simplifies it, with the operands that it has now.
+    pub(super) settled: bool,
+    /// Its operands and then absent ones; or, if it has too many, where they start among the far ones.
+    pub(super) near_args: [Value; NEAR_ARGS],
     /// Where it stands. A constant counts as standing in the entry block.
     pub block: Block,
+    /// While it is built, the instructions whose newest operand it is form a list: this is the first.
+    pub(super) first_user: Value,
+    /// The next in the list that this one is in.
+    pub(super) next_user: Value,
+}
+
+impl Inst {
+    #[inline(always)]
+    pub(super) fn new(op: Op, ty: Type, arg_count: usize, near_args: [Value; NEAR_ARGS], block: Block) -> Self {
+        let (first_user, next_user) = (Value::NONE, Value::NONE);
+        Self { op, ty, arg_count: arg_count as u8, settled: false, near_args, block, first_user, next_user }
+    }
+
+    /// Its operands and then absent ones, unless it has too many.
+    #[inline(always)]
+    pub fn padded_args(&self) -> Option<[Value; NEAR_ARGS]> {
+        (usize::from(self.arg_count) <= NEAR_ARGS).then_some(self.near_args)
+    }
+}
+
+/// `args` and then absent values, unless they are too many.
+#[inline(always)]
+pub(super) fn padded(args: &[Value]) -> Option<[Value; NEAR_ARGS]> {
+    match *args {
+        [a, b] => Some([a, b, Value::NONE]),
+        [a] => Some([a, Value::NONE, Value::NONE]),
+        [a, b, c] => Some([a, b, c]),
+        [] => Some([Value::NONE; NEAR_ARGS]),
+        _ => None,
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,8 +82,10 @@ pub enum Terminator {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edge {
     pub to: Block,
-    pub args: SmallVec<[Value; 4]>,
+    pub args: EdgeArgs,
 }
+
+pub type EdgeArgs = SmallVec<[Value; 8]>;
 
 impl From<Block> for Edge {
     fn from(to: Block) -> Self {
@@ -86,7 +125,7 @@ impl Program {
             interface,
             blocks: Arena::default(),
             insts: Arena::with_capacity(capacity),
-            operands: Vec::with_capacity(capacity * 2),
+            far_args: Vec::with_capacity(capacity / 4),
         };
         program.blocks.push(BlockData::default());
         // In the order of `Value::NONE`, `FALSE`, `TRUE` and `ZERO`.
@@ -99,9 +138,11 @@ impl Program {
     /// Makes an instruction, which the caller lists in `block`.
     #[inline]
     pub(super) fn create(&mut self, op: Op, ty: Type, args: &[Value], block: Block) -> Value {
-        let first_arg = self.operands.len() as u32;
-        self.operands.extend(args.iter().copied());
-        self.insts.push(Inst { op, ty, arg_count: args.len() as u8, first_arg, block })
+        let near_args = padded(args).unwrap_or_else(|| {
+            self.far_args.extend_from_slice(args);
+            [Value::new(self.far_args.len() - args.len()); NEAR_ARGS]
+        });
+        self.insts.push(Inst::new(op, ty, args.len(), near_args, block))
     }
 
     /// The size of a table with an entry for each value.
@@ -126,7 +167,7 @@ impl Program {
 
     /// Changes an instruction's operation to another with the same operands and result.
     pub fn replace_op(&mut self, value: Value, op: Op) {
-        self.insts[value].op = op;
+        (self.insts[value].op, self.insts[value].settled) = (op, false);
     }
 
     /// Changes the type of a phi or select to another of the same shape.
@@ -134,24 +175,33 @@ impl Program {
         self.insts[value].ty = ty;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn args(&self, value: Value) -> &[Value] {
-        let inst = &self.insts[value];
-        &self.operands[inst.first_arg as usize..][..inst.arg_count.into()]
+        let Inst { near_args, arg_count, .. } = &self.insts[value];
+        let count = usize::from(*arg_count);
+        near_args.get(..count).unwrap_or_else(|| &self.far_args[near_args[0].index()..][..count])
     }
 
     pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
-        let inst = &self.insts[value];
-        &mut self.operands[inst.first_arg as usize..][..inst.arg_count.into()]
+        let Inst { near_args, arg_count, settled, .. } = &mut self.insts[value];
+        *settled = false;
+        let (count, start) = (usize::from(*arg_count), near_args[0].index());
+        near_args.get_mut(..count).unwrap_or_else(|| &mut self.far_args[start..][..count])
     }
 
     /// The operands of `value`, if it is an `op`.
-    #[inline]
+    #[inline(always)]
     pub fn matching<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
-        if self.op_of(value) == op { self.args(value).try_into().ok() } else { None }
+        if self.insts[value].op == op { self.args(value).try_into().ok() } else { None }
+    }
+
+    /// Whether any block ends in a branch.
+    pub fn has_branches(&self) -> bool {
+        self.blocks.iter().any(|(_, block)| block.terminator.condition().is_some())
     }
 
     /// Whether `value` looks at the other pixels of its quad.
+    #[inline]
     pub fn needs_quad(&self, value: Value) -> bool {
         match self.op_of(value) {
             Op::Sample(..) => self.args(value)[6..8] == [Value::NONE; 2],
@@ -186,7 +236,23 @@ impl Program {
     }
 
     /// Every instruction that stands in a block, phis aside.
+    #[inline]
     pub fn instructions(&self) -> impl Iterator<Item = Value> {
-        self.blocks.iter().flat_map(|(_, block)| block.insts.iter().copied())
+        let (mut blocks, mut insts) = (self.blocks.iter(), [].iter());
+        std::iter::from_fn(
+            #[inline(always)]
+            move || loop {
+                match insts.next() {
+                    Some(&value) => return Some(value),
+                    None => insts = blocks.next()?.1.insts.iter(),
+                }
+            },
+        )
+    }
+
+    /// Whether an instruction has such an operation, or had before it was removed. It is a quick way to skip a pass.
+    #[inline]
+    pub fn may_have(&self, is_wanted: impl Fn(Op) -> bool) -> bool {
+        self.insts.iter().any(|(_, inst)| is_wanted(inst.op))
     }
 }

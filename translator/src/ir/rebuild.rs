@@ -6,31 +6,76 @@
 use smallvec::SmallVec;
 
 use super::builder::Scope;
-use super::{Block, Builder, Cfg, Dominators, Edge, Op, Program, Table, Terminator, Type, Value, live_values};
+use super::program::EdgeArgs;
+use super::{
+    Block, Builder, Cfg, Dominators, Edge, Handle, Inst, Op, Program, Table, Terminator, Type, Value, live_values,
+};
 
 /// Gives each live instruction, with its operands already replaced, to `rewrite`, in reverse
 /// post-order. `rewrite` builds what takes its place, and may add blocks to do so.
-pub fn rebuild(old: &Program, mut rewrite: impl FnMut(&mut Builder, Op, Type, &[Value]) -> Value) -> Program {
+pub fn rebuild(old: &Program, rewrite: impl FnMut(&mut Builder, Op, Type, &[Value]) -> Value) -> Program {
+    rebuild_where(old, |_| true, rewrite)
+}
+
+/// As [`rebuild`], but only copies an instruction that is [settled](Builder::settle), unless `wanted` picks its
+/// operation or what feeds it has been replaced.
+pub fn rebuild_where(
+    old: &Program,
+    wanted: impl Fn(Op) -> bool,
+    mut rewrite: impl FnMut(&mut Builder, Op, Type, &[Value]) -> Value,
+) -> Program {
     let mut copy = Copier::new(old);
-    let mut args = SmallVec::<[Value; 10]>::new();
+    let mut far_args = Vec::new();
     for rank in 0..copy.cfg.order.len() {
         let block = copy.cfg.order[rank];
         let Some(new) = copy.blocks[block] else { continue };
+        let insts = &old.blocks[block].insts;
         copy.builder.switch_to(new);
-        for &value in &old.blocks[block].insts {
-            if copy.live[value] {
-                args.clear();
-                for &arg in old.args(value) {
-                    args.push(copy.value(arg));
-                }
-                let inst = old.inst(value);
-                copy.values[value] = rewrite(&mut copy.builder, inst.op, inst.ty, &args);
+        copy.builder.reserve(insts.len() + insts.len() / 4);
+        for &value in insts {
+            if !copy.live[value] {
+                continue;
             }
+            let (inst, near_args, mut news) = (old.inst(value), &mut [Value::NONE; 3], 0);
+            let mut renamed = |arg: Value| {
+                let arg = copy.stand_in(arg);
+                news |= arg.news;
+                arg.value
+            };
+            let args = if let Some([a, b, c]) = inst.padded_args() {
+                *near_args = [renamed(a), renamed(b), renamed(c)];
+                if inst.settled && news == 0 && !wanted(inst.op) {
+                    copy.keep(value, inst, *near_args);
+                    continue;
+                }
+                &near_args[..inst.arg_count.into()]
+            } else {
+                far_args.clear();
+                far_args.extend(old.args(value).iter().copied().map(renamed));
+                &far_args[..]
+            };
+            let known = copy.builder.value_count();
+            let new = rewrite(&mut copy.builder, inst.op, inst.ty, args);
+            let is_alike = new.index() == known && copy.builder.op_of(new) == inst.op;
+            copy.values[value] = StandIn { value: new, news: if is_alike { news >> 1 } else { REPLACED } };
         }
         copy.terminate(block);
     }
     copy.builder.finish()
 }
+
+/// What stands for an old value.
+#[derive(Clone, Copy)]
+struct StandIn {
+    value: Value,
+    /// Its users are looked at again unless this is 0. Each passes on half.
+    news: u32,
+}
+
+/// Rules look at an instruction's operands, and at theirs.
+const REPLACED: u32 = 2;
+/// Marks a constant that nothing has used so far.
+const UNSEEN: u32 = u32::MAX;
 
 struct Copier<'a> {
     old: &'a Program,
@@ -42,7 +87,7 @@ struct Copier<'a> {
     /// How many blocks lead to each, once shortcuts are taken.
     sources: Table<Block, u32>,
     builder: Builder,
-    values: Table<Value, Value>,
+    values: Table<Value, StandIn>,
     blocks: Table<Block, Option<Block>>,
 }
 
@@ -56,10 +101,11 @@ impl<'a> Copier<'a> {
             cfg,
             shortcuts: Table::filled(old.blocks.len(), None),
             sources: Table::filled(old.blocks.len(), 0),
-            builder: Builder::new(old.interface.clone(), old.value_count()),
-            values: Table::filled(old.value_count(), Value::NONE),
+            builder: Builder::new(old.interface.clone(), old.value_count() + old.value_count() / 2),
+            values: Table::filled(old.value_count(), StandIn { value: Value::NONE, news: UNSEEN }),
             blocks: Table::filled(old.blocks.len(), None),
         };
+        copy.builder.reserve_blocks(copy.cfg.order.len());
         copy.blocks[Block::ENTRY] = Some(Block::ENTRY);
         for &block in copy.cfg.order.iter().rev() {
             let data = &old.blocks[block];
@@ -85,22 +131,39 @@ impl<'a> Copier<'a> {
         self.shortcuts[edge.to].unwrap_or(edge)
     }
 
-    #[inline]
-    fn value(&mut self, old: Value) -> Value {
-        if self.values[old] == Value::NONE
-            && let Some(bits) = self.old.constant(old)
-        {
-            self.values[old] = self.builder.bits(self.old.ty(old), bits);
-        }
+    #[inline(always)]
+    fn stand_in(&mut self, old: Value) -> StandIn {
+        let copy = self.values[old];
+        if copy.news == UNSEEN { self.copy_constant(old) } else { copy }
+    }
+
+    #[cold]
+    fn copy_constant(&mut self, old: Value) -> StandIn {
+        let value = self.old.constant(old).map_or(Value::NONE, |bits| self.builder.bits(self.old.ty(old), bits));
+        self.values[old] = StandIn { value, news: 0 };
         self.values[old]
     }
 
-    fn live_phis(&self, block: Block) -> SmallVec<[Value; 8]> {
-        self.old.blocks[block].phis.iter().copied().filter(|&phi| self.live[phi]).collect()
+    #[inline]
+    fn value(&mut self, old: Value) -> Value {
+        self.stand_in(old).value
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, old: Value, inst: &Inst, near_args: [Value; 3]) {
+        let (known, block) = (self.builder.value_count(), self.builder.block());
+        let value = self.builder.place(&Inst { near_args, block, first_user: Value::NONE, ..*inst });
+        self.values[old] = StandIn { value, news: if value.index() == known { 0 } else { REPLACED } };
+    }
+
+    fn live_phis(&self, block: Block) -> SmallVec<[Value; 16]> {
+        let mut phis = SmallVec::new();
+        self.old.blocks[block].phis.iter().filter(|&&phi| self.live[phi]).for_each(|&phi| phis.push(phi));
+        phis
     }
 
     /// The new values that an edge gives to its target's live phis.
-    fn edge_args(&mut self, edge: &Edge) -> SmallVec<[Value; 4]> {
+    fn edge_args(&mut self, edge: &Edge) -> EdgeArgs {
         let mut args = SmallVec::new();
         for (&phi, &arg) in self.old.blocks[edge.to].phis.iter().zip(&edge.args) {
             if self.live[phi] {
@@ -110,13 +173,15 @@ impl<'a> Copier<'a> {
         args
     }
 
-    fn edge(&mut self, to: Block, args: SmallVec<[Value; 4]>) -> Edge {
+    fn edge(&mut self, to: Block, args: EdgeArgs) -> Edge {
         let to = self.blocks[to].unwrap_or_else(|| {
             let new = self.builder.new_block();
             let dominated = self.dominators.span(to);
             self.builder.scopes[new] = Scope { position: dominated.start, dominated };
-            for phi in self.live_phis(to) {
-                self.values[phi] = self.builder.phi(new, self.old.ty(phi));
+            let phis = self.live_phis(to);
+            self.builder.program.blocks[new].phis.reserve(phis.len());
+            for &phi in &phis {
+                self.values[phi] = StandIn { value: self.builder.phi(new, self.old.ty(phi)), news: 0 };
             }
             self.blocks[to] = Some(new);
             new
@@ -124,11 +189,11 @@ impl<'a> Copier<'a> {
         Edge { to, args }
     }
 
-    fn jump(&mut self, to: Block, args: SmallVec<[Value; 4]>) {
+    fn jump(&mut self, to: Block, args: EdgeArgs) {
         if self.sources[to] == 1 {
             self.blocks[to] = Some(self.builder.block());
-            for (phi, arg) in self.live_phis(to).into_iter().zip(args) {
-                self.values[phi] = arg;
+            for (&phi, &value) in self.live_phis(to).iter().zip(&args) {
+                self.values[phi] = StandIn { value, news: REPLACED };
             }
         } else {
             let edge = self.edge(to, args);

@@ -7,14 +7,14 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::definitions::Definitions;
 use super::{Block, Builder, Handle, Interface, Program, Table, Terminator, Type, Value};
 use crate::error::{Error, Result};
 
 /// Bounds the memory that a program with very many blocks and live variables can take.
-const MAX_DEFINITIONS: usize = 1 << 22;
+const MAX_DEFINITIONS: usize = 1 << 23;
 
 /// A variable, which starts as zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,14 +45,14 @@ struct BlockState {
     progress: Progress,
     /// The source of each edge, and its place in the terminator.
     predecessors: SmallVec<[(Block, u8); 2]>,
+    /// The variable that was last searched for here, and how many of the predecessors know it.
+    answered: (Option<Variable>, usize),
 }
 
 /// A [`Builder`] with variables. Write each block once: begin it, fill it, terminate it.
 pub struct SsaBuilder {
     builder: Builder,
-    /// Each variable's type, and its value in the block where it was last used.
-    variables: Table<Variable, (Type, Option<Block>, Value)>,
-    definitions: FxHashMap<(Block, Variable), Value>,
+    definitions: Definitions,
     states: Table<Block, BlockState>,
     open_phis: Vec<(Block, Variable)>,
     search: Vec<Block>,
@@ -78,23 +78,28 @@ impl SsaBuilder {
     pub fn new(interface: Interface, capacity: usize) -> Self {
         Self {
             builder: Builder::new(interface, capacity),
-            variables: Table::default(),
-            definitions: FxHashMap::default(),
+            definitions: Definitions::new(),
             states: Table::filled(1, BlockState { progress: Progress::Complete, ..BlockState::default() }),
             open_phis: Vec::new(),
-            search: Vec::new(),
+            search: Vec::with_capacity(32),
             late_edge: None,
         }
     }
 
     /// A new variable, for values with the shape of `ty`. Handles are consecutive.
     pub fn variable(&mut self, ty: Type) -> Variable {
-        self.variables.push((ty, None, Value::NONE))
+        self.definitions.declare(ty, 1)
     }
 
     /// The first of `count` new variables.
     pub fn variables(&mut self, ty: Type, count: usize) -> Variable {
-        self.variables.push_copies((ty, None, Value::NONE), count)
+        self.definitions.declare(ty, count)
+    }
+
+    /// Makes room for `count` more blocks.
+    pub fn reserve_blocks(&mut self, count: usize) {
+        self.states.reserve(count);
+        self.builder.reserve_blocks(count);
     }
 
     pub fn new_block(&mut self) -> Block {
@@ -134,80 +139,67 @@ impl SsaBuilder {
 
     #[inline]
     pub fn write(&mut self, variable: Variable, value: Value) {
-        let block = self.builder.block();
-        let (_, last_block, last_value) = &mut self.variables[variable];
-        if let Some(earlier) = last_block.replace(block).filter(|&earlier| earlier != block) {
-            self.definitions.insert((earlier, variable), *last_value);
-        }
-        *last_value = value;
+        self.definitions.set(self.builder.block(), variable, value);
     }
 
     #[inline]
     pub fn read(&mut self, variable: Variable) -> Value {
         let block = self.builder.block();
-        match self.variables[variable] {
-            (_, Some(last_block), value) if last_block == block => value,
-            _ => {
-                let value = self.value_at_end(block, variable);
-                self.write(variable, value);
-                value
-            }
-        }
+        self.definitions.get(block, variable).unwrap_or_else(|| self.value_at_end(block, variable))
     }
 
-    fn known(&self, block: Block, variable: Variable) -> Option<Value> {
-        match self.variables[variable] {
-            (_, Some(last_block), value) if last_block == block => Some(value),
-            _ => self.definitions.get(&(block, variable)).copied(),
-        }
-    }
-
+    #[inline(never)]
     fn value_at_end(&mut self, start: Block, variable: Variable) -> Value {
-        let ty = self.variables[variable].0;
         if self.definitions.len() > MAX_DEFINITIONS || self.late_edge.is_some() {
-            return self.builder.bits(ty, 0);
+            return self.builder.bits(self.definitions.ty(variable), 0);
         }
-        let mut value = Value::NONE;
-        self.search.push(start);
-        while let Some(&block) = self.search.last() {
-            value = match self.known(block, variable) {
+        let mut block = start;
+        loop {
+            let value = match self.definitions.get(block, variable) {
                 Some(value) => value,
-                None => {
-                    let Some(value) = self.value_at_start(block, variable, ty) else { continue };
-                    self.definitions.insert((block, variable), value);
-                    value
-                }
+                None => match self.value_at_start(block, variable) {
+                    Ok(value) => {
+                        self.definitions.set(block, variable, value);
+                        value
+                    }
+                    Err(predecessor) => {
+                        self.search.push(std::mem::replace(&mut block, predecessor));
+                        continue;
+                    }
+                },
             };
-            self.search.pop();
+            let Some(waiting) = self.search.pop() else { return value };
+            block = waiting;
         }
-        value
     }
 
-    /// Gives `None` after it has put the predecessors that must answer first on the stack.
-    fn value_at_start(&mut self, block: Block, variable: Variable, ty: Type) -> Option<Value> {
-        let state = &self.states[block];
+    /// Fails with a predecessor that must answer first.
+    #[inline]
+    fn value_at_start(&mut self, block: Block, variable: Variable) -> std::result::Result<Value, Block> {
+        let (state, ty) = (&mut self.states[block], self.definitions.ty(variable));
         if state.progress == Progress::Open {
             self.open_phis.push((block, variable));
-            return Some(self.builder.phi(block, ty));
+            return Ok(self.builder.phi(block, ty));
         }
-        let mut incoming = SmallVec::<[Value; 4]>::new();
-        for &(predecessor, _) in &state.predecessors {
-            match self.known(predecessor, variable) {
-                Some(value) => incoming.push(value),
-                None => self.search.push(predecessor),
-            }
+        let known = |&(predecessor, _): &(Block, u8)| self.definitions.get(predecessor, variable).ok_or(predecessor);
+        let predecessors = &state.predecessors[..];
+        let Some(first) = predecessors.first() else { return Ok(self.builder.bits(ty, 0)) };
+        let first = known(first)?;
+        // The search for one variable goes on where it left off, so that many edges take linear time.
+        if state.answered.0 != Some(variable) {
+            state.answered = (Some(variable), 1);
         }
-        if incoming.len() < state.predecessors.len() {
-            return None;
+        while let Some(edge) = predecessors.get(state.answered.1) {
+            known(edge)?;
+            state.answered.1 += 1;
         }
-        let Some(&first) = incoming.first() else { return Some(self.builder.bits(ty, 0)) };
-        if incoming.iter().all(|&value| value == first) {
-            return Some(first);
+        if predecessors[1..].iter().all(|edge| known(edge) == Ok(first)) {
+            return Ok(first);
         }
-        for (&(predecessor, slot), value) in state.predecessors.iter().zip(incoming) {
-            self.builder.edge_mut(predecessor, slot.into()).args.push(value);
+        for edge @ &(predecessor, slot) in predecessors {
+            self.builder.edge_mut(predecessor, slot.into()).args.push(known(edge)?);
         }
-        Some(self.builder.phi(block, ty))
+        Ok(self.builder.phi(block, ty))
     }
 
     pub fn finish(mut self) -> Result<Program> {

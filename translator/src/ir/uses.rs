@@ -5,7 +5,11 @@ use super::{Cfg, Op, Program, Table, Value};
 /// The values that `roots` are computed from, the roots included.
 pub fn sources_of(program: &Program, cfg: &Cfg, roots: impl IntoIterator<Item = Value>) -> Table<Value, bool> {
     let mut needed = Table::filled(program.value_count(), false);
-    let mut stack: Vec<Value> = roots.into_iter().collect();
+    mark_sources(program, cfg, roots.into_iter().collect(), &mut needed);
+    needed
+}
+
+fn mark_sources(program: &Program, cfg: &Cfg, mut stack: Vec<Value>, needed: &mut Table<Value, bool>) {
     while let Some(value) = stack.pop() {
         if std::mem::replace(&mut needed[value], true) {
             continue;
@@ -23,15 +27,40 @@ pub fn sources_of(program: &Program, cfg: &Cfg, roots: impl IntoIterator<Item = 
             }
         }
     }
-    needed
 }
 
 /// The values that an effect or a branch depends on.
 pub fn live_values(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
-    let roots = cfg.order.iter().flat_map(|&block| {
-        let block = &program.blocks[block];
-        let effects = block.insts.iter().copied().filter(|&value| program.op_of(value).has_effect());
-        effects.chain(block.terminator.condition())
-    });
-    sources_of(program, cfg, roots)
+    let mut live = Table::filled(program.value_count(), false);
+    // One sweep backward finds all but what is needed only around a cycle.
+    let mut carried = Vec::new();
+    for &block in cfg.order.iter().rev() {
+        let data = &program.blocks[block];
+        if let Some(condition) = data.terminator.condition() {
+            live[condition] = true;
+        }
+        for edge in data.terminator.edges() {
+            for (&phi, &arg) in program.blocks[edge.to].phis.iter().zip(&edge.args) {
+                live[arg] |= live[phi];
+            }
+        }
+        for &value in data.insts.iter().rev() {
+            let inst = program.inst(value);
+            if live[value] || inst.op.has_effect() {
+                live[value] = true;
+                match inst.padded_args() {
+                    Some(args) => args.into_iter().for_each(|arg| live[arg] = true),
+                    None => program.args(value).iter().for_each(|&arg| live[arg] = true),
+                }
+            }
+        }
+        if !data.phis.is_empty() && cfg.is_loop_head(block) {
+            for (_, edge) in cfg.incoming(program, block).filter(|&(from, _)| cfg.rank(from) >= cfg.rank(block)) {
+                let needed = data.phis.iter().zip(&edge.args).filter(|&(&phi, &arg)| live[phi] && !live[arg]);
+                carried.extend(needed.map(|(_, &arg)| arg));
+            }
+        }
+    }
+    mark_sources(program, cfg, carried, &mut live);
+    live
 }

@@ -12,6 +12,7 @@
 use crate::error::{Error, Result};
 use crate::ir::{
     Builder, Builtin, Cfg, Interpolation, Io, Op, Program, Sampling, Type, Value, VaryingDecl, live_values, rebuild,
+    rebuild_where,
 };
 use crate::{Feature, OutputCopy, Stage, Target};
 
@@ -129,7 +130,8 @@ impl Inputs {
 }
 
 pub fn interpolation(mut program: Program, target: &Target) -> Result<Program> {
-    if program.interface.stage != Stage::Pixel {
+    let interpolates = |op: Op| matches!(op, Op::Interpolate(..) | Op::Barycentric(..));
+    if program.interface.stage != Stage::Pixel || !program.may_have(interpolates) {
         return Ok(program);
     }
     let mut inputs = Inputs::default();
@@ -149,12 +151,16 @@ pub fn interpolation(mut program: Program, target: &Target) -> Result<Program> {
     if !inputs.list.is_empty() {
         program.interface.needed_copies = inputs.separate(target)?;
         let mut all_read = true;
-        program = rebuild(&program, |b, op, ty, args| {
-            let Op::Interpolate(source, component) = op else { return b.emit(op, ty, args) };
-            let value = inputs.read(b, source, component, args[0], args[1]);
-            all_read &= value.is_some();
-            value.unwrap_or(Value::ZERO)
-        });
+        program = rebuild_where(
+            &program,
+            |op| matches!(op, Op::Interpolate(..)),
+            |b, op, ty, args| {
+                let Op::Interpolate(source, component) = op else { return b.emit(op, ty, args) };
+                let value = inputs.read(b, source, component, args[0], args[1]);
+                all_read &= value.is_some();
+                value.unwrap_or(Value::ZERO)
+            },
+        );
         if !all_read {
             return Err(Error::internal("an attribute's weights changed while it was lowered"));
         }
@@ -212,6 +218,11 @@ pub fn copy_outputs(program: Program, copies: &[OutputCopy]) -> Program {
         }
         if copies.iter().any(|copy| copy.to == output.location) { Value::NONE } else { b.emit(op, ty, args) }
     })
+}
+
+/// Whether an `Interpolate` can become an ordinary input.
+pub fn has_known_weights(program: &Program, value: Value) -> bool {
+    weights(program, program.args(value)[0], program.args(value)[1], MAX_CHOICES).is_some()
 }
 
 fn weights(program: &Program, i: Value, j: Value, choices: u32) -> Option<Weights> {

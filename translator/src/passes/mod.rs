@@ -15,48 +15,47 @@ mod waves;
 
 pub use self::waves::Choice;
 use crate::error::Result;
-use crate::ir::{Program, verify};
-use crate::{Options, Target};
+use crate::ir::{Op, Program, verify};
+use crate::{Lowering, Options, Target};
 
 /// Takes a front end's program to one that a back end can emit for `target`.
 pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(Program, Choice)> {
-    if program.interface.wave_size.is_none() && options.optimise {
-        return Ok((without_waves(checked(program)?, target, options)?, Choice::NO_WAVES));
-    }
-    let optimise = |mut program: Program| {
-        if options.optimise {
-            propagate::propagate(&mut program);
+    let choice;
+    program = checked(program)?;
+    if options.optimise {
+        propagate::propagate(&mut program);
+        // The choice of a lowering needs clean masks. Without waves, the round that `lower` makes is enough.
+        if program.interface.wave_size.is_some() {
             program = simplify::simplify(&checked(program)?);
         }
-        checked(program)
-    };
-    program = optimise(checked(program)?)?;
-    let choice;
-    (program, choice) = waves::lower_waves(program, target, options.exact_waves)?;
-    program = optimise(checked(program)?)?;
-    program = interpolation::interpolation(program, target)?;
+    }
+    (program, choice) = waves::lower_waves(checked(program)?, target, options.exact_waves)?;
+    if options.optimise {
+        if choice.lowering != Lowering::PerLane {
+            propagate::propagate(&mut program);
+        }
+        if may_hide_idioms(&program) {
+            program = simplify::simplify(&checked(program)?);
+        }
+    }
+    program = interpolation::interpolation(checked(program)?, target)?;
     program = interpolation::copy_outputs(program, &options.output_copies);
     program = denormals::denormals(program, target)?;
-    program = lower::lower(&program, target);
-    program = optimise(checked(program)?)?;
+    program = checked(lower::lower(&program, target, options.optimise))?;
     program = helper_loads::helper_loads(program, target);
     retype::retype(&mut program);
     denormals::keep_native_modes(&mut program.interface, target);
     Ok((program, choice))
 }
 
-/// A guest without waves has no masks to undo, and its compiler has optimised it. One round is enough.
-fn without_waves(mut program: Program, target: &Target, options: &Options) -> Result<Program> {
-    if program.blocks.len() > 1 {
-        propagate::propagate(&mut program);
-    }
-    program = interpolation::copy_outputs(program, &options.output_copies);
-    program = denormals::denormals(program, target)?;
-    program = lower::simplify_and_lower(&program, target);
-    program = helper_loads::helper_loads(checked(program)?, target);
-    retype::retype(&mut program);
-    denormals::keep_native_modes(&mut program.interface, target);
-    Ok(program)
+/// Whether late operations are left that may form a known pattern, now that no masked write stands between them.
+/// `lower` simplifies too, but by then it has replaced them.
+fn may_hide_idioms(program: &Program) -> bool {
+    program.instructions().any(|value| match program.op_of(value) {
+        Op::Reciprocal => true,
+        Op::Interpolate(..) => !interpolation::has_known_weights(program, value),
+        _ => false,
+    })
 }
 
 /// Verifies between passes in tests, and in other builds with debug assertions.

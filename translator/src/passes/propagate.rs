@@ -6,13 +6,16 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Cfg, Dominators, Edge, Op, Program, Table, Terminator, Type, Value};
+use crate::ir::{Block, Cfg, Dominators, Edge, Handle, Op, Program, Table, Terminator, Type, Value};
 
 /// Walks after which guesses about numbers are given up, and after twice as many those about masks.
 const PATIENCE: usize = 6;
 
 /// Replaces each operand by what it is known to equal, and drops the edges that are never taken.
 pub fn propagate(program: &mut Program) {
+    if !program.has_branches() {
+        return;
+    }
     let cfg = Cfg::new(program);
     let dominators = Dominators::new(&cfg);
     Propagation::solve(program, &cfg, &dominators, Company::Wave).apply(program);
@@ -27,17 +30,27 @@ pub enum Company {
 }
 
 /// Truths about masks: a value, and what it is.
-pub type Facts = SmallVec<[(Value, bool); 4]>;
+pub type Facts = SmallVec<[(Value, bool); 10]>;
+
+#[derive(Clone, Copy)]
+struct Knowledge {
+    /// An earlier value or a constant that it equals, or else itself.
+    equal: Value,
+    /// The block in and below which it was last known to be false, and to be true; or else the entry.
+    scopes: [Block; 2],
+    refuted: bool,
+}
+
+/// An edge that can be taken, with its source and what holds on it.
+type Arrival<'a> = (Block, &'a [Value], Facts);
 
 pub struct Propagation<'a> {
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     company: Company,
-    /// An earlier value or a constant that each value equals; `NONE` if there is none.
-    equals: Table<Value, Value>,
-    /// The block in and below which a value was last known to be false, and to be true.
-    scopes: Table<Value, [Option<Block>; 2]>,
-    refuted: Table<Value, bool>,
+    knowledge: Table<Value, Knowledge>,
+    /// The masks that have been given a scope in this walk.
+    scoped: Vec<Value>,
     taken: Table<Block, [bool; 2]>,
     changed: bool,
 }
@@ -47,6 +60,7 @@ pub fn truth(value: bool) -> Value {
 }
 
 /// The operand or constant that a mask operation or a select reduces to. `NONE` is an unknown operand.
+#[inline(always)]
 pub fn reduce(op: Op, args: &[Value]) -> Option<Value> {
     use Value as V;
     Some(match (op, args) {
@@ -64,13 +78,14 @@ pub fn reduce(op: Op, args: &[Value]) -> Option<Value> {
 /// What follows from `mask` being `is`, where `resolve` gives the value that stands for each operand.
 pub fn implications(program: &Program, mask: Value, is: bool, resolve: impl Fn(Value) -> Value) -> Facts {
     const MOST: usize = 8;
-    let mut facts = Facts::from_slice(&[(mask, is)]);
+    let mut facts = Facts::new();
+    facts.push((mask, is));
     let mut next = 0;
     while let Some(&(mask, is)) = facts.get(next).filter(|_| next < MOST) {
-        let args = program.args(mask).iter().map(|&arg| resolve(arg));
         match (program.op_of(mask), is) {
-            (Op::Not, _) => facts.extend(args.map(|arg| (arg, !is))),
-            (Op::And, true) | (Op::Or | Op::Any, false) => facts.extend(args.map(|arg| (arg, is))),
+            (Op::And, true) | (Op::Or | Op::Any, false) => {
+                program.args(mask).iter().for_each(|&arg| facts.push((resolve(arg), is)));
+            }
             _ => {
                 if let Some(negated) = negation_of(program, mask, &resolve) {
                     facts.push((negated, !is));
@@ -83,10 +98,11 @@ pub fn implications(program: &Program, mask: Value, is: bool, resolve: impl Fn(V
 }
 
 /// The value that `mask` is the negation of.
+#[inline(always)]
 fn negation_of(program: &Program, mask: Value, resolve: impl Fn(Value) -> Value) -> Option<Value> {
-    match (program.op_of(mask), program.args(mask)) {
-        (Op::Not, &[arg]) => Some(resolve(arg)),
-        (Op::Xor, &[a, b]) => match [resolve(a), resolve(b)] {
+    match program.op_of(mask) {
+        Op::Not => Some(resolve(program.args(mask)[0])),
+        Op::Xor => match [0, 1].map(|at| resolve(program.args(mask)[at])) {
             [Value::TRUE, other] | [other, Value::TRUE] => Some(other),
             _ => None,
         },
@@ -97,33 +113,39 @@ fn negation_of(program: &Program, mask: Value, resolve: impl Fn(Value) -> Value)
 impl<'a> Propagation<'a> {
     /// Walks the graph until every guess holds.
     pub fn solve(program: &Program, cfg: &'a Cfg, dominators: &'a Dominators, company: Company) -> Self {
-        let values = program.value_count();
+        let unknown = |index| Knowledge { equal: Value::new(index), scopes: [Block::ENTRY; 2], refuted: false };
         let mut state = Self {
             cfg,
             dominators,
             company,
-            equals: Table::filled(values, Value::NONE),
-            scopes: Table::filled(values, [None; 2]),
-            refuted: Table::filled(values, false),
+            knowledge: (0..program.value_count()).map(unknown).collect(),
+            scoped: Vec::with_capacity(64),
             taken: Table::filled(program.blocks.len(), [false; 2]),
-            changed: cfg.order.iter().any(|&block| cfg.is_loop_head(block)),
+            changed: false,
         };
+        let goes_back = |&block: &Block| {
+            program.blocks[block].terminator.edges().iter().any(|edge| cfg.rank(edge.to) <= cfg.rank(block))
+        };
+        // What follows the last back edge cannot refute a guess.
+        let Some(last) = cfg.order.iter().rposition(goes_back) else { return state };
+        state.changed = true;
         let mut walks = 0;
         while std::mem::take(&mut state.changed) {
             walks += 1;
             if walks > PATIENCE {
                 for &phi in cfg.order.iter().flat_map(|&block| &program.blocks[block].phis) {
-                    state.refuted[phi] |= walks > 2 * PATIENCE || program.ty(phi) != Type::Bool;
+                    state.knowledge[phi].refuted |= walks > 2 * PATIENCE || program.ty(phi) != Type::Bool;
                 }
             }
-            state.walk(program, |_, _| {});
+            state.forget_scopes();
+            cfg.order[..=last].iter().for_each(|&block| _ = state.step(program, block));
         }
         state
     }
 
     /// Calls `visit` at the end of each block that can run.
     pub fn walk(&mut self, program: &Program, mut visit: impl FnMut(&Self, Block)) {
-        self.scopes.fill([None; 2]);
+        self.forget_scopes();
         for &block in &self.cfg.order {
             if self.step(program, block) {
                 visit(self, block);
@@ -131,58 +153,94 @@ impl<'a> Propagation<'a> {
         }
     }
 
+    fn forget_scopes(&mut self) {
+        self.scoped.drain(..).for_each(|mask| self.knowledge[mask].scopes = [Block::ENTRY; 2]);
+    }
+
     pub fn apply(mut self, program: &mut Program) {
-        self.scopes.fill([None; 2]);
-        let mut terminators = Vec::with_capacity(self.cfg.order.len());
+        self.forget_scopes();
+        // Later blocks read the terminators as they were, so their new operands wait here.
+        let (mut reached, mut operands) = (Vec::with_capacity(self.cfg.order.len()), Vec::with_capacity(256));
         for &block in &self.cfg.order {
-            if !self.step(program, block) {
+            if !self.enter(program, block) {
                 continue;
             }
-            for position in 0..program.blocks[block].insts.len() {
-                let value = program.blocks[block].insts[position];
-                for slot in 0..program.args(value).len() {
-                    let arg = self.resolve(program, program.args(value)[slot], block);
-                    program.args_mut(value)[slot] = arg;
+            let insts = std::mem::take(&mut program.blocks[block].insts);
+            insts.iter().for_each(|&value| self.rewrite(program, value, block));
+            program.blocks[block].insts = insts;
+            self.leave(program, block);
+
+            reached.push(block);
+            let terminator = &program.blocks[block].terminator;
+            operands.extend(terminator.condition().map(|condition| self.equal(condition)));
+            for (slot, edge) in terminator.edges().iter().enumerate().filter(|(_, edge)| !edge.args.is_empty()) {
+                let facts = &self.edge_facts(program, block, slot)[..];
+                operands.extend(edge.args.iter().map(|&arg| self.on_edge(program, arg, block, facts)));
+            }
+        }
+        let mut operands = operands.into_iter();
+        for block in reached {
+            let terminator = &mut program.blocks[block].terminator;
+            if let Terminator::Branch(condition, _) = terminator {
+                *condition = operands.next().unwrap_or(*condition);
+            }
+            for edge in terminator.edges_mut() {
+                edge.args.iter_mut().zip(&mut operands).for_each(|(arg, new)| *arg = new);
+            }
+            if let (Terminator::Branch(_, edges), taken @ ([true, false] | [false, true])) =
+                (&*terminator, self.taken[block])
+            {
+                *terminator = Terminator::Jump(edges[usize::from(taken[1])].clone());
+            }
+        }
+    }
+
+    /// Evaluates an instruction, and replaces its operands.
+    #[inline(always)]
+    fn rewrite(&mut self, program: &mut Program, value: Value, block: Block) {
+        let inst = program.inst(value);
+        match inst.padded_args() {
+            Some([a, b, c]) if inst.ty != Type::Bool && !inst.op.signature().takes_mask => {
+                if (self.equal(a), self.equal(b), self.equal(c)) != (a, b, c) {
+                    program.args_mut(value).iter_mut().for_each(|arg| *arg = self.equal(*arg));
                 }
             }
-            // Later steps read the terminators as they were.
-            terminators.push((block, self.resolved_terminator(program, block)));
-        }
-        for (block, terminator) in terminators {
-            program.blocks[block].terminator = terminator;
+            _ => self.rewrite_with_masks(program, value, block),
         }
     }
 
-    fn resolved_terminator(&self, program: &Program, block: Block) -> Terminator {
-        let terminator = &program.blocks[block].terminator;
-        let edge = |slot: usize| {
-            let (edge, facts) = (&terminator.edges()[slot], self.edge_facts(program, block, slot));
-            Edge { to: edge.to, args: edge.args.iter().map(|&arg| self.on_edge(program, arg, block, &facts)).collect() }
-        };
-        match (terminator.condition(), self.taken[block]) {
-            (Some(condition), [true, true]) => Terminator::Branch(self.equal(condition), [edge(0), edge(1)]),
-            (_, [true, _]) => Terminator::Jump(edge(0)),
-            (_, [_, true]) => Terminator::Jump(edge(1)),
-            _ => Terminator::Return,
+    #[inline(never)]
+    fn rewrite_with_masks(&mut self, program: &mut Program, value: Value, block: Block) {
+        self.evaluate(program, value, block);
+        if self.equal(value) != value {
+            return;
+        }
+        for slot in 0..program.args(value).len() {
+            let old = program.args(value)[slot];
+            let new = self.resolve(program, old, block);
+            if new != old {
+                program.args_mut(value)[slot] = new;
+            }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn equal(&self, value: Value) -> Value {
-        self.equals[value].present().unwrap_or(value)
+        self.knowledge[value].equal
     }
 
     /// What `value` equals in `block`, which must be the block being visited or an earlier one.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&self, program: &Program, value: Value, block: Block) -> Value {
         let value = self.equal(value);
-        if program.ty(value) == Type::Bool { self.resolve_mask(program, value, block) } else { value }
+        let is_mask = value > Value::TRUE && program.ty(value) == Type::Bool;
+        if is_mask { self.resolve_mask(program, value, block) } else { value }
     }
 
     fn resolve_mask(&self, program: &Program, mask: Value, block: Block) -> Value {
         let known = |mask: Value| {
-            let holds = |scope: &Option<Block>| scope.is_some_and(|scope| self.dominators.dominates(scope, block));
-            self.scopes[mask].iter().position(holds).map(|is| is == 1)
+            let holds = |&scope: &Block| scope != Block::ENTRY && self.dominators.dominates(scope, block);
+            self.knowledge[mask].scopes.iter().position(holds).map(|is| is == 1)
         };
         let negated = || negation_of(program, mask, |arg| self.equal(arg)).and_then(known).map(|is| !is);
         known(mask).or_else(negated).map_or(mask, truth)
@@ -198,27 +256,40 @@ impl<'a> Propagation<'a> {
         }
     }
 
-    fn on_edge(&self, program: &Program, value: Value, from: Block, facts: &Facts) -> Value {
-        let value = self.resolve(program, value, from);
-        facts.iter().find(|&&(mask, _)| mask == value).map_or(value, |&(_, is)| truth(is))
+    #[inline(always)]
+    fn on_edge(&self, program: &Program, value: Value, from: Block, facts: &[(Value, bool)]) -> Value {
+        let value = self.equal(value);
+        if program.ty(value) != Type::Bool {
+            return value;
+        }
+        let mask = if value > Value::TRUE { self.resolve_mask(program, value, from) } else { value };
+        facts.iter().find(|&&(known, _)| known == mask).map_or(mask, |&(_, is)| truth(is))
     }
 
     /// Evaluates one block, and says whether it can run.
     fn step(&mut self, program: &Program, block: Block) -> bool {
+        let runs = self.enter(program, block);
+        if runs {
+            program.blocks[block].insts.iter().for_each(|&value| self.evaluate(program, value, block));
+            self.leave(program, block);
+        }
+        runs
+    }
+
+    /// Evaluates a block's phis, and says whether it can run.
+    fn enter(&mut self, program: &Program, block: Block) -> bool {
         let data = &program.blocks[block];
         let (cfg, rank) = (self.cfg, self.cfg.rank(block));
         let is_head = cfg.is_loop_head(block);
-        let mut incoming = SmallVec::<[(Block, &Edge, Facts); 2]>::new();
+        let mut incoming = SmallVec::<[Arrival<'_>; 2]>::new();
         for &(from, slot) in cfg.predecessors(block) {
             let slot = usize::from(slot);
             if cfg.rank(from) < rank && self.taken[from][slot] {
-                incoming.push((
-                    from,
-                    &program.blocks[from].terminator.edges()[slot],
-                    self.edge_facts(program, from, slot),
-                ));
+                let args = &program.blocks[from].terminator.edges()[slot].args;
+                incoming.push((from, args, self.edge_facts(program, from, slot)));
             }
         }
+        let incoming = &incoming[..];
         // A cycle with several ways in may be entered here from a later block.
         let has_side_door = is_head
             && cfg
@@ -231,23 +302,24 @@ impl<'a> Propagation<'a> {
         }
 
         for (position, &phi) in data.phis.iter().enumerate() {
-            let doubted = is_head && self.refuted[phi] || has_side_door;
-            self.equals[phi] = if doubted { Value::NONE } else { self.merge(program, block, &incoming, position) };
+            let doubted = is_head && self.knowledge[phi].refuted || has_side_door;
+            let equal = if doubted { None } else { self.merge(program, block, incoming, position) };
+            self.knowledge[phi].equal = equal.unwrap_or(phi);
         }
-        if let [(_, _, facts)] = &incoming[..]
+        if let [(_, _, facts)] = incoming
             && !has_side_door
         {
             for &(mask, is) in facts.iter().filter(|&&(mask, _)| program.constant(mask).is_none()) {
-                self.scopes[mask][usize::from(is)] = Some(block);
+                self.knowledge[mask].scopes[usize::from(is)] = block;
+                self.scoped.push(mask);
             }
         }
-        for &value in &data.insts {
-            let inst = program.inst(value);
-            if inst.ty == Type::Bool || matches!(inst.op, Op::Select | Op::ReadFirst) {
-                self.equals[value] = self.evaluate(program, value, block).unwrap_or(Value::NONE);
-            }
-        }
+        true
+    }
 
+    /// Finds the edges that can be taken, and checks the guesses of the loops that they close.
+    fn leave(&mut self, program: &Program, block: Block) {
+        let (data, cfg, rank) = (&program.blocks[block], self.cfg, self.cfg.rank(block));
         self.taken[block] = match &data.terminator {
             Terminator::Jump(_) => [true, false],
             Terminator::Branch(condition, _) => {
@@ -261,42 +333,60 @@ impl<'a> Propagation<'a> {
                 self.check_guesses(program, block, slot, edge);
             }
         }
-        true
     }
 
     /// What the phi at `position` equals on all the `incoming` edges.
-    fn merge(&self, program: &Program, block: Block, incoming: &[(Block, &Edge, Facts)], position: usize) -> Value {
+    #[inline]
+    fn merge(&self, program: &Program, block: Block, incoming: &[Arrival<'_>], position: usize) -> Option<Value> {
+        let ((_, args, _), others) = incoming.split_first()?;
+        let first = self.equal(args[position]);
+        if program.ty(first) == Type::Bool {
+            return self.merge_masks(program, block, incoming, position);
+        }
+        others.iter().all(|(_, args, _)| self.equal(args[position]) == first).then_some(first)
+    }
+
+    fn merge_masks(&self, program: &Program, block: Block, incoming: &[Arrival<'_>], position: usize) -> Option<Value> {
         let holds = |candidate: &Value| {
-            incoming.iter().all(|(from, edge, facts)| {
-                let arg = edge.args[position];
+            incoming.iter().all(|(from, args, facts)| {
+                let arg = args[position];
                 self.equal(arg) == *candidate
                     || self.on_edge(program, arg, *from, facts) == self.on_edge(program, *candidate, *from, facts)
             })
         };
-        let (from, edge, facts) = &incoming[0];
-        let first = self.on_edge(program, edge.args[position], *from, facts);
-        if holds(&first) {
-            return first;
-        }
-        if program.ty(first) != Type::Bool {
-            return Value::NONE;
+        let (from, args, facts) = &incoming[0];
+        let first = self.on_edge(program, args[position], *from, facts);
+        if incoming.len() == 1 || holds(&first) {
+            return Some(first);
         }
         // True on one side and false on the other is the mask that told the sides apart.
         let parent = self.dominators.parent(block);
-        let args = incoming.iter().take(2).map(|(_, edge, _)| edge.args[position]);
+        let args = incoming.iter().take(2).map(|(_, args, _)| args[position]);
         let candidates = args.chain(program.blocks[parent].terminator.condition()).map(|value| self.equal(value));
         let available = |value: &Value| self.dominators.dominates(program.inst(*value).block, parent);
-        candidates.filter(available).find(holds).unwrap_or(Value::NONE)
+        candidates.filter(available).find(holds)
     }
 
-    fn evaluate(&self, program: &Program, value: Value, block: Block) -> Option<Value> {
+    #[inline(always)]
+    fn evaluate(&mut self, program: &Program, value: Value, block: Block) {
+        use Op::*;
+        let inst = program.inst(value);
+        if matches!(inst.op, Select | ReadFirst | LaneExists | Any | QuadAny)
+            || inst.ty == Type::Bool && matches!(inst.op, And | Or | Xor | Not)
+        {
+            self.knowledge[value].equal = self.reduced(program, value, block).unwrap_or(value);
+        }
+    }
+
+    #[inline(never)]
+    fn reduced(&self, program: &Program, value: Value, block: Block) -> Option<Value> {
         let op = program.op_of(value);
         let resolve = |value: Value| self.resolve(program, value, block);
         let alone = self.company == Company::Alone;
         match (op, program.args(value)) {
             (Op::LaneExists, _) if alone => Some(Value::TRUE),
             (Op::Any | Op::ReadFirst, &[own, ..]) if alone => Some(resolve(own)),
-            (Op::Select, &[condition, a, b]) => reduce(op, &[resolve(condition), resolve(a), resolve(b)]),
+            (Op::Select, &[condition, a, b]) => reduce(Op::Select, &[resolve(condition), resolve(a), resolve(b)]),
             (Op::Any | Op::QuadAny, &[mask]) => {
                 // What a branch proved holds in every lane of a wave, but in a lone lane only there.
                 let mask = resolve(mask);
@@ -323,11 +413,9 @@ impl<'a> Propagation<'a> {
     fn check_guesses(&mut self, program: &Program, from: Block, slot: usize, edge: &Edge) {
         let facts = self.edge_facts(program, from, slot);
         for (&phi, &arg) in program.blocks[edge.to].phis.iter().zip(&edge.args) {
-            if let Some(guess) = self.equals[phi].present()
-                && self.on_edge(program, arg, from, &facts) != self.on_edge(program, guess, from, &facts)
-            {
-                self.refuted[phi] = true;
-                self.equals[phi] = Value::NONE;
+            let guess = self.equal(phi);
+            if guess != phi && self.on_edge(program, arg, from, &facts) != self.on_edge(program, guess, from, &facts) {
+                (self.knowledge[phi].equal, self.knowledge[phi].refuted) = (phi, true);
                 self.changed = true;
             }
         }

@@ -58,7 +58,11 @@ impl Range {
 
 /// The ranges of one program's values, worked out as they are asked for.
 #[derive(Default)]
-pub struct Ranges(Vec<Option<Range>>);
+pub struct Ranges {
+    /// For each value, its place in `known`, counted from 1; or 0.
+    places: Vec<u32>,
+    known: Vec<Range>,
+}
 
 impl Ranges {
     pub fn of(&mut self, program: &Program, value: Value) -> Range {
@@ -70,19 +74,26 @@ impl Ranges {
         self.compute(program, op, args, DEPTH)
     }
 
+    #[inline]
     fn within(&mut self, program: &Program, value: Value, depth: u32) -> Range {
-        if let Some(&Some(range)) = self.0.get(value.index()) {
-            return range;
+        match self.places.get(value.index()) {
+            Some(&place @ 1..) => self.known[place as usize - 1],
+            _ => self.learn(program, value, depth),
         }
+    }
+
+    fn learn(&mut self, program: &Program, value: Value, depth: u32) -> Range {
         let inst = program.inst(value);
         if depth == 0 || inst.ty.as_int() != Type::I32 {
             return Range::ANY;
         }
         let range = self.compute(program, inst.op, program.args(value), depth - 1);
-        if self.0.len() <= value.index() {
-            self.0.resize(program.value_count() * 2, None);
+        if self.places.len() <= value.index() {
+            self.places.resize(program.value_count() * 2 + 256, 0);
+            self.known.reserve(64);
         }
-        self.0[value.index()] = Some(range);
+        self.known.push(range);
+        self.places[value.index()] = self.known.len() as u32;
         range
     }
 

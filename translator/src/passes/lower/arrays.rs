@@ -43,6 +43,9 @@ const MAX_BRANCHES: u32 = 256;
 
 impl Lowerer<'_> {
     pub(super) fn resource_access(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        if op.memory().is_some() && args[usize::from(op.is_guarded())] == Value::ZERO {
+            return self.memory_access(op, ty, args);
+        }
         let mut args = SmallVec::<[Value; 10]>::from_slice(args);
         let choices = choices(&self.b.interface, op);
         let mut branches = 1u32;

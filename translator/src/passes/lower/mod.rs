@@ -13,27 +13,35 @@ pub use self::fma::fused_in_doubles;
 use super::ranges::Ranges;
 use super::simplify::Simplifier;
 use super::waves::lone_lane;
-use crate::ir::{Builder, Memory, Op, Program, Type, Value, rebuild};
+use crate::ir::{Builder, Memory, MemoryDecl, Op, Program, Type, Value, rebuild_where};
 use crate::{Stage, Target};
 
-pub fn lower(program: &Program, target: &Target) -> Program {
+/// With `simplify`, it also simplifies the instructions that it keeps.
+pub fn lower(program: &Program, target: &Target, simplify: bool) -> Program {
     let mut ranges = Ranges::default();
     let paired = &memory::paired_memories(program, target);
-    let mut lowered = rebuild(program, |b, op, ty, args| {
-        Lowerer { b, ranges: &mut ranges, target, paired }.instruction(op, ty, args)
+    let wanted = |op: Op| may_be_replaced(op, target);
+    let mut lowered = rebuild_where(program, wanted, |b, op, ty, args| {
+        let mut lowerer = Lowerer { b, ranges: &mut ranges, target, paired };
+        match wanted(op).then(|| lowerer.replacement(op, ty, args)).flatten() {
+            Some(value) => value,
+            None if simplify => lowerer.simplifier().emit(op, ty, args),
+            None => lowerer.b.emit(op, ty, args),
+        }
     });
     lowered.interface.wave_size = None;
     lowered
 }
 
-/// Lowers what needs it, and simplifies the rest.
-pub fn simplify_and_lower(program: &Program, target: &Target) -> Program {
-    let mut ranges = Ranges::default();
-    let paired = &memory::paired_memories(program, target);
-    rebuild(program, |b, op, ty, args| {
-        let mut lowerer = Lowerer { b, ranges: &mut ranges, target, paired };
-        lowerer.replacement(op, ty, args).unwrap_or_else(|| lowerer.simplifier().emit(op, ty, args))
-    })
+/// It must hold for every operation that [`Lowerer::replacement`] replaces.
+#[inline(always)]
+fn may_be_replaced(op: Op, target: &Target) -> bool {
+    match op {
+        Op::FAdd | Op::FSub => !target.adds_zero,
+        Op::Fma => !target.fused_fma,
+        Op::SubgroupBarrier | Op::Fence => true,
+        _ => op.signature().late || op.memory().is_some() || op.image().is_some(),
+    }
 }
 
 struct Lowerer<'a> {
@@ -49,7 +57,6 @@ impl Lowerer<'_> {
     }
 
     /// `None` if the device has the instruction as it is.
-    #[inline]
     fn replacement(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         Some(match op {
             Op::Reciprocal => fma::reciprocal(self.b, self.target, args[0]),
@@ -59,6 +66,14 @@ impl Lowerer<'_> {
             }
             Op::FAdd | Op::FSub if !self.target.adds_zero => arithmetic::sum_with_zero(self.b, op, args)?,
             Op::Fma if !self.target.fused_fma => fma::fused(self.b, self.target, [args[0], args[1], args[2]]),
+            // A known word of a table is a constant.
+            Op::LoadConstant(memory, _)
+                if matches!(self.b.interface.memories[memory], MemoryDecl::Constant(_))
+                    && ty == Type::I32
+                    && self.b.constant(args[1]).is_some() =>
+            {
+                self.simplifier().emit(op, ty, args)
+            }
             _ if op.signature().late => arithmetic::lower(self.b, op, args).or_else(|| lone_lane(self.b, op, args))?,
             _ if op.memory().is_some() || op.image().is_some() => self.resource_access(op, ty, args),
             _ => return None,

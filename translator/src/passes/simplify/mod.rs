@@ -10,14 +10,14 @@ mod integer;
 mod mask;
 
 use super::ranges::{Range, Ranges};
-use crate::ir::{Builder, MemoryDecl, Op, Operands, Program, Type, Value, rebuild};
+use crate::ir::{Builder, Handle, MemoryDecl, Op, Operands, Program, Type, Value, rebuild_where};
 
 /// How many rules may apply in a row for one instruction.
 const FUEL: u32 = 16;
 
 pub fn simplify(program: &Program) -> Program {
     let mut ranges = Ranges::default();
-    rebuild(program, |b, op, ty, args| Simplifier::new(b, &mut ranges).emit(op, ty, args))
+    rebuild_where(program, |_| false, |b, op, ty, args| Simplifier::new(b, &mut ranges).emit(op, ty, args))
 }
 
 /// A builder that simplifies what it is given.
@@ -44,7 +44,13 @@ impl<'a> Simplifier<'a> {
             }
             _ => args,
         };
-        let result = self.rule(op, ty, args).unwrap_or_else(|| self.b.emit(op, ty, args));
+        let result = self.rule(op, ty, args).unwrap_or_else(|| {
+            let (known, value) = (self.b.value_count(), self.b.emit(op, ty, args));
+            if value.index() == known {
+                self.b.settle(value);
+            }
+            value
+        });
         self.fuel += 1;
         result
     }
@@ -59,11 +65,13 @@ impl<'a> Simplifier<'a> {
         self.ranges.of(self.b, value)
     }
 
+    #[inline(always)]
     fn word(&self, value: Value) -> Option<u32> {
         self.b.constant(value).map(|bits| bits as u32)
     }
 
     /// The operands of `value`, if it is an `op` with a constant on the right.
+    #[inline(always)]
     fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u32)> {
         let [a, b] = self.b.matching(value, op)?;
         Some((a, self.word(b)?))

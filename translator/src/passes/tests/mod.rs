@@ -79,7 +79,7 @@ fn masks_become_plain_control_flow() {
 fn lower() {
     let mut target = Target::default();
     target.features.set(crate::Feature::RobustBufferAccess2, false);
-    check(include_str!("lower.ir"), |program| text(lower::lower(&program, &target)));
+    check(include_str!("lower.ir"), |program| text(lower::lower(&program, &target, false)));
 }
 
 #[test]

@@ -159,8 +159,8 @@ fn float_rules_keep_results_in_both_denormal_modes() {
 fn lowered_arithmetic_keeps_results() {
     let target = Target { fused_fma: false, ..Target::default() };
     let ops = [FMul, Fma, FMulLegacy, TruncToHalf, RoundToHalf, FAdd];
-    compare(&ops, Denormals::Preserve, false, |program| lower::lower(&program, &target));
-    compare(&[FToUSat, FToSSat], Denormals::Preserve, false, |program| lower::lower(&program, &target));
+    compare(&ops, Denormals::Preserve, false, |program| lower::lower(&program, &target, true));
+    compare(&[FToUSat, FToSSat], Denormals::Preserve, false, |program| lower::lower(&program, &target, true));
 }
 
 #[test]

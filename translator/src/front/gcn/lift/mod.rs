@@ -101,6 +101,7 @@ impl<'a> Lifter<'a> {
 
     /// Sets up the registers as the hardware does. The scratch offset stays 0: each lane has its own memory.
     fn enter(&mut self) -> Result<()> {
+        self.b.reserve(64);
         for register in 0..self.settings.user_sgprs {
             let word = self.draw_word(register as usize)?;
             self.set_sgpr(register as u8, word);
@@ -115,6 +116,7 @@ impl<'a> Lifter<'a> {
 
     fn lift_blocks(&mut self) -> Result<()> {
         let (blocks, words) = (&self.body.blocks, self.body.words());
+        self.b.reserve_blocks(blocks.len());
         let mut labels: Vec<_> = blocks
             .iter()
             .map(|_| Label { block: self.b.new_block(), heads_loop: false, masks: 0, mode: None })
@@ -133,6 +135,7 @@ impl<'a> Lifter<'a> {
             } else {
                 self.b.begin(label.block);
             }
+            self.b.reserve(2 * block.length as usize + 8);
             self.state.masks = label.masks;
             self.mode = *labels[index].mode.get_or_insert(self.mode);
             let last = self.lift_instructions(block, block.code(&words))?;

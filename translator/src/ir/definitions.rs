@@ -1,0 +1,88 @@
+//! What each variable holds at the end of each block, as far as that has been written or looked up.
+//!
+//! Most variables are used in few blocks, which lie close together. So a variable has a *page* for each run of
+//! blocks that uses it, and remembers the latest. A small program never needs the map that holds the others.
+
+use rustc_hash::FxHashMap;
+
+use super::{Block, Handle, Table, Type, Value, Variable};
+
+const PAGE_BLOCKS: usize = 32;
+
+/// It holds `NONE` for a block that has no definition.
+type Page = [Value; PAGE_BLOCKS];
+
+#[derive(Clone, Copy)]
+struct Row {
+    ty: Type,
+    /// Which run of blocks its latest page is for, counted from 1; or 0, if it has no page.
+    run: u32,
+    page: u32,
+}
+
+pub(super) struct Definitions {
+    rows: Table<Variable, Row>,
+    pages: Vec<Page>,
+    /// Every page that has been replaced as a variable's latest, by its run.
+    earlier: FxHashMap<(Variable, u32), u32>,
+}
+
+/// The run that holds `block`, and its place there.
+#[inline]
+fn locate(block: Block) -> (u32, usize) {
+    ((block.index() / PAGE_BLOCKS) as u32 + 1, block.index() % PAGE_BLOCKS)
+}
+
+impl Definitions {
+    pub fn new() -> Self {
+        Self { rows: Table::with_capacity(512), pages: Vec::with_capacity(128), earlier: FxHashMap::default() }
+    }
+
+    /// The first of `count` new variables.
+    pub fn declare(&mut self, ty: Type, count: usize) -> Variable {
+        self.rows.push_copies(Row { ty, run: 0, page: 0 }, count)
+    }
+
+    #[inline]
+    pub fn ty(&self, variable: Variable) -> Type {
+        self.rows[variable].ty
+    }
+
+    /// How many definitions there is room for.
+    pub fn len(&self) -> usize {
+        self.pages.len() * PAGE_BLOCKS
+    }
+
+    #[inline]
+    pub fn get(&self, block: Block, variable: Variable) -> Option<Value> {
+        let (row, (run, place)) = (&self.rows[variable], locate(block));
+        let page = if row.run == run { row.page } else { self.earlier_page(variable, run)? };
+        self.pages[page as usize][place].present()
+    }
+
+    #[inline]
+    pub fn set(&mut self, block: Block, variable: Variable, value: Value) {
+        let (row, (run, place)) = (&self.rows[variable], locate(block));
+        let page = if row.run == run { row.page } else { self.turn_to(variable, run) };
+        self.pages[page as usize][place] = value;
+    }
+
+    #[inline(never)]
+    fn earlier_page(&self, variable: Variable, run: u32) -> Option<u32> {
+        self.earlier.get(&(variable, run)).copied()
+    }
+
+    #[inline(never)]
+    fn turn_to(&mut self, variable: Variable, run: u32) -> u32 {
+        let row = self.rows[variable];
+        if row.run != 0 {
+            self.earlier.insert((variable, row.run), row.page);
+        }
+        let page = self.earlier_page(variable, run).unwrap_or_else(|| {
+            self.pages.push([Value::NONE; PAGE_BLOCKS]);
+            self.pages.len() as u32 - 1
+        });
+        self.rows[variable] = Row { run, page, ..row };
+        page
+    }
+}
