@@ -2,6 +2,7 @@
 //!
 //! Expected values follow from the Sea Islands manuals and from Vulkan's rules for rasterisation.
 
+mod denormals;
 mod files;
 mod images;
 mod pixel;

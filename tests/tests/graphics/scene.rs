@@ -203,6 +203,13 @@ impl Scene {
         self.capture
     }
 
+    /// The capture, which expects `values` in a draw's first target, or as what a dispatch keeps.
+    pub fn expecting<T: bytemuck::Pod>(self, values: &[T]) -> Capture {
+        let mut test = Builder { capture: self.finish() };
+        test.expect_at(if test.capture.draw.is_some() { COLOR } else { KEPT }, values);
+        test.capture
+    }
+
     pub fn run(self) -> Outcome {
         self.try_run().unwrap_or_else(|log| panic!("{log}"))
     }

@@ -22,17 +22,8 @@ pub fn lower(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
             let is_nan = b.op(Op::IsNan, x);
             b.op(Op::Select, (is_nan, 0, result))
         }
-        (Op::TruncToHalf, &[x]) => {
-            let normal = b.op(Op::And, (x, !EXTRA_BITS));
-            to_half(b, x, normal, Op::Trunc, LARGEST_HALF)
-        }
-        (Op::RoundToHalf, &[x]) => {
-            let last_kept = b.op(Op::UBfe, (x, EXTRA_BITS.count_ones(), 1));
-            let below_half = b.op(Op::IAdd, (x, EXTRA_BITS / 2));
-            let carried = b.op(Op::IAdd, (below_half, last_kept));
-            let normal = b.op(Op::And, (carried, !EXTRA_BITS));
-            to_half(b, x, normal, Op::RoundEven, f32::INFINITY)
-        }
+        (Op::TruncToHalf, &[x]) => truncated_to_half(b, x),
+        (Op::RoundToHalf, &[x]) => rounded_to_half(b, x),
         _ => return None,
     })
 }
@@ -65,19 +56,41 @@ fn saturating(b: &mut Builder, x: Value, convert: Op, min: f64, limit: f64, most
     b.op(Op::Select, (is_over, most, converted))
 }
 
-/// `normal` is `x` rounded as a normal half; a finite `x` past the largest half gives `overflow`.
-fn to_half(b: &mut Builder, x: Value, normal: Value, round: Op, overflow: f32) -> Value {
+/// The multiple of the least half that `round` gives.
+fn in_steps(b: &mut Builder, x: Value, round: Op) -> Value {
     let scaled = b.op(Op::FMul, (x, DENORMAL_HALF_SCALE));
     let rounded = b.op(round, scaled);
-    let denormal = b.op(Op::FMul, (rounded, 1.0 / DENORMAL_HALF_SCALE));
+    b.op(Op::FMul, (rounded, 1.0 / DENORMAL_HALF_SCALE))
+}
+
+/// Cutting off twice is cutting off once, so normal and denormal halves need not be told apart.
+fn truncated_to_half(b: &mut Builder, x: Value) -> Value {
+    let cut = |b: &mut Builder, finite: Value| {
+        let stepped = in_steps(b, finite, Op::Trunc);
+        b.op(Op::And, (stepped, !EXTRA_BITS))
+    };
+    if b.op_of(x) == Op::Saturate {
+        return cut(b, x);
+    }
+    let (raised, size) = (b.op(Op::FMax, (x, -LARGEST_HALF)), b.op(Op::FAbs, x));
+    let (clamped, is_finite) = (b.op(Op::FMin, (raised, LARGEST_HALF)), b.op(Op::FLt, (size, f32::INFINITY)));
+    let finite = cut(b, clamped);
+    b.typed(Op::Select, Type::F32, (is_finite, finite, x))
+}
+
+fn rounded_to_half(b: &mut Builder, x: Value) -> Value {
+    let last_kept = b.op(Op::UBfe, (x, EXTRA_BITS.count_ones(), 1));
+    let below_half = b.op(Op::IAdd, (x, EXTRA_BITS / 2));
+    let carried = b.op(Op::IAdd, (below_half, last_kept));
+    let (normal, denormal) = (b.op(Op::And, (carried, !EXTRA_BITS)), in_steps(b, x, Op::RoundEven));
     let (size, normal_size) = (b.op(Op::FAbs, x), b.op(Op::FAbs, normal));
     let is_denormal = b.op(Op::FLt, (size, SMALLEST_NORMAL_HALF));
     let in_range = b.op(Op::Select, (is_denormal, denormal, normal));
 
     let sign = b.op(Op::And, (x, 1u32 << 31));
-    let largest = b.op(Op::Or, (sign, overflow));
+    let infinity = b.op(Op::Or, (sign, f32::INFINITY));
     let is_over = b.op(Op::FLt, (LARGEST_HALF, normal_size));
-    let finite = b.op(Op::Select, (is_over, largest, in_range));
+    let finite = b.op(Op::Select, (is_over, infinity, in_range));
     let is_finite = b.op(Op::FLt, (size, f32::INFINITY));
     b.op(Op::Select, (is_finite, finite, x))
 }

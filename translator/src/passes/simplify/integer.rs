@@ -26,17 +26,21 @@ impl Simplifier<'_> {
         match op {
             Op::And | Op::Or | Op::UMin | Op::UMax if a == b => Some(a),
             Op::Xor | Op::ISub if a == b => Some(Value::ZERO),
+            // Compilers swap two registers by three of these.
+            Op::Xor => self.without_term(op, a, b).or_else(|| self.without_term(op, b, a)),
             Op::Shl | Op::UShr | Op::SShr if a == Value::ZERO => Some(a),
             Op::Or | Op::IAdd if self.is_lane_in_workgroup(a, b) || self.is_lane_in_workgroup(b, a) => {
                 Some(self.b.builtin(Builtin::LocalInvocationIndex, 0))
             }
-            Op::ISub => self
-                .b
-                .matching::<2>(a, Op::IAdd)
-                .filter(|sum| sum.contains(&b))
-                .map(|sum| sum[usize::from(sum[0] == b)]),
+            Op::ISub => self.without_term(Op::IAdd, a, b),
             _ => None,
         }
+    }
+
+    /// The other operand of `whole`, if that is an `op` of `term`.
+    fn without_term(&self, op: Op, whole: Value, term: Value) -> Option<Value> {
+        let terms = self.b.matching::<2>(whole, op).filter(|terms| terms.contains(&term))?;
+        Some(terms[usize::from(terms[0] == term)])
     }
 
     /// Whether the two are a lane's place in its wave, and the wave's first place in its workgroup.
@@ -111,6 +115,10 @@ impl Simplifier<'_> {
                 return Some(self.op(op, (inner, by)));
             }
             return (left == count).then(|| self.op(Op::And, (inner, u32::MAX >> count)));
+        }
+        if let Some([x, y]) = self.b.matching(a, Op::Or) {
+            let kept = [(x, y), (y, x)].into_iter().find(|&(_, dropped)| self.range(dropped).maybe >> count == 0)?.0;
+            return Some(self.op(Op::UShr, (kept, count)));
         }
         let (inner, addend) = self.with_constant(a, Op::IAdd)?;
         let range = self.range(inner);

@@ -11,7 +11,7 @@ use crate::gcn::body::{Binding, BufferFacts, Extent, Site};
 use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
 use crate::gcn::memory_map::ADDRESS_BITS;
 use crate::gcn::scalar::ScalarUnit;
-use crate::ir::{Align, Memory, MemoryDecl, Op, Type, Value};
+use crate::ir::{Align, Block, Builder, Memory, MemoryDecl, Op, Type, Value};
 use crate::{Access, Stage};
 
 /// A buffer that the application binds.
@@ -38,8 +38,13 @@ impl Lifter<'_> {
         }
     }
 
+    /// It is read on entry, so once for all accesses, and not in their loops.
     fn extent(&mut self, buffer: Bound, word: Extent) -> Result<Value> {
-        self.draw_word(usize::from(buffer.extent) + word as usize)
+        let here = self.b.block();
+        Builder::switch_to(&mut self.b, Block::ENTRY);
+        let word = self.draw_word(usize::from(buffer.extent) + word as usize);
+        Builder::switch_to(&mut self.b, here);
+        word
     }
 
     fn descriptor(&mut self, registers: Sgprs) -> [Value; 4] {
