@@ -196,6 +196,12 @@ impl<'a> Idler<'a> {
         }
     }
 
+    /// Whether computing `value` again, in a later turn of a loop, gives what it held at the branch.
+    fn is_unchanged(&self, detour: &Detour<'_>, value: Value) -> bool {
+        let is_same = |&arg: &Value| self.read(detour, arg) == self.before(detour, arg);
+        self.program.op_of(value).class() == Class::Pure && self.program.args(value).iter().all(is_same)
+    }
+
     /// Says whether that changed what was known.
     fn write(&mut self, detour: &mut Detour<'_>, value: Value, now: Value) -> bool {
         let (run, earlier) = self.values[value];
@@ -210,9 +216,11 @@ impl<'a> Idler<'a> {
         let program = self.program;
         let data = &program.blocks[block];
         self.steps = self.steps.checked_sub(data.phis.len() + data.insts.len() + 1).ok_or(TOO_COMPLEX)?;
+        let is_repeated = self.dominators.dominates(block, detour.branch);
         for &value in &data.insts {
             let (op, args) = (program.op_of(value), program.args(value));
             let now = match op {
+                _ if is_repeated && self.is_unchanged(detour, value) => self.before(detour, value),
                 Op::And | Op::Or | Op::Xor | Op::Not | Op::Select
                     if op == Op::Select || program.ty(value) == Type::Bool =>
                 {
