@@ -86,6 +86,8 @@ features! {
     DenormPreserve32 = "shaderDenormPreserveFloat32",
     DenormFlush64 = "shaderDenormFlushToZeroFloat64",
     DenormPreserve64 = "shaderDenormPreserveFloat64",
+    SubgroupExtendedTypes = "shaderSubgroupExtendedTypes",
+    Multiview = "multiview",
 }
 
 impl std::fmt::Display for Feature {

@@ -117,9 +117,10 @@ fn compile(payload: &Payload, target: &Target, options: &Options) -> Result<(Pro
         Guest::Gcn => gcn::lift(&payload.body, payload.stage(), target)?,
         Guest::Direct3d => d3d::lift(payload)?,
     };
+    let named = passes::Choice::for_named_size(&program.interface, target)?;
     let (program, choice) = passes::run(program, target, options)?;
     check_shared_memory(&program, target)?;
-    Ok((program, choice))
+    Ok((program, named.unwrap_or(choice)))
 }
 
 fn check_shared_memory(program: &Program, target: &Target) -> Result<()> {

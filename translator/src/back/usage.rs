@@ -221,7 +221,12 @@ impl Usage {
             SubgroupAny | SubgroupAllEqual => self.need_subgroups(Feature::SubgroupVote),
             SubgroupBallot | SubgroupFirst => self.need_subgroups(Feature::SubgroupBallot),
             SubgroupShuffle => self.need_subgroups(Feature::SubgroupShuffle),
-            SubgroupReduce(..) => self.need_subgroups(Feature::SubgroupArithmetic),
+            SubgroupReduce(..) => {
+                self.need_subgroups(Feature::SubgroupArithmetic);
+                if program.ty(value) == Type::I64 {
+                    self.need(Feature::SubgroupExtendedTypes);
+                }
+            }
             QuadBroadcast(_) | QuadSwap(_) => self.need_subgroups(Feature::SubgroupQuad),
             op => {
                 if let Some(memory) = op.memory() {
@@ -394,6 +399,7 @@ impl Usage {
             self.subgroups |= matches!(builtin, SubgroupId | SubgroupSize | SubgroupLocalInvocationId);
             self.need(match (builtin, stage) {
                 (BaseVertex | BaseInstance, _) => Feature::DrawParameters,
+                (ViewIndex, _) => Feature::Multiview,
                 (ClipDistance, _) => Feature::ClipDistance,
                 (CullDistance, _) => Feature::CullDistance,
                 (Layer, Stage::Vertex | Stage::Domain) => Feature::OutputLayer,

@@ -13,6 +13,8 @@ pub struct Interface {
     pub stage: Stage,
     /// The number of lanes that run in lockstep, if the guest's code can tell.
     pub wave_size: Option<u32>,
+    /// The least and the most invocations in a subgroup, if the program is written for those only.
+    pub subgroup_sizes: Option<[u32; 2]>,
     pub workgroup_size: [u32; 3],
     pub denormals32: Denormals,
     pub denormals64: Denormals,
@@ -30,6 +32,7 @@ impl Interface {
         Self {
             stage,
             wave_size: None,
+            subgroup_sizes: None,
             workgroup_size: [1; 3],
             denormals32: Denormals::Either,
             denormals64: Denormals::Either,
@@ -239,6 +242,7 @@ pub enum Builtin {
     InstanceIndex,
     BaseVertex,
     BaseInstance,
+    ViewIndex,
     Position,
     PointSize,
     ClipDistance,

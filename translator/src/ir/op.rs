@@ -249,6 +249,13 @@ ops! {
     Log2 = Pure(a: F32) -> F32;
     Sin = Pure(a: F32) -> F32;
     Cos = Pure(a: F32) -> F32;
+    Tan = Pure(a: F32) -> F32;
+    Asin = Pure(a: F32) -> F32;
+    Acos = Pure(a: F32) -> F32;
+    Atan = Pure(a: F32) -> F32;
+    Sinh = Pure(a: F32) -> F32;
+    Cosh = Pure(a: F32) -> F32;
+    Tanh = Pure(a: F32) -> F32;
 
     UToF = Pure(a: Int) -> Any;
     SToF = Pure(a: Int) -> Any;

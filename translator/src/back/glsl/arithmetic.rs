@@ -254,6 +254,13 @@ fn float_function(op: Op) -> Option<&'static str> {
         Op::Log2 => "log2",
         Op::Sin => "sin",
         Op::Cos => "cos",
+        Op::Tan => "tan",
+        Op::Asin => "asin",
+        Op::Acos => "acos",
+        Op::Atan => "atan",
+        Op::Sinh => "sinh",
+        Op::Cosh => "cosh",
+        Op::Tanh => "tanh",
         _ => return None,
     })
 }

@@ -155,7 +155,7 @@ impl Writer<'_> {
             Io::Varying(varying) => self.interface.varyings[varying].scalar.into(),
             Io::Builtin(
                 VertexIndex | InstanceIndex | BaseVertex | BaseInstance | Layer | ViewportIndex | PrimitiveId
-                | InvocationId | SampleId | SampleMask | FragStencilRef,
+                | InvocationId | SampleId | SampleMask | FragStencilRef | ViewIndex,
             ) => Kind::Int,
             Io::Builtin(builtin) => Ty::from(builtin.ty()).kind,
         }

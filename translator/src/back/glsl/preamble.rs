@@ -263,6 +263,8 @@ fn extension(feature: Feature) -> Option<&'static str> {
         Feature::SubgroupBallot => "GL_KHR_shader_subgroup_ballot",
         Feature::SubgroupShuffle => "GL_KHR_shader_subgroup_shuffle",
         Feature::SubgroupArithmetic => "GL_KHR_shader_subgroup_arithmetic",
+        Feature::Multiview => "GL_EXT_multiview",
+        Feature::SubgroupExtendedTypes => "GL_EXT_shader_subgroup_extended_types_int64",
         Feature::SubgroupQuad => "GL_KHR_shader_subgroup_quad",
         _ => return None,
     })

@@ -227,6 +227,6 @@ fn spirv_name(builtin: Builtin) -> BuiltIn {
         LocalInvocationId LocalInvocationIndex WorkgroupId GlobalInvocationId SubgroupId SubgroupSize
         SubgroupLocalInvocationId VertexIndex InstanceIndex BaseVertex BaseInstance Position PointSize ClipDistance
         CullDistance Layer ViewportIndex PrimitiveId InvocationId TessCoord TessLevelOuter TessLevelInner FragCoord
-        PointCoord FrontFacing SampleId SamplePosition SampleMask FragDepth
+        PointCoord FrontFacing SampleId SamplePosition SampleMask FragDepth ViewIndex
     }
 }

@@ -74,6 +74,7 @@ fn declaration(feature: Feature) -> Option<(Capability, Option<&'static str>)> {
             extension(C::ShaderViewportIndexLayerEXT, "SPV_EXT_shader_viewport_index_layer")
         }
         F::DrawParameters => core(C::DrawParameters),
+        F::Multiview => core(C::MultiView),
         F::GeometryStreams => core(C::GeometryStreams),
         F::Demote => extension(C::DemoteToHelperInvocation, "SPV_EXT_demote_to_helper_invocation"),
         F::StencilExport => extension(C::StencilExportEXT, "SPV_EXT_shader_stencil_export"),

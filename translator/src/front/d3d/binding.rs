@@ -32,6 +32,24 @@ pub struct Register {
     pub index: u32,
 }
 
+/// What each space from [`Register::FIRST_HEAP_SPACE`] on holds, in the order of DXIL's resource kinds.
+#[rustfmt::skip]
+const HEAP_VIEWS: [&str; 11] = [
+    "", "Texture1D ", "Texture2D ", "Texture2DMS ", "Texture3D ", "TextureCube ",
+    "Texture1DArray ", "Texture2DArray ", "Texture2DMSArray ", "TextureCubeArray ", "Buffer ",
+];
+
+impl Register {
+    /// Shader Model 6.6's descriptor heaps appear in the spaces from here on, which Direct3D keeps from shaders.
+    /// This one has the samplers and the buffers without a format. Each shape of texture has one of the next ten.
+    pub const FIRST_HEAP_SPACE: u32 = 0xffff_fff0;
+
+    /// Whether it stands for a descriptor heap. Its `index` is then one into the heap.
+    pub fn is_heap(self) -> bool {
+        self.space >= Self::FIRST_HEAP_SPACE
+    }
+}
+
 impl std::fmt::Display for Register {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let prefix = match self.class {
@@ -42,7 +60,11 @@ impl std::fmt::Display for Register {
             RegisterClass::Counter => "counter of u",
         };
         write!(f, "{prefix}{}", self.index)?;
-        if self.space != 0 { write!(f, ", space{}", self.space) } else { Ok(()) }
+        match self.space.checked_sub(Self::FIRST_HEAP_SPACE).and_then(|view| HEAP_VIEWS.get(view as usize)) {
+            Some(view) => write!(f, ", {view}heap"),
+            None if self.space != 0 => write!(f, ", space{}", self.space),
+            None => Ok(()),
+        }
     }
 }
 
@@ -51,6 +73,8 @@ impl std::fmt::Display for Register {
 /// The set is the space. The binding is `25 * index + 5 * stage + class`, where the stages count
 /// vertex or compute, pixel, geometry, hull, domain, and the classes `b`, `t`, `s`, `u`, counter.
 /// So the stages of a pipeline never share a binding, as in Direct3D 11.
+///
+/// The `n`th space of the descriptor heaps counts as register `128 + n` of space 3.
 pub fn default_binding(stage: Stage, register: Register) -> (u32, u32) {
     let stage = match stage {
         Stage::Vertex | Stage::Compute => 0,
@@ -59,5 +83,9 @@ pub fn default_binding(stage: Stage, register: Register) -> (u32, u32) {
         Stage::Hull => 3,
         Stage::Domain => 4,
     };
-    (register.space, register.index.saturating_mul(25).saturating_add(5 * stage + register.class as u32))
+    let (set, index) = match register.space.checked_sub(Register::FIRST_HEAP_SPACE) {
+        Some(view) => (3, 128 + view),
+        None => (register.space, register.index),
+    };
+    (set, index.saturating_mul(25).saturating_add(5 * stage + register.class as u32))
 }

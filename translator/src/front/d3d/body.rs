@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::container::Container;
 use super::layout::Layout;
 use super::range::{MAX_RANGES, Range};
-use super::{Register, dxbc};
+use super::{Register, dxbc, dxil};
 use crate::Payload;
 use crate::error::{Error, Result};
 use crate::ir::{Binding, Program};
@@ -64,12 +64,13 @@ pub struct Reflection {
 
 enum Code<'a> {
     Dxbc(&'a [u8]),
+    Dxil(&'a [u8]),
 }
 
 impl<'a> Code<'a> {
     fn of(container: &Container<'a>) -> Result<Self> {
         match container.part(&[b"SHDR", b"SHEX", b"DXIL"]) {
-            Some((tag, _)) if &tag == b"DXIL" => Err(Error::unsupported("DXIL")),
+            Some((tag, part)) if &tag == b"DXIL" => Ok(Self::Dxil(part)),
             Some((_, tokens)) => Ok(Self::Dxbc(tokens)),
             None => Err(Error::invalid("the container holds no shader code; it may be an effect or a signature")),
         }
@@ -79,6 +80,7 @@ impl<'a> Code<'a> {
 pub fn reflect(container: &Container<'_>) -> Result<Reflection> {
     match Code::of(container)? {
         Code::Dxbc(tokens) => dxbc::reflect(tokens),
+        Code::Dxil(part) => dxil::reflect(part),
     }
 }
 
@@ -86,6 +88,7 @@ pub fn lift(payload: &Payload) -> Result<Program> {
     let body = Body::of(payload)?;
     let program = match Code::of(&body.container)? {
         Code::Dxbc(tokens) => dxbc::lift(tokens, &body)?,
+        Code::Dxil(part) => dxil::lift(part, &body)?,
     };
     if program.interface.stage != payload.stage() {
         return Err(Error::invalid("the payload's stage is not that of its code"));
@@ -97,5 +100,6 @@ pub fn disassemble(payload: &Payload) -> Result<String> {
     let body = Body::of(payload)?;
     match Code::of(&body.container)? {
         Code::Dxbc(tokens) => dxbc::disassemble(tokens, &body.container),
+        Code::Dxil(part) => dxil::disassemble(part, &body.container),
     }
 }

@@ -108,7 +108,7 @@ impl Buffer {
         if self.stride == 0 { b.op(Op::Shl, (words, 2)) } else { b.op(Op::UDiv, (words, self.stride / 4)) }
     }
 
-    fn check_writable(&self) -> Result<()> {
+    pub fn check_writable(&self) -> Result<()> {
         if self.writable { Ok(()) } else { Err(Error::invalid("a shader resource view is written")) }
     }
 }

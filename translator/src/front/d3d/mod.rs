@@ -18,6 +18,7 @@ mod body;
 mod buffer;
 mod container;
 mod dxbc;
+mod dxil;
 mod hull;
 mod layout;
 mod pack;

@@ -147,7 +147,9 @@ fn resource_list(stage: Stage, ranges: &[Range], options: &PackOptions<'_>) -> R
     }
     let slot = |(_, resource): &(Register, Resource)| (resource.set, resource.binding);
     list.sort_by_key(slot);
-    if let Some(pair) = list.windows(2).find(|pair| slot(&pair[0]) == slot(&pair[1])) {
+    // The views of a heap may all be one array of descriptors.
+    let clash = |pair: &&[_]| slot(&pair[0]) == slot(&pair[1]) && !pair.iter().all(|(register, _)| register.is_heap());
+    if let Some(pair) = list.windows(2).find(clash) {
         let ((set, binding), first, second) = (slot(&pair[0]), pair[0].0, pair[1].0);
         return Err(Error::invalid(format!("{first} and {second} are both bound to set {set}, binding {binding}")));
     }

@@ -11,7 +11,7 @@ use crate::ir::Texel;
 pub const REGISTERS: u32 = 32;
 pub const STREAMS: u32 = 4;
 /// Every component of every stream, and a few values that have no register.
-const MAX_ELEMENTS: usize = (4 * REGISTERS * STREAMS) as usize + 16;
+pub const MAX_ELEMENTS: usize = (4 * REGISTERS * STREAMS) as usize + 16;
 const MAX_NAME_BYTES: usize = 1024;
 
 /// What the pipeline itself does with an element.

@@ -71,6 +71,8 @@ pub enum Evaluation {
     Sample(Value),
     /// The low four bits of each value are a signed number of sixteenths of a pixel.
     Snapped([Value; 2]),
+    /// At a vertex of the triangle, for an input that [`StageIo::keep_vertices`] has named.
+    Vertex(Value),
 }
 
 /// An element, and its place in the IR's interface.
@@ -159,6 +161,17 @@ impl<'a> StageIo<'a> {
         }
     }
 
+    /// Makes a pixel shader's inputs in some components of a register keep the values of all three vertices.
+    pub fn keep_vertices(&self, b: &mut Builder, register: u32, components: u32) {
+        for Port { element, varying, .. } in &self.inputs {
+            if let Some(varying) = varying.filter(|_| element.register == register && element.mask() & components != 0)
+            {
+                let decl = &mut b.interface_mut().varyings[varying];
+                (decl.interpolation, decl.sampling, decl.vertices) = (Interpolation::PerVertex, Sampling::Centre, 3);
+            }
+        }
+    }
+
     /// One component of a register. One that no element covers is zero.
     pub fn read(&mut self, b: &mut SsaBuilder, bank: Bank, row: Row, component: u32) -> Result<Value> {
         let bank = self.checked(b, bank, false)?;
@@ -217,6 +230,9 @@ impl<'a> StageIo<'a> {
         match (io, bank) {
             (_, Bank::OutputPoint(_)) => b.typed(Op::LoadOutput(io, component), ty, (true, vertex)),
             (Io::Builtin(builtin), _) if builtin != Builtin::Position => system_input(b, builtin, component),
+            (Io::Varying(varying), Bank::Input(None)) if b.interface.varyings[varying].vertices != 0 => {
+                b.typed(Op::Input(io, component), ty, 0)
+            }
             _ => b.typed(Op::Input(io, component), ty, vertex),
         }
     }
@@ -227,11 +243,19 @@ impl<'a> StageIo<'a> {
         Ok(pick(b, row, |b, register| {
             let varying = find(&self.inputs, register, component)
                 .and_then(|(port, component)| Some((port.varying?, component as u8)))
-                .filter(|&(varying, _)| b.interface.varyings[varying].interpolation != Interpolation::Flat);
+                .filter(|&(varying, _)| match b.interface.varyings[varying].interpolation {
+                    Interpolation::Flat => false,
+                    mode => (mode == Interpolation::PerVertex) == matches!(at, Evaluation::Vertex(_)),
+                });
             let Some((varying, own)) = varying else { return self.read_register(b, bank, register, component) };
             match at {
                 Evaluation::Centroid => b.emit(Op::InputAtCentroid(varying, own), Type::F32, &[]),
                 Evaluation::Sample(sample) => b.op(Op::InputAtSample(varying, own), sample),
+                Evaluation::Vertex(vertex) => {
+                    let (io, vertex) = (Io::Varying(varying), b.op(Op::UMin, (vertex, 2)));
+                    let ty = b.interface.io_type(io);
+                    b.typed(Op::Input(io, own), ty, vertex)
+                }
                 Evaluation::Snapped(grid) => {
                     let offset = grid.map(|steps| {
                         let steps = b.op(Op::SBfe, (steps, 0, 4));

@@ -19,7 +19,7 @@ use self::uniformity::Uniformity;
 use super::dead::remove_dead_code;
 use super::propagate::{Company, Propagation};
 use crate::error::{Error, Result};
-use crate::ir::{Cfg, Dominators, Op, Program, Value, sources_of};
+use crate::ir::{Cfg, Dominators, Interface, Op, Program, Value, sources_of};
 use crate::{Feature, Lowering, Stage, Target};
 
 /// The lowering that was picked, and why.
@@ -30,6 +30,18 @@ pub struct Choice {
 
 impl Choice {
     pub const NO_WAVES: Self = Self { lowering: Lowering::PerLane, reason: "the guest has no waves" };
+
+    /// For a program that is written for certain subgroup sizes, the lowering that pins the pipeline to one.
+    pub fn for_named_size(interface: &Interface, target: &Target) -> Result<Option<Self>> {
+        let (Some([least, most]), size) = (interface.subgroup_sizes, target.subgroup_size) else { return Ok(None) };
+        if !(least..=most).contains(&size) {
+            return Err(Error::unsupported(format_args!("a wave size of {least} on subgroups of {size}")));
+        }
+        if !interface.workgroup_size[0].is_multiple_of(size) {
+            return Err(Error::unsupported("a wave size that does not divide the workgroup"));
+        }
+        Ok(Some(Self { lowering: Lowering::WholeWave, reason: "it names its wave size" }))
+    }
 }
 
 /// Removes every wave operation but those that [`lone_lane`] replaces.
