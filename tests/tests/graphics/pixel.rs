@@ -209,3 +209,52 @@ fn helpers_write_nothing_in_whole_quad_mode() {
         exp null off, off, off, off done vm";
     assert_eq!(Scene::pixels(3, ps).run().kept::<u32>(1), [9]);
 }
+
+/// lavapipe 22.3 gives helpers zeros. In a square of three, the last row and column have helpers beside them.
+#[test]
+fn helpers_load_what_a_derivative_needs() {
+    let ps = "
+        s_mov_b64 s[20:21], exec
+        s_wqm_b64 exec, exec
+        s_load_dwordx4 s[8:11], s[0:1], 8
+        s_buffer_load_dword s12, s[8:11], 3
+        v_and_b32 v30, 3, v23
+        v_lshlrev_b32 v30, 2, v30
+        buffer_load_dword v30, v30, s[8:11], 0 offen
+        v_mul_f32 v30, s12, v30
+        ds_swizzle_b32 v31, v30 offset:0x80ff
+        s_mov_b64 exec, s[20:21]
+        exp mrt0 v30, v31, off, off done vm";
+    let table = [1.0f32, 3.0, 5.0, 10.0];
+    let mut scene = Scene::pixels(3, ps).descriptor([0x8000, 0, 16, 0x27fac, 0, 0, 0, 0]);
+    scene.capture.memory.map(0x8000, "factors.bin", bytemuck::cast_slice(&table).to_vec());
+    let want = each_pixel(3, |x, _| [10.0 * table[x as usize], 10.0 * table[x as usize | 1], 0.0, 1.0]);
+    assert_eq!(scene.run().colors(), want);
+}
+
+#[test]
+fn linear_weights_ignore_w_at_every_place() {
+    // The vertices have three values of w, and the target's one sample is at the centre.
+    let mut vertices = covering(4);
+    for (vertex, w) in vertices.iter_mut().zip([1.0, 2.0, 4.0]) {
+        vertex[0] = vertex[0].map(|coordinate| w * coordinate);
+    }
+    let ps = "
+        interpolate 30, 9, attr0.x
+        interpolate 31, 11, attr0.y
+        interpolate 32, 13, attr0.x
+        exp mrt0 v30, v31, v32, off done vm";
+    let want = each_pixel(4, |x, y| [x as f32 + 0.5, y as f32 + 0.5, x as f32 + 0.5, 1.0]);
+    assert_close(&Scene::draw(4, &vertices, PASS_ON, ps).run().colors(), &want);
+}
+
+#[test]
+fn one_parameter_is_read_flat_and_in_perspective_and_linearly() {
+    let ps = "
+        interpolate 30, 2, attr0.x
+        interpolate 31, 11, attr0.y
+        v_interp_mov_f32 v32, p0, attr0.x
+        exp mrt0 v30, v31, v32, off done vm";
+    let want = each_pixel(4, |x, y| [x as f32 + 0.5, y as f32 + 0.5, 0.0, 1.0]);
+    assert_close(&Scene::pixels(4, ps).run().colors(), &want);
+}
