@@ -177,6 +177,9 @@ pub struct Target {
     pub lockstep_subgroups: bool,
     /// Whether 32-bit arithmetic flushes denormals when no execution mode says, if that is known.
     pub flushes_denormals: Option<bool>,
+    /// Whether the back end names the simplest late operations, as GLSL's does, so that they stay whole.
+    #[serde(skip)]
+    pub(crate) names_quirks: bool,
 }
 
 impl Default for Target {
@@ -193,6 +196,7 @@ impl Default for Target {
             fences_wait: false,
             lockstep_subgroups: false,
             flushes_denormals: None,
+            names_quirks: false,
         }
     }
 }

@@ -92,6 +92,7 @@ pub fn translate_to_glsl(payload: &Payload, target: &Target, options: &Options) 
         Guest::Gcn => gcn::labels(&payload.body, payload.stage())?,
         Guest::Direct3d => Vec::new(),
     };
+    let target = &Target { names_quirks: true, ..target.clone() };
     back::glsl::emit(&compile(payload, target, options)?.0, target, &labels)
 }
 

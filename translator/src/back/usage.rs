@@ -208,7 +208,7 @@ impl Usage {
         match program.op_of(value) {
             // The result's type does not tell of the operands'.
             IEq | INe | ULt | ULe | SLt | SLe | FEq | FNe | FLt | FLe | IsNan | UToF | SToF | FToU | FToS | FNarrow
-            | Low | High => self.note_type(program.operand_type(value, 0)),
+            | FToUSat | FToSSat | Low | High => self.note_type(program.operand_type(value, 0)),
             Input(io, component) => self.note_io(program, io, component, false, args[0]),
             Output(io, component) | LoadOutput(io, component) => self.note_io(program, io, component, true, args[1]),
             InputAtCentroid(varying, _) | InputAtSample(varying, _) | InputAtOffset(varying, _) => {

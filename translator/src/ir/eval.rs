@@ -92,6 +92,8 @@ impl Op {
             Op::Fma if ty == Type::F32 => (a as f32).mul_add(b as f32, c as f32).into(),
             Op::Fma => a.mul_add(b, c),
             Op::FDiv => a / b,
+            Op::FlushDenormal if a.abs() < f32::MIN_POSITIVE.into() => 0f64.copysign(a),
+            Op::FlushDenormal => a,
             Op::Reciprocal => 1.0 / a,
             Op::Sqrt => a.sqrt(),
             Op::FMin if a == b => f64::from_bits(a.to_bits() | b.to_bits()),

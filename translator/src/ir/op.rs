@@ -228,6 +228,8 @@ ops! {
     MulAdd = Pure(a: Float, b: Float, c: Float) -> Float;
     /// A product that is +0 if either operand is zero, whatever the other.
     FMulLegacy = Pure late(a: F32, b: F32) -> F32;
+    /// Turns a denormal into the zero of its sign. Only a target that names it gets it.
+    FlushDenormal = Pure late(a: F32) -> F32;
     /// `1 / a`, as close as a guest's integer division needs: closer than Vulkan promises for `FDiv`.
     Reciprocal = Pure late(a: F32) -> F32;
     FNeg = Pure(a: Float) -> Float;

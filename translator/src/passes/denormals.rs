@@ -25,7 +25,7 @@ pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
             .any(|value| is_sensitive(program.op_of(value)) && program.ty(program.args(value)[0]).same_shape(ty))
     };
     if flush32 && uses(&program, Type::F32) || flush64 && uses(&program, Type::F64) {
-        let mut flusher = Flusher { flush32, flush64, grains: Vec::new() };
+        let mut flusher = Flusher { flush32, flush64, names_it: target.names_quirks, grains: Vec::new() };
         program = rebuild(&program, |b, op, ty, args| flusher.instruction(b, op, ty, args));
     }
     if preserve32 && (uses(&program, Type::F32) || uses(&program, Type::F64)) {
@@ -65,6 +65,7 @@ fn is_sensitive(op: Op) -> bool {
 struct Flusher {
     flush32: bool,
     flush64: bool,
+    names_it: bool,
     /// For a value known to hold no denormal, an exponent of two of which it is a whole multiple.
     grains: Vec<Option<i32>>,
 }
@@ -134,6 +135,10 @@ impl Flusher {
         let is_double = b.ty(value).is_64_bit();
         if !(if is_double { self.flush64 } else { self.flush32 }) || self.grain(b, value).is_some() {
             return value;
+        }
+        if self.names_it && !is_double {
+            let flushed = b.op(Op::FlushDenormal, value);
+            return self.note(flushed, DENORMAL);
         }
         let size = b.op(Op::FAbs, value);
         let smallest = b.float_like(value, if is_double { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() });

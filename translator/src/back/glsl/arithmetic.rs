@@ -2,8 +2,10 @@
 
 use super::Writer;
 use super::expression::{Expr, Kind, Ty};
-use super::preamble::Helper;
+use super::helpers::Helper;
+use super::survey::is_free;
 use crate::back::not_lowered;
+use crate::back::usage::Shape;
 use crate::error::Result;
 use crate::ir::{Op, ReduceOp, Scan, Type, Value};
 
@@ -146,6 +148,12 @@ impl<'a> Writer<'a> {
             Op::ByteSwap => (helper(Helper::ByteSwap), Self::int, ty),
             Op::HalfToFloat => (helper(Helper::HalfToFloat), Self::int, ty),
             Op::PackHalf => (helper(Helper::FloatToHalf), Self::float, ty),
+            Op::TruncToHalf => (helper(Helper::TruncToHalf), Self::float, ty),
+            Op::RoundToHalf => (helper(Helper::RoundToHalf), Self::float, ty),
+            Op::FMulLegacy => (helper(Helper::MulLegacy), Self::float, ty),
+            Op::FlushDenormal => (helper(Helper::FlushDenormal), Self::float, ty),
+            Op::FToUSat => (helper(Helper::SaturateToUint(operand)), Self::float, ty),
+            Op::FToSSat => (helper(Helper::SaturateToInt(operand)), Self::float, int),
             Op::FNe => (helper(Helper::LessOrGreater(operand)), Self::float, ty),
             Op::FMin => (helper(Helper::Min(operand)), Self::float, ty),
             Op::FMax => (helper(Helper::Max(operand)), Self::float, ty),
@@ -184,23 +192,39 @@ impl<'a> Writer<'a> {
     /// A constructor turns `int` and `uint` into one another by itself.
     pub fn vector(&mut self, ty: Ty, components: &[Value]) -> Expr {
         let reader: Reader = if ty.kind == Kind::Float { Self::float } else { Self::int };
-        // Components of one vector that come in a row are one swizzle.
-        let mut parts: Vec<(Expr, Option<Value>)> = Vec::new();
+        // Components of one vector that come in a row are one swizzle. Each part has its vector's length.
+        let mut parts: Vec<(Expr, Option<usize>)> = Vec::new();
         for &component in &components[..ty.components] {
             let part = reader(self, component);
-            let swizzle = part.text.rsplit_once('.').filter(|_| self.kind(component) == Some(ty.kind));
-            let source = swizzle.and_then(|_| match (self.program.op_of(component), self.program.args(component)) {
-                (Op::Extract(_), &[vector]) => Some(vector),
-                _ => None,
-            });
-            match (parts.last_mut(), swizzle) {
-                (Some((run, known)), Some((_, name))) if source.is_some() && source == *known => run.text += name,
-                _ => parts.push((part, source)),
+            let length = self.length_around(component).filter(|_| self.kind(component) == Some(ty.kind));
+            match (parts.last_mut(), part.text.rsplit_once('.').filter(|_| length.is_some())) {
+                (Some((run, Some(_))), Some((vector, name)))
+                    if run.text.rsplit_once('.').is_some_and(|(known, _)| known == vector) =>
+                {
+                    run.text += name
+                }
+                _ => parts.push((part, length)),
             }
         }
-        match &parts[..] {
-            [(run, _)] => Expr::atom(&run.text, ty),
-            _ => Expr::construct(ty, &parts.into_iter().map(|(part, _)| part).collect::<Vec<_>>()),
+        let shorten = |(part, length): (Expr, Option<usize>)| {
+            let whole = length.and_then(|length| part.text.strip_suffix(&".xyzw"[..=length]));
+            Expr::atom(whole.unwrap_or(&part.text), ty)
+        };
+        let mut parts: Vec<_> = parts.into_iter().map(shorten).collect();
+        if parts.len() == 1 { parts.swap_remove(0) } else { Expr::construct(ty, &parts) }
+    }
+
+    /// The length of the vector that `value` is written as a component of.
+    fn length_around(&self, value: Value) -> Option<usize> {
+        match self.program.op_of(value) {
+            Op::Extract(_) => Some(self.program.ty(self.program.args(value)[0]).components()),
+            Op::Input(io, _) if is_free(self.program, value) => {
+                match self.plan.usage.shape(self.interface, io, false) {
+                    Shape::Vector(length) => Some(length as usize),
+                    _ => None,
+                }
+            }
+            _ => None,
         }
     }
 

@@ -7,7 +7,8 @@ use rspirv::spirv::Scope;
 
 use super::Writer;
 use super::expression::{Expr, Kind, Ty, component_name};
-use super::preamble::{Helper, Section};
+use super::helpers::Helper;
+use super::preamble::Section;
 use super::survey::stored_parts;
 use crate::back::not_lowered;
 use crate::back::usage::{View, words_of};

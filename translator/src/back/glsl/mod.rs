@@ -7,6 +7,7 @@
 
 mod arithmetic;
 mod expression;
+mod helpers;
 mod image;
 mod io;
 mod listing;
@@ -56,7 +57,7 @@ pub fn emit(program: &Program, target: &Target, labels: &[Label]) -> Result<Stri
             Step::Outputs(outputs) => writer.whole_output(outputs)?,
         }
     }
-    let mut text = writer.preamble.print();
+    let mut text = writer.preamble.print(program.interface.stage);
     writer.listing.print(&mut text);
     Ok(text)
 }

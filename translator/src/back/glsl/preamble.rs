@@ -1,10 +1,10 @@
-//! What stands before `main`: extensions, execution modes, declarations and helper functions.
+//! What stands before `main`: extensions, execution modes, and declarations.
 //!
 //! Where GLSL has no way to say what SPIR-V can, `GL_EXT_spirv_intrinsics` names the instruction or mode.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rspirv::spirv::{ExecutionMode, GLOp, Op};
+use rspirv::spirv::ExecutionMode;
 
 use super::expression::{Kind, Ty};
 use crate::back::plan::Plan;
@@ -12,7 +12,7 @@ use crate::back::spirv::execution_mode;
 use crate::ir::{Binding, Interface, Mode};
 use crate::{Feature, Stage};
 
-const INTRINSICS: &str = "GL_EXT_spirv_intrinsics";
+pub(super) const INTRINSICS: &str = "GL_EXT_spirv_intrinsics";
 
 /// The groups of declarations, in the order in which they are printed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,23 +23,6 @@ pub(super) enum Section {
     Outputs,
     Arrays,
     Functions,
-}
-
-/// A function that GLSL lacks.
-#[derive(Clone, Copy)]
-pub(super) enum Helper {
-    /// These three give the other operand for a NaN, which GLSL's own need not.
-    Min(Kind),
-    Max(Kind),
-    Clamp(Kind),
-    LessOrGreater(Kind),
-    MulHigh(Kind),
-    ByteSwap,
-    HalfToFloat,
-    FloatToHalf,
-    /// Signed, on memory that is declared unsigned.
-    AtomicMin(Kind),
-    AtomicMax(Kind),
 }
 
 pub(super) struct Preamble {
@@ -116,62 +99,8 @@ impl Preamble {
         block.members.entry(word).or_insert_with(|| (kind, name.into())).0
     }
 
-    fn line(&mut self, section: Section, text: String) {
+    pub fn line(&mut self, section: Section, text: String) {
         self.declarations.insert((section, 0, text.clone()), text);
-    }
-
-    /// Declares a function that is one SPIR-V instruction.
-    pub fn instruction(&mut self, op: Op, signature: &str) {
-        self.extension(INTRINSICS);
-        self.line(Section::Functions, format!("spirv_instruction(id = {}) {signature};", op as u32));
-    }
-
-    /// Declares a helper and gives its name.
-    pub fn helper(&mut self, helper: Helper) -> &'static str {
-        let (name, text) = match helper {
-            Helper::Min(kind) => return self.extended(GLOp::NMin, "nmin", kind, &["a", "b"]),
-            Helper::Max(kind) => return self.extended(GLOp::NMax, "nmax", kind, &["a", "b"]),
-            Helper::Clamp(kind) => return self.extended(GLOp::NClamp, "nclamp", kind, &["x", "low", "high"]),
-            Helper::AtomicMin(kind) => return self.atomic(Op::AtomicSMin, "atomicMinSigned", kind),
-            Helper::AtomicMax(kind) => return self.atomic(Op::AtomicSMax, "atomicMaxSigned", kind),
-            Helper::LessOrGreater(kind) => {
-                let ty = Ty::from(kind);
-                ("lessOrGreater", format!("bool lessOrGreater({ty} a, {ty} b) {{ return a < b || a > b; }}"))
-            }
-            Helper::MulHigh(kind) => {
-                let (ty, prefix) = (Ty::from(kind), kind.prefix());
-                let body = format!("{ty} high, low; {prefix}mulExtended(a, b, high, low); return high;");
-                ("mulHigh", format!("{ty} mulHigh({ty} a, {ty} b) {{ {body} }}"))
-            }
-            Helper::ByteSwap => {
-                let body = "return x << 24 | (x & 0xff00) << 8 | x >> 8 & 0xff00 | x >> 24;";
-                ("byteSwap", format!("uint byteSwap(uint x) {{ {body} }}"))
-            }
-            Helper::HalfToFloat => ("halfToFloat", "float halfToFloat(uint x) { return unpackHalf2x16(x).x; }".into()),
-            Helper::FloatToHalf => {
-                ("floatToHalf", "uint floatToHalf(float x) { return packHalf2x16(vec2(x, 0.0)); }".into())
-            }
-        };
-        self.line(Section::Functions, text);
-        name
-    }
-
-    fn extended(&mut self, op: GLOp, name: &'static str, kind: Kind, parameters: &[&str]) -> &'static str {
-        let ty = Ty::from(kind);
-        let parameters: Vec<_> = parameters.iter().map(|parameter| format!("{ty} {parameter}")).collect();
-        let (id, parameters) = (op as u32, parameters.join(", "));
-        self.extension(INTRINSICS);
-        self.line(
-            Section::Functions,
-            format!("spirv_instruction(set = \"GLSL.std.450\", id = {id}) {ty} {name}({parameters});"),
-        );
-        name
-    }
-
-    fn atomic(&mut self, op: Op, name: &'static str, kind: Kind) -> &'static str {
-        let ty = Ty::from(kind);
-        self.instruction(op, &format!("{ty} {name}(spirv_by_reference {ty} word, uint scope, uint order, {ty} value)"));
-        name
     }
 
     fn modes(&mut self, interface: &Interface) {
@@ -202,8 +131,16 @@ impl Preamble {
         self.line(Section::Modes, format!("spirv_execution_mode({needs}{}{operand}); // {mode:?}", mode as u32));
     }
 
-    pub fn print(&self) -> String {
-        let mut out = String::from("#version 460\n");
+    pub fn print(&self, stage: Stage) -> String {
+        let stage = match stage {
+            Stage::Compute => "comp",
+            Stage::Vertex => "vert",
+            Stage::Hull => "tesc",
+            Stage::Domain => "tese",
+            Stage::Geometry => "geom",
+            Stage::Pixel => "frag",
+        };
+        let mut out = format!("#version 460\n// glslangValidator -V --target-env vulkan1.3 -S {stage}\n");
         out.extend(self.extensions.iter().map(|name| format!("#extension {name} : require\n")));
         let print = |out: &mut String, sections: std::ops::RangeInclusive<Section>| {
             let within = self.declarations.iter().filter(|((section, ..), _)| sections.contains(section));

@@ -40,6 +40,9 @@ fn may_be_replaced(op: Op, target: &Target) -> bool {
         Op::FAdd | Op::FSub => !target.adds_zero,
         Op::Fma => !target.fused_fma,
         Op::SubgroupBarrier | Op::Fence => true,
+        Op::TruncToHalf | Op::RoundToHalf | Op::FMulLegacy | Op::FToUSat | Op::FToSSat | Op::FlushDenormal => {
+            !target.names_quirks
+        }
         _ => op.signature().late || op.memory().is_some() || op.image().is_some(),
     }
 }

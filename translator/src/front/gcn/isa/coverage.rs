@@ -9,7 +9,7 @@ use crate::gcn::{PackOptions, Registers, Shader, pack};
 use crate::{ErrorKind, Options, Payload, Stage, Target, translate};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/gcn-coverage.md");
-const UPDATE: &str = "VKGUEST_BLESS=1 cargo test -p vkguest coverage";
+const UPDATE: &str = "VKGUEST_TEST_BLESS=1 cargo test -p vkguest coverage";
 const END_PROGRAM: u32 = 0xbf81_0000;
 
 fn refusal(info: &Info) -> Option<&'static str> {
@@ -55,7 +55,7 @@ fn page() -> Result<String, std::fmt::Error> {
 #[test]
 fn the_page_matches_the_table() {
     let page = page().unwrap();
-    if std::env::var_os("VKGUEST_BLESS").is_some() {
+    if std::env::var_os("VKGUEST_TEST_BLESS").is_some() {
         std::fs::write(PAGE, &page).unwrap();
     }
     assert!(std::fs::read_to_string(PAGE).unwrap() == page, "the page is out of date: run `{UPDATE}`");
