@@ -9,6 +9,7 @@ use bytemuck::Pod;
 use tempfile::TempDir;
 use vkguest_cli::gpu::{self, Gpu};
 
+use crate::tools::compile_glsl;
 use crate::{Capture, Driver, Validation, validate_spirv};
 
 /// Set in a child of [`Runner::in_child`], to the runner that it stands for.
@@ -19,6 +20,12 @@ fn built(name: &str) -> PathBuf {
     let test = env::current_exe().unwrap();
     let found = test.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.exists());
     found.unwrap_or_else(|| panic!("{name} is not beside {}", test.display()))
+}
+
+/// The files with this extension, if the folder exists.
+fn files_in(folder: &Path, extension: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
+    let paths = folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
+    paths.filter(move |path| path.extension().is_some_and(|kind| kind == extension))
 }
 
 /// The `vkguest` program.
@@ -37,6 +44,7 @@ pub struct Runner {
     driver: Driver,
     config: gpu::Config,
     settings: Vec<(String, OsString)>,
+    also_as_glsl: bool,
 }
 
 impl Default for Runner {
@@ -59,7 +67,7 @@ impl Runner {
     /// Runs on `driver`, with validation below the layer.
     pub fn on(driver: Driver) -> Self {
         let config = gpu::Config { validate: Some(Validation::Below), ..Default::default() };
-        Self { driver, config, settings: Vec::new() }
+        Self { driver, config, settings: Vec::new(), also_as_glsl: env::var_os("VKGUEST_TEST_GLSL").is_some() }
     }
 
     /// Moves or removes the validation layer.
@@ -71,6 +79,12 @@ impl Runner {
     /// Leaves our layer out.
     pub fn without_layer(mut self) -> Self {
         self.config.no_layer = true;
+        self
+    }
+
+    /// Repeats each replay that succeeds, with the dumped GLSL compiled into the replacement folder.
+    pub fn also_as_glsl(mut self) -> Self {
+        self.also_as_glsl = true;
         self
     }
 
@@ -196,6 +210,24 @@ impl Runner {
     }
 
     fn replay(&self, folder: TempDir, captures: &[PathBuf], flags: &[&str]) -> Outcome {
+        let outcome = self.replay_once(folder, captures, flags);
+        let dumps: Vec<_> = files_in(&outcome.folder.path().join("dump"), "glsl").collect();
+        if !self.also_as_glsl || outcome.status != Some(0) || dumps.is_empty() {
+            return outcome;
+        }
+        let replacements = outcome.folder.path().join("replacements");
+        std::fs::create_dir(&replacements).unwrap();
+        for source in &dumps {
+            compile_glsl(source, &replacements.join(source.file_name().unwrap()).with_extension("spv"));
+        }
+        // The first run has the dumps, and has validated them.
+        let replacing = self.clone().setting("VKGUEST_REPLACE_DIR", replacements).setting("VKGUEST_DUMP_DIR", "");
+        let outcome = replacing.setting("VKGUEST_LOG", "info").replay_once(outcome.folder, captures, flags);
+        assert!(outcome.log.matches(" replaced ").count() >= dumps.len(), "not all were replaced:\n{}", outcome.log);
+        outcome
+    }
+
+    fn replay_once(&self, folder: TempDir, captures: &[PathBuf], flags: &[&str]) -> Outcome {
         let mut out = folder.path().join("out");
         if let [only] = captures {
             out.push(only.file_name().unwrap());
@@ -210,15 +242,14 @@ impl Runner {
     /// Runs `command`, and validates each module that the layer made.
     fn finish(&self, mut command: Command, folder: TempDir) -> Outcome {
         let dump = folder.path().join("dump");
-        if !self.settings.iter().any(|setting| setting.0 == "VKGUEST_DUMP_DIR") {
+        let dumps = !self.settings.iter().any(|setting| setting.0 == "VKGUEST_DUMP_DIR");
+        if dumps {
             command.env("VKGUEST_DUMP_DIR", &dump);
         }
         let output = command.output().unwrap();
         let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        for path in dump.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()) {
-            if self.validates() && path.extension().is_some_and(|kind| kind == "spv") {
-                validate_spirv(&path);
-            }
+        if dumps && self.validates() {
+            files_in(&dump, "spv").for_each(|path| validate_spirv(&path));
         }
         Outcome { status: output.status.code(), log, folder }
     }

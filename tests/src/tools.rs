@@ -44,3 +44,10 @@ pub fn assemble(text: &str) -> Vec<u8> {
 pub fn validate_spirv(path: &Path) {
     succeed(Command::new("spirv-val").args(["--target-env", "vulkan1.1"]).arg(path));
 }
+
+/// Compiles our GLSL with the command that its second line gives.
+pub(crate) fn compile_glsl(source: &Path, output: &Path) {
+    let text = std::fs::read_to_string(source).unwrap();
+    let arguments = text.lines().nth(1).and_then(|line| line.strip_prefix("// glslangValidator ")).unwrap();
+    succeed(Command::new("glslangValidator").args(arguments.split(' ')).arg(source).arg("-o").arg(output));
+}

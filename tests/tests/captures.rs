@@ -1,4 +1,4 @@
-//! Real compiler output, replayed through the layer on real drivers.
+//! Real compiler output, replayed through the layer on real drivers. Most of it runs again as our GLSL.
 
 use std::path::PathBuf;
 
@@ -34,17 +34,17 @@ const SPREAD: &[&str] = &[
 
 #[test]
 fn compute() {
-    Runner::default().pass_folders(&fixtures_in("captures/compute"));
+    Runner::default().also_as_glsl().pass_folders(&fixtures_in("captures/compute"));
 }
 
 #[test]
 fn graphics() {
-    Runner::default().pass_folders(&fixtures_in("captures/graphics"));
+    Runner::default().also_as_glsl().pass_folders(&fixtures_in("captures/graphics"));
 }
 
 #[test]
 fn images() {
-    Runner::default().pass_folders(&fixtures_in("captures/images"));
+    Runner::default().also_as_glsl().pass_folders(&fixtures_in("captures/images"));
 }
 
 /// `docs/captures.md` tells how these were made.

@@ -77,23 +77,19 @@ fn no_translated_opcode_is_left_out() {
     assert!(left_out.is_empty(), "no case runs {left_out:?}");
 }
 
-fn random_programs_agree(driver: Driver) {
-    let settings = [(true, false), (true, true), (false, false), (false, true)]
-        .map(|(optimise, exact_waves)| Setting { driver, optimise, exact_waves, ..Setting::DEFAULT });
+#[test]
+fn random_programs_with_each_lowering_and_with_no_optimiser() {
+    let settings = [(true, false), (true, true), (false, false)].map(|(optimise, exact_waves)| Setting {
+        optimise,
+        exact_waves,
+        ..Setting::DEFAULT
+    });
     agree(&programs::programs(), &settings);
 }
 
+/// Only the exact lowering depends on the size of a subgroup.
 #[test]
-fn random_programs_on_subgroups_of_4() {
-    random_programs_agree(Lavapipe(4));
-}
-
-#[test]
-fn random_programs_on_subgroups_of_8() {
-    random_programs_agree(Lavapipe(8));
-}
-
-#[test]
-fn random_programs_on_subgroups_of_16() {
-    random_programs_agree(Lavapipe(16));
+fn random_programs_on_other_subgroups_and_drivers() {
+    let exact = |size| Setting { exact_waves: true, ..Setting::on(Lavapipe(size)) };
+    agree(&programs::programs(), &[exact(4), exact(16), Setting::on(Driver::Lavapipe26)]);
 }
