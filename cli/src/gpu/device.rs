@@ -216,6 +216,8 @@ impl Features {
             sampler_mirror_clamp_to_edge: self.v1_2.sampler_mirror_clamp_to_edge,
             ..Default::default()
         };
-        Self { core, v1_2, ..Self::default() }
+        // A replacement that glslang has compiled for Vulkan 1.3 needs it.
+        let v1_3 = vk::PhysicalDeviceVulkan13Features { maintenance4: self.v1_3.maintenance4, ..Default::default() };
+        Self { core, v1_2, v1_3, ..Self::default() }
     }
 }

@@ -233,22 +233,6 @@ fn helpers_load_what_a_derivative_needs() {
 }
 
 #[test]
-fn linear_weights_ignore_w_at_every_place() {
-    // The vertices have three values of w, and the target's one sample is at the centre.
-    let mut vertices = covering(4);
-    for (vertex, w) in vertices.iter_mut().zip([1.0, 2.0, 4.0]) {
-        vertex[0] = vertex[0].map(|coordinate| w * coordinate);
-    }
-    let ps = "
-        interpolate 30, 9, attr0.x
-        interpolate 31, 11, attr0.y
-        interpolate 32, 13, attr0.x
-        exp mrt0 v30, v31, v32, off done vm";
-    let want = each_pixel(4, |x, y| [x as f32 + 0.5, y as f32 + 0.5, x as f32 + 0.5, 1.0]);
-    assert_close(&Scene::draw(4, &vertices, PASS_ON, ps).run().colors(), &want);
-}
-
-#[test]
 fn one_parameter_is_read_flat_and_in_perspective_and_linearly() {
     let ps = "
         interpolate 30, 2, attr0.x

@@ -3,7 +3,7 @@
 use super::Writer;
 use super::expression::{Expr, Kind, Ty, component_name};
 use super::memory::qualify;
-use super::preamble::Section;
+use super::preamble::{INTRINSICS, Section};
 use crate::back::usage::Shape;
 use crate::error::Result;
 use crate::ir::{Builtin, Interpolation, Io, Op, Sampling, Texel, Value, VaryingDecl};
@@ -75,6 +75,13 @@ impl Writer<'_> {
                 Expr::call(format_args!("dFd{axis}{grain}"), &[self.float(args[0])], Kind::Float)
             }
             Op::IsHelper if usage.features.has(Feature::Demote) => Expr::call("helperInvocationEXT", &[], Kind::Bool),
+            // For Vulkan 1.3 glslang makes the variable volatile, and the driver with this fault then crashes.
+            Op::IsHelper if !self.target.helpers_can_load => {
+                self.preamble.extension(INTRINSICS);
+                let text = "spirv_decorate(11, 23) spirv_storage_class(1) bool isHelper; // gl_HelperInvocation";
+                self.preamble.line(Section::Inputs, text.into());
+                Expr::atom("isHelper", Kind::Bool)
+            }
             Op::IsHelper => Expr::atom("gl_HelperInvocation", Kind::Bool),
             Op::Discard => statement(if usage.features.has(Feature::Demote) { "demote" } else { "discard" }),
             Op::EmitVertex(stream) if usage.features.has(Feature::GeometryStreams) => {
