@@ -467,11 +467,13 @@ impl Op {
     }
 }
 
-/// What is known of the address of an access to several words.
+/// What is known of the address of an access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Align {
     /// It is a word's.
     Word,
+    /// It is a word's, and wherever the access is made it lies wholly inside the memory.
+    Inside,
     /// It is a multiple of the access's size, which is two or four words; and the access lies
     /// wholly inside the memory, or wholly outside.
     Whole,

@@ -1,5 +1,7 @@
 //! The passes between a front end and a back end, in the order in which they run.
 
+mod arms;
+mod bounds;
 mod dead;
 mod denormals;
 mod helper_loads;
@@ -41,8 +43,14 @@ pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(
     program = interpolation::interpolation(checked(program)?, target)?;
     program = interpolation::copy_outputs(program, &options.output_copies);
     program = denormals::denormals(program, target)?;
+    if options.optimise {
+        bounds::bounds(&mut program);
+    }
     program = checked(lower::lower(&program, target, options.optimise))?;
     program = helper_loads::helper_loads(program, target);
+    if options.optimise {
+        arms::arms(&mut program);
+    }
     retype::retype(&mut program);
     denormals::keep_native_modes(&mut program.interface, target);
     Ok((program, choice))

@@ -16,14 +16,14 @@ pub struct Range {
 }
 
 impl Range {
-    const ANY: Self = Self::bits(u32::MAX, 0);
+    pub const ANY: Self = Self::bits(u32::MAX, 0);
 
     const fn bits(maybe: u32, ones: u32) -> Self {
         Self { min: ones, max: maybe, maybe, ones }
     }
 
     /// From `min` to `max`, with `zeros` low bits clear.
-    fn between(min: u32, max: u32, zeros: u32) -> Self {
+    pub fn between(min: u32, max: u32, zeros: u32) -> Self {
         let maybe = u32::MAX.unbounded_shr(max.leading_zeros()) & u32::MAX.unbounded_shl(zeros);
         Self { min, max: max.min(maybe), maybe, ones: 0 }
     }
@@ -50,9 +50,24 @@ impl Range {
         Self { max: bits.max.min(self.max).min(other.max), ..bits }
     }
 
-    /// The result of a sum or product whose bounds are these, unless it overflowed.
-    fn checked(min: Option<u32>, max: Option<u32>, zeros: u32) -> Self {
-        min.zip(max).map_or(Self::between(0, u32::MAX, zeros), |(min, max)| Self::between(min, max, zeros))
+    /// A range that holds both.
+    pub fn hull(self, other: Self) -> Self {
+        let (min, max) = (self.min.min(other.min), self.max.max(other.max));
+        Self { min, max, maybe: self.maybe | other.maybe, ones: self.ones & other.ones }
+    }
+
+    /// The bounds hold if both wrap round or neither does, so this subtracts too.
+    fn add(self, other: Self) -> Self {
+        let ((min, low_wraps), (max, high_wraps)) =
+            (self.min.overflowing_add(other.min), self.max.overflowing_add(other.max));
+        let (min, max) = if low_wraps == high_wraps { (min, max) } else { (0, u32::MAX) };
+        Self::between(min, max, self.zeros().min(other.zeros()))
+    }
+
+    fn multiply(self, other: Self) -> Self {
+        let bounds = self.min.checked_mul(other.min).zip(self.max.checked_mul(other.max));
+        let (min, max) = bounds.unwrap_or((0, u32::MAX));
+        Self::between(min, max, self.zeros() + other.zeros())
     }
 }
 
@@ -98,8 +113,16 @@ impl Ranges {
     }
 
     fn compute(&mut self, program: &Program, op: Op, args: &[Value], depth: u32) -> Range {
+        Range::of_result(program, op, args, |arg| self.within(program, arg, depth))
+    }
+}
+
+impl Range {
+    /// The range of an instruction, from those of its operands.
+    #[inline(always)]
+    pub fn of_result(program: &Program, op: Op, args: &[Value], mut range_of: impl FnMut(Value) -> Self) -> Self {
         let interface = &program.interface;
-        let mut arg = |position: usize| self.within(program, args[position], depth);
+        let mut arg = |position: usize| range_of(args[position]);
         let count =
             |position: usize| program.constant(args[position]).filter(|&count| count < 32).map(|count| count as u32);
         match op {
@@ -115,18 +138,13 @@ impl Ranges {
                     Op::Xor => {
                         Range::bits((a.maybe | b.maybe) & !(a.ones & b.ones), a.ones & !b.maybe | b.ones & !a.maybe)
                     }
-                    Op::IAdd => {
-                        Range::checked(a.min.checked_add(b.min), a.max.checked_add(b.max), a.zeros().min(b.zeros()))
-                    }
-                    Op::IMul => {
-                        Range::checked(a.min.checked_mul(b.min), a.max.checked_mul(b.max), a.zeros() + b.zeros())
-                    }
+                    Op::IAdd => a.add(b),
+                    Op::IMul => a.multiply(b),
                     _ => Range::between(a.min.min(b.min), a.max.min(b.max), a.zeros().min(b.zeros())),
                 }
             }
             Op::Select => {
-                let (a, b) = (arg(1), arg(2));
-                Range { min: a.min.min(b.min), max: a.max.max(b.max), maybe: a.maybe | b.maybe, ones: a.ones & b.ones }
+                arg(1).hull(arg(2))
             }
             Op::Shl => count(1).map_or(Range::ANY, |count| {
                 let a = arg(0);

@@ -92,8 +92,8 @@ impl Lowerer<'_> {
 
     /// `guard` is `None` for memory that does not change.
     fn load(&mut self, guard: Option<Value>, place: Place, align: Align, ty: Type) -> Value {
-        let inside = self.is_inside(place, words_in(ty));
-        if (inside != Value::TRUE || self.is_half(place, ty)) && ty.components() > 1 && align == Align::Word {
+        let inside = if align == Align::Inside { Value::TRUE } else { self.is_inside(place, words_in(ty)) };
+        if (inside != Value::TRUE || self.is_half(place, ty)) && ty.components() > 1 && align != Align::Whole {
             let mut word = |at: usize| {
                 let place = self.word_at(place, at);
                 self.load(guard, place, align, ty.scalar())
@@ -121,8 +121,8 @@ impl Lowerer<'_> {
 
     fn store(&mut self, guard: Value, place: Place, align: Align, value: Value) {
         let ty = self.b.ty(value);
-        let inside = self.is_inside(place, words_in(ty));
-        if (inside != Value::TRUE || self.is_half(place, ty)) && ty.components() > 1 && align == Align::Word {
+        let inside = if align == Align::Inside { Value::TRUE } else { self.is_inside(place, words_in(ty)) };
+        if (inside != Value::TRUE || self.is_half(place, ty)) && ty.components() > 1 && align != Align::Whole {
             for at in 0..ty.components() {
                 let (place, word) = (self.word_at(place, at), self.b.extract(value, at));
                 self.store(guard, place, align, word);

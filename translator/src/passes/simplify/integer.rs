@@ -12,6 +12,7 @@ impl Simplifier<'_> {
         let simpler = match (op, args) {
             _ if args.iter().all(|&arg| self.b.constant(arg).is_some()) => return None,
             (Op::Not | Op::ByteSwap, &[a]) => self.b.matching(a, op).map(|[inner]| inner),
+            (Op::UBfe | Op::SBfe, &[Value::ZERO, ..]) => Some(Value::ZERO),
             (Op::UBfe | Op::SBfe, &[a, offset, count]) => self.bit_field(op, a, self.word(offset)?, self.word(count)?),
             (_, &[a, b]) => match self.word(b) {
                 Some(constant) => self.by_constant(op, a, constant),
@@ -101,6 +102,14 @@ impl Simplifier<'_> {
             && offset < 32 - mask.count_ones()
         {
             return Some(self.op(Op::UBfe, (inner, offset, mask.count_ones())));
+        }
+        // A lane's neighbour has the same place in each row of a wave.
+        if let Some((inner, flipped)) = self.with_constant(a, Op::Xor)
+            && let Some((place, row)) = self.with_constant(inner, Op::Or)
+            && row & mask == 0
+        {
+            let neighbour = self.op(Op::Xor, (place, flipped));
+            return Some(self.op(Op::And, (neighbour, mask)));
         }
         let [x, y] = self.b.matching(a, Op::Or)?;
         let kept = [(x, y), (y, x)].into_iter().find(|&(_, dropped)| self.range(dropped).maybe & mask == 0)?.0;

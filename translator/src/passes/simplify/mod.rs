@@ -102,6 +102,8 @@ impl<'a> Simplifier<'a> {
                 .matching(args[0], Low)
                 .filter(|&whole| Some(whole) == self.b.matching(args[1], High))
                 .map(|[whole]| whole),
+            SubgroupAny | SubgroupShuffle => self.b.constant(args[0]).map(|_| args[0]),
+            Extract(_) => (self.b.matching(args[0], SubgroupBallot) == Some([Value::FALSE])).then_some(Value::ZERO),
             Vector => self.whole_vector(ty, args),
             LoadConstant(memory, _) if ty == Type::I32 => {
                 let MemoryDecl::Constant(table) = &self.b.interface.memories[memory] else { return None };

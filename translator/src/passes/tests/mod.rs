@@ -1,7 +1,7 @@
 //! Text tests for the passes.
 //!
 //! A file holds cases. Each is a title after `===`, a program, a line `---`, and what the file's
-//! passes must make of it. In `waves.ir` that is the lowering and its reason.
+//! passes must make of it. In `waves.ir` that is the lowering and its reason, and in `bounds.ir` a word for each store.
 
 mod division;
 mod random;
@@ -52,6 +52,26 @@ fn propagate() {
 #[test]
 fn simplify() {
     check(include_str!("simplify.ir"), |program| text(simplify::simplify(&program)));
+}
+
+#[test]
+fn arms() {
+    check(include_str!("arms.ir"), |mut program| {
+        arms::arms(&mut program);
+        text(program)
+    });
+}
+
+#[test]
+fn bounds() {
+    check(include_str!("bounds.ir"), |mut program| {
+        bounds::bounds(&mut program);
+        let stores = program.instructions().filter_map(|value| match program.op_of(value) {
+            Op::Store(_, align) => Some(if align == crate::ir::Align::Inside { "inside" } else { "checked" }),
+            _ => None,
+        });
+        stores.collect::<Vec<_>>().join(" ")
+    });
 }
 
 #[test]
