@@ -1,12 +1,10 @@
 //! Textures and typed buffers. Coordinates come as Direct3D gives them: four, of which the
 //! texture's shape picks the first few.
 
-use std::sync::Arc;
-
 use super::arithmetic::components;
 use crate::ImageDim;
 use crate::error::{Error, Result};
-use crate::ir::{Align, AtomicOp, Builder, Image, MemoryDecl, Op, Sampler, Texel, Type, Value};
+use crate::ir::{AtomicOp, Builder, Image, Op, Sampler, Texel, Type, Value};
 
 type Vector = [Value; 4];
 
@@ -213,13 +211,20 @@ const SAMPLE_POSITIONS: [[i8; 2]; 32] = [
 
 /// Where a sample lies, from the pixel's centre; zero for one that does not exist.
 pub fn sample_position(b: &mut Builder, samples: Value, sample: Value) -> [Value; 2] {
-    let table: Arc<[u32]> =
-        SAMPLE_POSITIONS.as_flattened().iter().map(|&at| (f32::from(at) / 16.0).to_bits()).collect();
-    let memory = b.interface_mut().memories.intern(MemoryDecl::Constant(table));
     let exists = b.op(Op::ULt, (sample, samples));
     let entry = b.op(Op::IAdd, (samples, sample));
     let entry = b.op(Op::Select, (exists, entry, 0));
-    let index = b.op(Op::Shl, (entry, 1));
-    let position = b.typed(Op::LoadConstant(memory, Align::Whole), Type::I32x2, (0, index));
-    [0, 1].map(|axis| b.extract(position, axis))
+    // Along one axis, eight entries of four bits fill a word.
+    let (group, within) = (b.op(Op::UShr, (entry, 3)), b.op(Op::And, (entry, 7)));
+    let offset = b.op(Op::Shl, (within, 2));
+    [0, 1].map(|axis| {
+        let word = (0u32..).zip(SAMPLE_POSITIONS.chunks(8)).fold(Value::ZERO, |others, (number, entries)| {
+            let word = entries.iter().rfold(0, |word, position| word << 4 | position[axis] as u32 & 0xf);
+            let chosen = b.op(Op::IEq, (group, number));
+            b.op(Op::Select, (chosen, word, others))
+        });
+        let sixteenths = b.op(Op::SBfe, (word, offset, 4));
+        let sixteenths = b.typed(Op::SToF, Type::F32, sixteenths);
+        b.op(Op::FMul, (sixteenths, 1f32 / 16.0))
+    })
 }
