@@ -283,7 +283,9 @@ impl<'a> Writer<'a> {
                             row.iter().map(|&word| Expr::literal(element.ty, word.into()).text).collect();
                         format!("    {},\n", words.join(", "))
                     };
-                    format!("const {declarator} = {{\n{}}};", table.chunks(8).map(row).collect::<String>())
+                    // A float that has no literal is made by a call, which glslang does not take for a constant.
+                    let rows: String = table.chunks(8).map(row).collect();
+                    format!("{}{declarator} = {{\n{rows}}};", if rows.contains('(') { "" } else { "const " })
                 }
                 _ => format!("{declarator};"),
             }

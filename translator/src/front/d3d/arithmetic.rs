@@ -8,6 +8,16 @@ pub fn components(b: &mut Builder, vector: Value) -> [Value; 4] {
     std::array::from_fn(|component| b.extract(vector, component.min(last)))
 }
 
+/// The components that `mask` has.
+pub fn each(mask: u32) -> impl Iterator<Item = usize> {
+    let mut left = mask & 0xf;
+    std::iter::from_fn(move || {
+        let component = (left != 0).then(|| left.trailing_zeros() as usize & 3)?;
+        left &= left - 1;
+        Some(component)
+    })
+}
+
 /// All ones if `condition` holds, else zero: a comparison's result in a register.
 pub fn mask(b: &mut Builder, condition: Value) -> Value {
     b.op(Op::Select, (condition, u32::MAX, 0))
@@ -60,12 +70,10 @@ pub fn insert_bits(b: &mut Builder, width: Value, offset: Value, insert: Value, 
     b.op(Op::BitInsert, (base, insert, offset, width))
 }
 
-/// `FindUMsb` or `FindSMsb`, counted from bit 31 down.
-pub fn first_bit_high(b: &mut Builder, op: Op, value: Value) -> Value {
-    let from_low = b.op(op, value);
-    let from_high = b.op(Op::ISub, (31, from_low));
-    let none = b.op(Op::SLt, (from_low, 0));
-    b.op(Op::Select, (none, from_low, from_high))
+/// A bit's position, counted down from the top of a number of `bits` bits. The -1 of a failed search stays.
+pub fn from_top(b: &mut Builder, position: Value, bits: u32) -> Value {
+    let (mirrored, none) = (b.op(Op::ISub, (bits - 1, position)), b.op(Op::SLt, (position, 0)));
+    b.op(Op::Select, (none, position, mirrored))
 }
 
 /// The sum, and the carry as 0 or 1.

@@ -21,6 +21,7 @@ mod dxbc;
 mod dxil;
 mod hull;
 mod layout;
+mod limits;
 mod pack;
 mod range;
 mod signature;
@@ -31,3 +32,10 @@ pub use binding::{Register, RegisterClass, default_binding};
 pub(crate) use body::{disassemble, lift};
 pub use container::recognise;
 pub use pack::{Attribute, PackOptions, Packed, pack};
+
+use crate::error::Error;
+
+/// For an opcode that its table sends to a part of a lifter that does not know it.
+fn misplaced() -> Error {
+    Error::internal("the opcode is in the wrong group")
+}

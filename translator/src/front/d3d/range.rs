@@ -57,6 +57,15 @@ impl Range {
         Self { register, count, shape, coherent: false, access, compare: false, atomic: false, counter: false }
     }
 
+    /// Gives its position among a shader's ranges.
+    pub fn append_to(self, ranges: &mut Vec<Self>) -> Result<usize> {
+        if ranges.len() == MAX_RANGES {
+            return Err(Error::too_large("register ranges", MAX_RANGES));
+        }
+        ranges.push(self);
+        Ok(ranges.len() - 1)
+    }
+
     fn is_uav(&self) -> bool {
         self.register.class == RegisterClass::UnorderedAccess
     }
@@ -89,6 +98,10 @@ impl Range {
 
     /// Adds it to the interface, where the payload binds it.
     pub fn declare(&self, b: &mut Builder, body: &Body<'_>) -> Result<Declared> {
+        self.add_to_interface(b, body).map_err(|error| error.at(self.register))
+    }
+
+    fn add_to_interface(&self, b: &mut Builder, body: &Body<'_>) -> Result<Declared> {
         let (binding, coherent, element) = (body.binding(self.register)?, self.coherent, Value::ZERO);
         let interface = b.interface_mut();
         let view = match self.shape {

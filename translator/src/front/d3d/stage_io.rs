@@ -7,7 +7,7 @@
 use super::arithmetic::mask;
 use super::body::Settings;
 use super::layout::Layout;
-use super::signature::{Element, REGISTERS, Signatures, SystemValue};
+use super::signature::{Element, REGISTERS, STREAMS, Signatures, SystemValue};
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::ir::{
@@ -279,6 +279,29 @@ impl<'a> StageIo<'a> {
             variable
         });
         b.write(variable, value);
+        Ok(())
+    }
+
+    /// Call this where the shader's last function has returned.
+    pub fn finish(&mut self, b: &mut SsaBuilder) {
+        if matches!(self.stage(), Stage::Vertex | Stage::Domain | Stage::Pixel) {
+            self.flush(b, 0);
+        }
+    }
+
+    /// A geometry shader emits its outputs as a vertex, or cuts its strip, or does both in that order.
+    pub fn primitive(&mut self, b: &mut SsaBuilder, stream: u32, emit: bool, cut: bool) -> Result<()> {
+        require_stage(b, &[Stage::Geometry])?;
+        if stream >= STREAMS {
+            return Err(Error::invalid(format!("there is no stream {stream}")));
+        }
+        if emit {
+            self.flush(b, stream);
+            b.op(Op::EmitVertex(stream as u8), true);
+        }
+        if cut {
+            b.op(Op::EndPrimitive(stream as u8), true);
+        }
         Ok(())
     }
 

@@ -112,9 +112,11 @@ impl Texture {
         Ok(components(b, texel))
     }
 
+    /// Only the low six bits of an offset count.
     pub fn gather(&self, b: &mut Builder, lookup: &Lookup, channel: u8) -> Result<Vector> {
         self.require(self.extents() == 2, "gathered from")?;
-        let (coordinates, offset) = self.place(b, lookup)?;
+        let offset = lookup.offset.map(|texels| b.op(Op::SBfe, (texels, 0, 6)));
+        let (coordinates, offset) = self.place(b, &Lookup { offset, ..*lookup })?;
         let operands = (self.element, lookup.sampler.element, coordinates, lookup.compare, offset);
         let texels = b.typed(Op::Gather(self.image, lookup.sampler.sampler, channel), self.texel.ty(), operands);
         Ok(components(b, texels))

@@ -7,7 +7,7 @@ use super::decode::{Encoded, Instruction, Operand, Tokens, bits};
 use super::syntax::{File, Group, Opcode};
 use crate::error::{Error, Result};
 use crate::front::d3d::layout::Layout;
-use crate::front::d3d::range::{MAX_RANGES, Range, Shape};
+use crate::front::d3d::range::{Range, Shape};
 use crate::front::d3d::{Register, RegisterClass};
 use crate::ir::{Mode, Texel};
 use crate::{ImageDim, Stage};
@@ -158,9 +158,6 @@ impl Outline {
         if file == File::Uav && inst.flag(17) {
             return Err(Error::unsupported("a rasterizer-ordered view"));
         }
-        if self.ranges.len() == MAX_RANGES {
-            return Err(Error::too_large("register ranges", MAX_RANGES));
-        }
         let class = match file {
             File::ConstantBuffer => RegisterClass::ConstantBuffer,
             File::Sampler => RegisterClass::Sampler,
@@ -179,8 +176,7 @@ impl Outline {
         if self.range_names.insert((file as u8, operand.offset(0)), self.ranges.len()).is_some() {
             return Err(Error::invalid(format!("{}{} is declared twice", operand.file_name(), operand.offset(0))));
         }
-        self.ranges.push(range);
-        Ok(())
+        range.append_to(&mut self.ranges).map(drop)
     }
 }
 

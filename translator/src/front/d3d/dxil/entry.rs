@@ -6,7 +6,7 @@ use super::Shader;
 use super::bitcode::{Definition, Function, Id, Metadata, Module};
 use crate::error::{Error, Result};
 use crate::front::d3d::layout::Layout;
-use crate::front::d3d::range::{MAX_RANGES, Range, Shape};
+use crate::front::d3d::range::{Range, Shape};
 use crate::front::d3d::signature::{MAX_ELEMENTS, REGISTERS};
 use crate::front::d3d::{Register, RegisterClass};
 use crate::ir::{Builtin, Mode, Texel};
@@ -137,19 +137,11 @@ impl<'a> Entry<'a> {
         }
         for (class, list) in CLASSES.into_iter().zip(node.node(3).nodes()) {
             for resource in list.nodes() {
-                let position = entry.add_range(range(class, resource)?)?;
+                let position = range(class, resource)?.append_to(&mut entry.ranges)?;
                 entry.range_ids.insert((class, resource.word(0)?), position);
             }
         }
         Ok(entry)
-    }
-
-    pub fn add_range(&mut self, range: Range) -> Result<usize> {
-        if self.ranges.len() == MAX_RANGES {
-            return Err(Error::too_large("register ranges", MAX_RANGES));
-        }
-        self.ranges.push(range);
-        Ok(self.ranges.len() - 1)
     }
 
     fn properties(&mut self, properties: Node<'a>) -> Result<()> {

@@ -121,7 +121,7 @@ impl<'a> Outline<'a> {
         }
         let position = match self.by_annotation.get(&[basic, detail]) {
             Some(&position) => position,
-            None => self.entry.add_range(view)?,
+            None => view.append_to(&mut self.entry.ranges)?,
         };
         self.by_annotation.insert([basic, detail], position);
         Ok(Origin::Range(position))

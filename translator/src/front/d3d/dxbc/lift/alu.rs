@@ -1,11 +1,12 @@
 //! Arithmetic. Every source is read before any destination is written.
 
-use super::{Lifter, Vector, each, misplaced};
+use super::{Lifter, Vector};
 use crate::Stage;
 use crate::error::Result;
-use crate::front::d3d::arithmetic::{self as d3d, is_nonzero, mask, unmask};
+use crate::front::d3d::arithmetic::{self as d3d, each, is_nonzero, mask, unmask};
 use crate::front::d3d::dxbc::decode::Instruction;
 use crate::front::d3d::dxbc::syntax::Opcode;
+use crate::front::d3d::misplaced;
 use crate::front::d3d::stage_io::require_stage;
 use crate::ir::{Builder, Op, Type, Value};
 
@@ -198,8 +199,10 @@ fn compute(b: &mut Builder, opcode: Opcode, [x, y, z, w]: Vector) -> Result<Valu
         Ubfe => d3d::extract_bits(b, Op::UBfe, x, y, z),
         Ibfe => d3d::extract_bits(b, Op::SBfe, x, y, z),
         Bfi => d3d::insert_bits(b, x, y, z, w),
-        FirstbitHi => d3d::first_bit_high(b, Op::FindUMsb, x),
-        FirstbitShi => d3d::first_bit_high(b, Op::FindSMsb, x),
+        FirstbitHi | FirstbitShi => {
+            let position = b.op(if opcode == FirstbitHi { Op::FindUMsb } else { Op::FindSMsb }, x);
+            d3d::from_top(b, position, 32)
+        }
         Msad => d3d::masked_sad(b, x, y, z),
         _ => return Err(misplaced()),
     })

@@ -11,9 +11,6 @@ use crate::front::d3d::signature::REGISTERS;
 use crate::front::d3d::stage_io::require_stage;
 use crate::ir::{MemoryDecl, Value};
 
-/// Direct3D's limit of 4,096 registers, for each of a few phases.
-const MAX_PRIVATE_WORDS: u32 = 1 << 16;
-const MAX_SHARED_BYTES: u32 = 32768;
 const IMMEDIATE_CONSTANT_BUFFER: u32 = 3;
 
 impl Lifter<'_> {
@@ -56,23 +53,15 @@ impl Lifter<'_> {
         if self.arrays.get(&name).is_some_and(|(known, size)| (known.stride, *size) == (stride, words)) {
             return Ok(());
         }
-        self.private_words = self.private_words.saturating_add(words.max(1));
-        if self.private_words > MAX_PRIVATE_WORDS {
-            return Err(Error::too_large("words of indexable temporaries", MAX_PRIVATE_WORDS as usize));
-        }
-        let memory = self.b.interface_mut().memories.push(MemoryDecl::Private { words: words.max(1) });
+        let memory = self.b.interface_mut().memories.push(self.budget.private(words)?);
         self.arrays.insert(name, (Buffer::new(memory, stride, true)?, words));
         Ok(())
     }
 
     fn shared(&mut self, number: u32, stride: u32, bytes: u32) -> Result<()> {
-        require_stage(&self.b, &[Stage::Compute])?;
         let words = bytes.div_ceil(4).max(1);
-        self.shared_words += words;
-        if self.shared_words > MAX_SHARED_BYTES / 4 {
-            return Err(Error::too_large("bytes of group-shared memory", MAX_SHARED_BYTES as usize));
-        }
-        let memory = self.b.interface_mut().memories.push(MemoryDecl::Shared { words });
+        let decl = self.budget.shared(&self.b, words)?;
+        let memory = self.b.interface_mut().memories.push(decl);
         self.arrays.insert((File::Shared as u8, number), (Buffer::new(memory, stride, true)?, words));
         Ok(())
     }

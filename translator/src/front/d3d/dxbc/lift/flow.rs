@@ -2,12 +2,13 @@
 //!
 //! Code that nothing reaches adds no edges, so it adds no phis either.
 
-use super::{Lifter, misplaced};
+use super::Lifter;
 use crate::error::{Error, Result};
 use crate::front::d3d::arithmetic::is_nonzero;
 use crate::front::d3d::dxbc::decode::{Instruction, Tokens};
 use crate::front::d3d::dxbc::outline::undeclared;
 use crate::front::d3d::dxbc::syntax::Opcode;
+use crate::front::d3d::misplaced;
 use crate::ir::{Block, Handle, Op, SsaBuilder, Value};
 
 /// Direct3D allows 64 constructs in each of 32 calls; no compiler comes near this.

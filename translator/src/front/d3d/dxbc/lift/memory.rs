@@ -1,11 +1,12 @@
 //! Loads, stores and atomic operations, on buffers, textures and group-shared memory.
 
+use super::Lifter;
 use super::operand::{needed, swizzled, wrong_file};
-use super::{Lifter, misplaced};
 use crate::error::Result;
 use crate::front::d3d::buffer::Buffer;
 use crate::front::d3d::dxbc::decode::{Instruction, Operand};
 use crate::front::d3d::dxbc::syntax::Opcode;
+use crate::front::d3d::misplaced;
 use crate::front::d3d::range::View;
 use crate::ir::{AtomicOp, Value};
 

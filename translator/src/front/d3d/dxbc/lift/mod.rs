@@ -24,26 +24,15 @@ use crate::error::{Error, Result};
 use crate::front::d3d::body::Body;
 use crate::front::d3d::buffer::{Buffer, Constants};
 use crate::front::d3d::hull::{self, PatchPhase};
+use crate::front::d3d::limits::{ArrayBudget, MAX_INSTRUCTIONS, check_operations};
+use crate::front::d3d::misplaced;
 use crate::front::d3d::range::Declared;
 use crate::front::d3d::signature::Signatures;
 use crate::front::d3d::stage_io::{RegisterFile, StageIo};
 use crate::ir::{Program, SsaBuilder, Value};
 
-const MAX_INSTRUCTIONS: usize = 1 << 18;
-const MAX_VALUES: usize = 1 << 21;
-
 /// The components of a register. Those that an instruction does not need are zero.
 type Vector = [Value; 4];
-
-/// The components that `mask` has.
-fn each(mask: u32) -> impl Iterator<Item = usize> {
-    let mut left = mask & 0xf;
-    std::iter::from_fn(move || {
-        let component = (left != 0).then(|| left.trailing_zeros() as usize & 3)?;
-        left &= left - 1;
-        Some(component)
-    })
-}
 
 struct Lifter<'a> {
     b: SsaBuilder,
@@ -63,8 +52,7 @@ struct Lifter<'a> {
     ranges: Vec<Declared>,
     /// Indexable temporaries and group-shared memory, by register file and number, with their sizes in words.
     arrays: FxHashMap<(u8, u32), (Buffer, u32)>,
-    private_words: u32,
-    shared_words: u32,
+    budget: ArrayBudget,
     immediate_constants: Option<Constants>,
     /// The input and output registers that may be indexed, a bit each, by register file.
     indexable: [u32; 32],
@@ -75,10 +63,8 @@ pub fn lift(code: &[u8], body: &Body<'_>) -> Result<Program> {
     let outline = Outline::of(&tokens)?;
     let mut b = SsaBuilder::new(outline.layout.interface()?, tokens.len() / 2 + 32);
     let io = StageIo::new(&mut b, &outline.layout, &Signatures::parse(&body.container)?, body.settings)?;
-    let ranges =
-        outline.ranges.iter().map(|range| range.declare(&mut b, body).map_err(|error| error.at(range.register)));
     let mut lifter = Lifter {
-        ranges: ranges.collect::<Result<_>>()?,
+        ranges: outline.ranges.iter().map(|range| range.declare(&mut b, body)).collect::<Result<_>>()?,
         b,
         io,
         tokens: &tokens,
@@ -91,18 +77,16 @@ pub fn lift(code: &[u8], body: &Body<'_>) -> Result<Program> {
         temps: RegisterFile::default(),
         recent_reads: RecentReads::new(),
         arrays: FxHashMap::default(),
-        private_words: 0,
-        shared_words: 0,
+        budget: ArrayBudget::default(),
         immediate_constants: None,
         indexable: [0; 32],
     };
     // In a hull shader this covers only the declarations that the phases share.
     lifter.function(Tokens::START)?;
-    match outline.layout.stage {
-        Stage::Hull => lifter.phases()?,
-        Stage::Vertex | Stage::Domain | Stage::Pixel => lifter.io.flush(&mut lifter.b, 0),
-        _ => {}
+    if outline.layout.stage == Stage::Hull {
+        lifter.phases()?;
     }
+    lifter.io.finish(&mut lifter.b);
     lifter.b.finish()
 }
 
@@ -136,9 +120,7 @@ impl Lifter<'_> {
                     MAX_INSTRUCTIONS,
                 ));
             }
-            if self.b.value_count() > MAX_VALUES {
-                return Err(Error::too_large("scalar operations", MAX_VALUES));
-            }
+            check_operations(&self.b)?;
             match self.tokens.at(self.next)?.filter(|encoded| encoded.info.group != Group::Section) {
                 Some(encoded) => {
                     self.next = encoded.end();
@@ -175,9 +157,4 @@ impl Lifter<'_> {
             self.write(status, [mapped; 4])
         })
     }
-}
-
-/// For an opcode that the table sends to a part of the lifter that does not know it.
-fn misplaced() -> Error {
-    Error::internal("the opcode is in the wrong group")
 }

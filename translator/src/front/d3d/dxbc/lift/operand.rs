@@ -1,9 +1,9 @@
 //! Reads and writes operands: indices, swizzles, masks and modifiers.
 
-use super::{Lifter, Vector, each};
+use super::{Lifter, Vector};
 use crate::Stage;
 use crate::error::{Error, Result};
-use crate::front::d3d::arithmetic::components;
+use crate::front::d3d::arithmetic::{components, each};
 use crate::front::d3d::buffer::Buffer;
 use crate::front::d3d::dxbc::decode::{Instruction, Operand};
 use crate::front::d3d::dxbc::outline::undeclared;

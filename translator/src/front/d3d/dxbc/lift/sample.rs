@@ -1,11 +1,12 @@
 //! Samples, gathers and questions about resources.
 
 use super::operand::{swizzled, wrong_file};
-use super::{Lifter, Vector, misplaced};
+use super::{Lifter, Vector};
 use crate::error::Result;
 use crate::front::d3d::arithmetic::reciprocal;
 use crate::front::d3d::dxbc::decode::{Instruction, Operand};
 use crate::front::d3d::dxbc::syntax::{File, Opcode};
+use crate::front::d3d::misplaced;
 use crate::front::d3d::range::View;
 use crate::front::d3d::stage_io::require_stage;
 use crate::front::d3d::texture::{Level, Lookup, SamplerState, Texture, sample_position};
@@ -36,8 +37,8 @@ impl Lifter<'_> {
         let texture = self.texture(resource)?;
         let mut offset = inst.offset.map(|texels| self.b.literal(texels));
         if has_offset {
-            let given = self.integers(&inst.operands[2], 0b11)?;
-            offset = [0, 1, 2].map(|axis| self.b.op(Op::SBfe, (given[axis], 0, 6)));
+            let [x, y, ..] = self.integers(&inst.operands[2], 0b11)?;
+            offset = [x, y, Value::ZERO];
         }
         let lookup = Lookup {
             sampler: self.sampler(sampler)?,

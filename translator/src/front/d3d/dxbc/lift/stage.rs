@@ -1,12 +1,12 @@
 //! The instructions that belong to one stage: primitives, pixels and workgroups.
 
-use super::{Lifter, each, misplaced};
+use super::Lifter;
 use crate::Stage;
 use crate::error::{Error, Result};
-use crate::front::d3d::arithmetic::is_nonzero;
+use crate::front::d3d::arithmetic::{each, is_nonzero};
 use crate::front::d3d::dxbc::decode::Instruction;
 use crate::front::d3d::dxbc::syntax::{File, Opcode};
-use crate::front::d3d::signature::STREAMS;
+use crate::front::d3d::misplaced;
 use crate::front::d3d::stage_io::{Evaluation, require_stage, synchronise};
 use crate::ir::{Op, Value};
 
@@ -42,19 +42,8 @@ impl Lifter<'_> {
     }
 
     fn primitive(&mut self, inst: &Instruction<'_>, emit: bool, cut: bool) -> Result<()> {
-        require_stage(&self.b, &[Stage::Geometry])?;
         let stream = inst.operands.first().map_or(0, |stream| stream.offset(0));
-        if stream >= STREAMS {
-            return Err(Error::invalid(format!("there is no stream {stream}")));
-        }
-        if emit {
-            self.io.flush(&mut self.b, stream);
-            self.b.op(Op::EmitVertex(stream as u8), true);
-        }
-        if cut {
-            self.b.op(Op::EndPrimitive(stream as u8), true);
-        }
-        Ok(())
+        self.io.primitive(&mut self.b, stream, emit, cut)
     }
 
     fn evaluate(&mut self, inst: &Instruction<'_>, at: Evaluation) -> Result<()> {

@@ -4,9 +4,8 @@ use super::module::{CONSTANTS, Fields, Reader};
 use super::stream::{Block, Entry, damaged};
 use super::{Definition, Function, Id, Instruction, Operation, Type};
 use crate::error::{Error, Result};
+use crate::front::d3d::limits::MAX_INSTRUCTIONS;
 
-/// Over all functions. Each case of a switch counts as one.
-const MAX_INSTRUCTIONS: usize = 1 << 18;
 const ATTACHMENTS: u64 = 16;
 
 /// One instruction's record, while it is read.

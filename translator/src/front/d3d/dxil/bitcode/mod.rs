@@ -22,6 +22,8 @@ pub enum Scalar {
     I16,
     I32,
     I64,
+    /// An integer with another number of bits, below 64. DXIL allows none, but DXC makes them of a switch.
+    Odd(u8),
     F16,
     F32,
     F64,
@@ -35,6 +37,7 @@ impl Scalar {
             Self::I16 | Self::F16 => 16,
             Self::I32 | Self::F32 => 32,
             Self::I64 | Self::F64 => 64,
+            Self::Odd(bits) => bits.into(),
         }
     }
 

@@ -190,11 +190,15 @@ impl Reader<'_> {
             3 => Type::Scalar(Scalar::F32),
             4 => Type::Scalar(Scalar::F64),
             10 => Type::Scalar(Scalar::F16),
-            7 => {
-                let bits = fields.word()?;
-                let integers = [Scalar::I1, Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64];
-                integers.into_iter().find(|scalar| scalar.bits() == bits).map_or(Type::Other, Type::Scalar)
-            }
+            7 => match fields.word()? {
+                1 => Type::Scalar(Scalar::I1),
+                8 => Type::Scalar(Scalar::I8),
+                16 => Type::Scalar(Scalar::I16),
+                32 => Type::Scalar(Scalar::I32),
+                64 => Type::Scalar(Scalar::I64),
+                bits @ 2..64 => Type::Scalar(Scalar::Odd(bits as u8)),
+                _ => Type::Other,
+            },
             8 => Type::Pointer,
             16 => Type::Metadata,
             11 | 12 => {

@@ -6,17 +6,13 @@
 use super::number::{Number, widened};
 use super::scalar::{resize, same_bits};
 use super::{Item, Kind, Lifter, unknown, wrong_type};
-use crate::Stage;
 use crate::error::{Error, Result};
 use crate::front::d3d::buffer::Buffer;
 use crate::front::d3d::dxil::bitcode::{Aggregate, Definition, Global, Id, Module, Scalar, Type};
-use crate::front::d3d::stage_io::require_stage;
+use crate::front::d3d::limits::{ArrayBudget, MAX_SHARED_WORDS};
 use crate::ir::{AtomicOp, Builtin, MemoryDecl, Op, Value};
 
 const GROUP_SHARED: u64 = 3;
-const MAX_SHARED_WORDS: u32 = 8192;
-/// Local and static arrays, and constant tables.
-const MAX_PRIVATE_WORDS: u32 = 1 << 16;
 const MAX_CONSTANT_DEPTH: u32 = 16;
 /// DXC branches on this table's 0 to keep a block that leaves a loop inside it, where its wave
 /// operations see only the lanes of that turn.
@@ -43,8 +39,7 @@ pub struct Arrays {
     /// One for each of the module's aggregates.
     extents: Vec<Extent>,
     list: Vec<Array>,
-    shared_words: u32,
-    private_words: u32,
+    budget: ArrayBudget,
 }
 
 impl Arrays {
@@ -59,8 +54,7 @@ impl Arrays {
     }
 
     fn with_cells(module: &Module, cells_per_word: u32) -> Self {
-        let mut arrays =
-            Self { cells_per_word, extents: Vec::new(), list: Vec::new(), shared_words: 0, private_words: 0 };
+        let mut arrays = Self { cells_per_word, extents: Vec::new(), list: Vec::new(), budget: ArrayBudget::default() };
         let aligned = |size: u32, align| size.checked_next_multiple_of(align).unwrap_or(u32::MAX);
         for aggregate in &module.aggregates {
             let mut extent = Extent { align: 1, ..Extent::default() };
@@ -109,18 +103,8 @@ impl Arrays {
         }
     }
 
-    /// Counts a new array against its limit, and gives its words.
-    fn reserve(&mut self, ty: Type, shared: bool) -> Result<u32> {
-        let words = self.size_and_align(ty).0.div_ceil(self.cells_per_word).max(1);
-        let total = if shared { &mut self.shared_words } else { &mut self.private_words };
-        *total = total.saturating_add(words);
-        if self.shared_words > MAX_SHARED_WORDS {
-            return Err(Error::too_large("bytes of group-shared memory", 4 * MAX_SHARED_WORDS as usize));
-        }
-        if self.private_words > MAX_PRIVATE_WORDS {
-            return Err(Error::too_large("words of local, static and constant arrays", MAX_PRIVATE_WORDS as usize));
-        }
-        Ok(words)
+    fn words(&self, ty: Type) -> u32 {
+        self.size_and_align(ty).0.div_ceil(self.cells_per_word).max(1)
     }
 }
 
@@ -141,19 +125,19 @@ impl Lifter<'_> {
     }
 
     fn declare_global(&mut self, global: Global, is_break_condition: bool) -> Result<usize> {
-        let shared = global.address_space == GROUP_SHARED;
-        let words = self.arrays.reserve(global.ty, shared)?;
-        if shared {
-            require_stage(&self.b, &[Stage::Compute])?;
-            return self.add_array(MemoryDecl::Shared { words }, false);
+        let words = self.arrays.words(global.ty);
+        if global.address_space == GROUP_SHARED {
+            let decl = self.arrays.budget.shared(&self.b, words)?;
+            return self.add_array(decl, false);
         }
+        let private = self.arrays.budget.private(words)?;
         let mut table = vec![0; words as usize];
         let initial = global.initial.filter(|&id| !matches!(self.module.definition(id), Definition::Undefined(_)));
         initial.map_or(Ok(()), |initial| self.fill(&mut table, global.ty, 0, initial))?;
         if global.constant {
             return self.add_array(MemoryDecl::Constant(table.into()), is_break_condition);
         }
-        let array = self.add_array(MemoryDecl::Private { words }, false)?;
+        let array = self.add_array(private, false)?;
         for (index, word) in (0u32..).zip(table).filter(|_| initial.is_some()) {
             let [index, word] = [index, word].map(|bits| self.b.literal(bits));
             self.arrays.list[array].buffer.store(&mut self.b, index, 1, [word; 4])?;
@@ -200,8 +184,8 @@ impl Lifter<'_> {
     }
 
     pub(super) fn allocate(&mut self, ty: Type) -> Result<Item> {
-        let words = self.arrays.reserve(ty, false)?;
-        Ok(Item::new(Kind::Pointer(self.add_array(MemoryDecl::Private { words }, false)?), Value::ZERO))
+        let decl = self.arrays.budget.private(self.arrays.words(ty))?;
+        Ok(Item::new(Kind::Pointer(self.add_array(decl, false)?), Value::ZERO))
     }
 
     /// `getelementptr`: the first index steps over whole values of `ty`, and the others into it.
@@ -246,7 +230,7 @@ impl Lifter<'_> {
 
     /// The memory and the word that a pointer to `ty` names; and its byte address, if it names half a word.
     fn place(&mut self, pointer: Id, ty: Scalar) -> Result<(Buffer, Value, Option<Value>)> {
-        let (array, offset) = self.pointer(pointer, 0)?;
+        let (ty, (array, offset)) = (ty.regular()?, self.pointer(pointer, 0)?);
         let (Array { buffer, words, .. }, cells_per_word) = (&self.arrays.list[array], self.arrays.cells_per_word);
         let offset = self.b.op(Op::UMin, (offset, words * cells_per_word));
         if cells_per_word == 1 {
@@ -261,7 +245,7 @@ impl Lifter<'_> {
         if self.arrays.list[array].is_break_condition {
             let lanes = self.b.builtin(Builtin::SubgroupSize, 0);
             let never = Number::bool(self.b.op(Op::IEq, (lanes, 0))).extended(&mut self.b, false);
-            return self.narrowed(ty, never);
+            return self.narrowed(ty.regular()?, never);
         }
         let [value, ..] = match self.place(pointer, ty)? {
             (buffer, _, Some(byte)) => self.load_shorts(buffer, byte, ty, 1)?,

@@ -3,14 +3,10 @@
 use super::number::Number;
 use super::{Lifter, wrong_type};
 use crate::error::Result;
+use crate::front::d3d::arithmetic::each;
 use crate::front::d3d::buffer::Buffer;
 use crate::front::d3d::dxil::bitcode::Scalar;
 use crate::ir::{AtomicOp, Op, Value};
-
-/// The components that `mask` has.
-pub fn each(mask: u32) -> impl Iterator<Item = usize> {
-    (0..4).filter(move |component| mask >> component & 1 != 0)
-}
 
 impl Lifter<'_> {
     /// Numbers of one or two words each, from word `index` on.

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::front::d3d::dxil::bitcode::{Definition, Function, Id, Instruction, Operation, Type};
 use crate::front::d3d::dxil::graph::Graph;
 use crate::front::d3d::dxil::text::blame;
+use crate::front::d3d::limits::check_operations;
 use crate::ir::{Block, Op, Value, Variable};
 
 #[derive(Clone, Copy, Default)]
@@ -116,7 +117,7 @@ impl<'a> Lifter<'a> {
                         .and_then(|()| self.terminator(function, inst, &blocks, end)),
                     _ => self.define(function, inst),
                 };
-                let lifted = lifted.and_then(|()| self.check_size());
+                let lifted = lifted.and_then(|()| check_operations(&self.b));
                 lifted.map_err(|error| blame(error, self.module, function, position))?;
             }
         }
@@ -153,7 +154,7 @@ impl<'a> Lifter<'a> {
                 return Err(ambiguous());
             }
             variables.iter().zip(item.parts).for_each(|(&variable, part)| self.b.write(variable, part));
-            self.check_size()?;
+            check_operations(&self.b)?;
         }
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use super::number::Number;
 use super::scalar::{BITCAST, clamp};
-use super::{Call, Item, Kind, Lifter, misplaced, quad, unknown, wrong_type};
+use super::{Call, Item, Kind, Lifter, quad, unknown, wrong_type};
 use crate::error::Result;
 use crate::front::d3d::arithmetic as d3d;
 use crate::front::d3d::dxil::bitcode::{Module, Scalar};
 use crate::front::d3d::dxil::opcode::Opcode;
+use crate::front::d3d::misplaced;
 use crate::ir::op::Slot;
 use crate::ir::{Builder, Op, Value};
 
@@ -200,11 +201,7 @@ fn count_bits(b: &mut Builder, opcode: Opcode, number: Number) -> Value {
     } else {
         b.op(op, value)
     };
-    if op != Op::FindUMsb {
-        return found;
-    }
-    let (from_top, none) = (b.op(Op::ISub, (number.ty.bits() - 1, found)), b.op(Op::SLt, (found, 0)));
-    b.op(Op::Select, (none, found, from_top))
+    if op == Op::FindUMsb { d3d::from_top(b, found, number.ty.bits()) } else { found }
 }
 
 fn bytes(b: &mut Builder, word: Value, signed: bool) -> [Value; 4] {

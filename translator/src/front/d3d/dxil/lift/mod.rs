@@ -23,7 +23,6 @@ use super::Shader;
 use super::bitcode::{Aggregate, Definition, Function, Id, Instruction, Module, Operation, Scalar, Type};
 use super::opcode::{Group, Opcode};
 use super::outline::{Origin, Outline};
-use crate::Stage;
 use crate::error::{Error, Result};
 use crate::front::d3d::body::Body;
 use crate::front::d3d::hull::{self, PatchPhase};
@@ -31,8 +30,6 @@ use crate::front::d3d::range::Declared;
 use crate::front::d3d::signature::Signatures;
 use crate::front::d3d::stage_io::StageIo;
 use crate::ir::{Denormals, Program, SsaBuilder, Value};
-
-const MAX_VALUES: usize = 1 << 21;
 
 /// What is known of a value while it is lifted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,14 +150,9 @@ impl<'a> Lifter<'a> {
             let patch = PatchPhase::begin(&mut self.b, &mut self.io, self.outline.reads_output_points);
             self.function(function)?;
             patch.finish(&mut self.b, &mut self.io);
-        } else if matches!(self.io.stage(), Stage::Vertex | Stage::Domain | Stage::Pixel) {
-            self.io.flush(&mut self.b, 0);
         }
+        self.io.finish(&mut self.b);
         Ok(())
-    }
-
-    fn check_size(&self) -> Result<()> {
-        if self.b.value_count() > MAX_VALUES { Err(Error::too_large("scalar operations", MAX_VALUES)) } else { Ok(()) }
     }
 
     /// Any instruction that is not about control flow. Gives its result.
@@ -230,7 +222,7 @@ impl<'a> Lifter<'a> {
         }
         // This one's only overloaded operand is its vertex, which compilers give various widths.
         let overload = overload.filter(|_| opcode != Opcode::AttributeAtVertex);
-        let overload = overload.or(self.first_scalar(result)).unwrap_or(Scalar::I32);
+        let overload = overload.or(self.first_scalar(result)).unwrap_or(Scalar::I32).regular()?;
         let wanted = inst.result.map_or(0, |id| self.frame.uses(id).fields);
         Ok(Call { opcode, operands, args, overload, wanted, result: inst.result, precise: inst.precise })
     }
@@ -307,9 +299,4 @@ fn wrong_type() -> Error {
 /// For a constant that picks one of an instruction's forms.
 fn unknown(what: &str, code: impl std::fmt::Display) -> Error {
     Error::invalid(format!("there is no {what} {code}"))
-}
-
-/// For an opcode that the table sends to a part of the lifter that does not know it.
-fn misplaced() -> Error {
-    Error::internal("the opcode is in the wrong group")
 }

@@ -1,10 +1,10 @@
 //! DXIL's scalars in an IR that has none narrower than 32 bits.
 //!
-//! An `i8` or `i16` is an `I32` whose upper bits are zero. A `half` is an `F32`: with native 16-bit
+//! An integer is an `I32` or an `I64` whose upper bits are zero. A `half` is an `F32`: with native 16-bit
 //! types one that a half holds exactly, and otherwise any, since it only asks for a least precision.
 
 use super::{Lifter, wrong_type};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::front::d3d::dxil::bitcode::Scalar;
 use crate::ir::{Builder, Op, Type, Value};
 
@@ -18,10 +18,18 @@ impl Scalar {
     pub(super) fn held_in(self) -> Type {
         match self {
             Self::I1 => Type::Bool,
-            Self::I8 | Self::I16 | Self::I32 => Type::I32,
-            Self::I64 => Type::I64,
+            Self::I8 | Self::I16 | Self::I32 | Self::Odd(..32) => Type::I32,
+            Self::I64 | Self::Odd(_) => Type::I64,
             Self::F16 | Self::F32 => Type::F32,
             Self::F64 => Type::F64,
+        }
+    }
+
+    /// Refuses an integer of an odd width, which only LLVM's own integer arithmetic takes.
+    pub(super) fn regular(self) -> Result<Self> {
+        match self {
+            Self::Odd(bits) => Err(Error::unsupported(format_args!("this use of an i{bits}"))),
+            _ => Ok(self),
         }
     }
 }
@@ -43,17 +51,24 @@ impl Number {
         Self { value: b.bits(ty.held_in(), widened(ty, bits)), ty }
     }
 
-    /// From an `I32`, or for a 64-bit type an `I64`, whose upper bits are dropped.
+    /// From an `I32`, or for a wider type an `I64`, whose upper bits are dropped.
     pub fn truncated(b: &mut Builder, ty: Scalar, value: Value) -> Self {
-        let low = if ty.bits() < 32 { b.op(Op::And, (value, ty.mask() as u32)) } else { value };
+        let low = match ty.bits() {
+            32 | 64 => value,
+            ..32 => b.op(Op::And, (value, ty.mask() as u32)),
+            _ => b.op(Op::And, (value, ty.mask())),
+        };
         Self { value: if ty == Scalar::I1 { b.op(Op::INe, (low, 0)) } else { low }, ty }
     }
 
-    /// An integer, extended to 32 bits if it has fewer. A float stays as it is.
+    /// An integer, extended to the 32 or 64 bits that hold it. A float stays as it is.
     pub fn extended(self, b: &mut Builder, signed: bool) -> Value {
         match self.ty {
             Scalar::I1 => b.op(Op::Select, (self.value, if signed { -1 } else { 1 }, 0)),
-            Scalar::I8 | Scalar::I16 if signed => b.op(Op::SBfe, (self.value, 0, self.ty.bits())),
+            Scalar::I8 | Scalar::I16 | Scalar::Odd(..32) if signed => b.op(Op::SBfe, (self.value, 0, self.ty.bits())),
+            Scalar::Odd(bits) if signed => {
+                [Op::Shl, Op::SShr].into_iter().fold(self.value, |value, op| b.op(op, (value, 64 - u32::from(bits))))
+            }
             _ => self.value,
         }
     }

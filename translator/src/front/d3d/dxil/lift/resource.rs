@@ -1,15 +1,15 @@
 //! Handles, and the loads, stores, atomic operations, samples and queries that go through them.
 
-use super::buffer::each;
 use super::number::Number;
-use super::{Call, Item, Kind, Lifter, misplaced, quad, unknown, wrong_type};
+use super::{Call, Item, Kind, Lifter, quad, unknown, wrong_type};
 use crate::error::{Error, Result};
-use crate::front::d3d::arithmetic::components;
+use crate::front::d3d::arithmetic::{components, each};
 use crate::front::d3d::body::Body;
 use crate::front::d3d::buffer::{Buffer, Constants};
 use crate::front::d3d::dxil::bitcode::Scalar;
 use crate::front::d3d::dxil::opcode::Opcode;
 use crate::front::d3d::dxil::outline::Origin;
+use crate::front::d3d::misplaced;
 use crate::front::d3d::range::{Declared, Range, Shape, View};
 use crate::front::d3d::stage_io::require_stage;
 use crate::front::d3d::texture::{Level, Lookup, SamplerState, Texture, sample_position};
@@ -26,7 +26,7 @@ pub fn declare(b: &mut Builder, range: &Range, body: &Body<'_>) -> Result<Declar
         Shape::Buffer { stride: stride @ ..=MAX_STRIDE } if stride % 4 == 2 => Shape::Buffer { stride: 0 },
         shape => shape,
     };
-    Range { shape, ..*range }.declare(b, body).map_err(|error| error.at(range.register))
+    Range { shape, ..*range }.declare(b, body)
 }
 
 fn wrong_resource() -> Error {
@@ -209,8 +209,7 @@ impl Lifter<'_> {
             SampleCmpLevelZero => (Level::Exact(Value::ZERO), None),
             SampleGrad => (Level::Gradients(call.array(9), call.array(12)), Some(args[15])),
             _ => {
-                let [x, y] = [args[6], args[7]].map(|texels| self.b.op(Op::SBfe, (texels, 0, 6)));
-                lookup.offset = [x, y, Value::ZERO];
+                lookup.offset = [args[6], args[7], Value::ZERO];
                 let channel = match self.constant(call, 8) {
                     channel @ 0..4 => channel as u8,
                     other => return Err(unknown("channel", other)),

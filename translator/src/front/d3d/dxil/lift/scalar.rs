@@ -78,8 +78,10 @@ impl Lifter<'_> {
 
     pub(super) fn cast(&mut self, cast: u8, from: Number, to: Scalar) -> Result<Number> {
         let b = &mut self.b;
-        let value = match (cast, from.ty.is_float(), to.is_float()) {
-            (TRUNC | ZEXT | SEXT, false, false) => return Ok(resize(b, from, to, cast == SEXT)),
+        if matches!(cast, TRUNC | ZEXT | SEXT) && !from.ty.is_float() && !to.is_float() {
+            return Ok(resize(b, from, to, cast == SEXT));
+        }
+        let value = match (cast, from.ty.is_float(), to.regular()?.is_float()) {
             (FPTOUI | FPTOSI, true, false) => to_integer(b, from.value, to, cast == FPTOSI),
             (UITOFP | SITOFP, false, true) => {
                 let integer = from.extended(b, cast == SITOFP);
@@ -127,8 +129,8 @@ fn integer_binary(b: &mut Builder, operator: u8, x: Number, y: Number) -> Result
             b.op(Op::ISub, (x, multiple))
         }
         SHL..=ASHR => {
-            let count = if ty == Scalar::I64 { b.op(Op::Low, y) } else { y };
-            let count = b.op(Op::And, (count, ty.bits() - 1));
+            let count = if ty.bits() > 32 { b.op(Op::Low, y) } else { y };
+            let count = b.op(Op::And, (count, ty.bits().next_power_of_two() - 1));
             b.op([Op::Shl, Op::UShr, Op::SShr][usize::from(operator - SHL)], (x, count))
         }
         _ => return Err(unknown("operator", operator)),
@@ -155,17 +157,15 @@ fn signed_quotient(b: &mut Builder, dividend: Value, divisor: Value) -> Value {
 /// Truncates or extends an integer.
 pub fn resize(b: &mut Builder, from: Number, to: Scalar, signed: bool) -> Number {
     let value = from.extended(b, signed);
-    match (from.ty == Scalar::I64, to == Scalar::I64) {
-        (true, false) => {
-            let low = b.op(Op::Low, value);
-            Number::truncated(b, to, low)
-        }
+    let value = match (from.ty.bits() > 32, to.bits() > 32) {
+        (true, false) => b.op(Op::Low, value),
         (false, true) => {
             let high = if signed { b.op(Op::SShr, (value, 31)) } else { Value::ZERO };
-            Number::joined(b, to, value, high)
+            Number::joined(b, to, value, high).value
         }
-        _ => Number::truncated(b, to, value),
-    }
+        _ => value,
+    };
+    Number::truncated(b, to, value)
 }
 
 /// Truncates and saturates. NaN gives 0.

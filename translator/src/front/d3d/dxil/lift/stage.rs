@@ -2,13 +2,13 @@
 
 use super::number::Number;
 use super::scalar::resize;
-use super::{Call, Lifter, misplaced, unknown};
+use super::{Call, Lifter, unknown};
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::front::d3d::dxil::bitcode::Scalar;
 use crate::front::d3d::dxil::entry::{Element, Home};
 use crate::front::d3d::dxil::opcode::Opcode;
-use crate::front::d3d::signature::STREAMS;
+use crate::front::d3d::misplaced;
 use crate::front::d3d::stage_io::{Bank, Evaluation, Row, require_stage, synchronise};
 use crate::ir::{Builtin, Op, Value};
 
@@ -41,7 +41,9 @@ impl Lifter<'_> {
         match call.opcode {
             StoreOutput => self.write(call, OUTPUT, Bank::Output)?,
             StorePatchConstant => self.write(call, PATCH, Bank::Patch)?,
-            EmitStream | CutStream | EmitThenCutStream => self.primitive(call.opcode, first)?,
+            EmitStream | CutStream | EmitThenCutStream => {
+                self.io.primitive(b, first, call.opcode != CutStream, call.opcode != EmitStream)?
+            }
             Barrier => synchronise(b, first & 1 != 0, first & 2 != 0)?,
             Discard => {
                 require_stage(b, &[Stage::Pixel])?;
@@ -59,21 +61,6 @@ impl Lifter<'_> {
             }
         }
         Ok(None)
-    }
-
-    fn primitive(&mut self, opcode: Opcode, stream: u32) -> Result<()> {
-        require_stage(&self.b, &[Stage::Geometry])?;
-        if stream >= STREAMS {
-            return Err(unknown("stream", stream));
-        }
-        if opcode != Opcode::CutStream {
-            self.io.flush(&mut self.b, stream);
-            self.b.op(Op::EmitVertex(stream as u8), true);
-        }
-        if opcode != Opcode::EmitStream {
-            self.b.op(Op::EndPrimitive(stream as u8), true);
-        }
-        Ok(())
     }
 
     /// `first` is the first operand, if that is a constant.

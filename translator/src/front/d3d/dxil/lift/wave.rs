@@ -5,12 +5,13 @@
 
 use super::number::Number;
 use super::scalar::same_bits;
-use super::{Call, Item, Lifter, misplaced, unknown, wrong_type};
+use super::{Call, Item, Lifter, unknown, wrong_type};
 use crate::Stage;
 use crate::error::Result;
 use crate::front::d3d::arithmetic::components;
 use crate::front::d3d::dxil::bitcode::Scalar;
 use crate::front::d3d::dxil::opcode::Opcode;
+use crate::front::d3d::misplaced;
 use crate::ir::{Builder, Builtin, Op, ReduceOp, Scan, SsaBuilder, Value};
 
 type Mask = [Value; 4];
