@@ -5,7 +5,7 @@ mod targets;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-const SPV_ENV_VULKAN_1_1: c_int = 18;
+const SPV_ENV_VULKAN_1_1_SPIRV_1_4: c_int = 21;
 
 /// `spv_diagnostic_t`.
 #[repr(C)]
@@ -28,7 +28,7 @@ unsafe extern "C" {
 
 /// Runs one target, and panics if it gives invalid SPIR-V.
 pub fn run(target: &str, input: &[u8]) {
-    thread_local!(static CONTEXT: *const c_void = spvContextCreate(SPV_ENV_VULKAN_1_1));
+    thread_local!(static CONTEXT: *const c_void = spvContextCreate(SPV_ENV_VULKAN_1_1_SPIRV_1_4));
     let (Some(spirv), mut diagnostic) = (targets::run(target, input), None) else { return };
     // SAFETY: the context is never freed, the words come with their count, and a diagnostic's text is a C string.
     unsafe {

@@ -144,7 +144,7 @@ impl Scene {
 
     /// Runs it without validation, after `replace` has put a peer's modules and bindings in place of ours.
     ///
-    /// This goes through [`Runner::in_child`], so each place that calls it may do so for one scene only.
+    /// This goes through [`Runner::in_child`], so each place that calls it may do so once for each runner.
     #[track_caller]
     pub fn run_replaced(&self, replace: impl FnOnce(&mut Job<'_>, &mut Program)) -> Results {
         const MARK: &str = "results: ";
@@ -161,7 +161,8 @@ impl Scene {
             });
             println!("\n{MARK}{:?}", regions.collect::<Vec<_>>());
         });
-        let log = log.expect("a child process runs one scene");
+        // This is the child of a later call, which has no use for these results.
+        let Some(log) = log else { return Results(Vec::new()) };
         Results(serde_json::from_str(log.lines().find_map(|line| line.strip_prefix(MARK)).unwrap()).unwrap())
     }
 }

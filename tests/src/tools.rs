@@ -42,7 +42,14 @@ pub fn assemble(text: &str) -> Vec<u8> {
 
 /// Checks the module in a file with `spirv-val`, by the rules of Vulkan 1.1.
 pub fn validate_spirv(path: &Path) {
-    succeed(Command::new("spirv-val").args(["--target-env", "vulkan1.1"]).arg(path));
+    // This is the one extension that needs a later SPIR-V.
+    let extension = b"SPV_KHR_workgroup_memory_explicit_layout";
+    let is_later = std::fs::read(path).unwrap().windows(extension.len()).any(|bytes| bytes == extension);
+    succeed(
+        Command::new("spirv-val")
+            .args(["--target-env", if is_later { "vulkan1.1spv1.4" } else { "vulkan1.1" }])
+            .arg(path),
+    );
 }
 
 /// Compiles our GLSL with the command that its second line gives.

@@ -41,5 +41,5 @@ fn each_target_has_a_seed_that_translates() {
             reached.insert(target);
         }
     }
-    assert_eq!(reached, ["capture", "d3d", "gcn", "payload", "shader_file"].into());
+    assert_eq!(reached, ["bitcode", "capture", "d3d", "gcn", "payload", "shader_file"].into());
 }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use vkguest::{Stage, d3d, gcn};
 use vkguest_tests::capture::{MANIFEST, StageName};
-use vkguest_tests::{Capture, fixture};
+use vkguest_tests::{Capture, fixture, run_tool};
 
-use crate::targets::{CAPTURE_FILE, GCN_REGISTERS, GCN_STAGES};
+use crate::targets::{CAPTURE_FILE, DXIL_PARTS, GCN_REGISTERS, GCN_STAGES};
 
 /// Each seed's target, and its bytes after the first.
 pub fn seeds() -> Vec<(&'static str, Vec<u8>)> {
@@ -17,6 +17,7 @@ pub fn seeds() -> Vec<(&'static str, Vec<u8>)> {
             seeds.extend(
                 d3d::pack(&bytes, &Default::default()).ok().map(|packed| ("payload", unwrapped(packed.payload()))),
             );
+            seeds.extend(part(&bytes, b"DXIL").map(|program| ("bitcode", bitcode(&bytes, program))));
             seeds.push(("d3d", bytes));
         } else if gcn::ShaderFile::recognise(&bytes) {
             seeds.push(("shader_file", bytes));
@@ -51,6 +52,40 @@ fn unwrapped(module: &[u32]) -> Vec<u8> {
         groups.flat_map(|text| (0..12).map(|i| text[i] & 63 | text[12 + i % 4] >> (i / 4 * 2) << 6)).collect();
     let length = u32::from_le_bytes(data[4..8].try_into().unwrap()) as usize;
     [&data[2..4], &data[24..24 + length]].concat()
+}
+
+fn part<'a>(container: &'a [u8], tag: &[u8; 4]) -> Option<&'a [u8]> {
+    let word = |offset: usize| bytemuck::pod_read_unaligned::<u32>(&container[offset..][..4]) as usize;
+    let start = (0..word(28)).map(|index| word(32 + 4 * index)).find(|&start| container[start..].starts_with(tag))?;
+    Some(&container[start + 8..][..word(start + 4)])
+}
+
+fn bitcode(container: &[u8], program: &[u8]) -> Vec<u8> {
+    let mut seed = program[..4].to_vec();
+    for bytes in DXIL_PARTS.map(|tag| part(container, tag).unwrap_or_default()) {
+        seed.extend([&(bytes.len() as u16).to_le_bytes(), bytes].concat());
+    }
+    let dump = run_tool("llvm-bcanalyzer-19", &["-dump", "-non-symbolic", "-"], &program[24..]);
+    for line in String::from_utf8_lossy(&dump).lines().map(str::trim).filter(|line| line.starts_with('<')) {
+        let attributes = line.split(['/', '>']).next().unwrap().split(' ').filter_map(|word| word.split_once('='));
+        let values = |name| {
+            let named = attributes.clone().filter(|(key, _)| key.starts_with(name));
+            named.map(|(_, value)| value.parse::<i128>().unwrap() as u64).collect::<Vec<_>>()
+        };
+        let numbers = match (&values("BlockID")[..], &values("codeid")[..], values("op")) {
+            (&[block], ..) => vec![1, block],
+            (_, &[code], fields) => [vec![code + 2, fields.len() as u64], fields].concat(),
+            _ => Vec::from_iter(line.starts_with("</").then_some(0)),
+        };
+        for mut number in numbers {
+            while number >= 0x80 {
+                seed.push(number as u8 | 0x80);
+                number >>= 7;
+            }
+            seed.push(number as u8);
+        }
+    }
+    seed
 }
 
 fn gcn(capture: &Capture, name: StageName, packed: &gcn::Packed) -> Vec<u8> {

@@ -2,6 +2,9 @@
 //!
 //! An input's first byte picks the device and the options.
 
+#[path = "bitstream.rs"]
+mod bitstream;
+
 use vkguest::{Error, ErrorKind, Feature, Options, Payload, Stage, Target, d3d, gcn};
 use vkguest_cli::capture::{Capture, MANIFEST};
 
@@ -16,6 +19,8 @@ pub const GCN_REGISTERS: [&str; 30] = [
     "DB_SHADER_CONTROL", "SPI_TMPRING_SIZE", "SPI_PS_INPUT_CNTL_0", "SPI_PS_INPUT_CNTL_1", "SPI_PS_INPUT_CNTL_2",
     "SPI_PS_INPUT_CNTL_3", "SPI_PS_INPUT_CNTL_4",
 ];
+/// The parts that the `bitcode` target takes as they are.
+pub const DXIL_PARTS: [&[u8; 4]; 4] = [b"SFI0", b"ISG1", b"OSG1", b"PSG1"];
 /// The one file that a fuzzed capture can name.
 pub const CAPTURE_FILE: &str = "data.bin";
 
@@ -26,7 +31,8 @@ pub fn run(target: &str, input: &[u8]) -> Option<Vec<u32>> {
         "gcn" => gcn(input),
         "shader_file" => sound(gcn::ShaderFile::parse(input).and_then(|file| file.pack(&Default::default())))
             .map(|packed| packed.payload().to_vec()),
-        "d3d" => sound(d3d::pack(input, &Default::default())).map(|packed| packed.payload().to_vec()),
+        "d3d" => container(input),
+        "bitcode" => container(&bitcode(input)?),
         "capture" => capture(input),
         _ => panic!("there is no target {target}"),
     };
@@ -132,6 +138,37 @@ fn gcn(mut input: &[u8]) -> Option<Vec<u32>> {
     let descriptors: u32 = packed.resources().iter().map(|resource| resource.count).sum();
     assert_eq!(sound(packed.bind(&shader, &memory, 256))?.descriptors.len(), descriptors as usize);
     Some(packed.payload().to_vec())
+}
+
+fn container(input: &[u8]) -> Option<Vec<u32>> {
+    sound(d3d::pack(input, &Default::default())).map(|packed| packed.payload().to_vec())
+}
+
+/// A version, the counted bytes of each of [`DXIL_PARTS`], and then numbers in LEB128: 0 ends a block, 1 and an id
+/// start one, and any other is a record's code plus 2, before its counted fields.
+///
+/// In a real bitstream, a field that changes its length garbles all that follows it.
+fn bitcode(mut input: &[u8]) -> Option<Vec<u8>> {
+    let (version, mut parts) = (u32::from_le_bytes(take(&mut input)?), Vec::new());
+    for tag in DXIL_PARTS {
+        let size = u16::from_le_bytes(take(&mut input)?);
+        parts.extend(Some((tag, input.split_off(..size.into())?)).filter(|_| size != 0));
+    }
+    let numbers = input.split_inclusive(|byte| byte & 0x80 == 0);
+    let mut numbers =
+        numbers.map(|bytes| bytes.iter().rev().fold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)));
+    let mut writer = bitstream::Writer::new();
+    while let Some(kind) = numbers.next() {
+        match kind {
+            0 => writer.leave(),
+            1 => writer.enter(numbers.next()?),
+            _ => {
+                let count = numbers.next()? as usize;
+                writer.record(kind - 2, &numbers.by_ref().take(count).collect::<Vec<_>>());
+            }
+        }
+    }
+    Some(writer.into_container(version, &parts))
 }
 
 /// A manifest, a NUL, and the contents of its one file.
