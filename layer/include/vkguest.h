@@ -172,6 +172,9 @@ typedef struct VkguestGcnOptions {
     uint32_t set;
     // The first binding; the others follow it.
     uint32_t first_binding;
+    // If not 0, makes faster code for the buffers that start at a multiple of this, which is the alignment that
+    // `vkguest_gcn_bind` will get. The payload is then current only while they stay aligned.
+    uint32_t buffer_alignment;
 } VkguestGcnOptions;
 
 // A range of guest memory.

@@ -45,6 +45,7 @@ pub struct Runner {
     config: gpu::Config,
     settings: Vec<(String, OsString)>,
     also_as_glsl: bool,
+    aligned_buffers: bool,
 }
 
 impl Default for Runner {
@@ -67,7 +68,13 @@ impl Runner {
     /// Runs on `driver`, with validation below the layer.
     pub fn on(driver: Driver) -> Self {
         let config = gpu::Config { validate: Some(Validation::Below), ..Default::default() };
-        Self { driver, config, settings: Vec::new(), also_as_glsl: env::var_os("VKGUEST_TEST_GLSL").is_some() }
+        Self {
+            driver,
+            config,
+            settings: Vec::new(),
+            also_as_glsl: env::var_os("VKGUEST_TEST_GLSL").is_some(),
+            aligned_buffers: false,
+        }
     }
 
     /// Moves or removes the validation layer.
@@ -86,6 +93,11 @@ impl Runner {
     pub fn also_as_glsl(mut self) -> Self {
         self.also_as_glsl = true;
         self
+    }
+
+    /// Packs for the alignment that the buffers have.
+    pub fn aligned_buffers(self, aligned_buffers: bool) -> Self {
+        Self { aligned_buffers, ..self }
     }
 
     /// Sets an environment variable, such as `VKGUEST_EXACT_WAVES`.
@@ -234,6 +246,7 @@ impl Runner {
         }
         let (mut command, config) = (self.command(program()), self.config());
         command.arg("replay").args(captures).args(flags).arg("--out").arg(out);
+        command.args(self.aligned_buffers.then_some("--aligned-buffers"));
         command.args(config.no_layer.then_some("--no-layer"));
         command.args(config.validate.map(|place| format!("--validate={place:?}").to_lowercase()));
         self.finish(command, folder)

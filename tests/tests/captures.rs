@@ -69,6 +69,11 @@ fn on_lavapipe_26() {
 }
 
 #[test]
+fn with_aligned_buffers() {
+    Runner::default().aligned_buffers(true).also_as_glsl().pass_folders(&captures(SPREAD));
+}
+
+#[test]
 fn on_swiftshader() {
     Runner::on(Driver::SwiftShader).pass_folders(&captures(SPREAD));
 }

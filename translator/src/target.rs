@@ -175,8 +175,12 @@ pub struct Target {
     pub fences_wait: bool,
     /// Whether a subgroup's invocations always run together, so that they need not wait for one another.
     pub lockstep_subgroups: bool,
-    /// Whether 32-bit arithmetic flushes denormals when no execution mode says, if that is known.
-    pub flushes_denormals: Option<bool>,
+    /// The stages whose 32-bit arithmetic and comparisons are known to flush denormals when no execution mode says.
+    #[serde(with = "StageBits")]
+    pub flushing_stages: ShaderStageFlags,
+    /// The stages in which they are known to keep them.
+    #[serde(with = "StageBits")]
+    pub preserving_stages: ShaderStageFlags,
     /// Whether the back end names the simplest late operations, as GLSL's does, so that they stay whole.
     #[serde(skip)]
     pub(crate) names_quirks: bool,
@@ -195,7 +199,8 @@ impl Default for Target {
             adds_zero: true,
             fences_wait: false,
             lockstep_subgroups: false,
-            flushes_denormals: None,
+            flushing_stages: ShaderStageFlags::empty(),
+            preserving_stages: ShaderStageFlags::empty(),
             names_quirks: false,
         }
     }

@@ -30,6 +30,7 @@ pub struct Settings<'a> {
     /// The share of each program's full size.
     pub scale: f64,
     pub runs: u32,
+    pub buffer_alignment: Option<u32>,
     /// Where to keep each program as a capture.
     pub save: Option<&'a Path>,
 }
@@ -38,6 +39,7 @@ pub struct Settings<'a> {
 pub struct Report {
     scale: f64,
     runs: u32,
+    aligned_buffers: bool,
     programs: Vec<Row>,
     means: Vec<Mean>,
     pub failures: Vec<Failure>,
@@ -112,7 +114,8 @@ pub fn measure(devices: &Devices, entries: &[&Entry], settings: &Settings<'_>) -
         Mean::of(&name, &Vec::from_iter(programs.iter().filter(|row| row.lowering == name)))
     });
     let means = groups.into_iter().chain([Mean::of("all", &Vec::from_iter(&programs))]).flatten().collect();
-    Ok(Report { scale: settings.scale, runs: settings.runs, programs, means, failures })
+    let aligned_buffers = settings.buffer_alignment.is_some();
+    Ok(Report { scale: settings.scale, runs: settings.runs, aligned_buffers, programs, means, failures })
 }
 
 /// A driver starts its compiler for the first pipeline, and that must not count against a program.
@@ -130,7 +133,8 @@ fn row(devices: &Devices, entry: &Entry, settings: &Settings<'_>) -> Result<Row>
 
     let native = Native::new(&mut native_job, &inputs, &spirv)?;
     let native_compile = compile_time(&mut native_job, &native.program)?;
-    let capture = inputs.capture(&shaders, native.results(&mut native_job)?);
+    let mut capture = inputs.capture(&shaders, native.results(&mut native_job)?);
+    capture.pack_options.buffer_alignment = settings.buffer_alignment;
     if let Some(folder) = settings.save.map(|folder| folder.join(entry.name)) {
         capture.save(&folder)?;
         for (&stage, words) in capture.stages.keys().zip(&spirv) {
@@ -159,7 +163,7 @@ fn row(devices: &Devices, entry: &Entry, settings: &Settings<'_>) -> Result<Row>
         lowering: lowering.to_string(),
         spirv_bytes: Pair::new(4.0 * spirv.iter().map(Vec::len).sum::<usize>() as f64, 4.0 * words as f64),
         compile_seconds: Pair::new(native_compile, compile),
-        run_seconds: run_times(devices, entry, &recipe.inputs(settings.scale), settings.runs)?,
+        run_seconds: run_times(devices, entry, &recipe.inputs(settings.scale), settings)?,
         kind: recipe.kind,
     })
 }
@@ -171,20 +175,21 @@ fn compile_time(job: &mut Job<'_>, program: &Program) -> Result<f64> {
     Ok(pipeline.creation_time.as_secs_f64() + (first - second).max(0.0))
 }
 
-fn run_times(devices: &Devices, entry: &Entry, inputs: &Inputs, runs: u32) -> Result<Pair> {
+fn run_times(devices: &Devices, entry: &Entry, inputs: &Inputs, settings: &Settings<'_>) -> Result<Pair> {
     let (mut native_job, mut job) = (Job::new(&devices.native)?, Job::new(&devices.layered)?);
     let native = Native::new(&mut native_job, inputs, &entry.spirv())?;
     let native_pipeline = native_job.pipeline(&native.program)?;
     native_job.run(&native_pipeline)?;
 
-    let capture = inputs.capture(&entry.guest_shaders()?, native.results(&mut native_job)?);
+    let mut capture = inputs.capture(&entry.guest_shaders()?, native.results(&mut native_job)?);
+    capture.pack_options.buffer_alignment = settings.buffer_alignment;
     let replay = Replay::new(&mut job, &capture)?;
     let pipeline = job.pipeline(&replay.program)?;
     job.run(&pipeline)?;
     check(&capture, &replay, &mut job)?;
 
     let mut least = [f64::INFINITY; 2];
-    for run in 0..WARM_UP_RUNS + runs {
+    for run in 0..WARM_UP_RUNS + settings.runs {
         let times = [native_job.run(&native_pipeline)?, job.run(&pipeline)?];
         if run >= WARM_UP_RUNS {
             least = std::array::from_fn(|side| least[side].min(times[side].as_secs_f64()));

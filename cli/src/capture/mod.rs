@@ -62,6 +62,9 @@ pub struct Capture {
     /// Guest memory after the work.
     #[serde(default)]
     pub expect: Vec<Expect>,
+    /// How to pack GCN shaders. It is the tool's choice, and is not stored.
+    #[serde(skip)]
+    pub pack_options: gcn::PackOptions,
 }
 
 /// A stage as captures and the command line name it.
@@ -164,7 +167,7 @@ impl Capture {
 
     /// Packs the shader of one stage of a GCN capture.
     pub fn pack(&self, name: StageName) -> Result<gcn::Packed> {
-        self.with_shader(name, |shader| Ok(gcn::pack(shader, &self.memory, &Default::default())?))
+        self.with_shader(name, |shader| Ok(gcn::pack(shader, &self.memory, &self.pack_options)?))
     }
 
     /// Calls `user` with the shader of one stage, in the form that the library takes.

@@ -37,6 +37,9 @@ pub struct Arguments {
     /// The share of each program's full size to run [default: 1, or 1/256 on a CPU device]
     #[arg(long, value_name = "SHARE", value_parser = scale)]
     scale: Option<f64>,
+    /// Pack the programs for the alignment that their buffers have
+    #[arg(long)]
+    aligned_buffers: bool,
     /// How many distinct shaders the workers get
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..=100_000))]
     shaders: u32,
@@ -135,7 +138,9 @@ fn measure(arguments: &Arguments, report: &mut Report) -> Result<()> {
         let is_named = |entry: &&set::Entry| names.is_empty() || names.iter().any(|name| name == entry.name);
         let entries: Vec<_> = set::ALL.iter().filter(is_named).collect();
         let scale = arguments.scale.unwrap_or(if devices.layered.is_software() { SOFTWARE_SCALE } else { 1.0 });
-        let results = programs::measure(&devices, &entries, &programs::Settings { scale, runs: *runs, save })?;
+        let buffer_alignment = arguments.aligned_buffers.then(|| devices.layered.storage_alignment());
+        let settings = programs::Settings { scale, runs: *runs, buffer_alignment, save };
+        let results = programs::measure(&devices, &entries, &settings)?;
         let failures = results.failures.len();
         report.programs = show(results)?;
         ensure!(failures == 0, "{failures} of {} programs failed", entries.len());

@@ -22,6 +22,9 @@ pub struct Arguments {
     /// Exit with 1 if a result does not match what its capture expects
     #[arg(long)]
     check: bool,
+    /// Pack GCN shaders for the alignment that their buffers have
+    #[arg(long)]
+    aligned_buffers: bool,
     #[command(flatten)]
     pub device: DeviceArguments,
 }
@@ -51,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 /// Replays one capture, opening the device if it is the first that needs it.
 fn replay(folder: &Path, out: Option<&Path>, arguments: &Arguments, gpu: &mut Option<Gpu>) -> Result<()> {
-    let capture = load_capture(folder)?;
+    let mut capture = load_capture(folder)?;
     if let Some(out) = out {
         ensure!(!out.join(MANIFEST).exists(), "{} is a capture, whose files the results would replace", out.display());
     }
@@ -59,6 +62,7 @@ fn replay(folder: &Path, out: Option<&Path>, arguments: &Arguments, gpu: &mut Op
         Some(gpu) => gpu,
         None => gpu.insert(Gpu::open(&arguments.device.config)?),
     };
+    capture.pack_options.buffer_alignment = arguments.aligned_buffers.then(|| gpu.storage_alignment());
     let name = folder.display();
     let memory = crate::replay::replay(gpu, &capture).context(name.to_string())?;
     let mut mismatches = Vec::new();

@@ -89,6 +89,11 @@ impl Gpu {
         self.properties.device_type == vk::PhysicalDeviceType::CPU
     }
 
+    /// `minStorageBufferOffsetAlignment`.
+    pub fn storage_alignment(&self) -> u32 {
+        self.limits().min_storage_buffer_offset_alignment as u32
+    }
+
     /// The size of the device's subgroups.
     pub fn subgroup_size(&self) -> u32 {
         let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();

@@ -164,8 +164,8 @@ fn place(stage: Stage, resource: &Resource) -> String {
 /// Asks the packed shader what this draw binds.
 fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Result<Vec<Slot>> {
     let (stage, limits) = (Stage::from(name), gpu.limits());
-    let alignment = limits.min_storage_buffer_offset_alignment.max(limits.min_uniform_buffer_offset_alignment);
-    let bindings = capture.with_shader(name, |shader| Ok(packed.bind(shader, &capture.memory, alignment as u32)?))?;
+    let alignment = gpu.storage_alignment();
+    let bindings = capture.with_shader(name, |shader| Ok(packed.bind(shader, &capture.memory, alignment)?))?;
     let mut descriptors = bindings.descriptors.iter();
     let slot = |resource: &Resource| {
         let kind = resource.kind;
@@ -180,9 +180,6 @@ fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Resu
                 (ResourceKind::DrawData, _) => Need::DrawData(bindings.draw_data.clone()),
                 (ResourceKind::MemoryMap, _) => Need::MemoryMap,
                 (ResourceKind::Gds, _) => Need::Gds,
-                (ResourceKind::UniformBuffer, gcn::Descriptor::Buffer { address, size, .. }) => {
-                    Need::Buffer(memory::clip(&capture.memory, address, size, limits.max_uniform_buffer_range))
-                }
                 (ResourceKind::StorageBuffer, gcn::Descriptor::Buffer { address, size, .. }) => {
                     Need::Buffer(memory::clip(&capture.memory, address, size, limits.max_storage_buffer_range))
                 }

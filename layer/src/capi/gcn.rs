@@ -60,6 +60,9 @@ pub struct GcnOptions {
     pub set: u32,
     /// The first binding; the others follow it.
     pub first_binding: u32,
+    /// If not 0, makes faster code for the buffers that start at a multiple of this, which is the alignment that
+    /// `vkguest_gcn_bind` will get. The payload is then current only while they stay aligned.
+    pub buffer_alignment: u32,
 }
 
 /// A range of guest memory.
@@ -133,6 +136,7 @@ pub unsafe extern "C" fn vkguest_gcn_pack(
         let mut choices = gcn::PackOptions::default();
         if let Some(options) = options {
             (choices.set, choices.first_binding) = (Some(options.set), options.first_binding);
+            choices.buffer_alignment = Some(options.buffer_alignment).filter(|&alignment| alignment != 0);
         }
         let packed = gcn::pack(&shader, &memory, &choices)?;
         let ranges = packed.dependencies().iter();

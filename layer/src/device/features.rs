@@ -315,7 +315,28 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
     target.fences_wait = !target.helpers_can_load;
     // Version 26 takes a subgroup's barrier for the workgroup's, and drops the subgroups that meet more of them.
     target.lockstep_subgroups = is_lavapipe;
+    (target.flushing_stages, target.preserving_stages) = unasked_denormals(device, is_lavapipe);
     Capabilities { target, full_subgroups, size_control: chosen_size.is_some() }
+}
+
+/// The stages that flush single denormals with no execution mode, and those that keep them. Vulkan does not tell, so
+/// this names the drivers that `tests/tests/graphics/denormals.rs` has passed on.
+fn unasked_denormals(device: &Physical, is_lavapipe: bool) -> (vk::ShaderStageFlags, vk::ShaderStageFlags) {
+    use vk::ShaderStageFlags as Stages;
+    if device.version < vk::API_VERSION_1_2 && !device.has_extension(khr::driver_properties::NAME) {
+        return Default::default();
+    }
+    let driver: vk::PhysicalDeviceDriverProperties<'_> = device.properties();
+    let is_mesa = |version: &[u8]| {
+        is_lavapipe && driver.driver_info_as_c_str().is_ok_and(|info| info.to_bytes().starts_with(version))
+    };
+    if driver.driver_id == vk::DriverId::NVIDIA_PROPRIETARY || is_mesa(b"Mesa 26.") {
+        (Stages::ALL, Stages::empty())
+    } else if is_mesa(b"Mesa 22.") {
+        (Stages::VERTEX | Stages::FRAGMENT, Stages::COMPUTE)
+    } else {
+        Default::default()
+    }
 }
 
 /// The size nearest to a guest wave's, if compute shaders can choose.

@@ -23,10 +23,12 @@ use vkguest_tests::Driver::{self, Lavapipe};
 
 const ONCE: &[Setting] = &[Setting::DEFAULT];
 const EACH_SUBGROUP: &[Setting] = &[Setting::on(Lavapipe(4)), Setting::DEFAULT, Setting::on(Lavapipe(16))];
-/// With the device's help, and with the checks and the narrow stores that the translator writes in its place.
+/// With the device's help; with the checks and the narrow stores that the translator writes in its place; and with
+/// the help of aligned buffers.
 const WITH_AND_WITHOUT_HELP: &[Setting] = &[
     Setting::DEFAULT,
     Setting { without: "robustBufferAccess2,storageBuffer8BitAccess,storageBuffer16BitAccess", ..Setting::DEFAULT },
+    Setting { aligned_buffers: true, ..Setting::DEFAULT },
 ];
 
 /// Declares a test for each set of cases, and lists the sets.

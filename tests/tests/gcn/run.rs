@@ -16,12 +16,14 @@ pub struct Setting {
     pub driver: Driver,
     pub optimise: bool,
     pub exact_waves: bool,
+    pub aligned_buffers: bool,
     /// The names of features that the layer must do without.
     pub without: &'static str,
 }
 
 impl Setting {
-    pub const DEFAULT: Self = Self { driver: Driver::Lavapipe(8), optimise: true, exact_waves: false, without: "" };
+    pub const DEFAULT: Self =
+        Self { driver: Driver::Lavapipe(8), optimise: true, exact_waves: false, aligned_buffers: false, without: "" };
 
     pub const fn on(driver: Driver) -> Self {
         Self { driver, ..Self::DEFAULT }
@@ -29,6 +31,7 @@ impl Setting {
 
     pub fn runner(self) -> Runner {
         Runner::on(self.driver)
+            .aligned_buffers(self.aligned_buffers)
             .setting("VKGUEST_OPTIMISE", u8::from(self.optimise).to_string())
             .setting("VKGUEST_EXACT_WAVES", u8::from(self.exact_waves).to_string())
             .setting("VKGUEST_DISABLE_FEATURES", self.without)

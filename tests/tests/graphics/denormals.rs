@@ -9,20 +9,29 @@ const LEAST: f32 = f32::MIN_POSITIVE;
 
 /// Each group leaves four results in `v[12:15]`, from `TINY`, `LEAST` and 0.5 in v20 to v22.
 /// The first results are for a guest that flushes, and the second for one that does not.
-const GROUPS: [(&str, [[f32; 4]; 2]); 3] = [
+const GROUPS: [(&str, [[f32; 4]; 2]); 5] = [
     (
         "v_mul_f32 v12, v21, v22\n v_add_f32 v13, v20, v21\n v_sub_f32 v14, v20, v21\n v_fma_f32 v15, v21, v22, v20",
         [[0.0, LEAST, -LEAST, 0.0], [TINY, 1.5 * LEAST, -TINY, LEAST]],
     ),
     (
-        "v_max_f32 v12, v20, -v22\n v_ceil_f32 v13, v20\n v_cmp_lt_f32 vcc, 0, v20\n v_cndmask_b32 v14, 0, 1.0, vcc
+        "v_floor_f32 v12, -v20\n v_ceil_f32 v13, v20\n v_cmp_lt_f32 vcc, 0, v20\n v_cndmask_b32 v14, 0, 1.0, vcc
          v_cndmask_b32 v15, 0, v20, exec",
-        [[0.0, 0.0, 0.0, TINY], [TINY, 1.0, 1.0, TINY]],
+        [[-0.0, 0.0, 0.0, TINY], [-1.0, 1.0, 1.0, TINY]],
     ),
     (
         "v_cvt_f64_f32 v[16:17], v20\n v_mov_b32 v12, v17\n v_cvt_f64_f32 v[16:17], v21\n v_mul_f64 v[16:17], v[16:17], 0.5
-         v_cvt_f32_f64 v13, v[16:17]\n v_min_f32 v14, v20, v22\n v_mul_f32 v15, v20, 4.0",
+         v_cvt_f32_f64 v13, v[16:17]\n v_mul_f32 v14, 1.0, v20\n v_mul_f32 v15, v20, 4.0",
         [[0.0; 4], [f32::from_bits(0x3800_0000), TINY, TINY, 2.0 * LEAST]],
+    ),
+    (
+        "v_sqrt_f32 v12, v20\n v_rsq_clamp_f32 v13, v20\n v_log_clamp_f32 v14, v20\n v_rcp_clamp_f32 v15, v20",
+        [[0.0, f32::MAX, f32::MIN, f32::MAX]; 2],
+    ),
+    (
+        "v_mul_f32 v12, 0xc37e0000, v22\n v_exp_f32 v12, v12\n v_mul_f32 v13, 0x7f7fffff, v22\n v_rcp_f32 v13, v13
+         v_max_f32 v14, v20, v20\n v_add_f32 v14, v14, v21\n v_add_f32 v15, 0, v20",
+        [[0.0, 0.0, LEAST, 0.0], [0.0, 0.0, 1.5 * LEAST, TINY]],
     ),
 ];
 

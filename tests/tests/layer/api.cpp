@@ -31,7 +31,7 @@ static void images_and_samplers() {
     VkguestGcnRegisters *registers = vkguest_gcn_registers_create();
     assert(vkguest_gcn_registers_set(registers, "COMPUTE_PGM_RSRC2", 12 << 1) == VKGUEST_STATUS_OK);
     VkguestGcnShader shader = {VK_SHADER_STAGE_COMPUTE_BIT, ADDRESS, user_data, 12, registers, read_memory, nullptr};
-    VkguestGcnOptions options = {3, 10};
+    VkguestGcnOptions options = {3, 10, 0};
     VkguestPacked *packed;
     assert(vkguest_gcn_pack(&shader, &options, &packed) == VKGUEST_STATUS_OK);
 

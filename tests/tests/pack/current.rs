@@ -97,3 +97,21 @@ fn a_table_that_grows_makes_a_new_payload() {
     assert!(guest.is_current(&packed));
     assert!(!guest.region(TABLE, &[image(0x100), image(0x200), image(0x300)].concat()).is_current(&packed));
 }
+
+#[test]
+fn a_payload_for_aligned_buffers_is_current_only_while_they_are() {
+    let store = "buffer_store_dwordx4 v[4:7], v0, s[0:3], 0 offen\n s_endpgm";
+    let at = |address, bytes| Guest::new(store).user(0, &buffer(address, 0, bytes));
+    let mut options = vkguest::gcn::PackOptions::default();
+    options.buffer_alignment = Some(64);
+    let pack = |guest: Guest| vkguest::gcn::pack(&guest.shader(), &guest, &options).unwrap();
+    let aligned = pack(at(0x1040, 48));
+    for (address, bytes, current) in [(0x20c0, 16, true), (0x1020, 48, false), (0x1040, 40, false), (0x1040, 0, false)]
+    {
+        let guest = at(address, bytes);
+        assert_eq!(aligned.is_current(&guest.shader(), &guest), current, "{bytes} bytes at {address:#x}");
+    }
+    assert_eq!(pack(at(0x1020, 48)).payload(), at(0x1040, 48).pack().payload());
+    let guest = at(0x1040, 48);
+    assert!(aligned.bind(&guest.shader(), &guest, 128).unwrap_err().to_string().contains("64"));
+}

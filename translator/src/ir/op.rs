@@ -234,7 +234,8 @@ ops! {
     Reciprocal = Pure late(a: F32) -> F32;
     FNeg = Pure(a: Float) -> Float;
     FAbs = Pure(a: Float) -> Float;
-    /// If one operand is NaN, these give the other. Of two zeros they may give either.
+    /// If one operand is NaN, these give the other. Of two zeros they may give either. They, and `Saturate`,
+    /// may pass a denormal on in any mode.
     FMin = Pure(a: Float, b: Float) -> Float;
     FMax = Pure(a: Float, b: Float) -> Float;
     /// Clamps to 0..=1. NaN gives 0.
@@ -477,6 +478,8 @@ pub enum Align {
     /// It is a multiple of the access's size, which is two or four words; and the access lies
     /// wholly inside the memory, or wholly outside.
     Whole,
+    /// The memory's length is a multiple of the access's size, so it is `Whole` if the address is one too.
+    WholeIfAligned,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -107,7 +107,8 @@ impl<'a> Analysis<'a> {
         let &[entry, latch] = cfg.predecessors(head) else { return };
         let phis = program.blocks[head].phis.iter().enumerate().filter(|&(_, &phi)| program.ty(phi) == Type::I32);
         for (position, &phi) in phis {
-            let arg = |(from, slot): (Block, u8)| program.blocks[from].terminator.edges()[usize::from(slot)].args[position];
+            let arg =
+                |(from, slot): (Block, u8)| program.blocks[from].terminator.edges()[usize::from(slot)].args[position];
             let next = arg(latch);
             let Some([_, step]) = program.matching(next, Op::IAdd) else { continue };
             let Some(step) = program.constant(step) else { continue };
@@ -152,7 +153,8 @@ impl<'a> Analysis<'a> {
 
     /// What is left of `range`, which holds `value`, where `mask` has the result `is`.
     fn narrowed(&self, range: Range, value: Value, (mask, is): (Value, bool), place: &mut Place) -> Option<Range> {
-        let (op, [a, b]) = (self.program.op_of(mask), self.compared(mask).filter(|operands| operands.contains(&value))?);
+        let (op, [a, b]) =
+            (self.program.op_of(mask), self.compared(mask).filter(|operands| operands.contains(&value))?);
         let other = if a == value { b } else { a };
         // The same comparison would only lead back here from the other operand, so that is taken as it is everywhere.
         let mut anywhere = Place { block: Block::ENTRY, facts: Facts::new(), fuel: place.fuel };

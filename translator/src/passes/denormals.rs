@@ -1,8 +1,7 @@
 //! Gives a program its denormal modes on a device that cannot be told them.
 //!
-//! To flush, each operand and result that might be a denormal is tested. To preserve, 32-bit
-//! arithmetic is done in doubles, where such values are normal. Every device with doubles preserves
-//! their denormals, if only because it cannot do otherwise.
+//! To flush, each operand and result that might be a denormal is tested, unless the device is known to flush it
+//! unasked. To preserve, 32-bit arithmetic is done in doubles, where such values are normal.
 
 use super::lower::rounding::{DENORMAL, NORMAL, narrow, widen};
 use crate::error::Result;
@@ -15,20 +14,22 @@ const SIGN: u32 = 1 << 31;
 pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
     let [single, double] = modes(&mut program.interface, target)
         .map(|(mode, is_native)| if is_native { Denormals::Either } else { *mode });
-    let flush32 = single == Denormals::Flush && target.flushes_denormals != Some(true);
-    let flush64 = double == Denormals::Flush;
-    let preserve32 = single == Denormals::Preserve && target.flushes_denormals != Some(false);
-
-    let uses = |program: &Program, ty: Type| {
-        program
-            .instructions()
-            .any(|value| is_sensitive(program.op_of(value)) && program.ty(program.args(value)[0]).same_shape(ty))
+    let stage = program.interface.stage.vk_flags();
+    let mut flusher = Flusher {
+        flush32: single == Denormals::Flush,
+        flush64: double == Denormals::Flush,
+        device_helps: target.flushing_stages.contains(stage),
+        names_it: target.names_quirks,
+        grains: Vec::new(),
     };
-    if flush32 && uses(&program, Type::F32) || flush64 && uses(&program, Type::F64) {
-        let mut flusher = Flusher { flush32, flush64, names_it: target.names_quirks, grains: Vec::new() };
+    let has_work = |value: Value| flusher.has_work(&program, program.op_of(value), program.args(value));
+    if (flusher.flush32 || flusher.flush64) && program.instructions().any(has_work) {
         program = rebuild(&program, |b, op, ty, args| flusher.instruction(b, op, ty, args));
     }
-    if preserve32 && (uses(&program, Type::F32) || uses(&program, Type::F64)) {
+    if single == Denormals::Preserve
+        && !target.preserving_stages.contains(stage)
+        && program.instructions().any(|value| is_sensitive(program.op_of(value)))
+    {
         target.require(Feature::Float64).map_err(|_| crate::Error::missing(Feature::DenormPreserve32))?;
         program = rebuild(&program, in_doubles);
     }
@@ -62,18 +63,50 @@ fn is_sensitive(op: Op) -> bool {
         || op == Reciprocal
 }
 
+/// Whether a device that flushes unasked does so to the operands and the result of an operation on singles.
+/// Roundings and conversions from doubles may be left out, and a driver may drop a sum or product with an identity.
+fn device_flushes(program: &Program, op: Op, args: &[Value]) -> bool {
+    let has = |size: f32| {
+        args.iter().any(|&arg| program.constant(arg).map(|bits| bits as u32 & !SIGN) == Some(size.to_bits()))
+    };
+    match op {
+        Op::FAdd | Op::FSub => !has(0.0),
+        Op::FMul | Op::FMulLegacy => !has(1.0),
+        _ => is_sensitive(op) && !matches!(op, Op::FMin | Op::FMax | Op::Saturate | Op::Floor | Op::Ceil | Op::FNarrow),
+    }
+}
+
 struct Flusher {
     flush32: bool,
     flush64: bool,
+    /// Whether the device flushes singles unasked.
+    device_helps: bool,
     names_it: bool,
     /// For a value known to hold no denormal, an exponent of two of which it is a whole multiple.
     grains: Vec<Option<i32>>,
 }
 
 impl Flusher {
+    /// Whether an instruction may need a test of an operand or of its result.
+    fn has_work(&self, program: &Program, op: Op, args: &[Value]) -> bool {
+        match op {
+            Op::FMin | Op::FMax | Op::Saturate => false,
+            Op::FNarrow => true,
+            _ if !is_sensitive(op) => false,
+            _ if program.ty(args[0]).is_64_bit() => self.flush64,
+            _ => self.flush32 && !(self.device_helps && device_flushes(program, op, args)),
+        }
+    }
+
     fn instruction(&mut self, b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
-        if !is_sensitive(op) {
-            return b.emit(op, ty, args);
+        if !self.has_work(b, op, args) {
+            let grain = match op {
+                Op::FMin | Op::FMax => self.grain(b, args[0]).min(self.grain(b, args[1])),
+                Op::Saturate => self.grain(b, args[0]).min(Some(0)),
+                _ => (self.device_helps && ty == Type::F32 && device_flushes(b, op, args)).then_some(DENORMAL),
+            };
+            let result = b.emit(op, ty, args);
+            return grain.map_or(result, |grain| self.note(result, grain));
         }
         // Beside a large constant, a denormal is lost in rounding or compares as zero does.
         let constant = args.iter().find(|&&arg| b.constant(arg).is_some_and(|bits| bits as u32 & !SIGN != 0));
@@ -89,15 +122,14 @@ impl Flusher {
             Op::Sqrt | Op::InverseSqrt | Op::Log2 => -87,
             _ if ty != Type::F32 => DENORMAL - 1,
             Op::FAdd | Op::FSub if drowned => large.unwrap_or(DENORMAL) - 24,
-            Op::FAdd | Op::FSub | Op::FMin | Op::FMax => grain(0).min(grain(1)),
+            Op::FAdd | Op::FSub => grain(0).min(grain(1)),
             Op::FMul | Op::FMulLegacy => grain(0) + grain(1),
             Op::Floor | Op::Ceil => 0,
-            Op::Saturate => grain(0).min(0),
             _ => DENORMAL - 1,
         };
         if ty == Type::Bool {
             result
-        } else if grain >= NORMAL || matches!(op, Op::FMin | Op::FMax | Op::Saturate | Op::FWiden) {
+        } else if grain >= NORMAL || op == Op::FWiden {
             self.note(result, grain.max(DENORMAL))
         } else {
             self.flush(b, result)

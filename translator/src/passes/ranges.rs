@@ -143,9 +143,7 @@ impl Range {
                     _ => Range::between(a.min.min(b.min), a.max.min(b.max), a.zeros().min(b.zeros())),
                 }
             }
-            Op::Select => {
-                arg(1).hull(arg(2))
-            }
+            Op::Select => arg(1).hull(arg(2)),
             Op::Shl => count(1).map_or(Range::ANY, |count| {
                 let a = arg(0);
                 let bits = Range::bits(a.maybe << count, a.ones << count);

@@ -57,6 +57,12 @@ pub(super) enum Binding {
     Sampler {
         count: u16,
     },
+    /// A buffer whose range starts at the V#'s base, and has a multiple of `granule` words, but not none.
+    AlignedBuffer {
+        access: Access,
+        extent: u16,
+        granule: u8,
+    },
 }
 
 /// The words of draw data that place a V# within its bound range.

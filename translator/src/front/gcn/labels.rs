@@ -12,7 +12,7 @@ pub(crate) fn labels(body: &[u8], stage: Stage) -> Result<Vec<Label>> {
     let mut words: Vec<String> = (0..body.draw_words.into()).map(word).collect();
     let bindings = (body.first_binding..).zip(&body.bindings);
     for (binding, kind) in bindings.clone() {
-        let Binding::Buffer { extent, .. } = *kind else { continue };
+        let (Binding::Buffer { extent, .. } | Binding::AlignedBuffer { extent, .. }) = *kind else { continue };
         for (part, name) in [(Extent::Bias, "start"), (Extent::Limit, "size"), (Extent::Records, "records")] {
             if let Some(word) = words.get_mut(usize::from(extent) + part as usize) {
                 *word = format!("buf{binding}_{name}");

@@ -47,6 +47,10 @@ pub struct PackOptions {
     pub set: Option<u32>,
     /// The first binding; the others follow it.
     pub first_binding: u32,
+    /// Makes faster code for the buffers that start at a multiple of this, which is the alignment that
+    /// [`Packed::bind`] will get. The payload is then not current once one of them moves to an address that is no such
+    /// multiple, becomes empty, or gets a size that is no longer a multiple of 8 or 16.
+    pub buffer_alignment: Option<u32>,
 }
 
 /// What to put in one descriptor.
@@ -96,6 +100,8 @@ pub struct Packed {
     stage: Stage,
     /// As they were given, which is how they nearly always come again.
     registers: Registers,
+    /// The largest that `bind` may get.
+    alignment: u32,
     plan: Plan,
 }
 
@@ -141,14 +147,21 @@ impl Packed {
         alignment: u32,
         bindings: &mut Bindings,
     ) -> Result<()> {
-        if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
-            return Err(Error::invalid(format!(
-                "the alignment {alignment} is not a power of two up to {MAX_ALIGNMENT}"
-            )));
+        check_alignment(alignment)?;
+        if alignment > self.alignment {
+            let packed = self.alignment;
+            return Err(Error::invalid(format!("the alignment {alignment} is above the {packed} that was packed for")));
         }
         self.plan.bind(shader, memory, alignment, bindings);
         Ok(())
     }
+}
+
+fn check_alignment(alignment: u32) -> Result<()> {
+    if alignment.is_power_of_two() && alignment <= MAX_ALIGNMENT {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("the alignment {alignment} is not a power of two up to {MAX_ALIGNMENT}")))
 }
 
 /// Follows a shader's code through guest memory, and packs it.
@@ -170,13 +183,18 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
         access: entry.access,
     };
     let resources = (first_binding..).zip(&entries).map(resource).collect();
-    let bindings = entries.iter().map(|entry| entry.recipe.binding(entry.kind, entry.access)).collect();
+    let mut bindings: Vec<_> = entries.iter().map(|entry| entry.recipe.binding(entry.kind, entry.access)).collect();
+    plan.recipes = entries.into_iter().map(|entry| entry.recipe).collect();
+    if let Some(alignment) = options.buffer_alignment {
+        check_alignment(alignment)?;
+        plan.rely_on_alignment(shader, memory, alignment, &mut bindings);
+    }
     let (interface, draw_words) = (interface(stage, &registers, &touched), plan.draw_data.len() as u16);
     let (mask_pairs, code) = (touched.pairs, &plan.code);
     let body = Body { registers, set, first_binding, bindings, draw_words, mask_pairs, code, blocks, sites };
     let payload = Payload::wrap_with_interface(Guest::Gcn, stage, &interface, &body.to_bytes()?);
-    plan.recipes = entries.into_iter().map(|entry| entry.recipe).collect();
-    Ok(Packed { payload, resources, dependencies, stage, registers: shader.registers.clone(), plan })
+    let (registers, alignment) = (shader.registers.clone(), options.buffer_alignment.unwrap_or(MAX_ALIGNMENT));
+    Ok(Packed { payload, resources, dependencies, stage, registers, alignment, plan })
 }
 
 /// The locations that the translated shader will have, so that the payload links as it does.

@@ -13,7 +13,7 @@ use super::{Bindings, Descriptor, GuestMemory, Shader};
 use crate::{Access, ResourceKind};
 
 /// A bound range stops here, so that no offset into it wraps round.
-const MAX_RANGE: u64 = 0xfe00_0000;
+pub(super) const MAX_RANGE: u32 = 0xfe00_0000;
 /// The bias of a buffer with no bytes, which takes every access past the end of its stand-in.
 const EMPTY_BIAS: u32 = 1 << 31;
 
@@ -48,6 +48,7 @@ pub(super) struct CodeRun {
 pub(super) enum Check {
     SameAddress([[Slot; 2]; 2]),
     Buffer { descriptor: [Slot; 4], mask: BufferFacts, facts: BufferFacts },
+    Aligned { descriptor: [Slot; 4], alignment: u32, granule: u8 },
     Image { descriptor: [Slot; 8], query: ImageQuery, answer: (Option<ImageFacts>, bool) },
     Sampler { descriptor: [Slot; 4], opcode: Opcode, facts: SamplerFacts },
 }
@@ -72,6 +73,9 @@ impl Check {
         match *self {
             Self::SameAddress([a, b]) => pointer(gather(words, a)) == pointer(gather(words, b)),
             Self::Buffer { descriptor, mask, facts } => mask.of(gather(words, descriptor)) == facts,
+            Self::Aligned { descriptor, alignment, granule } => {
+                self::granule(BufferDescriptor(gather(words, descriptor)), alignment) >= granule
+            }
             Self::Image { descriptor, query, answer } => {
                 query.answer(ImageDescriptor(gather(words, descriptor))) == answer
             }
@@ -124,11 +128,38 @@ impl Recipe {
 }
 
 impl Plan {
+    /// Relies on the buffers that start at a multiple of `alignment` to stay so, and tells `bindings` which they are.
+    pub fn rely_on_alignment(
+        &mut self,
+        shader: &Shader<'_>,
+        memory: &dyn GuestMemory,
+        alignment: u32,
+        bindings: &mut [Binding],
+    ) {
+        let mut words = vec![0; self.checked_slots];
+        self.run_checked_steps(&mut words, shader, memory);
+        for (recipe, binding) in self.recipes.iter().zip(bindings) {
+            if let (&Recipe::Buffer { descriptor, ref overhangs, .. }, Binding::Buffer { access, extent }) =
+                (recipe, *binding)
+                && let found @ 1.. = granule(BufferDescriptor(gather(&words, descriptor)), alignment)
+            {
+                // An overhang moves the end of the range.
+                let granule = if overhangs.is_empty() { found } else { 1 };
+                *binding = Binding::AlignedBuffer { access, extent, granule };
+                self.checks.push(Check::Aligned { descriptor, alignment, granule });
+            }
+        }
+    }
+
+    fn run_checked_steps(&self, words: &mut [u32], shader: &Shader<'_>, memory: &dyn GuestMemory) {
+        draw::start(words, shader);
+        draw::run(&self.steps[..self.checked_steps], words, draw::GIVEN_SLOTS, memory);
+    }
+
     pub fn still_holds(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
         let mut words = SmallVec::<[u32; 256]>::from_elem(0, self.checked_slots);
         let words = &mut words[..];
-        draw::start(words, shader);
-        draw::run(&self.steps[..self.checked_steps], words, draw::GIVEN_SLOTS, memory);
+        self.run_checked_steps(words, shader, memory);
         self.checks.iter().all(|check| check.holds(words)) && self.code_is_unchanged(words, memory)
     }
 
@@ -177,6 +208,12 @@ impl Plan {
     }
 }
 
+/// The most words, up to four, of which a V# has a multiple; or 0 if its range needs a bias.
+fn granule(descriptor: BufferDescriptor, alignment: u32) -> u8 {
+    let has_bias = descriptor.size() == 0 || descriptor.address() % u64::from(alignment.max(4)) != 0;
+    if has_bias { 0 } else { 1 << descriptor.size().div_ceil(4).trailing_zeros().min(2) }
+}
+
 /// The bytes that accesses to the records can reach. A swizzled buffer has whole groups of them.
 fn reach(descriptor: BufferDescriptor, overhang: u64) -> u64 {
     let group = if descriptor.swizzled() { descriptor.index_stride() } else { 1 };
@@ -189,7 +226,7 @@ fn reach(descriptor: BufferDescriptor, overhang: u64) -> u64 {
 /// The range to bind for `size` bytes of a V#. Writes its [`Extent`] to the start of `extent`.
 fn bound_range(descriptor: BufferDescriptor, size: u64, alignment: u32, extent: &mut [u32]) -> Descriptor {
     let bias = descriptor.address() % u64::from(alignment.max(4));
-    let size = if size == 0 { 0 } else { (bias + size).next_multiple_of(4).min(MAX_RANGE) };
+    let size = if size == 0 { 0 } else { (bias + size).next_multiple_of(4).min(MAX_RANGE.into()) };
     extent[Extent::Bias as usize] = if size == 0 { EMPTY_BIAS } else { bias as u32 };
     extent[Extent::Limit as usize] = size.saturating_sub(bias) as u32;
     extent[Extent::Records as usize] = descriptor.num_records();

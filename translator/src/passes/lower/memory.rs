@@ -90,10 +90,19 @@ impl Lowerer<'_> {
         Place { index: self.simplifier().op(Op::IAdd, (place.index, offset as u32)), ..place }
     }
 
+    /// Whether an access lies inside, as for `is_inside`; and `Word` or `Whole`.
+    fn examine(&mut self, place: Place, align: Align, ty: Type) -> (Value, Align) {
+        let words = words_in(ty);
+        let is_whole = align == Align::Whole
+            || align == Align::WholeIfAligned && self.simplifier().range(place.index).zeros() >= words.ilog2();
+        let inside = if align == Align::Inside { Value::TRUE } else { self.is_inside(place, words) };
+        (inside, if is_whole { Align::Whole } else { Align::Word })
+    }
+
     /// `guard` is `None` for memory that does not change.
     fn load(&mut self, guard: Option<Value>, place: Place, align: Align, ty: Type) -> Value {
-        let inside = if align == Align::Inside { Value::TRUE } else { self.is_inside(place, words_in(ty)) };
-        if (inside != Value::TRUE || self.is_half(place, ty)) && ty.components() > 1 && align != Align::Whole {
+        let (inside, align) = self.examine(place, align, ty);
+        if (inside != Value::TRUE || self.is_half(place, ty)) && ty.components() > 1 && align == Align::Word {
             let mut word = |at: usize| {
                 let place = self.word_at(place, at);
                 self.load(guard, place, align, ty.scalar())
@@ -121,8 +130,8 @@ impl Lowerer<'_> {
 
     fn store(&mut self, guard: Value, place: Place, align: Align, value: Value) {
         let ty = self.b.ty(value);
-        let inside = if align == Align::Inside { Value::TRUE } else { self.is_inside(place, words_in(ty)) };
-        if (inside != Value::TRUE || self.is_half(place, ty)) && ty.components() > 1 && align != Align::Whole {
+        let (inside, align) = self.examine(place, align, ty);
+        if (inside != Value::TRUE || self.is_half(place, ty)) && ty.components() > 1 && align == Align::Word {
             for at in 0..ty.components() {
                 let (place, word) = (self.word_at(place, at), self.b.extract(value, at));
                 self.store(guard, place, align, word);

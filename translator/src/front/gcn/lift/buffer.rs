@@ -4,14 +4,15 @@
 //! the descriptor's words are the payload's facts, and the builder folds what depends on them.
 
 use super::format::Format;
-use super::memory::Location;
+use super::memory::{Location, alignment};
 use super::{Lifter, WAVE_SIZE, ds, wrong_site};
 use crate::error::Result;
 use crate::gcn::body::{Binding, BufferFacts, Extent, Site};
 use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
 use crate::gcn::memory_map::ADDRESS_BITS;
+use crate::gcn::plan::MAX_RANGE;
 use crate::gcn::scalar::ScalarUnit;
-use crate::ir::{Align, Block, Builder, Memory, MemoryDecl, Op, Type, Value};
+use crate::ir::{Block, Builder, Memory, MemoryDecl, Op, Type, Value};
 use crate::{Access, Stage};
 
 /// A buffer that the application binds.
@@ -20,6 +21,8 @@ struct Bound {
     memory: Memory,
     access: Access,
     extent: u16,
+    /// As in [`Binding::AlignedBuffer`], or else 0.
+    granule: u8,
 }
 
 /// Where an instruction points within its buffer.
@@ -33,7 +36,12 @@ struct Position {
 impl Lifter<'_> {
     fn bound(&self, binding: u16) -> Result<Bound> {
         match (self.body.bindings.get(usize::from(binding)), self.memories.of_binding(binding)) {
-            (Some(&Binding::Buffer { access, extent }), Some(memory)) => Ok(Bound { memory, access, extent }),
+            (Some(&Binding::Buffer { access, extent }), Some(memory)) => {
+                Ok(Bound { memory, access, extent, granule: 0 })
+            }
+            (Some(&Binding::AlignedBuffer { access, extent, granule }), Some(memory)) => {
+                Ok(Bound { memory, access, extent, granule })
+            }
             _ => Err(wrong_site()),
         }
     }
@@ -45,6 +53,23 @@ impl Lifter<'_> {
         let word = self.draw_word(usize::from(buffer.extent) + word as usize);
         Builder::switch_to(&mut self.b, here);
         word
+    }
+
+    fn bias(&mut self, buffer: Bound) -> Result<Value> {
+        if buffer.granule == 0 { self.extent(buffer, Extent::Bias) } else { Ok(Value::ZERO) }
+    }
+
+    /// Keeps an access of `words` words that lies past the end of the range from wrapping round into it.
+    fn capped(&mut self, buffer: Bound, offset: Value, words: usize) -> Result<Value> {
+        let limit = match (buffer.granule, buffer.access.write) {
+            (1.., _) if words == 1 => return Ok(offset),
+            // An aligned offset is never above this, and then the optimiser drops it.
+            (1.., _) => self.b.literal((4 * words.next_power_of_two() as u32).wrapping_neg()),
+            // The stand-in for an empty buffer may be read anywhere, but not written.
+            (0, false) => self.b.literal(MAX_RANGE),
+            (0, true) => self.extent(buffer, Extent::Limit)?,
+        };
+        Ok(self.b.op(Op::UMin, [offset, limit]))
     }
 
     fn descriptor(&mut self, registers: Sgprs) -> [Value; 4] {
@@ -99,17 +124,17 @@ impl Lifter<'_> {
         let offset = if self.b.constant(offset).is_some_and(|bytes| bytes < 1 << 24) {
             offset
         } else {
-            let limit = self.extent(buffer, Extent::Limit)?;
-            self.b.op(Op::UMin, [offset, limit])
+            self.capped(buffer, offset, words.len())?
         };
-        let [bias, offset] = [self.extent(buffer, Extent::Bias)?, offset].map(|bytes| self.with(Op::UShr, bytes, 2));
+        let [bias, offset] = [self.bias(buffer)?, offset].map(|bytes| self.with(Op::UShr, bytes, 2));
         for (part, words) in (0u32..).zip(words.chunks_mut(4)) {
             let index = self.add(offset, 4 * part);
             let (index, ty) = (self.add(bias, index), Type::I32.vector(words.len()));
+            let align = alignment(words.len(), buffer.granule);
             let loaded = if buffer.access.write {
-                self.b.typed(Op::Load(buffer.memory, Align::Word), ty, (true, 0, index))
+                self.b.typed(Op::Load(buffer.memory, align), ty, (true, 0, index))
             } else {
-                self.b.typed(Op::LoadConstant(buffer.memory, Align::Word), ty, (0, index))
+                self.b.typed(Op::LoadConstant(buffer.memory, align), ty, (0, index))
             };
             words.iter_mut().enumerate().for_each(|(component, word)| *word = self.b.extract(loaded, component));
         }
@@ -232,12 +257,15 @@ impl Lifter<'_> {
 
     fn bound_location(&mut self, bound: Bound, facts: [Value; 4], buffer: &Buffer, family: Family) -> Result<Location> {
         let (Position { stride, index, mut address }, mut guard) = (self.position(facts, buffer), self.exec());
-        let whole_dwords =
-            matches!(family, Family::Load(Width::Dwords(_)) | Family::Store(Width::Dwords(_)) | Family::Atomic(_));
-        if stride == Value::ZERO && whole_dwords {
-            // The end of the bound range does the check, once the offset cannot wrap round.
-            let limit = self.extent(bound, Extent::Limit)?;
-            address = self.b.op(Op::UMin, [address, limit]);
+        let dwords = match family {
+            Family::Load(Width::Dwords(count)) | Family::Store(Width::Dwords(count)) => Some(count.into()),
+            // One of 64 bits is aligned first, so none has a second word that wraps round.
+            Family::Atomic(_) => Some(1),
+            _ => None,
+        };
+        if let (Value::ZERO, Some(dwords)) = (stride, dwords) {
+            // The end of the bound range does the check.
+            address = self.capped(bound, address, dwords)?;
         } else {
             let records = self.extent(bound, Extent::Records)?;
             guard = self.if_below(guard, if stride == Value::ZERO { address } else { index }, records);
@@ -247,8 +275,8 @@ impl Lifter<'_> {
                 *coherent = true;
             }
         }
-        let bias = self.extent(bound, Extent::Bias)?;
-        Ok(Location::new(bound.memory, guard, self.add(address, bias)))
+        let bias = self.bias(bound)?;
+        Ok(Location { granule: bound.granule, ..Location::new(bound.memory, guard, self.add(address, bias)) })
     }
 
     fn mapped_location(&mut self, descriptor: [Value; 4], buffer: &Buffer) -> Result<Location> {

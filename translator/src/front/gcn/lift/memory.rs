@@ -69,12 +69,19 @@ pub(super) struct Location {
     /// How many bytes from `address` on may be reached, if the memory does not check that by itself.
     /// It is at least 1 in the lanes of `guard`.
     pub room: Option<Value>,
+    /// The memory has a multiple of this many words.
+    pub granule: u8,
 }
 
 impl Location {
     pub fn new(memory: Memory, guard: Value, address: Value) -> Self {
-        Self { memory, guard, address, high: None, room: None }
+        Self { memory, guard, address, high: None, room: None, granule: 1 }
     }
+}
+
+/// What is known of an access to `words` words of a memory that has a multiple of `granule`.
+pub(super) fn alignment(words: usize, granule: u8) -> Align {
+    if matches!(words, 2 | 4) && words <= granule.into() { Align::WholeIfAligned } else { Align::Word }
 }
 
 impl Lifter<'_> {
@@ -116,7 +123,8 @@ impl Lifter<'_> {
         let guard = b.op(Op::And, [guard, past_start]);
         let guard = self.if_below(guard, offset, end);
         let [address, high] = self.add_wide([low, high], [delta_low, delta_high]);
-        Ok(Location { memory: self.memory(MemoryDecl::Device), guard, address, high: Some(high), room: Some(room) })
+        let location = Location::new(self.memory(MemoryDecl::Device), guard, address);
+        Ok(Location { high: Some(high), room: Some(room), ..location })
     }
 
     /// Keeps `location` within `limit` bytes of something that it lies `offset` bytes into.
@@ -157,7 +165,8 @@ impl Lifter<'_> {
         for (part, words) in words.chunks_mut(step).enumerate() {
             let at = self.advanced(location, (4 * part * step) as u32);
             let ((element, index), ty) = (self.word_operands(at), Type::I32.vector(words.len()));
-            let loaded = self.b.typed(Op::Load(at.memory, Align::Word), ty, [at.guard, element, index]);
+            let loaded =
+                self.b.typed(Op::Load(at.memory, alignment(words.len(), at.granule)), ty, [at.guard, element, index]);
             words.iter_mut().enumerate().for_each(|(component, word)| *word = self.b.extract(loaded, component));
         }
     }
@@ -167,7 +176,7 @@ impl Lifter<'_> {
         for (part, words) in words.chunks(step).enumerate() {
             let at = self.advanced(location, (4 * part * step) as u32);
             let ((element, index), value) = (self.word_operands(at), self.b.vector(Type::I32, words));
-            self.b.op(Op::Store(at.memory, Align::Word), [at.guard, element, index, value]);
+            self.b.op(Op::Store(at.memory, alignment(words.len(), at.granule)), [at.guard, element, index, value]);
         }
     }
 
