@@ -94,7 +94,7 @@ pub(super) fn run(program: &Program, inputs: [u32; 3], flushes: bool) -> Vec<u64
     for value in program.instructions() {
         let (op, ty, args) = (program.op_of(value), program.ty(value), program.args(value));
         let flush = |bits: u64, ty: Type| {
-            let is_arithmetic = !matches!(op, Op::Select | Op::FNeg | Op::FAbs);
+            let is_arithmetic = !matches!(op, Op::Select | Op::FNeg | Op::FAbs | Op::FMin | Op::Saturate);
             if flushes && is_arithmetic && ty == Type::F32 && f32::from_bits(bits as u32).is_subnormal() {
                 bits & 1 << 31
             } else {
