@@ -88,6 +88,8 @@ features! {
     DenormPreserve64 = "shaderDenormPreserveFloat64",
     SubgroupExtendedTypes = "shaderSubgroupExtendedTypes",
     Multiview = "multiview",
+    PixelInterlock = "fragmentShaderPixelInterlock",
+    ImageInt64Atomics = "shaderImageInt64Atomics",
 }
 
 impl std::fmt::Display for Feature {

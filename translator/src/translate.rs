@@ -116,7 +116,7 @@ fn compile(payload: &Payload, target: &Target, options: &Options) -> Result<(Pro
     }
     let program = match payload.guest {
         Guest::Gcn => gcn::lift(&payload.body, payload.stage(), target)?,
-        Guest::Direct3d => d3d::lift(payload)?,
+        Guest::Direct3d => d3d::lift(payload, target)?,
     };
     let named = passes::Choice::for_named_size(&program.interface, target)?;
     let (program, choice) = passes::run(program, target, options)?;

@@ -192,6 +192,10 @@ fn switch(feature: Feature, Properties { subgroups, floats }: &Properties) -> Op
             PhysicalDeviceTransformFeedbackFeaturesEXT.geometry_streams),
         Barycentric => optional!(khr::fragment_shader_barycentric::NAME,
             PhysicalDeviceFragmentShaderBarycentricFeaturesKHR.fragment_shader_barycentric),
+        PixelInterlock => optional!(ext::fragment_shader_interlock::NAME,
+            PhysicalDeviceFragmentShaderInterlockFeaturesEXT.fragment_shader_pixel_interlock),
+        ImageInt64Atomics => optional!(ext::shader_image_atomic_int64::NAME,
+            PhysicalDeviceShaderImageAtomicInt64FeaturesEXT.shader_image_int64_atomics),
         StencilExport => only(Extension(ext::shader_stencil_export::NAME, NEVER_CORE)),
 
         SubgroupVote => subgroup(Subgroup::VOTE)?,

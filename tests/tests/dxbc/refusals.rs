@@ -23,7 +23,6 @@ fn what_is_not_translated_is_named() {
         ErrorKind::Unsupported,
         &[
             ("ps_5_0; dcl_function_body 0", "dcl_function_body at token 2: class linkage is not supported"),
-            ("ps_5_0; dcl_uav_raw rov u0", "a rasterizer-ordered view"),
             ("ps_5_0; mov r0.x, vInnerCoverage.x", "vInnerCoverage"),
             ("ps_5_0; mov r0.x, vCycleCounter.x", "vCycleCounter"),
             ("ps_5_0; abort", "abort"),

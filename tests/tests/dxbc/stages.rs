@@ -64,6 +64,19 @@ fn pixels_take_derivatives_discard_and_write_depth() {
 }
 
 #[test]
+fn a_rasterizer_ordered_view_makes_the_pixel_shader_a_critical_section() {
+    let pixel = "ps_5_0; .input SV_Position 0 0.xyzw float
+        dcl_input_ps_siv noperspective v0.x, position; dcl_uav_raw rov u0; dcl_temps 1
+        ftou r0.x, v0.x; ishl r0.x, r0.x, l(2); ld_raw r0.y, r0.x, u0.xxxx
+        imad r0.y, r0.y, l(3), l(1); store_raw u0.x, r0.x, r0.y; ret";
+    let mut scene = draw(&[FULL_SCREEN, pixel], 3, [4, 1]);
+    (scene.runner, scene.settings().instance_count) = (Runner::on(Driver::Lavapipe26), 2);
+    let counts = scene.buffer("u0", &[0, 1, 2, 3]);
+    check_words(&scene, Translator::LAYER, &[(counts, &[4, 13, 22, 31])]);
+    assert!(Runner::default().refuse(scene.capture()).contains("fragmentShaderPixelInterlock"));
+}
+
+#[test]
 fn inputs_are_indexed_and_evaluated_elsewhere_in_the_pixel() {
     let vertex = "vs_5_0; .input POSITION 0 0.xy float
         .output SV_Position 0 0.xyzw float; .output A 0 1.xy float; .output A 1 2.xy float

@@ -18,8 +18,8 @@ programs! {
     bits buffer_atomics clip_distances compute_derivatives compute_quads constant_buffers conversions counters
     derivatives discard_and_depth doubles explicit_samples five_stages floats gathers geometry_adjacency
     geometry_instances geometry_streams group_shared half_functions halves handles_from_bindings heaps
-    implicit_samples integers interpolation isolines local_arrays long_atomics long_bits longs loops matrices
-    minimum_precision multisampling packed_bytes pixel_waves pixel_writes plain point_sprites quad_patches
+    implicit_samples integers interpolation isolines local_arrays long_atomics long_bits long_texels longs loops matrices
+    minimum_precision multisampling  packed_bytes pixel_waves pixel_writes plain point_sprites quad_patches
     raw_buffers remainder resource_arrays shared_atomics shared_shorts short_structures short_varyings shorts
     specials storage_textures structured_buffers switch_tables switches templated_loads texture_buffer texture_loads texture_sizes
     thread_ids transcendentals triangle_patches typed_buffers unoptimised vertex_attributes wave_loops

@@ -1,5 +1,6 @@
 //! What DXC's SPIR-V cannot be the oracle for.
 
+use serde_json::json;
 use vkguest::{ErrorKind, Feature, Target};
 use vkguest_tests::direct3d::{Scene, words};
 use vkguest_tests::{Driver, Runner};
@@ -49,6 +50,36 @@ fn a_loop_with_two_entries_and_the_intrinsics_of_converted_dxbc() {
 }
 
 #[test]
+fn typed_views_hold_halves_and_signed_longs() {
+    let mut scene = compute("typed_views");
+    scene.runner = Runner::on(Driver::Lavapipe26);
+    let strip = scene.texture("u0", json!({"format": "R16_SFLOAT", "width": 4}), &[0x4000_3c00, 0xc400_3800]);
+    let longs = scene.typed_buffer("u1", "R64_UINT", &[7, 0, !6, !0]);
+    let results = scene.run();
+    assert_eq!(results.words(strip), [0x4400_4000, 0xc800_3c00]);
+    assert_eq!(results.words(longs), [!1, !0, 1, 0]);
+}
+
+#[test]
+fn a_rasterizer_ordered_view_sees_primitives_in_order() {
+    let stages = ["vs", "ps"].map(|stage| file(&format!("specified/ordered_views.{stage}.dxil")));
+    let mut scene = Scene::draw(&stages, 3, [8, 8]);
+    scene.settings().instance_count = 5;
+    scene.runner = Runner::on(Driver::Lavapipe26);
+    let hashes = scene.texture("u0", json!({"format": "R32_UINT", "width": 8, "height": 8}), &[1; 64]);
+    let pixel = |index: u32| {
+        let (x, y) = (index % 8, index / 8);
+        (0..5).filter(|&layer| layer != x).fold(1u32, |hash, layer| {
+            let hash = (0..layer.min(y + 1)).fold(hash, |hash, _| hash.wrapping_mul(31).wrapping_add(layer));
+            if y < layer { hash } else { hash ^ 0x100 }
+        })
+    };
+    assert_eq!(scene.run().words(hashes), (0..64).map(pixel).collect::<Vec<_>>());
+    // Lavapipe keeps the order unasked.
+    check_needs(&stages[1], &[Feature::PixelInterlock, Feature::Demote]);
+}
+
+#[test]
 fn inputs_are_evaluated_elsewhere_in_the_pixel() {
     let mut scene = Scene::draw(&[file("plain.vs.dxil"), file("specified/evaluation.ps.dxil")], 3, [8, 8]);
     scene.buffer("t0", &[0; 64]);
@@ -66,12 +97,17 @@ fn inputs_are_evaluated_elsewhere_in_the_pixel() {
 /// No driver without a GPU has barycentrics, so this only looks at the module.
 #[test]
 fn barycentrics_the_view_and_the_stencil_need_their_features() {
-    let container = file("specified/barycentrics.ps.dxil");
-    translate(&container, &Target::default()).unwrap();
-    for feature in [Feature::Barycentric, Feature::Multiview, Feature::StencilExport] {
+    let features = [Feature::Barycentric, Feature::Multiview, Feature::StencilExport];
+    check_needs(&file("specified/barycentrics.ps.dxil"), &features);
+}
+
+#[track_caller]
+fn check_needs(container: &[u8], features: &[Feature]) {
+    translate(container, &Target::default()).unwrap();
+    for &feature in features {
         let mut target = Target::default();
         target.features.set(feature, false);
-        let error = translate(&container, &target).unwrap_err();
+        let error = translate(container, &target).unwrap_err();
         assert!(error.kind() == ErrorKind::MissingFeature && error.cause().contains(feature.name()), "{error}");
     }
 }

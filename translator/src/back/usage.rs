@@ -215,7 +215,12 @@ impl Usage {
                 self.varyings[varying] = true;
                 self.need(Feature::SampleRateShading);
             }
-            Discard if target.has(Feature::Demote) => self.need(Feature::Demote),
+            // A pixel that ended at once would never leave its interlock.
+            Discard
+                if target.has(Feature::Demote) || program.interface.modes.contains(&Mode::PixelInterlockOrderedEXT) =>
+            {
+                self.need(Feature::Demote)
+            }
             EmitVertex(1..) | EndPrimitive(1..) => self.need(Feature::GeometryStreams),
             SubgroupElect | SubgroupBarrier | SubgroupFence => self.subgroups = true,
             SubgroupAny | SubgroupAllEqual => self.need_subgroups(Feature::SubgroupVote),
@@ -322,7 +327,10 @@ impl Usage {
             (Op::ImageStore(_), Some(ImageFormat::Unknown)) => self.need(StorageImageWriteWithoutFormat),
             _ => {}
         }
-        if storage.is_some_and(is_extended) {
+        if program.interface.images[image].has_longs() {
+            self.need(Int64);
+            self.need(ImageInt64Atomics);
+        } else if storage.is_some_and(is_extended) {
             self.need(StorageImageExtendedFormats);
         }
         if storage.is_some() && is_multisample(dim) {
@@ -375,6 +383,9 @@ impl Usage {
             Stage::Geometry => self.need(Feature::GeometryShader),
             Stage::Hull | Stage::Domain => self.need(Feature::TessellationShader),
             _ => {}
+        }
+        if interface.modes.contains(&Mode::PixelInterlockOrderedEXT) {
+            self.need(Feature::PixelInterlock);
         }
         if stage != Stage::Compute && (self.writes_buffers || self.writes_images) {
             self.need(if stage == Stage::Pixel { Feature::FragmentStores } else { Feature::VertexStores });

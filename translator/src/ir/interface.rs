@@ -73,6 +73,7 @@ pub enum Denormals {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     EarlyFragmentTests,
+    PixelInterlockOrderedEXT,
     DepthGreater,
     DepthLess,
     Invocations(u32),
@@ -148,6 +149,13 @@ pub struct ImageDecl {
     /// `Some` for a storage image: its format, which may be `Unknown`.
     pub storage: Option<rspirv::spirv::ImageFormat>,
     pub coherent: bool,
+}
+
+impl ImageDecl {
+    /// Whether each texel is one `I64`, rather than four components.
+    pub fn has_longs(&self) -> bool {
+        self.storage == Some(rspirv::spirv::ImageFormat::R64ui)
+    }
 }
 
 /// The class of an image's format.

@@ -309,6 +309,10 @@ ops! {
     Fence = Barrier() -> Void;
     /// A `Fence` that only the subgroup need see.
     SubgroupFence = Barrier() -> Void;
+    /// What stands between these runs for one primitive at a time in each pixel, in the order of the
+    /// primitives. Each must run exactly once, and the program must have the mode for it.
+    BeginInterlock = Barrier() -> Void;
+    EndInterlock = Barrier() -> Void;
 
     /// Filters an image. `image` and `sampler` pick from arrays of descriptors, and are otherwise 0;
     /// lanes may differ in them. An array's layer is the last coordinate. With neither `lod` nor
@@ -327,9 +331,9 @@ ops! {
     Fetch(Image) = Pure(image: I32, coordinates: Ints, level: Ints) -> Any;
     /// A texel of a storage image; zeros out of range.
     ImageLoad(Image) = Read(guard: Bool, image: I32, coordinates: Ints, sample: Ints) -> Any;
-    /// Writes four components, unless out of range.
+    /// Writes a whole texel, unless out of range.
     ImageStore(Image) = Write(guard: Bool, image: I32, coordinates: Ints, sample: Ints, texel: Any) -> Void;
-    ImageAtomic(Image, AtomicOp) = Write(guard: Bool, image: I32, coordinates: Ints, sample: Ints, value: I32, other: Ints) -> I32;
+    ImageAtomic(Image, AtomicOp) = Write(guard: Bool, image: I32, coordinates: Ints, sample: Ints, value: Int, other: Ints) -> Int;
     /// As SPIR-V's size queries. `level` is absent for storage, multisample and buffer images.
     ImageSize(Image) = Pure(image: I32, level: Ints) -> Any;
     ImageLevels(Image) = Pure(image: I32) -> I32;

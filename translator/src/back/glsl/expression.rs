@@ -36,6 +36,7 @@ impl Kind {
         match self {
             Self::Uint => "u",
             Self::Int => "i",
+            Self::Ulong => "u64",
             _ => "",
         }
     }

@@ -9,14 +9,14 @@ use super::memory::qualify;
 use crate::back::not_lowered;
 use crate::back::usage::constant_components;
 use crate::error::Result;
-use crate::ir::{AtomicOp, Image, ImageDecl, Op, Sampler, Texel, Value};
+use crate::ir::{AtomicOp, Image, ImageDecl, Op, Sampler, Value};
 use crate::{ImageDim, Stage};
 
 impl Writer<'_> {
     /// `args` lacks the guard.
     pub fn access_image(&mut self, value: Value, image: Image, args: &[Value]) -> Result<Expr> {
-        let (op, ImageDecl { texel, storage, .. }) = (self.program.op_of(value), self.interface.images[image]);
-        let (kind, count) = (Kind::from(texel), self.program.ty(value).components());
+        let (op, ImageDecl { storage, .. }) = (self.program.op_of(value), self.interface.images[image]);
+        let (kind, count) = (self.texel_kind(image), self.program.ty(value).components());
         if op.has_effect() {
             args.iter().for_each(|&arg| self.settle(arg));
         }
@@ -39,11 +39,20 @@ impl Writer<'_> {
             }
             Op::ImageStore(_) => {
                 let mut operands = self.texel_place(image, &args[..3]);
-                operands.push(self.read(args[3], kind));
+                let texel = self.read(args[3], kind);
+                operands.push(if kind == Kind::Ulong {
+                    Expr::call("u64vec4", &[texel], kind.vector(4))
+                } else {
+                    texel
+                });
                 return Ok(Expr::call("imageStore", &operands, Kind::Void));
             }
             Op::ImageAtomic(_, atomic) => return self.image_atomic(image, atomic, args).ok_or_else(|| not_lowered(op)),
             Op::Fetch(_) => ("texelFetch", kind.vector(4)),
+            Op::ImageLoad(_) if kind == Kind::Ulong => {
+                let texel = Expr::call("imageLoad", &self.texel_place(image, args), kind.vector(4));
+                return Ok(Expr::atom(texel.text + ".x", kind));
+            }
             Op::ImageLoad(_) => ("imageLoad", kind.vector(4)),
             Op::ImageSize(_) => (if storage.is_some() { "imageSize" } else { "textureSize" }, Kind::Int.vector(count)),
             Op::ImageLevels(_) => ("textureQueryLevels", Kind::Int.into()),
@@ -58,6 +67,11 @@ impl Writer<'_> {
         Ok(Expr::call(name, &self.texel_place(image, args), ty))
     }
 
+    fn texel_kind(&self, image: Image) -> Kind {
+        let declaration = &self.interface.images[image];
+        if declaration.has_longs() { Kind::Ulong } else { declaration.texel.into() }
+    }
+
     /// The image, and then its coordinates, level or sample, as far as `args` has them.
     fn texel_place(&mut self, image: Image, args: &[Value]) -> Vec<Expr> {
         let mut operands = vec![self.image(image, args[0])];
@@ -66,13 +80,15 @@ impl Writer<'_> {
     }
 
     fn image_atomic(&mut self, image: Image, op: AtomicOp, args: &[Value]) -> Option<Expr> {
-        let texel = self.interface.images[image].texel;
-        let (stored, place) = (Kind::from(texel).into(), &args[..3]);
-        let (function, compared) = match (op, texel) {
-            (AtomicOp::SMin, Texel::Uint) => ("min", Kind::Int),
-            (AtomicOp::SMax, Texel::Uint) => ("max", Kind::Int),
-            (AtomicOp::UMin, Texel::Sint) => ("min", Kind::Uint),
-            (AtomicOp::UMax, Texel::Sint) => ("max", Kind::Uint),
+        let kind = self.texel_kind(image);
+        let (stored, place) = (kind.into(), &args[..3]);
+        let (function, compared) = match (op, kind) {
+            (AtomicOp::SMin, Kind::Uint) => ("min", Kind::Int),
+            (AtomicOp::SMax, Kind::Uint) => ("max", Kind::Int),
+            (AtomicOp::SMin, Kind::Ulong) => ("min", Kind::Long),
+            (AtomicOp::SMax, Kind::Ulong) => ("max", Kind::Long),
+            (AtomicOp::UMin, Kind::Int) => ("min", Kind::Uint),
+            (AtomicOp::UMax, Kind::Int) => ("max", Kind::Uint),
             _ => {
                 let place = self.texel_place(image, place);
                 return self.atomic("imageAtomic", op, place, stored, &args[3..]);
@@ -198,7 +214,7 @@ impl Writer<'_> {
     /// Declares the image and names it.
     fn image(&mut self, image: Image, descriptor: Value) -> Expr {
         let declaration = self.interface.images[image];
-        let (usage, ImageDecl { binding, dim, texel, storage, coherent }) = (&self.plan.usage, declaration);
+        let (usage, ImageDecl { binding, dim, storage, coherent, .. }) = (&self.plan.usage, declaration);
         let (short, long) = if storage.is_some() { ("img", "image") } else { ("tex", "texture") };
         let mut name = self.resource_name(short, binding);
         // One binding may be declared as several types.
@@ -212,7 +228,7 @@ impl Writer<'_> {
             (storage.is_some() && usage.is_read_only_image(image), "readonly "),
             (storage.is_some() && !usage.images[image].access.read, "writeonly "),
         ]);
-        let body = format!("{qualifiers}uniform {}{long}{} {name}", Kind::from(texel).prefix(), shape_name(dim));
+        let body = format!("{qualifiers}uniform {}{long}{} {name}", self.texel_kind(image).prefix(), shape_name(dim));
         self.declare_descriptor(binding, &name, &storage.map(format_qualifier).unwrap_or_default(), &body);
         Expr::atom(self.descriptor(name, binding, descriptor, usage.images[image].non_uniform), Kind::Void)
     }

@@ -100,6 +100,8 @@ impl Writer<'_> {
             }
             Op::SubgroupBarrier => statement("subgroupBarrier()"),
             Op::SubgroupFence => statement("subgroupMemoryBarrier()"),
+            Op::BeginInterlock => statement("beginInvocationInterlockARB()"),
+            Op::EndInterlock => statement("endInvocationInterlockARB()"),
             Op::Fence => statement("memoryBarrier()"),
             _ => return None,
         })

@@ -157,6 +157,7 @@ impl Preamble {
 fn layout(mode: Mode) -> (&'static str, &'static str) {
     match mode {
         Mode::EarlyFragmentTests => ("early_fragment_tests", "in"),
+        Mode::PixelInterlockOrderedEXT => ("pixel_interlock_ordered", "in"),
         Mode::DepthGreater => ("depth_greater", "out float gl_FragDepth"),
         Mode::DepthLess => ("depth_less", "out float gl_FragDepth"),
         Mode::InputPoints => ("points", "in"),
@@ -200,6 +201,8 @@ fn extension(feature: Feature) -> Option<&'static str> {
         Feature::SubgroupBallot => "GL_KHR_shader_subgroup_ballot",
         Feature::SubgroupShuffle => "GL_KHR_shader_subgroup_shuffle",
         Feature::SubgroupArithmetic => "GL_KHR_shader_subgroup_arithmetic",
+        Feature::PixelInterlock => "GL_ARB_fragment_shader_interlock",
+        Feature::ImageInt64Atomics => "GL_EXT_shader_image_int64",
         Feature::Multiview => "GL_EXT_multiview",
         Feature::SubgroupExtendedTypes => "GL_EXT_shader_subgroup_extended_types_int64",
         Feature::SubgroupQuad => "GL_KHR_shader_subgroup_quad",

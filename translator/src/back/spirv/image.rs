@@ -39,6 +39,9 @@ impl Writer<'_> {
         let ImageDecl { dim, texel, .. } = self.interface.images[image];
         let mut optional = Optional::new();
         Ok(match op {
+            Op::ImageLoad(_) | Op::ImageStore(_) | Op::ImageAtomic(..) if self.interface.images[image].has_longs() => {
+                self.access_long(op, image, args).ok_or_else(|| not_lowered(op))?
+            }
             Op::Sample(_, sampler) => {
                 let [coordinates, compare, bias, mut lod, ddx, ddy, min_lod] =
                     [2, 3, 5, 6, 7, 8, 9].map(|at| args[at].present().map(|arg| self.float(arg)));
@@ -92,11 +95,7 @@ impl Writer<'_> {
             }
             Op::ImageAtomic(_, atomic) => {
                 let scalar = self.texel_type(texel, 1);
-                let sample = args[2].present().unwrap_or(Value::ZERO);
-                let operands = [self.image_pointer(image, args[0]), self.int(args[1]), self.int(sample)];
-                let pointer_type = self.module.pointer_type(StorageClass::Image, scalar);
-                let pointer = self.module.op(Spv::ImageTexelPointer, pointer_type, &operands);
-                self.mark_non_uniform(pointer, self.plan.usage.images[image].non_uniform);
+                let pointer = self.texel_pointer(image, scalar, args);
                 let value = self.read_as_texel(args[3], texel, 1);
                 let other = args[4].present().map(|other| self.read_as_texel(other, texel, 1));
                 let old = self.atomic(atomic, scalar, pointer, Scope::Device, value, other);
@@ -116,6 +115,35 @@ impl Writer<'_> {
             }
             _ => return Err(not_lowered(op)),
         })
+    }
+
+    /// An access to an image of 64-bit texels, which has one sample.
+    fn access_long(&mut self, op: Op, image: Image, args: &[Value]) -> Option<Made> {
+        let long = self.ty(Type::I64);
+        let [value, other] = [3, 4].map(|at| Some(self.read(args.get(at)?.present()?, Type::I64)));
+        if let Op::ImageAtomic(_, atomic) = op {
+            self.module.capability(Capability::Int64Atomics);
+            let pointer = self.texel_pointer(image, long, args);
+            return Some((self.atomic(atomic, long, pointer, Scope::Device, value?, other)?, Type::I64));
+        }
+        let (loaded, coordinates) = (self.load_image(image, args[0]), self.int(args[1]));
+        if let Some(value) = value {
+            self.module.code.push(Spv::ImageWrite, &[loaded, coordinates, value]);
+            return Some(NOTHING);
+        }
+        let vector = self.module.declare_type(Spv::TypeVector, &[long, 4]);
+        let texel = self.module.op(Spv::ImageRead, vector, &[loaded, coordinates]);
+        Some((self.op(Spv::CompositeExtract, Type::I64, &[texel, 0]), Type::I64))
+    }
+
+    /// `args` starts with the descriptor, the coordinates and the sample.
+    fn texel_pointer(&mut self, image: Image, scalar: Id, args: &[Value]) -> Id {
+        let sample = args[2].present().unwrap_or(Value::ZERO);
+        let operands = [self.image_pointer(image, args[0]), self.int(args[1]), self.int(sample)];
+        let pointer_type = self.module.pointer_type(StorageClass::Image, scalar);
+        let pointer = self.module.op(Spv::ImageTexelPointer, pointer_type, &operands);
+        self.mark_non_uniform(pointer, self.plan.usage.images[image].non_uniform);
+        pointer
     }
 
     fn query(&mut self, instruction: Spv, ty: Type, operands: &[Id]) -> Made {
@@ -236,7 +264,8 @@ impl Writer<'_> {
         let arrayed = matches!(dim, D1Array | D2Array | D2MultisampleArray | CubeArray);
         let (depth, sampled) = (0, if storage.is_some() { 2 } else { 1 });
         let format = storage.unwrap_or(ImageFormat::Unknown) as u32;
-        let scalar = self.texel_type(texel, 1);
+        let scalar =
+            if self.interface.images[image].has_longs() { self.ty(Type::I64) } else { self.texel_type(texel, 1) };
         let operands = [scalar, shape as u32, depth, arrayed.into(), is_multisample(dim).into(), sampled, format];
         self.module.declare_type(Spv::TypeImage, &operands)
     }

@@ -70,6 +70,8 @@ impl Writer<'_> {
             }
             Op::Barrier => self.barrier(Scope::Workgroup, true),
             Op::SubgroupBarrier => self.barrier(Scope::Subgroup, true),
+            Op::BeginInterlock => self.module.code.push(Spv::BeginInvocationInterlockEXT, &[]),
+            Op::EndInterlock => self.module.code.push(Spv::EndInvocationInterlockEXT, &[]),
             Op::Fence => self.barrier(Scope::Device, false),
             Op::SubgroupFence => self.barrier(Scope::Subgroup, false),
             _ => return None,

@@ -74,6 +74,8 @@ fn declaration(feature: Feature) -> Option<(Capability, Option<&'static str>)> {
             extension(C::ShaderViewportIndexLayerEXT, "SPV_EXT_shader_viewport_index_layer")
         }
         F::DrawParameters => core(C::DrawParameters),
+        F::PixelInterlock => extension(C::FragmentShaderPixelInterlockEXT, "SPV_EXT_fragment_shader_interlock"),
+        F::ImageInt64Atomics => extension(C::Int64ImageEXT, "SPV_EXT_shader_image_int64"),
         F::Multiview => core(C::MultiView),
         F::GeometryStreams => core(C::GeometryStreams),
         F::Demote => extension(C::DemoteToHelperInvocation, "SPV_EXT_demote_to_helper_invocation"),
@@ -132,6 +134,6 @@ pub(in crate::back) fn execution_mode(mode: Mode) -> (ExecutionMode, Option<u32>
     same_names! {
         EarlyFragmentTests DepthGreater DepthLess InputPoints InputLines InputLinesAdjacency Triangles
         InputTrianglesAdjacency Quads Isolines OutputPoints OutputLineStrip OutputTriangleStrip SpacingEqual
-        SpacingFractionalEven SpacingFractionalOdd VertexOrderCw VertexOrderCcw PointMode
+        SpacingFractionalEven SpacingFractionalOdd VertexOrderCw VertexOrderCcw PointMode PixelInterlockOrderedEXT
     }
 }

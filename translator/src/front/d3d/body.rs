@@ -6,9 +6,9 @@ use super::container::Container;
 use super::layout::Layout;
 use super::range::{MAX_RANGES, Range};
 use super::{Register, dxbc, dxil};
-use crate::Payload;
 use crate::error::{Error, Result};
 use crate::ir::{Binding, Program};
+use crate::{Payload, Target};
 
 /// The state of the pipeline that shapes a shader's translation.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -84,11 +84,11 @@ pub fn reflect(container: &Container<'_>) -> Result<Reflection> {
     }
 }
 
-pub fn lift(payload: &Payload) -> Result<Program> {
+pub fn lift(payload: &Payload, target: &Target) -> Result<Program> {
     let body = Body::of(payload)?;
     let program = match Code::of(&body.container)? {
-        Code::Dxbc(tokens) => dxbc::lift(tokens, &body)?,
-        Code::Dxil(part) => dxil::lift(part, &body)?,
+        Code::Dxbc(tokens) => dxbc::lift(tokens, &body, target)?,
+        Code::Dxil(part) => dxil::lift(part, &body, target)?,
     };
     if program.interface.stage != payload.stage() {
         return Err(Error::invalid("the payload's stage is not that of its code"));

@@ -8,7 +8,7 @@ use super::texture::{SamplerState, Texture};
 use super::{Register, RegisterClass};
 use crate::error::{Error, Result};
 use crate::ir::{AtomicOp, Builder, ImageDecl, Memory, MemoryDecl, Op, SamplerDecl, Texel, Value};
-use crate::{Access, ImageDim, ResourceKind};
+use crate::{Access, Feature, ImageDim, ResourceKind, Target};
 
 pub const MAX_RANGES: usize = 1024;
 /// Direct3D's limit on a constant buffer, in vectors of 16 bytes.
@@ -42,10 +42,14 @@ pub struct Range {
     pub shape: Shape,
     /// `globallycoherent`.
     pub coherent: bool,
+    /// Whether it is a rasterizer-ordered view.
+    pub ordered: bool,
     pub access: Access,
     /// Whether it takes part in depth comparisons.
     pub compare: bool,
     pub atomic: bool,
+    /// Whether an atomic operation on it has 64 bits.
+    pub long_atomic: bool,
     /// Whether the shader uses its hidden counter.
     pub counter: bool,
 }
@@ -54,7 +58,18 @@ impl Range {
     /// A range that the code does nothing with, so far.
     pub fn new(register: Register, count: Option<u32>, shape: Shape) -> Self {
         let access = Access { read: matches!(shape, Shape::Constants { .. } | Shape::Sampler), write: false };
-        Self { register, count, shape, coherent: false, access, compare: false, atomic: false, counter: false }
+        Self {
+            register,
+            count,
+            shape,
+            coherent: false,
+            access,
+            compare: false,
+            atomic: false,
+            long_atomic: false,
+            ordered: false,
+            counter: false,
+        }
     }
 
     /// Gives its position among a shader's ranges.
@@ -84,11 +99,13 @@ impl Range {
         }
     }
 
-    /// Direct3D allows atomics only on R32 formats, and loads too unless the shader asks for more.
-    /// Saying so spares the device a feature.
-    fn storage_format(&self, texel: Texel, body: &Body<'_>) -> ImageFormat {
-        let r32 = self.atomic || self.access.read && !body.container.loads_any_format();
+    /// Direct3D allows atomics only on R32 formats. A shader that does not ask for more formats loads one
+    /// component, and so most likely from those too: that guess serves a device that must be told.
+    fn storage_format(&self, texel: Texel, body: &Body<'_>, target: &Target) -> ImageFormat {
+        let must_guess = self.access.read && !target.has(Feature::StorageImageReadWithoutFormat);
+        let r32 = self.atomic || must_guess && !body.container.loads_any_format();
         match texel {
+            Texel::Uint if self.long_atomic => ImageFormat::R64ui,
             _ if !r32 => ImageFormat::Unknown,
             Texel::Float => ImageFormat::R32f,
             Texel::Uint => ImageFormat::R32ui,
@@ -97,12 +114,12 @@ impl Range {
     }
 
     /// Adds it to the interface, where the payload binds it.
-    pub fn declare(&self, b: &mut Builder, body: &Body<'_>) -> Result<Declared> {
-        self.add_to_interface(b, body).map_err(|error| error.at(self.register))
+    pub fn declare(&self, b: &mut Builder, body: &Body<'_>, target: &Target) -> Result<Declared> {
+        self.add_to_interface(b, body, target).map_err(|error| error.at(self.register))
     }
 
-    fn add_to_interface(&self, b: &mut Builder, body: &Body<'_>) -> Result<Declared> {
-        let (binding, coherent, element) = (body.binding(self.register)?, self.coherent, Value::ZERO);
+    fn add_to_interface(&self, b: &mut Builder, body: &Body<'_>, target: &Target) -> Result<Declared> {
+        let (binding, coherent, element) = (body.binding(self.register)?, self.coherent || self.ordered, Value::ZERO);
         let interface = b.interface_mut();
         let view = match self.shape {
             Shape::Constants { vectors } if vectors > MAX_CONSTANTS => {
@@ -120,7 +137,7 @@ impl Range {
                 View::Buffer(Buffer::new(memory, stride, self.is_uav())?)
             }
             Shape::Texture { dim, texel } => {
-                let storage = self.is_uav().then(|| self.storage_format(texel, body));
+                let storage = self.is_uav().then(|| self.storage_format(texel, body, target));
                 let image = interface.images.push(ImageDecl { binding, dim, texel, storage, coherent });
                 View::Texture(Texture { image, element, dim, texel, storage: self.is_uav() })
             }

@@ -7,11 +7,12 @@
 use super::arithmetic::mask;
 use super::body::Settings;
 use super::layout::Layout;
+use super::range::Range;
 use super::signature::{Element, REGISTERS, STREAMS, Signatures, SystemValue};
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::ir::{
-    Builder, Builtin, Handle, Interpolation, Io, Op, Sampling, SsaBuilder, Texel, Type, Value, Variable, Varying,
+    Builder, Builtin, Handle, Interpolation, Io, Mode, Op, Sampling, SsaBuilder, Texel, Type, Value, Variable, Varying,
     VaryingDecl,
 };
 
@@ -109,6 +110,7 @@ pub struct StageIo<'a> {
     patch_registers: RegisterFile,
     /// Outputs that have no register: depth, coverage and stencil.
     unnumbered: Vec<(Builtin, Variable)>,
+    interlocked: bool,
 }
 
 impl<'a> StageIo<'a> {
@@ -133,6 +135,7 @@ impl<'a> StageIo<'a> {
             output_registers: RegisterFile::default(),
             patch_registers: RegisterFile::default(),
             unnumbered: Vec::new(),
+            interlocked: false,
         })
     }
 
@@ -282,8 +285,23 @@ impl<'a> StageIo<'a> {
         Ok(())
     }
 
+    /// Call this before the shader's code. With a rasterizer-ordered view, all of that is one critical
+    /// section, since Vulkan allows only one, and none under a branch.
+    pub fn order_accesses(&mut self, b: &mut Builder, ranges: &[Range]) -> Result<()> {
+        if let Some(range) = ranges.iter().find(|range| range.ordered) {
+            require_stage(b, &[Stage::Pixel]).map_err(|error| error.at(range.register))?;
+            b.interface_mut().modes.push(Mode::PixelInterlockOrderedEXT);
+            b.op(Op::BeginInterlock, []);
+            self.interlocked = true;
+        }
+        Ok(())
+    }
+
     /// Call this where the shader's last function has returned.
     pub fn finish(&mut self, b: &mut SsaBuilder) {
+        if self.interlocked {
+            b.op(Op::EndInterlock, []);
+        }
         if matches!(self.stage(), Stage::Vertex | Stage::Domain | Stage::Pixel) {
             self.flush(b, 0);
         }

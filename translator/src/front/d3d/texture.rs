@@ -73,6 +73,11 @@ impl Texture {
         matches!(self.dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray)
     }
 
+    /// Direct3D sees such a texel as two unsigned components.
+    fn has_longs(&self, b: &Builder) -> bool {
+        b.interface.images[self.image].has_longs()
+    }
+
     fn has_levels(&self) -> bool {
         !self.storage && !self.is_multisample() && self.dim != ImageDim::Buffer
     }
@@ -144,6 +149,10 @@ impl Texture {
         }
         let address = self.address(b, coordinates)?;
         let level = (self.has_levels() || self.is_multisample()).then_some(level);
+        if self.has_longs(b) {
+            let long = b.typed(Op::ImageLoad(self.image), Type::I64, (true, self.element, address, level));
+            return Ok([b.op(Op::Low, long), b.op(Op::High, long), Value::ZERO, b.literal(1)]);
+        }
         let texel = if self.storage {
             b.typed(Op::ImageLoad(self.image), self.texel.ty(), (true, self.element, address, level))
         } else {
@@ -155,7 +164,11 @@ impl Texture {
     pub fn store(&self, b: &mut Builder, coordinates: Vector, texel: Vector) -> Result<()> {
         self.require(self.storage && !self.is_multisample(), "written")?;
         let address = self.address(b, coordinates)?;
-        let texel = b.vector(self.texel.ty().scalar(), &texel);
+        let texel = if self.has_longs(b) {
+            b.typed(Op::Join, Type::I64, (texel[0], texel[1]))
+        } else {
+            b.vector(self.texel.ty().scalar(), &texel)
+        };
         b.op(Op::ImageStore(self.image), (true, self.element, address, None, texel));
         Ok(())
     }
@@ -172,6 +185,7 @@ impl Texture {
         if self.texel == Texel::Float {
             return Err(Error::unsupported("an atomic operation on a float texture"));
         }
+        self.require(self.has_longs(b) == b.ty(value).is_64_bit(), "updated in both 32 and 64 bits")?;
         let address = self.address(b, coordinates)?;
         Ok(b.op(Op::ImageAtomic(self.image, op), (true, self.element, address, None, value, other)))
     }

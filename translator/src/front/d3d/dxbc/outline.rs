@@ -155,9 +155,6 @@ impl Outline {
         if operand.file != file {
             return Err(Error::invalid(format!("it cannot declare a {} register", operand.file_name())));
         }
-        if file == File::Uav && inst.flag(17) {
-            return Err(Error::unsupported("a rasterizer-ordered view"));
-        }
         let class = match file {
             File::ConstantBuffer => RegisterClass::ConstantBuffer,
             File::Sampler => RegisterClass::Sampler,
@@ -173,6 +170,7 @@ impl Outline {
         };
         let mut range = Range::new(Register { class, space, index }, count, shape);
         range.coherent = file == File::Uav && inst.flag(16);
+        range.ordered = file == File::Uav && inst.flag(17);
         if self.range_names.insert((file as u8, operand.offset(0)), self.ranges.len()).is_some() {
             return Err(Error::invalid(format!("{}{} is declared twice", operand.file_name(), operand.offset(0))));
         }

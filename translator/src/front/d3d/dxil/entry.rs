@@ -210,7 +210,7 @@ impl<'a> Entry<'a> {
 fn range(class: RegisterClass, node: Node<'_>) -> Result<Range> {
     let register = Register { class, space: node.word(3)?, index: node.word(4)? };
     let is_uav = class == RegisterClass::UnorderedAccess;
-    let describe = || {
+    let describe = || -> Result<_> {
         let shape = match class {
             RegisterClass::ConstantBuffer => shape(CONSTANT_BUFFER, node.word(6)?)?,
             RegisterClass::Sampler => Shape::Sampler,
@@ -219,21 +219,16 @@ fn range(class: RegisterClass, node: Node<'_>) -> Result<Range> {
                 shape(kind, tags.tagged_word((kind == STRUCTURED_BUFFER).into())?)?
             }
         };
-        if is_uav && node.word(9)? != 0 {
-            return Err(rasterizer_ordered());
-        }
         let count = Some(node.word(5)?).filter(|&count| count != u32::MAX);
-        Ok(Range { coherent: is_uav && node.word(7)? != 0, ..Range::new(register, count, shape) })
+        let (coherent, ordered) = (is_uav && node.word(7)? != 0, is_uav && node.word(9)? != 0);
+        Ok(Range { coherent, ordered, ..Range::new(register, count, shape) })
     };
     describe().map_err(|error| error.at(register))
 }
 
 /// A descriptor heap, as a handle's annotation says to see it.
 pub fn heap_range([basic, detail]: [u32; 2]) -> Result<Range> {
-    let [is_uav, is_ordered, coherent] = [12, 13, 14].map(|bit| basic >> bit & 1 != 0);
-    if is_ordered {
-        return Err(rasterizer_ordered());
-    }
+    let [is_uav, ordered, coherent] = [12, 13, 14].map(|bit| basic >> bit & 1 != 0);
     let kind = basic & 0xff;
     let shape = shape(kind, if kind <= TYPED_BUFFER { detail & 0xff } else { detail })?;
     let class = match shape {
@@ -244,11 +239,7 @@ pub fn heap_range([basic, detail]: [u32; 2]) -> Result<Range> {
     };
     let view = if matches!(shape, Shape::Texture { .. }) { kind.min(TYPED_BUFFER) } else { 0 };
     let register = Register { class, space: Register::FIRST_HEAP_SPACE + view, index: 0 };
-    Ok(Range { coherent, ..Range::new(register, None, shape) })
-}
-
-fn rasterizer_ordered() -> Error {
-    Error::unsupported("a rasterizer-ordered view")
+    Ok(Range { coherent, ordered, ..Range::new(register, None, shape) })
 }
 
 const TYPED_BUFFER: u32 = 10;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Shader;
-use super::bitcode::{Function, Id, Instruction, Module, Operation};
+use super::bitcode::{Function, Id, Instruction, Module, Operation, Scalar, Type};
 use super::entry::{CLASSES, Entry, heap_range};
 use super::graph::Graph;
 use super::opcode::{Group, Opcode};
@@ -77,7 +77,7 @@ impl<'a> Outline<'a> {
                 Some(self.origin(module, opcode, operands)?)
             }
             (Some((opcode, operands)), _) => {
-                self.access(module, opcode, operands);
+                self.access(module, opcode, operands, inst.operation);
                 None
             }
             // The lifter checks that the other operands agree.
@@ -127,7 +127,7 @@ impl<'a> Outline<'a> {
         Ok(Origin::Range(position))
     }
 
-    fn access(&mut self, module: &Module, opcode: Opcode, operands: &[Id]) {
+    fn access(&mut self, module: &Module, opcode: Opcode, operands: &[Id], call: Operation) {
         self.needs_quads |= opcode.needs_quad();
         self.reads_output_points |= opcode == Opcode::LoadOutputControlPoint;
         if opcode == Opcode::AttributeAtVertex {
@@ -140,6 +140,8 @@ impl<'a> Outline<'a> {
                 range.access.read |= matches!(group, Group::Sample | Group::Load | Group::Atomic);
                 range.access.write |= matches!(group, Group::Store | Group::Atomic);
                 range.atomic |= group == Group::Atomic;
+                range.long_atomic |=
+                    group == Group::Atomic && matches!(call, Operation::Call(_, Type::Scalar(Scalar::I64)));
                 range.counter |= opcode == Opcode::BufferUpdateCounter;
                 range.compare |= opcode.compares();
             }

@@ -20,6 +20,7 @@ use super::decode::{Instruction, Tokens};
 use super::outline::Outline;
 use super::syntax::Group;
 use crate::Stage;
+use crate::Target;
 use crate::error::{Error, Result};
 use crate::front::d3d::body::Body;
 use crate::front::d3d::buffer::{Buffer, Constants};
@@ -58,13 +59,13 @@ struct Lifter<'a> {
     indexable: [u32; 32],
 }
 
-pub fn lift(code: &[u8], body: &Body<'_>) -> Result<Program> {
+pub fn lift(code: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
     let tokens = Tokens::new(code)?;
     let outline = Outline::of(&tokens)?;
     let mut b = SsaBuilder::new(outline.layout.interface()?, tokens.len() / 2 + 32);
     let io = StageIo::new(&mut b, &outline.layout, &Signatures::parse(&body.container)?, body.settings)?;
     let mut lifter = Lifter {
-        ranges: outline.ranges.iter().map(|range| range.declare(&mut b, body)).collect::<Result<_>>()?,
+        ranges: outline.ranges.iter().map(|range| range.declare(&mut b, body, target)).collect::<Result<_>>()?,
         b,
         io,
         tokens: &tokens,
@@ -81,6 +82,7 @@ pub fn lift(code: &[u8], body: &Body<'_>) -> Result<Program> {
         immediate_constants: None,
         indexable: [0; 32],
     };
+    lifter.io.order_accesses(&mut lifter.b, &outline.ranges)?;
     // In a hull shader this covers only the declarations that the phases share.
     lifter.function(Tokens::START)?;
     if outline.layout.stage == Stage::Hull {

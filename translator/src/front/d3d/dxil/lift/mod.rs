@@ -23,6 +23,7 @@ use super::Shader;
 use super::bitcode::{Aggregate, Definition, Function, Id, Instruction, Module, Operation, Scalar, Type};
 use super::opcode::{Group, Opcode};
 use super::outline::{Origin, Outline};
+use crate::Target;
 use crate::error::{Error, Result};
 use crate::front::d3d::body::Body;
 use crate::front::d3d::hull::{self, PatchPhase};
@@ -109,7 +110,7 @@ struct Lifter<'a> {
     frame: Frame,
 }
 
-pub fn lift(part: &[u8], body: &Body<'_>) -> Result<Program> {
+pub fn lift(part: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
     let shader = Shader::read(part)?;
     let outline = Outline::of(&shader)?;
     let (module, entry) = (&shader.module, &outline.entry);
@@ -125,7 +126,11 @@ pub fn lift(part: &[u8], body: &Body<'_>) -> Result<Program> {
     let mut b = SsaBuilder::new(interface, 2 * module.values.len());
     let mut lifter = Lifter {
         io: StageIo::new(&mut b, &entry.layout, &Signatures::parse(&body.container)?, body.settings)?,
-        ranges: entry.ranges.iter().map(|range| resource::declare(&mut b, range, body)).collect::<Result<_>>()?,
+        ranges: entry
+            .ranges
+            .iter()
+            .map(|range| resource::declare(&mut b, range, body, target))
+            .collect::<Result<_>>()?,
         b,
         module,
         outline: &outline,
@@ -136,6 +141,7 @@ pub fn lift(part: &[u8], body: &Body<'_>) -> Result<Program> {
         frame: Frame::default(),
     };
     lifter.set_interpolation();
+    lifter.io.order_accesses(&mut lifter.b, &entry.ranges)?;
     lifter.stage()?;
     lifter.b.finish()
 }

@@ -14,19 +14,19 @@ use crate::front::d3d::range::{Declared, Range, Shape, View};
 use crate::front::d3d::stage_io::require_stage;
 use crate::front::d3d::texture::{Level, Lookup, SamplerState, Texture, sample_position};
 use crate::ir::{AtomicOp, Builder, Op, Texel, Value};
-use crate::{ImageDim, Stage};
+use crate::{ImageDim, Stage, Target};
 
 /// Leaves room to add an offset into a structure, and those of four components.
 const MAX_START_BYTE: u32 = u32::MAX - (1 << 16);
 const MAX_STRIDE: u32 = 2048;
 
 /// A structure of 16-bit numbers may end in the middle of a word. Its buffer is declared as a raw one.
-pub fn declare(b: &mut Builder, range: &Range, body: &Body<'_>) -> Result<Declared> {
+pub fn declare(b: &mut Builder, range: &Range, body: &Body<'_>, target: &Target) -> Result<Declared> {
     let shape = match range.shape {
         Shape::Buffer { stride: stride @ ..=MAX_STRIDE } if stride % 4 == 2 => Shape::Buffer { stride: 0 },
         shape => shape,
     };
-    Range { shape, ..*range }.declare(b, body)
+    Range { shape, ..*range }.declare(b, body, target)
 }
 
 fn wrong_resource() -> Error {
@@ -187,10 +187,10 @@ impl Lifter<'_> {
                 let index = self.word_index(call, buffer, [x, y])?;
                 self.update(buffer, index, op, call.number(5), expected)
             }
-            (View::Texture(texture), Scalar::I32) => {
-                texture.atomic(&mut self.b, op, [x, y, z, Value::ZERO], call.args[5], expected).map(Number::int)
+            (View::Texture(texture), ty @ (Scalar::I32 | Scalar::I64)) => {
+                let value = texture.atomic(&mut self.b, op, [x, y, z, Value::ZERO], call.args[5], expected)?;
+                Ok(Number { value, ty })
             }
-            (View::Texture(_), Scalar::I64) => Err(Error::unsupported("a 64-bit atomic operation on a typed resource")),
             _ => Err(wrong_resource()),
         }
     }
