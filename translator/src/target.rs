@@ -165,17 +165,23 @@ pub struct Target {
     pub max_shared_bytes: u32,
     /// Whether the device's `Fma` instruction rounds once. Vulkan lets it round twice.
     pub fused_fma: bool,
+    // The hidden fields are for the layer alone, and come and go with the faults of drivers.
     /// Whether helper pixels can load from storage buffers. Vulkan says so, but older versions of lavapipe give zeros.
+    #[doc(hidden)]
     pub helpers_can_load: bool,
     /// Whether an invocation that has left a loop keeps its values while others go on. Vulkan says so, but older
     /// versions of lavapipe keep only those that a phi merges.
+    #[doc(hidden)]
     pub loops_keep_values: bool,
     /// Whether adding the constant +0 turns -0 into +0. Vulkan says so, but older versions of lavapipe skip the sum.
+    #[doc(hidden)]
     pub adds_zero: bool,
     /// Whether a memory barrier wider than a subgroup waits for the workgroup, as in older versions of lavapipe, which
     /// then drop the subgroups that meet more of them.
+    #[doc(hidden)]
     pub fences_wait: bool,
     /// Whether a subgroup's invocations always run together, so that they need not wait for one another.
+    #[doc(hidden)]
     pub lockstep_subgroups: bool,
     /// The stages whose 32-bit arithmetic and comparisons are known to flush denormals when no execution mode says.
     #[serde(with = "StageBits")]

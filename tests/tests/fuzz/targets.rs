@@ -66,6 +66,10 @@ fn translate(payload: &Payload, choices: u8) -> Option<Vec<u32>> {
     };
     lacking.iter().for_each(|&feature| target.features.set(feature, false));
     target.fused_fma = lacking.is_empty();
+    if choices >> 2 & 3 == 1 {
+        (target.helpers_can_load, target.loops_keep_values, target.adds_zero) = (false, false, false);
+        (target.fences_wait, target.lockstep_subgroups) = (true, true);
+    }
     options.exact_waves = choices & 0x10 != 0;
     options.optimise = choices & 0x20 == 0;
     if choices & 0x40 != 0 {
@@ -121,10 +125,11 @@ fn gcn(mut input: &[u8]) -> Option<Vec<u32>> {
     }
     regions.push((address, input));
     let memory = |address: u64, bytes: &mut [u8]| {
-        let size = bytes.len();
-        let found =
-            regions.iter().find_map(|(start, data)| data.get(address.checked_sub(*start)? as usize..)?.get(..size));
-        found.map(|found| bytes.copy_from_slice(found)).is_some()
+        // Regions may overlap or touch, and a byte must not depend on the size of the read.
+        bytes.iter_mut().zip(address..).all(|(byte, address)| {
+            let found = regions.iter().find_map(|(start, data)| data.get(address.checked_sub(*start)? as usize));
+            found.map(|&found| *byte = found).is_some()
+        })
     };
 
     let shader = gcn::Shader {
