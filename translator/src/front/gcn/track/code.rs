@@ -131,7 +131,8 @@ impl Routine {
             let mut rest = self.blocks[index].clone();
             let inside = &targets[targets.partition_point(|&target| target <= rest.offset)..];
             let (mut offset, mut instruction) = (rest.offset, rest.instructions.start);
-            let end = rest.end();
+            // The word that is not mapped may be a target too.
+            let end = rest.end() + i64::from(matches!(rest.flow, Flow::Unmapped));
             for &target in inside.iter().take_while(|&&target| target < end) {
                 while offset < target && instruction < rest.instructions.end {
                     offset += self.instructions[instruction].words().len() as i64;
