@@ -486,7 +486,7 @@ fn is_extended(format: ImageFormat) -> bool {
 pub(super) fn constant_components(program: &Program, value: Value) -> Option<smallvec::SmallVec<[u32; 4]>> {
     let count = program.ty(value).components();
     match program.op_of(value) {
-        Op::Const(bits, _) => Some(smallvec::smallvec![bits; count]),
+        Op::Const(bits) => Some(smallvec::smallvec![bits; count]),
         Op::Vector => program.args(value)[..count].iter().map(|&arg| Some(program.constant(arg)? as u32)).collect(),
         _ => None,
     }

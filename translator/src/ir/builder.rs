@@ -7,15 +7,17 @@ use std::ops::{Deref, Range};
 
 use super::numbering::Numbering;
 use super::op::Slot;
-use super::program::padded;
+use super::program::{Form, Near, padded};
 use super::{
-    Block, BlockData, Builtin, Class, Denormals, Edge, Inst, Interface, Io, Op, Program, Table, Terminator, Type, Value,
+    Block, BlockData, Builtin, Class, Denormals, Edge, Interface, Io, Op, Program, Table, Terminator, Type, Value,
 };
 
-/// A program under construction. It derefs to what has been built so far.
+/// A program under construction. It derefs to what has been built so far, but for the current block's list.
 pub struct Builder {
     pub(super) program: Program,
     pub(super) block: Block,
+    /// The instructions of that block.
+    pub(super) open: Vec<Value>,
     pub(super) numbering: Numbering,
     pub(super) scopes: Table<Block, Scope>,
 }
@@ -115,15 +117,18 @@ impl Deref for Builder {
 impl Builder {
     /// Starts a program in its entry block, with room for about `capacity` instructions.
     pub fn new(interface: Interface, capacity: usize) -> Self {
-        Self {
-            program: Program::new(interface, capacity),
-            block: Block::ENTRY,
-            numbering: Numbering::new(capacity),
-            scopes: Table::filled(1, Scope { position: 0, dominated: 0..u32::MAX }),
-        }
+        Self::with_blocks(interface, capacity, 8)
     }
 
-    pub fn finish(self) -> Program {
+    pub(super) fn with_blocks(interface: Interface, capacity: usize, blocks: usize) -> Self {
+        let mut scopes = Table::with_capacity(blocks);
+        scopes.push(Scope { position: 0, dominated: 0..u32::MAX });
+        let program = Program::new(interface, capacity, blocks);
+        Self { program, block: Block::ENTRY, open: Vec::new(), numbering: Numbering::new(), scopes }
+    }
+
+    pub fn finish(mut self) -> Program {
+        self.program.blocks[self.block].insts = self.open;
         self.program
     }
 
@@ -143,6 +148,8 @@ impl Builder {
     }
 
     pub fn switch_to(&mut self, block: Block) {
+        std::mem::swap(&mut self.open, &mut self.program.blocks[self.block].insts);
+        std::mem::swap(&mut self.open, &mut self.program.blocks[block].insts);
         self.block = block;
     }
 
@@ -154,13 +161,7 @@ impl Builder {
 
     /// Makes room for `count` more instructions in the current block.
     pub fn reserve(&mut self, count: usize) {
-        self.program.blocks[self.block].insts.reserve(count);
-    }
-
-    /// Notes that no rule simplifies `value`, so that [`rebuild_where`](super::rebuild_where) need only copy it.
-    #[inline]
-    pub fn settle(&mut self, value: Value) {
-        self.program.insts[value].settled = true;
+        self.open.reserve(count);
     }
 
     /// Adds a phi to `block`. Each edge into the block must get a value for it.
@@ -185,7 +186,7 @@ impl Builder {
     }
 
     /// The constant with these bits, in each component.
-    #[inline]
+    #[inline(always)]
     pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & ty.mask();
         match (ty.as_int(), bits) {
@@ -193,7 +194,7 @@ impl Builder {
             (Type::Bool, 0) => Value::FALSE,
             (Type::Bool, _) => Value::TRUE,
             (Type::I32, _) => self.word(bits as u32),
-            (ty, _) => self.hashed(Op::Const(bits as u32, (bits >> 32) as u32), ty, &[]),
+            (ty, _) => self.wide_constant(ty, bits),
         }
     }
 
@@ -203,7 +204,7 @@ impl Builder {
     }
 
     /// An instruction whose type follows from its operation and operands.
-    #[inline]
+    #[inline(always)]
     pub fn op<const N: usize>(&mut self, op: Op, operands: impl Operands<N>) -> Value {
         let args = operands.values(self);
         let ty = self.result_type(op, &args);
@@ -211,7 +212,7 @@ impl Builder {
     }
 
     /// An instruction whose result is declared as `Any`.
-    #[inline]
+    #[inline(always)]
     pub fn typed<const N: usize>(&mut self, op: Op, ty: Type, operands: impl Operands<N>) -> Value {
         let args = operands.values(self);
         self.emit(op, ty, &args)
@@ -238,7 +239,7 @@ impl Builder {
     }
 
     /// The type that [`Self::op`] gives its result.
-    #[inline]
+    #[inline(always)]
     pub fn result_type(&self, op: Op, args: &[Value]) -> Type {
         let signature = op.signature();
         let model = || self.ty(args[usize::from(signature.model)]);
@@ -255,32 +256,51 @@ impl Builder {
     }
 
     /// Any instruction.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        match padded(args) {
-            Some(near) => self.emit_near(&Inst::new(op, ty, args.len(), near, self.block)),
-            None => self.emit_far(op, ty, args),
+        self.emit_marked(op, ty, args, false)
+    }
+
+    /// An instruction that no rule simplifies, so that [`rebuild_where`](super::rebuild_where) need only copy it.
+    #[inline(always)]
+    pub fn emit_settled(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.emit_marked(op, ty, args, true)
+    }
+
+    /// Most callers name the operation, so that little of this is left once it is inlined.
+    #[inline(always)]
+    fn emit_marked(&mut self, op: Op, ty: Type, args: &[Value], settled: bool) -> Value {
+        let Some([first, second, third]) = padded(args) else { return self.emit_far(op, ty, args) };
+        let form = Form { ty, arg_count: args.len() as u8, settled };
+        match op {
+            Op::Select if first == Value::TRUE || second == third => second,
+            Op::Select if first == Value::FALSE => third,
+            Op::And if first == Value::TRUE => second,
+            Op::And if second == Value::TRUE => first,
+            Op::Extract(at) if self.op_of(first) == Op::Vector => self.args(first)[usize::from(at)],
+            _ if is_numbered(op) => self.numbered(op, form, first, second, third),
+            _ => self.unnumbered(op, form, [first, second, third]),
         }
     }
 
+    /// The operands come one by one so that they stay in registers.
     #[inline(never)]
-    fn emit_near(&mut self, inst: &Inst) -> Value {
-        let [first, second, third] = inst.near_args;
-        match inst.op {
-            Op::Select if first == Value::TRUE || second == third => return second,
-            Op::Select if first == Value::FALSE => return third,
-            Op::And if first == Value::TRUE => return second,
-            Op::And if second == Value::TRUE => return first,
-            Op::Extract(at) if self.op_of(first) == Op::Vector => return self.args(first)[usize::from(at)],
-            _ => {}
+    fn numbered(&mut self, op: Op, form: Form, a: Value, b: Value, c: Value) -> Value {
+        self.place(op, form, [a, b, c])
+    }
+
+    pub(super) fn unnumbered(&mut self, op: Op, form: Form, args: Near) -> Value {
+        if args[0] == Value::FALSE && op.is_guarded() {
+            return self.bits(form.ty, 0);
         }
-        if self.constant(first).is_some()
-            && self.constant(second).is_some() | (first == Value::FALSE)
-            && let Some(known) = self.fold(inst.op, inst.ty, &inst.near_args[..inst.arg_count.into()])
-        {
-            return known;
-        }
-        self.place(inst)
+        self.list(op, form, args, Value::NONE)
+    }
+
+    #[inline(always)]
+    pub(super) fn list(&mut self, op: Op, form: Form, args: Near, next_user: Value) -> Value {
+        let value = self.program.push(op, form, args, self.block, next_user);
+        self.open.push(value);
+        value
     }
 
     fn emit_far(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
@@ -293,7 +313,7 @@ impl Builder {
 
     /// The result, if constants decide it.
     #[inline(never)]
-    fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+    pub(super) fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         match (op, args) {
             (Op::Extract(_), &[vector]) => return self.constant(vector).map(|bits| self.bits(ty, bits)),
             (_, &[guard, ..]) if op.is_guarded() => return (guard == Value::FALSE).then(|| self.bits(ty, 0)),
@@ -323,13 +343,13 @@ impl Builder {
 
     pub(super) fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let value = self.program.create(op, ty, args, self.block);
-        self.program.blocks[self.block].insts.push(value);
+        self.open.push(value);
         value
     }
 }
 
 /// Whether two such instructions with equal operands have equal results.
-#[inline]
+#[inline(always)]
 pub(super) fn is_numbered(op: Op) -> bool {
     matches!(op.class(), Class::Pure | Class::Wave)
 }

@@ -1,17 +1,24 @@
-//! The shape of a program's graph: block order, predecessors and dominators.
+//! The shape of a program's graph: block order and predecessors.
 
-use std::ops::Range;
-
-use super::{Block, Edge, Handle, Program, Table};
+use super::{Block, Edge, Program, Table};
 
 /// The blocks that the entry reaches, and the edges between them.
 pub struct Cfg {
     /// Reverse post-order. A branch's first edge comes first, where the graph leaves a choice.
     pub order: Vec<Block>,
-    ranks: Table<Block, u32>,
-    /// Where each block's run in `sources` starts, and one more entry for the end.
-    starts: Vec<u32>,
+    /// Whether any edge closes a cycle.
+    pub has_loops: bool,
+    nodes: Table<Block, Node>,
     sources: Vec<(Block, u8)>,
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    rank: u32,
+    /// Its run in `sources`.
+    start: u32,
+    end: u32,
+    is_loop_head: bool,
 }
 
 const UNREACHED: u32 = u32::MAX;
@@ -20,15 +27,15 @@ impl Cfg {
     pub fn new(program: &Program) -> Self {
         let count = program.blocks.len();
         let edges = |block: Block| program.blocks[block].terminator.edges();
-        let mut ranks = Table::filled(count, UNREACHED);
-        let mut order = Vec::with_capacity(count);
-        let mut starts = vec![0; count + 1];
-        let mut stack = vec![(Block::ENTRY, edges(Block::ENTRY))];
-        ranks[Block::ENTRY] = 0;
+        let mut nodes = Table::filled(count, Node { rank: UNREACHED, start: 0, end: 0, is_loop_head: false });
+        let (mut order, mut stack) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        stack.push((Block::ENTRY, edges(Block::ENTRY)));
+        nodes[Block::ENTRY].rank = 0;
         while let Some((block, remaining)) = stack.last_mut() {
             if let Some(edge) = remaining.split_off_last() {
-                starts[edge.to.index()] += 1;
-                if std::mem::replace(&mut ranks[edge.to], 0) == UNREACHED {
+                let node = &mut nodes[edge.to];
+                node.end += 1;
+                if std::mem::replace(&mut node.rank, 0) == UNREACHED {
                     stack.push((edge.to, edges(edge.to)));
                 }
             } else {
@@ -38,33 +45,40 @@ impl Cfg {
         }
         order.reverse();
 
-        // Each entry becomes the end of its run, and filling the run backward leaves it at the start.
+        // So far `end` counts the edges. Each run starts empty, and grows as it is filled.
         let mut total = 0;
-        for start in &mut starts {
-            total += *start;
-            *start = total;
+        for (rank, &block) in (0..).zip(&order) {
+            let node = &mut nodes[block];
+            (node.rank, node.start, node.end, total) = (rank, total, total, total + node.end);
         }
-        let mut sources = vec![(Block::ENTRY, 0); total as usize];
-        for (rank, &block) in order.iter().enumerate().rev() {
-            ranks[block] = rank as u32;
-            for (slot, edge) in edges(block).iter().enumerate().rev() {
-                starts[edge.to.index()] -= 1;
-                sources[starts[edge.to.index()] as usize] = (block, slot as u8);
+        let (mut sources, mut has_loops) = (vec![(Block::ENTRY, 0); total as usize], false);
+        for (rank, &block) in (0..).zip(&order) {
+            for (slot, edge) in (0..).zip(edges(block)) {
+                let node = &mut nodes[edge.to];
+                sources[node.end as usize] = (block, slot);
+                (node.end, node.is_loop_head) = (node.end + 1, node.rank <= rank);
+                has_loops |= node.is_loop_head;
             }
         }
-        Self { order, ranks, starts, sources }
+        Self { order, has_loops, nodes, sources }
+    }
+
+    /// The size of a table with an entry for each block.
+    pub fn block_count(&self) -> usize {
+        self.nodes.len()
     }
 
     /// A block's place in [`Self::order`]. An edge that does not raise the rank closes a cycle.
     #[inline]
     pub fn rank(&self, block: Block) -> u32 {
-        self.ranks[block]
+        self.nodes[block].rank
     }
 
     /// The source of each edge into `block`, by rank, and the edge's place in that terminator.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &[(Block, u8)] {
-        &self.sources[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
+        let Node { start, end, .. } = self.nodes[block];
+        &self.sources[start as usize..end as usize]
     }
 
     /// The edges into `block`, with their sources.
@@ -78,71 +92,8 @@ impl Cfg {
     }
 
     /// Whether an edge that closes a cycle leads to `block`.
-    pub fn is_loop_head(&self, block: Block) -> bool {
-        self.predecessors(block).last().is_some_and(|&(from, _)| self.rank(from) >= self.rank(block))
-    }
-}
-
-/// The dominator tree, by Cooper, Harvey and Kennedy's "A Simple, Fast Dominance Algorithm".
-pub struct Dominators {
-    parents: Table<Block, Block>,
-    spans: Table<Block, Range<u32>>,
-}
-
-impl Dominators {
-    pub fn new(cfg: &Cfg) -> Self {
-        let count = cfg.ranks.len();
-        let mut parents = Table::filled(count, Block::ENTRY);
-        let mut first_round = true;
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &block in &cfg.order[1..] {
-                let seen = |from: &Block| !first_round || cfg.rank(*from) < cfg.rank(block);
-                // Latest first, so that the many edges into a shared exit cost one climb in all.
-                let sources = cfg.predecessors(block).iter().rev().map(|&(from, _)| from).filter(seen);
-                let common = sources.reduce(|mut a, mut b| {
-                    while a != b {
-                        let later = if cfg.rank(a) > cfg.rank(b) { &mut a } else { &mut b };
-                        *later = parents[*later];
-                    }
-                    a
-                });
-                let parent = common.unwrap_or(Block::ENTRY);
-                changed |= std::mem::replace(&mut parents[block], parent) != parent;
-            }
-            if std::mem::take(&mut first_round) {
-                changed = cfg.order.iter().any(|&block| cfg.is_loop_head(block));
-            }
-        }
-
-        let mut sizes = Table::filled(count, 1);
-        for &block in cfg.order[1..].iter().rev() {
-            sizes[parents[block]] += sizes[block];
-        }
-        // A span grows as children take their numbers from its end.
-        let mut spans = Table::filled(count, 0..0);
-        spans[Block::ENTRY] = 0..1;
-        for &block in &cfg.order[1..] {
-            let start = spans[parents[block]].end;
-            spans[parents[block]].end += sizes[block];
-            spans[block] = start..start + 1;
-        }
-        Self { parents, spans }
-    }
-
-    /// The immediate dominator. The entry is its own.
-    pub fn parent(&self, block: Block) -> Block {
-        self.parents[block]
-    }
-
-    /// The preorder numbers of the blocks that `block` dominates, its own first.
-    pub fn span(&self, block: Block) -> Range<u32> {
-        self.spans[block].clone()
-    }
-
-    /// Whether every path to `b` goes through `a`. A block dominates itself.
     #[inline]
-    pub fn dominates(&self, a: Block, b: Block) -> bool {
-        self.spans[a].contains(&self.spans[b].start)
+    pub fn is_loop_head(&self, block: Block) -> bool {
+        self.nodes[block].is_loop_head
     }
 }

@@ -45,7 +45,7 @@ handles! {
     /// An entry of [`Interface::images`](super::Interface::images).
     Image(u32) = "t";
     /// An entry of [`Interface::samplers`](super::Interface::samplers).
-    Sampler(u32) = "s";
+    Sampler(u16) = "s";
     /// An entry of [`Interface::varyings`](super::Interface::varyings).
     Varying(u16) = "io";
 }
@@ -135,8 +135,15 @@ impl<H: Handle, T> Arena<H, T> {
         self.0.len()
     }
 
+    #[inline]
     pub fn get(&self, handle: H) -> Option<&T> {
         self.0.get(handle.index())
+    }
+
+    /// Whether a push would allocate.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.0.len() == self.0.capacity()
     }
 
     pub fn handles(&self) -> impl DoubleEndedIterator<Item = H> + use<H, T> {

@@ -13,9 +13,11 @@
 //!
 //! Front ends write a program with [`SsaBuilder`]; passes copy one with [`rebuild`].
 
+mod ancestors;
 mod builder;
 mod cfg;
 mod definitions;
+mod dominators;
 mod eval;
 mod handle;
 mod interface;
@@ -33,13 +35,15 @@ mod types;
 mod uses;
 mod verify;
 
+pub use ancestors::Ancestors;
 pub use builder::{Builder, Operand, Operands};
-pub use cfg::{Cfg, Dominators};
+pub use cfg::Cfg;
+pub use dominators::Dominators;
 pub use handle::{Arena, Block, Handle, Image, Memory, Sampler, Table, Value, Varying};
 pub use interface::*;
 pub use label::Label;
 pub use loops::Loops;
-pub use op::{Align, AtomicOp, Class, Io, Op, ReduceOp, Rounding, Scan};
+pub use op::{Align, AtomicOp, Class, Io, Kind, Op, ReduceOp, Rounding, Scan};
 pub use program::{BlockData, Edge, Inst, Program, Terminator};
 pub use rebuild::{rebuild, rebuild_where};
 pub use ssa::{SsaBuilder, Variable};

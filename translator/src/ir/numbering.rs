@@ -7,78 +7,102 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
-use super::builder::{Scope, is_numbered};
-use super::{Block, Builder, Handle, Inst, Op, Table, Type, Value};
+use super::builder::Scope;
+use super::program::{Form, Near};
+use super::{Block, Builder, Handle, Op, Table, Type, Value};
 
 /// A list grows no longer than this, so that a search takes constant time.
 const LONGEST_LIST: usize = 12;
 
+/// A prime, so that small numbers, powers of two and round floats all spread.
+const WORD_SLOTS: usize = 127;
+
 pub(super) struct Numbering {
-    /// The 32-bit constants.
-    words: FxHashMap<u32, Value>,
+    /// The first 32-bit constant with each remainder, and its bits; which is all that a small program needs.
+    words: [(u32, Value); WORD_SLOTS],
     /// The other constants, and the instructions that are in no list, each with its hash.
     others: HashTable<(u64, Value)>,
 }
 
 impl Numbering {
-    /// With room for a program of about `capacity` instructions.
-    pub fn new(capacity: usize) -> Self {
-        let words = FxHashMap::with_capacity_and_hasher(24 + capacity / 8, FxBuildHasher);
-        Self { words, others: HashTable::with_capacity(24) }
+    pub fn new() -> Self {
+        Self { words: [(0, Value::NONE); WORD_SLOTS], others: HashTable::new() }
     }
 }
 
 impl Builder {
-    #[inline]
-    pub(super) fn word(&mut self, word: u32) -> Value {
-        if word == 0 { Value::ZERO } else { self.other_word(word) }
-    }
-
-    fn other_word(&mut self, word: u32) -> Value {
-        let create = || self.program.create(Op::Const(word, 0), Type::I32, &[], Block::ENTRY);
-        *self.numbering.words.entry(word).or_insert_with(create)
-    }
-
-    /// Appends an instruction with few operands, unless an equal one dominates this point.
     #[inline(always)]
-    pub(super) fn place(&mut self, inst: &Inst) -> Value {
-        let fresh = Value::new(self.value_count());
-        let mut next_user = Value::NONE;
-        if is_numbered(inst.op) {
-            let [a, b, c] = inst.near_args;
-            let newest = a.max(b).max(c);
-            next_user = self.inst(newest).first_user;
-            if next_user != Value::NONE
-                && let Some(found) = self.search(next_user, inst)
-            {
-                return found;
-            }
-            self.program.insts[newest].first_user = fresh;
+    pub(super) fn word(&mut self, word: u32) -> Value {
+        match self.numbering.words[word as usize % WORD_SLOTS] {
+            _ if word == 0 => Value::ZERO,
+            (known, value) if known == word => value,
+            _ => self.other_word(word),
         }
-        self.program.insts.push(Inst { next_user, ..*inst });
-        self.program.blocks[self.block].insts.push(fresh);
-        fresh
     }
 
-    /// Gives `None` if `inst` is to be added to the list that starts at `user`.
-    #[inline]
-    fn search(&mut self, mut user: Value, inst: &Inst) -> Option<Value> {
-        for _ in 0..LONGEST_LIST {
+    #[inline(never)]
+    fn other_word(&mut self, word: u32) -> Value {
+        let slot = &mut self.numbering.words[word as usize % WORD_SLOTS];
+        if slot.0 != 0 {
+            return self.hashed(Op::Const(word), Type::I32, &[]);
+        }
+        *slot = (word, self.program.create(Op::Const(word), Type::I32, &[], Block::ENTRY));
+        slot.1
+    }
+
+    /// A constant of 64 bits, or a vector.
+    pub(super) fn wide_constant(&mut self, ty: Type, bits: u64) -> Value {
+        let high = self.word((bits >> 32) as u32);
+        self.hashed(Op::Const(bits as u32), ty, &[high])
+    }
+
+    /// Appends an instruction with few operands, unless constants decide it or an equal one dominates this point.
+    #[inline(always)]
+    pub(super) fn place(&mut self, op: Op, form: Form, [a, b, c]: Near) -> Value {
+        let (fresh, is_full) = (Value::new(self.value_count()), self.program.insts.is_full());
+        let newest = &mut self.program.insts[a.max(b).max(c)];
+        // What is left is the common case, and calls nothing.
+        let is_crowded = is_full || self.open.len() == self.open.capacity();
+        if newest.first_user != Value::NONE || matches!(newest.op, Op::Const(_)) || is_crowded {
+            return self.search(op, form, a, b, c);
+        }
+        newest.first_user = fresh;
+        self.list(op, form, [a, b, c], Value::NONE)
+    }
+
+    #[inline(never)]
+    fn search(&mut self, op: Op, form: Form, a: Value, b: Value, c: Value) -> Value {
+        let (newest, args) = (a.max(b).max(c), [a, b, c]);
+        let is_constant = |value: Value| matches!(self.op_of(value), Op::Const(_));
+        if is_constant(a)
+            && is_constant(b)
+            && !matches!(op, Op::LoadConstant(..) | Op::Input(..))
+            && let Some(known) = self.fold(op, form.ty, &[a, b, c][..form.arg_count.into()])
+        {
+            return known;
+        }
+        let first_user = self.inst(newest).first_user;
+        let (mut user, mut length) = (first_user, 0);
+        while user != Value::NONE {
             let known = self.inst(user);
-            if known.op == inst.op
-                && known.near_args == inst.near_args
-                && known.ty == inst.ty
+            if known.near_args == args
+                && known.op == op
+                && known.ty == form.ty
                 && sees(&self.scopes, self.block, known.block)
             {
-                return Some(user);
+                return user;
             }
-            user = known.next_user.present()?;
+            (user, length) = (known.next_user, length + 1);
         }
-        let value = self.hashed(inst.op, inst.ty, &inst.near_args[..inst.arg_count.into()]);
-        self.program.insts[value].settled |= inst.settled;
-        Some(value)
+        if length == LONGEST_LIST {
+            let value = self.hashed(op, form.ty, &[a, b, c][..form.arg_count.into()]);
+            self.program.insts[value].settled |= form.settled;
+            return value;
+        }
+        self.program.insts[newest].first_user = Value::new(self.value_count());
+        self.list(op, form, args, first_user)
     }
 
     /// An equal instruction that dominates this point, or else a new one.
@@ -89,6 +113,7 @@ impl Builder {
             program.op_of(known) == op && program.ty(known) == ty && program.args(known).iter().eq(args)
         };
         let fresh = Value::new(program.value_count());
+        self.numbering.others.reserve(if self.numbering.others.is_empty() { 28 } else { 0 }, |&(hash, _)| hash);
         match self.numbering.others.entry(hash, equal, |&(hash, _)| hash) {
             Entry::Occupied(mut entry) => {
                 let known = entry.get().1;

@@ -107,8 +107,12 @@ macro_rules! ops {
 
         /// An operation without its fields.
         #[derive(Clone, Copy, PartialEq)]
-        enum Kind {
+        pub enum Kind {
             $($name,)*
+        }
+
+        impl Kind {
+            pub(super) const COUNT: usize = [$(Self::$name),*].len();
         }
 
         const SIGNATURES: &[Signature] = &[$(Signature::new(
@@ -121,7 +125,7 @@ macro_rules! ops {
 
         impl Op {
             #[inline(always)]
-            fn kind(self) -> Kind {
+            pub fn kind(self) -> Kind {
                 match self {
                     $(Self::$name { .. } => Kind::$name,)*
                 }
@@ -159,8 +163,9 @@ macro_rules! ops {
 }
 
 ops! {
-    /// The low and high words of a constant. Constants, like [`Value::NONE`](super::Value::NONE), are in no block.
-    Const(u32, u32) = Pure() -> Any;
+    /// The low word of a constant; [`Program::constant`](super::Program::constant) gives all of it. Constants, like
+    /// [`Value::NONE`](super::Value::NONE), are in no block.
+    Const(u32) = Pure() -> Any;
     /// A value that each edge into its block supplies.
     Phi = Pure() -> Any;
     Select = Pure(condition: Bool, if_true: Same, if_false: Same) -> Same;
@@ -402,6 +407,9 @@ ops! {
     QuadSwap(u8) = Convergent(a: Same) -> Same;
 }
 
+// So that an operation is passed in one register.
+const _: () = assert!(size_of::<Op>() == 8);
+
 /// A derived comparison is too large to be inlined. With this one, `op == Op::And` compares one byte.
 impl PartialEq for Op {
     #[inline(always)]
@@ -434,6 +442,7 @@ impl Op {
     }
 
     /// The memory that it accesses.
+    #[inline]
     pub fn memory(self) -> Option<Memory> {
         match self {
             Self::Load(memory, _)
@@ -447,6 +456,7 @@ impl Op {
     }
 
     /// The image that it accesses.
+    #[inline]
     pub fn image(self) -> Option<Image> {
         match self {
             Self::Sample(image, _)

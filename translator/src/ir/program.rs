@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::op::Slot;
-use super::{Arena, Block, Handle, Interface, Op, Type, Value};
+use super::{Arena, Block, Handle, Interface, Kind, Op, Type, Value};
 
 /// A shader.
 #[derive(Clone, Debug)]
@@ -13,10 +13,15 @@ pub struct Program {
     pub(super) insts: Arena<Value, Inst>,
     /// The operands of instructions that have more than [`NEAR_ARGS`].
     far_args: Vec<Value>,
+    /// The kinds of instruction that have been made.
+    kinds: [bool; Kind::COUNT],
 }
 
 /// Nearly all instructions have no more operands than this, and hold them themselves.
 pub(super) const NEAR_ARGS: usize = 3;
+
+/// Up to that many operands, and then absent ones.
+pub(super) type Near = [Value; NEAR_ARGS];
 
 /// An instruction. [`Program::args`] gives its operands.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +32,7 @@ pub struct Inst {
     /// No rule simplifies it, with the operands that it has now.
     pub(super) settled: bool,
     /// Its operands and then absent ones; or, if it has too many, where they start among the far ones.
-    pub(super) near_args: [Value; NEAR_ARGS],
+    pub(super) near_args: Near,
     /// Where it stands. A constant counts as standing in the entry block.
     pub block: Block,
     /// While it is built, the instructions whose newest operand it is form a list: this is the first.
@@ -36,23 +41,30 @@ pub struct Inst {
     pub(super) next_user: Value,
 }
 
+/// What an instruction is, besides its operation and operands.
+#[derive(Clone, Copy)]
+pub(super) struct Form {
+    pub ty: Type,
+    pub arg_count: u8,
+    pub settled: bool,
+}
+
 impl Inst {
     #[inline(always)]
-    pub(super) fn new(op: Op, ty: Type, arg_count: usize, near_args: [Value; NEAR_ARGS], block: Block) -> Self {
-        let (first_user, next_user) = (Value::NONE, Value::NONE);
-        Self { op, ty, arg_count: arg_count as u8, settled: false, near_args, block, first_user, next_user }
+    pub(super) fn form(&self) -> Form {
+        Form { ty: self.ty, arg_count: self.arg_count, settled: self.settled }
     }
 
     /// Its operands and then absent ones, unless it has too many.
     #[inline(always)]
-    pub fn padded_args(&self) -> Option<[Value; NEAR_ARGS]> {
+    pub fn padded_args(&self) -> Option<Near> {
         (usize::from(self.arg_count) <= NEAR_ARGS).then_some(self.near_args)
     }
 }
 
 /// `args` and then absent values, unless they are too many.
 #[inline(always)]
-pub(super) fn padded(args: &[Value]) -> Option<[Value; NEAR_ARGS]> {
+pub(super) fn padded(args: &[Value]) -> Option<Near> {
     match *args {
         [a, b] => Some([a, b, Value::NONE]),
         [a] => Some([a, Value::NONE, Value::NONE]),
@@ -119,18 +131,19 @@ impl Terminator {
 }
 
 impl Program {
-    /// A program that returns at once, with room for `capacity` instructions.
-    pub(super) fn new(interface: Interface, capacity: usize) -> Self {
+    /// A program that returns at once, with room for `capacity` instructions and `blocks` blocks.
+    pub(super) fn new(interface: Interface, capacity: usize, blocks: usize) -> Self {
         let mut program = Self {
             interface,
-            blocks: Arena::default(),
+            blocks: Arena::with_capacity(blocks),
             insts: Arena::with_capacity(capacity),
-            far_args: Vec::with_capacity(capacity / 4),
+            far_args: Vec::new(),
+            kinds: [false; Kind::COUNT],
         };
         program.blocks.push(BlockData::default());
         // In the order of `Value::NONE`, `FALSE`, `TRUE` and `ZERO`.
         for (ty, bits) in [(Type::Void, 0), (Type::Bool, 0), (Type::Bool, 1), (Type::I32, 0)] {
-            program.create(Op::Const(bits, 0), ty, &[], Block::ENTRY);
+            program.create(Op::Const(bits), ty, &[], Block::ENTRY);
         }
         program
     }
@@ -139,10 +152,18 @@ impl Program {
     #[inline]
     pub(super) fn create(&mut self, op: Op, ty: Type, args: &[Value], block: Block) -> Value {
         let near_args = padded(args).unwrap_or_else(|| {
+            self.far_args.reserve(64);
             self.far_args.extend_from_slice(args);
             [Value::new(self.far_args.len() - args.len()); NEAR_ARGS]
         });
-        self.insts.push(Inst::new(op, ty, args.len(), near_args, block))
+        self.push(op, Form { ty, arg_count: args.len() as u8, settled: false }, near_args, block, Value::NONE)
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, op: Op, form: Form, near_args: Near, block: Block, next_user: Value) -> Value {
+        let (Form { ty, arg_count, settled }, first_user) = (form, Value::NONE);
+        self.kinds[op.kind() as usize] = true;
+        self.insts.push(Inst { op, ty, arg_count, settled, near_args, block, first_user, next_user })
     }
 
     /// The size of a table with an entry for each value.
@@ -165,9 +186,12 @@ impl Program {
         self.insts[value].ty
     }
 
-    /// Changes an instruction's operation to another with the same operands and result.
-    pub fn replace_op(&mut self, value: Value, op: Op) {
-        (self.insts[value].op, self.insts[value].settled) = (op, false);
+    /// Changes an instruction to another with the same result, and at most three operands.
+    pub fn replace<const N: usize>(&mut self, value: Value, op: Op, args: [Value; N]) {
+        const { assert!(N <= NEAR_ARGS) };
+        let near_args = std::array::from_fn(|at| args.get(at).copied().unwrap_or(Value::NONE));
+        self.kinds[op.kind() as usize] = true;
+        self.insts[value] = Inst { op, arg_count: N as u8, near_args, settled: false, ..self.insts[value] };
     }
 
     /// Changes the type of a phi or select to another of the same shape.
@@ -182,6 +206,16 @@ impl Program {
         near_args.get(..count).unwrap_or_else(|| &self.far_args[near_args[0].index()..][..count])
     }
 
+    /// Calls `visit` with each operand, and perhaps with absent ones, which takes fewer steps than counting them.
+    #[inline(always)]
+    pub fn for_each_arg(&self, value: Value, mut visit: impl FnMut(Value)) {
+        match self.inst(value).padded_args() {
+            Some([a, b, c]) => _ = (visit(a), visit(b), visit(c)),
+            None => self.args(value).iter().copied().for_each(visit),
+        }
+    }
+
+    #[inline]
     pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
         let Inst { near_args, arg_count, settled, .. } = &mut self.insts[value];
         *settled = false;
@@ -192,7 +226,11 @@ impl Program {
     /// The operands of `value`, if it is an `op`.
     #[inline(always)]
     pub fn matching<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
-        if self.insts[value].op == op { self.args(value).try_into().ok() } else { None }
+        let inst = &self.insts[value];
+        if inst.op != op || usize::from(inst.arg_count) != N {
+            return None;
+        }
+        inst.near_args.first_chunk().or_else(|| self.args(value).first_chunk()).copied()
     }
 
     /// Whether any block ends in a branch.
@@ -211,12 +249,12 @@ impl Program {
     }
 
     /// The bits of a constant. A constant vector has these bits in each component.
-    #[inline]
+    #[inline(always)]
     pub fn constant(&self, value: Value) -> Option<u64> {
-        match self.op_of(value) {
-            Op::Const(low, high) => Some(u64::from(high) << 32 | u64::from(low)),
-            _ => None,
-        }
+        let &Inst { op: Op::Const(low), near_args: [high, ..], .. } = self.inst(value) else { return None };
+        // The high word is a constant of its own, or absent.
+        let Some(&Inst { op: Op::Const(high), .. }) = self.insts.get(high) else { return Some(low.into()) };
+        Some(u64::from(high) << 32 | u64::from(low))
     }
 
     /// The type as which `value` reads its operand at `position`.
@@ -250,9 +288,9 @@ impl Program {
         )
     }
 
-    /// Whether an instruction has such an operation, or had before it was removed. It is a quick way to skip a pass.
+    /// Whether an instruction is of one of these kinds, or was before it was removed. It takes constant time.
     #[inline]
-    pub fn may_have(&self, is_wanted: impl Fn(Op) -> bool) -> bool {
-        self.insts.iter().any(|(_, inst)| is_wanted(inst.op))
+    pub fn may_have<const N: usize>(&self, kinds: [Kind; N]) -> bool {
+        kinds.iter().any(|&kind| self.kinds[kind as usize])
     }
 }

@@ -5,11 +5,9 @@
 
 use smallvec::SmallVec;
 
-use super::builder::Scope;
-use super::program::EdgeArgs;
-use super::{
-    Block, Builder, Cfg, Dominators, Edge, Handle, Inst, Op, Program, Table, Terminator, Type, Value, live_values,
-};
+use super::builder::{Scope, is_numbered};
+use super::program::{EdgeArgs, Near};
+use super::{Block, Builder, Cfg, Dominators, Edge, Handle, Op, Program, Table, Terminator, Type, Value, live_values};
 
 /// Gives each live instruction, with its operands already replaced, to `rewrite`, in reverse
 /// post-order. `rewrite` builds what takes its place, and may add blocks to do so.
@@ -17,7 +15,7 @@ pub fn rebuild(old: &Program, rewrite: impl FnMut(&mut Builder, Op, Type, &[Valu
     rebuild_where(old, |_| true, rewrite)
 }
 
-/// As [`rebuild`], but only copies an instruction that is [settled](Builder::settle), unless `wanted` picks its
+/// As [`rebuild`], but only copies an instruction that is [settled](Builder::emit_settled), unless `wanted` picks its
 /// operation or what feeds it has been replaced.
 pub fn rebuild_where(
     old: &Program,
@@ -28,35 +26,43 @@ pub fn rebuild_where(
     let mut far_args = Vec::new();
     for rank in 0..copy.cfg.order.len() {
         let block = copy.cfg.order[rank];
-        let Some(new) = copy.blocks[block] else { continue };
+        let Some(new) = copy.blocks[block].copy else { continue };
         let insts = &old.blocks[block].insts;
         copy.builder.switch_to(new);
-        copy.builder.reserve(insts.len() + insts.len() / 4);
+        if !insts.is_empty() {
+            copy.builder.reserve(insts.len() + insts.len() / 4 + 2);
+        }
         for &value in insts {
             if !copy.live[value] {
                 continue;
             }
-            let (inst, near_args, mut news) = (old.inst(value), &mut [Value::NONE; 3], 0);
-            let mut renamed = |arg: Value| {
-                let arg = copy.stand_in(arg);
-                news |= arg.news;
-                arg.value
-            };
-            let args = if let Some([a, b, c]) = inst.padded_args() {
-                *near_args = [renamed(a), renamed(b), renamed(c)];
-                if inst.settled && news == 0 && !wanted(inst.op) {
-                    copy.keep(value, inst, *near_args);
+            let inst = old.inst(value);
+            let (near_args, mut news);
+            let args = if let Some(args) = inst.padded_args() {
+                (near_args, news) = copy.stand_ins(args);
+                if news == 0 && inst.settled && !wanted(inst.op) {
+                    let known = copy.builder.value_count();
+                    let new = match is_numbered(inst.op) {
+                        true => copy.builder.place(inst.op, inst.form(), near_args),
+                        false => copy.builder.unnumbered(inst.op, inst.form(), near_args),
+                    };
+                    copy.values[value] = StandIn { value: new, news: if new.index() == known { 0 } else { REPLACED } };
                     continue;
                 }
                 &near_args[..inst.arg_count.into()]
             } else {
+                news = 0;
                 far_args.clear();
-                far_args.extend(old.args(value).iter().copied().map(renamed));
+                far_args.extend(old.args(value).iter().map(|&arg| {
+                    let arg = copy.stand_in(arg);
+                    news |= arg.news;
+                    arg.value
+                }));
                 &far_args[..]
             };
             let known = copy.builder.value_count();
             let new = rewrite(&mut copy.builder, inst.op, inst.ty, args);
-            let is_alike = new.index() == known && copy.builder.op_of(new) == inst.op;
+            let is_alike = new.index() == known && copy.builder.op_of(new).kind() == inst.op.kind();
             copy.values[value] = StandIn { value: new, news: if is_alike { news >> 1 } else { REPLACED } };
         }
         copy.terminate(block);
@@ -82,13 +88,19 @@ struct Copier<'a> {
     cfg: Cfg,
     dominators: Dominators,
     live: Table<Value, bool>,
-    /// For a block that only jumps on, the edge that ends the chain of such blocks.
-    shortcuts: Table<Block, Option<&'a Edge>>,
-    /// How many blocks lead to each, once shortcuts are taken.
-    sources: Table<Block, u32>,
     builder: Builder,
     values: Table<Value, StandIn>,
-    blocks: Table<Block, Option<Block>>,
+    blocks: Table<Block, Route<'a>>,
+}
+
+/// What becomes of an old block.
+#[derive(Clone, Copy, Default)]
+struct Route<'a> {
+    /// If it only jumps on, the edge that ends the chain of such blocks.
+    shortcut: Option<&'a Edge>,
+    /// How many blocks lead to it, once shortcuts are taken.
+    sources: u32,
+    copy: Option<Block>,
 }
 
 impl<'a> Copier<'a> {
@@ -98,15 +110,12 @@ impl<'a> Copier<'a> {
             old,
             dominators: Dominators::new(&cfg),
             live: live_values(old, &cfg),
+            builder: Builder::with_blocks(old.interface.clone(), old.value_count() * 3 / 2, cfg.order.len()),
             cfg,
-            shortcuts: Table::filled(old.blocks.len(), None),
-            sources: Table::filled(old.blocks.len(), 0),
-            builder: Builder::new(old.interface.clone(), old.value_count() + old.value_count() / 2),
             values: Table::filled(old.value_count(), StandIn { value: Value::NONE, news: UNSEEN }),
-            blocks: Table::filled(old.blocks.len(), None),
+            blocks: Table::filled(old.blocks.len(), Route::default()),
         };
-        copy.builder.reserve_blocks(copy.cfg.order.len());
-        copy.blocks[Block::ENTRY] = Some(Block::ENTRY);
+        copy.blocks[Block::ENTRY].copy = Some(Block::ENTRY);
         for &block in copy.cfg.order.iter().rev() {
             let data = &old.blocks[block];
             if let Terminator::Jump(edge) = &data.terminator
@@ -114,27 +123,37 @@ impl<'a> Copier<'a> {
                 && copy.cfg.rank(edge.to) > copy.cfg.rank(block)
                 && !data.insts.iter().chain(&data.phis).any(|&value| copy.live[value])
             {
-                copy.shortcuts[block] = Some(copy.follow(edge));
+                copy.blocks[block].shortcut = Some(copy.follow(edge));
             }
         }
-        for &block in copy.cfg.order.iter().filter(|&&block| copy.shortcuts[block].is_none()) {
+        for &block in &copy.cfg.order {
+            if copy.blocks[block].shortcut.is_some() {
+                continue;
+            }
             let mut last = None;
             for edge in old.blocks[block].terminator.edges() {
                 let to = copy.follow(edge).to;
-                copy.sources[to] += u32::from(last.replace(to) != Some(to));
+                copy.blocks[to].sources += u32::from(last.replace(to) != Some(to));
             }
         }
         copy
     }
 
     fn follow(&self, edge: &'a Edge) -> &'a Edge {
-        self.shortcuts[edge.to].unwrap_or(edge)
+        self.blocks[edge.to].shortcut.unwrap_or(edge)
     }
 
     #[inline(always)]
     fn stand_in(&mut self, old: Value) -> StandIn {
         let copy = self.values[old];
         if copy.news == UNSEEN { self.copy_constant(old) } else { copy }
+    }
+
+    /// The new operands, and their news.
+    #[inline(always)]
+    fn stand_ins(&mut self, [a, b, c]: Near) -> (Near, u32) {
+        let (a, b, c) = (self.stand_in(a), self.stand_in(b), self.stand_in(c));
+        ([a.value, b.value, c.value], a.news | b.news | c.news)
     }
 
     #[cold]
@@ -149,19 +168,6 @@ impl<'a> Copier<'a> {
         self.stand_in(old).value
     }
 
-    #[inline(always)]
-    fn keep(&mut self, old: Value, inst: &Inst, near_args: [Value; 3]) {
-        let (known, block) = (self.builder.value_count(), self.builder.block());
-        let value = self.builder.place(&Inst { near_args, block, first_user: Value::NONE, ..*inst });
-        self.values[old] = StandIn { value, news: if value.index() == known { 0 } else { REPLACED } };
-    }
-
-    fn live_phis(&self, block: Block) -> SmallVec<[Value; 16]> {
-        let mut phis = SmallVec::new();
-        self.old.blocks[block].phis.iter().filter(|&&phi| self.live[phi]).for_each(|&phi| phis.push(phi));
-        phis
-    }
-
     /// The new values that an edge gives to its target's live phis.
     fn edge_args(&mut self, edge: &Edge) -> EdgeArgs {
         let mut args = SmallVec::new();
@@ -174,25 +180,25 @@ impl<'a> Copier<'a> {
     }
 
     fn edge(&mut self, to: Block, args: EdgeArgs) -> Edge {
-        let to = self.blocks[to].unwrap_or_else(|| {
+        let to = self.blocks[to].copy.unwrap_or_else(|| {
             let new = self.builder.new_block();
             let dominated = self.dominators.span(to);
             self.builder.scopes[new] = Scope { position: dominated.start, dominated };
-            let phis = self.live_phis(to);
-            self.builder.program.blocks[new].phis.reserve(phis.len());
-            for &phi in &phis {
+            let phis = &self.old.blocks[to].phis;
+            self.builder.program.blocks[new].phis.reserve_exact(args.len());
+            for &phi in phis.iter().filter(|&&phi| self.live[phi]) {
                 self.values[phi] = StandIn { value: self.builder.phi(new, self.old.ty(phi)), news: 0 };
             }
-            self.blocks[to] = Some(new);
+            self.blocks[to].copy = Some(new);
             new
         });
         Edge { to, args }
     }
 
     fn jump(&mut self, to: Block, args: EdgeArgs) {
-        if self.sources[to] == 1 {
-            self.blocks[to] = Some(self.builder.block());
-            for (&phi, &value) in self.live_phis(to).iter().zip(&args) {
+        if self.blocks[to].sources == 1 {
+            self.blocks[to].copy = Some(self.builder.block());
+            for (&phi, &value) in self.old.blocks[to].phis.iter().filter(|&&phi| self.live[phi]).zip(&args) {
                 self.values[phi] = StandIn { value, news: REPLACED };
             }
         } else {

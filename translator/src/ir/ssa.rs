@@ -137,7 +137,7 @@ impl SsaBuilder {
         self.states[to].predecessors.push((self.builder.block(), slot));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, variable: Variable, value: Value) {
         self.definitions.set(self.builder.block(), variable, value);
     }

@@ -11,20 +11,18 @@ pub fn sources_of(program: &Program, cfg: &Cfg, roots: impl IntoIterator<Item = 
 
 fn mark_sources(program: &Program, cfg: &Cfg, mut stack: Vec<Value>, needed: &mut Table<Value, bool>) {
     while let Some(value) = stack.pop() {
-        if std::mem::replace(&mut needed[value], true) {
-            continue;
-        }
-        let inst = program.inst(value);
-        if inst.op == Op::Phi {
-            // A block's phis are in order of creation.
-            let Ok(position) = program.blocks[inst.block].phis.binary_search(&value) else { continue };
-            stack.extend(cfg.incoming(program, inst.block).map(|(_, edge)| edge.args[position]));
-        } else {
-            for &arg in program.args(value) {
-                if !needed[arg] {
-                    stack.push(arg);
-                }
+        needed[value] = true;
+        let mut need = |arg: Value| {
+            if !std::mem::replace(&mut needed[arg], true) {
+                stack.push(arg);
             }
+        };
+        let inst = program.inst(value);
+        if inst.op != Op::Phi {
+            program.for_each_arg(value, need);
+        } else if let Ok(position) = program.blocks[inst.block].phis.binary_search(&value) {
+            // A block's phis are in order of creation, so the search finds it.
+            cfg.incoming(program, inst.block).for_each(|(_, edge)| need(edge.args[position]));
         }
     }
 }
@@ -33,7 +31,7 @@ fn mark_sources(program: &Program, cfg: &Cfg, mut stack: Vec<Value>, needed: &mu
 pub fn live_values(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
     let mut live = Table::filled(program.value_count(), false);
     // One sweep backward finds all but what is needed only around a cycle.
-    let mut carried = Vec::new();
+    let mut carried = Vec::with_capacity(if cfg.has_loops { 64 } else { 0 });
     for &block in cfg.order.iter().rev() {
         let data = &program.blocks[block];
         if let Some(condition) = data.terminator.condition() {
@@ -45,13 +43,10 @@ pub fn live_values(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
             }
         }
         for &value in data.insts.iter().rev() {
-            let inst = program.inst(value);
-            if live[value] || inst.op.has_effect() {
-                live[value] = true;
-                match inst.padded_args() {
-                    Some(args) => args.into_iter().for_each(|arg| live[arg] = true),
-                    None => program.args(value).iter().for_each(|&arg| live[arg] = true),
-                }
+            let is_live = &mut live[value];
+            if *is_live || program.op_of(value).has_effect() {
+                *is_live = true;
+                program.for_each_arg(value, |arg| live[arg] = true);
             }
         }
         if !data.phis.is_empty() && cfg.is_loop_head(block) {
@@ -61,6 +56,7 @@ pub fn live_values(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
             }
         }
     }
+    carried.retain(|&value| !live[value]);
     mark_sources(program, cfg, carried, &mut live);
     live
 }

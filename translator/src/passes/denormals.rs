@@ -149,7 +149,7 @@ impl Flusher {
             value = b.args(value)[0];
         }
         match b.op_of(value) {
-            Op::Const(bits, _) if b.ty(value) == Type::I32 => {
+            Op::Const(bits) if b.ty(value) == Type::I32 => {
                 let (exponent, fraction) = ((bits >> 23 & 0xff) as i32, bits & 0x7f_ffff);
                 match (exponent, fraction) {
                     (0, 0) | (0xff, _) => Some(0),

@@ -11,8 +11,8 @@
 
 use crate::error::{Error, Result};
 use crate::ir::{
-    Builder, Builtin, Cfg, Interpolation, Io, Op, Program, Sampling, Type, Value, VaryingDecl, live_values, rebuild,
-    rebuild_where,
+    Builder, Builtin, Cfg, Interpolation, Io, Kind, Op, Program, Sampling, Type, Value, VaryingDecl, live_values,
+    rebuild, rebuild_where,
 };
 use crate::{Feature, OutputCopy, Stage, Target};
 
@@ -87,6 +87,23 @@ impl Inputs {
         Ok(copies)
     }
 
+    /// Whether an attribute at `sampling` in the pixel is what `input` holds.
+    fn is_own(&self, input: VaryingDecl, sampling: Sampling) -> bool {
+        let may_move = self.per_sample && sampling == Sampling::Centre && input.interpolation != Interpolation::Flat;
+        sampling == input.sampling && !may_move
+    }
+
+    /// The operation that reads `attribute`, if it is an input as it stands.
+    fn plain_read(&self, program: &mut Program, attribute: Value) -> Option<Op> {
+        let (Op::Interpolate(source, component), &[i, j]) = (program.op_of(attribute), program.args(attribute)) else {
+            return None;
+        };
+        let Weights::At(interpolation, sampling, [None, None]) = weights(program, i, j, 0)? else { return None };
+        let input = self.list[self.find(source, interpolation)?].1;
+        (self.is_own(input, sampling) && self.find(source, Interpolation::PerVertex).is_none())
+            .then(|| Op::Input(Io::Varying(program.interface.varyings.intern(input)), component))
+    }
+
     fn read(&self, b: &mut Builder, source: u8, component: u8, i: Value, j: Value) -> Option<Value> {
         let Some(per_vertex) = self.find(source, Interpolation::PerVertex) else {
             return self.read_at(b, source, component, &weights(b, i, j, MAX_CHOICES)?);
@@ -111,9 +128,8 @@ impl Inputs {
         };
         let input = self.list[self.find(source, interpolation)?].1;
         let varying = b.interface_mut().varyings.intern(input);
-        let may_move = self.per_sample && sampling == Sampling::Centre && interpolation != Interpolation::Flat;
         Some(match sampling {
-            _ if sampling == input.sampling && offset == [None; 2] && !may_move => {
+            _ if offset == [None; 2] && self.is_own(input, sampling) => {
                 b.typed(Op::Input(Io::Varying(varying), component), Type::F32, Value::NONE)
             }
             Sampling::Centroid => b.op(Op::InputAtCentroid(varying, component), []),
@@ -130,49 +146,60 @@ impl Inputs {
 }
 
 pub fn interpolation(mut program: Program, target: &Target) -> Result<Program> {
-    let interpolates = |op: Op| matches!(op, Op::Interpolate(..) | Op::Barycentric(..));
-    if program.interface.stage != Stage::Pixel || !program.may_have(interpolates) {
+    if !program.may_have([Kind::Interpolate]) {
         return Ok(program);
     }
-    let mut inputs = Inputs::default();
+    let (mut inputs, mut attributes) = (Inputs::default(), Vec::with_capacity(32));
     for value in program.instructions() {
         inputs.per_sample |= matches!(
             program.op_of(value),
             Op::Barycentric(_, Sampling::Sample, _)
                 | Op::Input(Io::Builtin(Builtin::SampleId | Builtin::SamplePosition), _)
         );
-        if let (Op::Interpolate(source, _), &[i, j]) = (program.op_of(value), program.args(value)) {
+        if let Op::Interpolate(source, _) = program.op_of(value)
+            && let &[i, j] = program.args(value)
+        {
+            attributes.push(value);
             match weights(&program, i, j, MAX_CHOICES) {
                 Some(weights) => inputs.add_for(source, &weights),
                 None => inputs.add(source, Interpolation::PerVertex, Sampling::Centre),
             }
         }
     }
-    if !inputs.list.is_empty() {
-        program.interface.needed_copies = inputs.separate(target)?;
-        let mut all_read = true;
-        program = rebuild_where(
-            &program,
-            |op| matches!(op, Op::Interpolate(..)),
-            |b, op, ty, args| {
-                let Op::Interpolate(source, component) = op else { return b.emit(op, ty, args) };
-                let value = inputs.read(b, source, component, args[0], args[1]);
-                all_read &= value.is_some();
-                value.unwrap_or(Value::ZERO)
-            },
-        );
-        if !all_read {
-            return Err(Error::internal("an attribute's weights changed while it was lowered"));
+    program.interface.needed_copies = inputs.separate(target)?;
+    // Nearly all become one input each, which needs no copy of the program.
+    let mut all_plain = true;
+    for value in attributes {
+        match inputs.plain_read(&mut program, value) {
+            Some(input) => program.replace(value, input, [Value::NONE]),
+            None => all_plain = false,
         }
     }
-    expose_weights(program, target)
+    if all_plain {
+        return Ok(program);
+    }
+    let mut all_read = true;
+    program = rebuild_where(
+        &program,
+        |op| matches!(op, Op::Interpolate(..)),
+        |b, op, ty, args| {
+            let Op::Interpolate(source, component) = op else { return b.emit(op, ty, args) };
+            let value = inputs.read(b, source, component, args[0], args[1]);
+            all_read &= value.is_some();
+            value.unwrap_or(Value::ZERO)
+        },
+    );
+    if all_read { Ok(program) } else { Err(Error::internal("an attribute's weights changed while it was lowered")) }
 }
 
 /// Takes the weights that the code still uses from the device's barycentrics.
 ///
 /// Most are only what a register held before a masked write, in lanes that go on to ignore it. That cannot
 /// always be proved, so a weight that is only ever merged with other values is 0 if the device cannot give it.
-fn expose_weights(program: Program, target: &Target) -> Result<Program> {
+pub fn expose_weights(program: Program, target: &Target) -> Result<Program> {
+    if !program.may_have([Kind::Barycentric]) {
+        return Ok(program);
+    }
     let live = live_values(&program, &Cfg::new(&program));
     let mut any = false;
     for value in program.instructions().filter(|&value| live[value]) {

@@ -17,7 +17,7 @@ mod waves;
 
 pub use self::waves::Choice;
 use crate::error::Result;
-use crate::ir::{Op, Program, verify};
+use crate::ir::{Kind, Op, Program, Value, verify};
 use crate::{Lowering, Options, Target};
 
 /// Takes a front end's program to one that a back end can emit for `target`.
@@ -47,6 +47,7 @@ pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(
         bounds::bounds(&mut program);
     }
     program = checked(lower::lower(&program, target, options.optimise))?;
+    program = interpolation::expose_weights(program, target)?;
     program = helper_loads::helper_loads(program, target);
     if options.optimise {
         arms::arms(&mut program);
@@ -59,11 +60,12 @@ pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(
 /// Whether late operations are left that may form a known pattern, now that no masked write stands between them.
 /// `lower` simplifies too, but by then it has replaced them.
 fn may_hide_idioms(program: &Program) -> bool {
-    program.instructions().any(|value| match program.op_of(value) {
+    let is_suspect = |value: Value| match program.op_of(value) {
         Op::Reciprocal => true,
         Op::Interpolate(..) => !interpolation::has_known_weights(program, value),
         _ => false,
-    })
+    };
+    program.may_have([Kind::Reciprocal, Kind::Interpolate]) && program.instructions().any(is_suspect)
 }
 
 /// Verifies between passes in tests, and in other builds with debug assertions.

@@ -126,7 +126,7 @@ impl Range {
         let count =
             |position: usize| program.constant(args[position]).filter(|&count| count < 32).map(|count| count as u32);
         match op {
-            Op::Const(bits, _) => Range::bits(bits, bits),
+            Op::Const(bits) => Range::bits(bits, bits),
             Op::And => arg(0).and(arg(1)),
             Op::Or | Op::Xor | Op::IAdd | Op::IMul | Op::UMin => {
                 let (a, b) = (arg(0), arg(1));

@@ -5,9 +5,9 @@ use rspirv::spirv::{Op, StorageClass};
 use super::module::{Id, Words};
 use super::{Variable, Writer};
 use crate::back::plan::{Plan, Step, block_at};
-use crate::back::structure::{Ancestors, Statement};
+use crate::back::structure::Statement;
 use crate::back::usage::{constant_components, words_of};
-use crate::ir::{Block, Handle, Table, Type, Value};
+use crate::ir::{Ancestors, Block, Handle, Table, Type, Value};
 
 /// A result with the type that it was made in, which need only have the size of the instruction's.
 pub(super) type Made = (Id, Type);

@@ -17,7 +17,6 @@ mod tree;
 
 use crate::error::{Error, Result};
 use graph::Graph;
-pub(super) use tree::Ancestors;
 use tree::Tree;
 
 /// SPIR-V allows 1,023 levels; the back ends add a few for guards.

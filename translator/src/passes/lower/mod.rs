@@ -25,7 +25,7 @@ pub fn lower(program: &Program, target: &Target, simplify: bool) -> Program {
         let mut lowerer = Lowerer { b, ranges: &mut ranges, target, paired };
         match wanted(op).then(|| lowerer.replacement(op, ty, args)).flatten() {
             Some(value) => value,
-            None if simplify => lowerer.simplifier().emit(op, ty, args),
+            None if simplify => lowerer.simplifier().instruction(op, ty, args),
             None => lowerer.b.emit(op, ty, args),
         }
     });

@@ -28,7 +28,7 @@ impl TruthTables {
             return Some(table);
         }
         let table = match program.op_of(mask) {
-            Op::Const(bit, _) => return Some(u64::from(bit).wrapping_neg()),
+            Op::Const(bit) => return Some(u64::from(bit).wrapping_neg()),
             Op::Not => self.of_result(program, Op::Not, program.args(mask), depth)?,
             op @ (Op::And | Op::Or | Op::Xor) if depth > 0 => {
                 self.of_result(program, op, program.args(mask), depth - 1)?

@@ -17,7 +17,7 @@ const FUEL: u32 = 16;
 
 pub fn simplify(program: &Program) -> Program {
     let mut ranges = Ranges::default();
-    rebuild_where(program, |_| false, |b, op, ty, args| Simplifier::new(b, &mut ranges).emit(op, ty, args))
+    rebuild_where(program, |_| false, |b, op, ty, args| Simplifier::new(b, &mut ranges).instruction(op, ty, args))
 }
 
 /// A builder that simplifies what it is given.
@@ -32,27 +32,31 @@ impl<'a> Simplifier<'a> {
         Self { b, ranges, fuel: FUEL }
     }
 
+    #[inline(never)]
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let Some(fuel) = self.fuel.checked_sub(1) else { return self.b.emit(op, ty, args) };
         self.fuel = fuel;
+        let result = self.instruction(op, ty, args);
+        self.fuel += 1;
+        result
+    }
+
+    /// As [`Self::emit`], for the loop of a pass.
+    #[inline(always)]
+    pub fn instruction(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         // Equal instructions must look alike, and rules look for a constant on the right.
         let swapped;
         let args = match *args {
-            [a, b] if commutes(op) && (self.b.constant(a).is_some(), a) > (self.b.constant(b).is_some(), b) => {
+            [a, b] if commutes(op) && self.order(a) > self.order(b) => {
                 swapped = [b, a];
                 &swapped
             }
             _ => args,
         };
-        let result = self.rule(op, ty, args).unwrap_or_else(|| {
-            let (known, value) = (self.b.value_count(), self.b.emit(op, ty, args));
-            if value.index() == known {
-                self.b.settle(value);
-            }
-            value
-        });
-        self.fuel += 1;
-        result
+        match self.rule(op, ty, args) {
+            Some(simpler) => simpler,
+            None => self.b.emit_settled(op, ty, args),
+        }
     }
 
     pub fn op<const N: usize>(&mut self, op: Op, operands: impl Operands<N>) -> Value {
@@ -63,6 +67,12 @@ impl<'a> Simplifier<'a> {
 
     pub fn range(&mut self, value: Value) -> Range {
         self.ranges.of(self.b, value)
+    }
+
+    /// Constants come last, and else the older value first.
+    #[inline(always)]
+    fn order(&self, value: Value) -> usize {
+        usize::from(self.word(value).is_some()) << 31 | value.index()
     }
 
     #[inline(always)]
@@ -77,6 +87,7 @@ impl<'a> Simplifier<'a> {
         Some((a, self.word(b)?))
     }
 
+    #[inline(always)]
     fn rule(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         use Op::*;
         match op {

@@ -110,7 +110,7 @@ fn forget_helpers(program: &mut Program, cfg: &Cfg) -> bool {
         return false;
     }
     for &test in &tests {
-        program.replace_op(test, Op::LaneExists);
+        program.replace(test, Op::LaneExists, []);
     }
     !tests.is_empty()
 }

@@ -97,7 +97,7 @@ impl Search<'_> {
         let [width, height, _] = program.interface.workgroup_size;
         let exact = |steps: [u32; 3], offset: u32| Spread { steps, offset, bits: 32 };
         match (program.op_of(value), constant) {
-            (Op::Const(offset, _), _) => exact([0; 3], offset),
+            (Op::Const(offset), _) => exact([0; 3], offset),
             (Op::Input(Io::Builtin(Builtin::LocalInvocationId), axis), _) => {
                 exact([0, 1, 2].map(|other| u32::from(other == axis)), 0)
             }

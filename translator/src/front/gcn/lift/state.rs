@@ -223,8 +223,8 @@ impl Lifter<'_> {
     /// The mask of two numbers that are all zeros, all ones, or the halves of a known mask.
     fn plain_mask(&self, halves: [Value; 2]) -> Option<Value> {
         match halves.map(|half| self.b.op_of(half)) {
-            [Op::Const(0, _), Op::Const(0, _)] => Some(Value::FALSE),
-            [Op::Const(u32::MAX, _), Op::Const(u32::MAX, _)] => Some(Value::TRUE),
+            [Op::Const(0), Op::Const(0)] => Some(Value::FALSE),
+            [Op::Const(u32::MAX), Op::Const(u32::MAX)] => Some(Value::TRUE),
             [Op::Ballot(0), Op::Ballot(1)] => {
                 let [low, high] = halves.map(|half| self.b.args(half)[0]);
                 (low == high).then_some(low)

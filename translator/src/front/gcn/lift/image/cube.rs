@@ -51,7 +51,7 @@ fn multiply_adds(program: &Program, value: Value) -> impl Iterator<Item = [Value
 /// Whether a float is known to have no fraction.
 fn is_whole(program: &Program, value: Value, depth: u32) -> bool {
     match program.op_of(value) {
-        Op::Const(bits, _) => f32::from_bits(bits).fract() == 0.0,
+        Op::Const(bits) => f32::from_bits(bits).fract() == 0.0,
         Op::RoundEven | Op::Floor | Op::Ceil | Op::Trunc | Op::UToF | Op::SToF => true,
         Op::FMin | Op::FMax if depth > 0 => program.args(value).iter().all(|&arg| is_whole(program, arg, depth - 1)),
         _ => false,
