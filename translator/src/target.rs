@@ -113,6 +113,14 @@ impl Features {
     pub fn set(&mut self, feature: Feature, present: bool) {
         self.0 = self.0 & !(1 << feature as u32) | u128::from(present) << feature as u32;
     }
+
+    pub(crate) fn iter(mut self) -> impl Iterator<Item = Feature> {
+        std::iter::from_fn(move || {
+            let first = *Feature::ALL.get(self.0.trailing_zeros() as usize)?;
+            self.set(first, false);
+            Some(first)
+        })
+    }
 }
 
 impl FromIterator<Feature> for Features {
@@ -129,7 +137,7 @@ impl From<Vec<Feature>> for Features {
 
 impl From<Features> for Vec<Feature> {
     fn from(features: Features) -> Self {
-        Feature::ALL.iter().copied().filter(|&feature| features.has(feature)).collect()
+        features.iter().collect()
     }
 }
 

@@ -35,7 +35,7 @@ pub(super) struct Plan<'a> {
     uses: Table<Value, Uses>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Uses {
     count: u32,
     /// The latest run to need it, and how many of its uses are inside that run.
@@ -48,6 +48,11 @@ struct Uses {
     /// How many of its uses extract a component, and a bit for each that they name.
     extracts: u32,
     extracted: u8,
+}
+
+impl Uses {
+    const NONE: Self =
+        Self { count: 0, run: u32::MAX, in_run: 0, ahead_of_run: false, escapes: false, extracts: 0, extracted: 0 };
 }
 
 /// Where an instruction goes, as seen from the run that is being gathered.
@@ -69,7 +74,10 @@ struct Run {
 
 impl<'a> Plan<'a> {
     pub fn new(program: &'a Program, target: &Target) -> Result<Self> {
-        let outlines: Vec<_> = program.blocks.iter().map(|(_, block)| outline(program, block)).collect();
+        let goes_back =
+            |(from, block): (Block, &BlockData)| block.terminator.edges().iter().any(|edge| edge.to <= from);
+        let may_loop = program.blocks.iter().any(goes_back);
+        let outlines: Vec<_> = program.blocks.iter().map(|(_, block)| outline(program, block, may_loop)).collect();
         let structure = structure::structure(&outlines, Block::ENTRY.index() as u32)?;
         let mut plan = Self {
             program,
@@ -77,9 +85,9 @@ impl<'a> Plan<'a> {
             usage: Usage::new(&program.interface),
             flags: structure.flags,
             indirect: structure.indirect,
-            uses: Table::filled(program.value_count(), Uses::default()),
+            uses: Table::filled(program.value_count(), Uses::NONE),
         };
-        let mut run = Run { number: 1, ..Run::default() };
+        let mut run = Run::default();
         for &statement in structure.statements.iter().rev() {
             match statement {
                 Statement::Block(block) => plan.gather(&program.blocks[block_at(block)], &mut run, target),
@@ -145,8 +153,9 @@ impl<'a> Plan<'a> {
     /// Makes one step of the outputs that fill a vector with only pure instructions between them.
     fn group_outputs(&mut self) {
         let program = self.program;
-        let steps = std::mem::take(&mut self.steps);
-        self.steps.reserve(steps.len());
+        let is_output =
+            |step: &Step| matches!(*step, Step::Inst(value) if matches!(program.op_of(value), Op::Output(..)));
+        let steps = self.steps.split_off(self.steps.iter().position(is_output).unwrap_or(self.steps.len()));
         let mut started = Vec::new();
         for step in steps {
             let inst = if let Step::Inst(value) = step { Some((value, program.op_of(value))) } else { None };
@@ -186,46 +195,59 @@ impl<'a> Plan<'a> {
     fn gather(&mut self, block: &BlockData, run: &mut Run, target: &Target) {
         let program = self.program;
         for &value in block.insts.iter().rev() {
-            let (class, mut args, uses) = (program.op_of(value).class(), program.args(value), self.uses[value]);
-            if uses.count == 0 && !matches!(class, Class::Write | Class::Barrier) {
+            let inst = program.inst(value);
+            let class = inst.op.class();
+            if self.uses[value].count == 0 && !matches!(class, Class::Write | Class::Barrier) {
                 continue;
             }
             self.usage.note(program, value, target);
-            if let Op::Extract(component) = program.op_of(value) {
-                self.uses[args[0]].extracts += 1;
-                self.uses[args[0]].extracted |= 1 << component;
+            if let Op::Extract(component) = inst.op {
+                let vector = &mut self.uses[program.args(value)[0]];
+                (vector.extracts, vector.extracted) = (vector.extracts + 1, vector.extracted | 1 << component);
             }
-            let mut guard = Value::TRUE;
-            if let (Class::Read | Class::Write, [first, rest @ ..]) = (class, args) {
-                (guard, args) = (*first, rest);
-            }
-            let side = if guard != Value::TRUE {
-                if run.guard != Some(guard) || uses.run == run.number && uses.ahead_of_run {
-                    self.close(run);
-                    run.guard = Some(guard);
-                    self.add_use(guard, Side::Ahead, run);
-                }
-                self.uses[value].escapes = uses.count > if uses.run == run.number { uses.in_run } else { 0 };
-                Side::Inside
-            } else if class != Class::Pure {
-                self.close(run);
-                Side::Behind
-            } else if uses.run != run.number {
-                Side::Behind
-            } else if uses.in_run == uses.count {
-                Side::Inside
+            if run.guard.is_none() && class == Class::Pure {
+                program.for_each_arg(value, |arg| self.uses[arg].count += 1);
+                self.steps.push(Step::Inst(value));
             } else {
-                Side::Ahead
-            };
-            args.iter().for_each(|&arg| self.add_use(arg, side, run));
-            match side {
-                Side::Ahead => run.ahead.push(value),
-                Side::Inside => run.inside.push(value),
-                Side::Behind => self.steps.push(Step::Inst(value)),
+                self.join_run(value, class, run);
             }
         }
         self.close(run);
         block.phis.iter().for_each(|&phi| self.usage.note_type(program.ty(phi)));
+    }
+
+    /// Places an instruction that has a guard, or that stands among some that have.
+    #[inline(never)]
+    fn join_run(&mut self, value: Value, class: Class, run: &mut Run) {
+        let (mut args, uses) = (self.program.args(value), self.uses[value]);
+        let mut guard = Value::TRUE;
+        if let (Class::Read | Class::Write, [first, rest @ ..]) = (class, args) {
+            (guard, args) = (*first, rest);
+        }
+        let side = if guard != Value::TRUE {
+            if run.guard != Some(guard) || uses.run == run.number && uses.ahead_of_run {
+                self.close(run);
+                run.guard = Some(guard);
+                self.add_use(guard, Side::Ahead, run);
+            }
+            self.uses[value].escapes = uses.count > if uses.run == run.number { uses.in_run } else { 0 };
+            Side::Inside
+        } else if class != Class::Pure {
+            self.close(run);
+            Side::Behind
+        } else if uses.run != run.number {
+            Side::Behind
+        } else if uses.in_run == uses.count {
+            Side::Inside
+        } else {
+            Side::Ahead
+        };
+        args.iter().for_each(|&arg| self.add_use(arg, side, run));
+        match side {
+            Side::Ahead => run.ahead.push(value),
+            Side::Inside => run.inside.push(value),
+            Side::Behind => self.steps.push(Step::Inst(value)),
+        }
     }
 
     #[inline]
@@ -257,7 +279,7 @@ pub(super) fn block_at(number: u32) -> Block {
     Block::new(number as usize)
 }
 
-fn outline(program: &Program, block: &BlockData) -> Outline {
+fn outline(program: &Program, block: &BlockData, may_loop: bool) -> Outline {
     /// Enough to keep such an instruction out of a loop that it follows.
     const CONVERGENT: u32 = 1000;
     let target = |edge: &Edge| match &program.blocks[edge.to] {
@@ -270,5 +292,6 @@ fn outline(program: &Program, block: &BlockData) -> Outline {
         Terminator::Return => Exit::Jump(END),
     };
     let converges = |&value: &Value| matches!(program.op_of(value).class(), Class::Convergent | Class::Barrier);
-    Outline { exit, weight: block.insts.len() as u32 + if block.insts.iter().any(converges) { CONVERGENT } else { 0 } }
+    let is_heavy = may_loop && block.insts.iter().any(converges);
+    Outline { exit, weight: block.insts.len() as u32 + if is_heavy { CONVERGENT } else { 0 } }
 }

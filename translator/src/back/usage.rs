@@ -4,9 +4,10 @@
 use rspirv::spirv::ImageFormat;
 
 use crate::error::{Error, Result};
+use crate::ir::op::Slot;
 use crate::ir::{
-    Align, Binding, Builtin, Denormals, Image, ImageDecl, Interface, Interpolation, Io, Memory, MemoryDecl, Mode, Op,
-    Program, Sampler, Sampling, Table, Type, Value, Varying,
+    Align, Binding, Builtin, Class, Denormals, Image, ImageDecl, Interface, Interpolation, Io, Memory, MemoryDecl,
+    Mode, Op, Program, Sampler, Sampling, Table, Type, Value, Varying,
 };
 use crate::{Access, Feature, Features, ImageDim, Stage, Target};
 
@@ -22,6 +23,8 @@ pub(super) enum View {
 }
 
 impl View {
+    pub const COUNT: usize = Self::Long as usize + 1;
+
     pub fn bytes(self) -> u32 {
         match self {
             Self::Byte => 1,
@@ -121,7 +124,8 @@ pub(super) struct Usage {
     /// Device addresses become pointers by way of 64-bit integers. `spirv-val` takes a pair of words
     /// only for a pointer to whole words.
     pub long_addresses: bool,
-    floats: bool,
+    /// A bit for each type.
+    types: u32,
 }
 
 impl Usage {
@@ -138,7 +142,7 @@ impl Usage {
             writes_buffers: false,
             writes_images: false,
             long_addresses: false,
-            floats: false,
+            types: 0,
         }
     }
 
@@ -192,23 +196,34 @@ impl Usage {
 
     #[inline]
     pub fn note_type(&mut self, ty: Type) {
-        match ty {
-            Type::F32 => self.floats = true,
-            Type::I64 => self.need(Feature::Int64),
-            Type::F64 => self.need(Feature::Float64),
-            _ => {}
+        self.types |= 1 << ty as u32;
+    }
+
+    fn has_type(&self, ty: Type) -> bool {
+        self.types >> ty as u32 & 1 != 0
+    }
+
+    #[inline(always)]
+    pub fn note(&mut self, program: &Program, value: Value, target: &Target) {
+        self.note_type(program.ty(value));
+        let signature = program.op_of(value).signature();
+        // Most are arithmetic on one type, of which there is no more to tell.
+        if !matches!(signature.result, Slot::Int | Slot::Float | Slot::Same) || signature.class != Class::Pure {
+            self.note_operation(program, value, target);
         }
     }
 
-    #[inline]
-    pub fn note(&mut self, program: &Program, value: Value, target: &Target) {
+    #[inline(never)]
+    fn note_operation(&mut self, program: &Program, value: Value, target: &Target) {
         use Op::*;
         let args = program.args(value);
-        self.note_type(program.ty(value));
         match program.op_of(value) {
             // The result's type does not tell of the operands'.
-            IEq | INe | ULt | ULe | SLt | SLe | FEq | FNe | FLt | FLe | IsNan | UToF | SToF | FToU | FToS | FNarrow
-            | FToUSat | FToSSat | Low | High => self.note_type(program.operand_type(value, 0)),
+            IEq | INe | ULt | ULe | SLt | SLe | UToF | SToF => self.note_type(program.ty(args[0]).as_int()),
+            FEq | FNe | FLt | FLe | IsNan | FToU | FToS | FNarrow | FToUSat | FToSSat => {
+                self.note_type(program.ty(args[0]).as_float());
+            }
+            Low | High => self.note_type(program.ty(args[0])),
             Input(io, component) => self.note_io(program, io, component, false, args[0]),
             Output(io, component) | LoadOutput(io, component) => self.note_io(program, io, component, true, args[1]),
             InputAtCentroid(varying, _) | InputAtSample(varying, _) | InputAtOffset(varying, _) => {
@@ -252,6 +267,7 @@ impl Usage {
         self.need(feature);
     }
 
+    #[inline(never)]
     fn note_memory(&mut self, program: &Program, value: Value, memory: Memory, target: &Target) {
         let (op, args) = (program.op_of(value), program.args(value));
         let declaration = &program.interface.memories[memory];
@@ -295,6 +311,7 @@ impl Usage {
         self.memories[memory].non_uniform |= self.note_element(binding, element, indexing, target);
     }
 
+    #[inline(never)]
     fn note_image(&mut self, program: &Program, value: Value, image: Image, target: &Target) {
         use Feature::*;
         const SAMPLED: [Feature; 2] = [SampledImageDynamicIndexing, SampledImageNonUniformIndexing];
@@ -361,6 +378,7 @@ impl Usage {
         target.has(non_uniform)
     }
 
+    #[inline(never)]
     fn note_io(&mut self, program: &Program, io: Io, component: u8, output: bool, vertex: Value) {
         let builtin = match io {
             Io::Varying(varying) => return self.varyings[varying] = true,
@@ -378,6 +396,11 @@ impl Usage {
 
     /// Adds what follows from the declarations, and checks it all against the device.
     pub fn finish(&mut self, interface: &Interface, target: &Target) -> Result<()> {
+        for (ty, feature) in [(Type::I64, Feature::Int64), (Type::F64, Feature::Float64)] {
+            if self.has_type(ty) {
+                self.need(feature);
+            }
+        }
         let stage = interface.stage;
         match stage {
             Stage::Geometry => self.need(Feature::GeometryShader),
@@ -423,7 +446,7 @@ impl Usage {
                 _ => continue,
             });
         }
-        if self.floats {
+        if self.has_type(Type::F32) {
             let features = [Feature::SignedZeroInfNanPreserve32, Feature::DenormFlush32, Feature::DenormPreserve32];
             self.control_floats(32, interface.denormals32, features, target);
         }
@@ -438,8 +461,7 @@ impl Usage {
     }
 
     pub fn needed(&self) -> impl Iterator<Item = Feature> + use<> {
-        let features = self.features;
-        Feature::ALL.iter().copied().filter(move |&feature| features.has(feature))
+        self.features.iter()
     }
 
     fn control_floats(&mut self, width: u32, denormals: Denormals, features: [Feature; 3], target: &Target) {

@@ -53,14 +53,18 @@ impl Definitions {
         self.pages.len() * PAGE_BLOCKS
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, block: Block, variable: Variable) -> Option<Value> {
         let (row, (run, place)) = (&self.rows[variable], locate(block));
-        let page = if row.run == run { row.page } else { self.earlier_page(variable, run)? };
+        let page = match row.run {
+            latest if latest == run => row.page,
+            0 => return None,
+            _ => self.earlier_page(variable, run)?,
+        };
         self.pages[page as usize][place].present()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, block: Block, variable: Variable, value: Value) {
         let (row, (run, place)) = (&self.rows[variable], locate(block));
         let page = if row.run == run { row.page } else { self.turn_to(variable, run) };
@@ -78,7 +82,7 @@ impl Definitions {
         if row.run != 0 {
             self.earlier.insert((variable, row.run), row.page);
         }
-        let page = self.earlier_page(variable, run).unwrap_or_else(|| {
+        let page = (row.run != 0).then(|| self.earlier_page(variable, run)).flatten().unwrap_or_else(|| {
             self.pages.push([Value::NONE; PAGE_BLOCKS]);
             self.pages.len() as u32 - 1
         });

@@ -186,6 +186,12 @@ impl Program {
         self.insts[value].ty
     }
 
+    /// Changes an instruction's operation to another with the same operands and result.
+    pub fn replace_op(&mut self, value: Value, op: Op) {
+        self.kinds[op.kind() as usize] = true;
+        (self.insts[value].op, self.insts[value].settled) = (op, false);
+    }
+
     /// Changes an instruction to another with the same result, and at most three operands.
     pub fn replace<const N: usize>(&mut self, value: Value, op: Op, args: [Value; N]) {
         const { assert!(N <= NEAR_ARGS) };

@@ -127,7 +127,7 @@ impl<'a> Propagation<'a> {
             program.blocks[block].terminator.edges().iter().any(|edge| cfg.rank(edge.to) <= cfg.rank(block))
         };
         // What follows the last back edge cannot refute a guess.
-        let Some(last) = cfg.order.iter().rposition(goes_back) else { return state };
+        let Some(last) = cfg.has_loops.then(|| cfg.order.iter().rposition(goes_back)).flatten() else { return state };
         state.changed = true;
         let mut walks = 0;
         while std::mem::take(&mut state.changed) {
@@ -203,6 +203,14 @@ impl<'a> Propagation<'a> {
             Some([a, b, c]) if inst.ty != Type::Bool && !inst.op.signature().takes_mask => {
                 if (self.equal(a), self.equal(b), self.equal(c)) != (a, b, c) {
                     program.args_mut(value).iter_mut().for_each(|arg| *arg = self.equal(*arg));
+                }
+            }
+            Some([condition, a, b]) if inst.op == Op::Select && inst.ty != Type::Bool => {
+                let args = [self.resolve(program, condition, block), self.equal(a), self.equal(b)];
+                let reduced = reduce(Op::Select, &args);
+                self.knowledge[value].equal = reduced.unwrap_or(value);
+                if reduced.is_none() && args != [condition, a, b] {
+                    program.replace(value, Op::Select, args);
                 }
             }
             _ => self.rewrite_with_masks(program, value, block),
@@ -386,6 +394,9 @@ impl<'a> Propagation<'a> {
         match (op, program.args(value)) {
             (Op::LaneExists, _) if alone => Some(Value::TRUE),
             (Op::Any | Op::ReadFirst, &[own, ..]) if alone => Some(resolve(own)),
+            (Op::Select, &[condition, a, b]) if program.ty(value) != Type::Bool => {
+                reduce(Op::Select, &[resolve(condition), self.equal(a), self.equal(b)])
+            }
             (Op::Select, &[condition, a, b]) => reduce(Op::Select, &[resolve(condition), resolve(a), resolve(b)]),
             (Op::Any | Op::QuadAny, &[mask]) => {
                 // What a branch proved holds in every lane of a wave, but in a lone lane only there.

@@ -10,101 +10,117 @@ use crate::error::Result;
 use crate::ir::{Op, ReduceOp, Scan, Type, Value};
 
 /// An operation that is one instruction with the same operands.
-enum Direct {
-    /// On integers, or on truth values.
-    Int(Spv),
-    IntExtended(GLOp),
-    /// On floats. A driver may rewrite it, which does no harm.
-    Float(Spv),
-    FloatExtended(GLOp),
-    /// These three are marked so that a driver neither fuses them nor cancels one against another.
-    Exact(Spv),
-    ExactExtended(GLOp),
-    ExactFromInt(Spv),
+#[derive(Clone, Copy)]
+struct Direct {
+    /// An opcode of the core set, or of `GLSL.std.450`.
+    opcode: u16,
+    is_extended: bool,
+    /// Or else integers, or truth values.
+    takes_floats: bool,
+    /// It is marked so that a driver neither fuses it nor cancels it against another.
+    is_exact: bool,
 }
 
+#[inline(always)]
 fn direct(op: Op, ty: Type) -> Option<Direct> {
-    use Direct::*;
-    let logic = |truth, bits| Int(if ty == Type::Bool { truth } else { bits });
+    let int = |op: Spv| Direct { opcode: op as u16, is_extended: false, takes_floats: false, is_exact: false };
+    let int_extended = |op: GLOp| Direct { opcode: op as u16, is_extended: true, ..int(Spv::ExtInst) };
+    let float = |op| Direct { takes_floats: true, ..int(op) };
+    let float_extended = |op| Direct { takes_floats: true, ..int_extended(op) };
+    let exact = |op| Direct { is_exact: true, ..float(op) };
+    let exact_extended = |op| Direct { is_exact: true, ..float_extended(op) };
+    let exact_from_int = |op| Direct { is_exact: true, ..int(op) };
+    let logic = |truth, bits| int(if ty == Type::Bool { truth } else { bits });
     Some(match op {
         Op::And => logic(Spv::LogicalAnd, Spv::BitwiseAnd),
         Op::Or => logic(Spv::LogicalOr, Spv::BitwiseOr),
         Op::Xor => logic(Spv::LogicalNotEqual, Spv::BitwiseXor),
         Op::Not => logic(Spv::LogicalNot, Spv::Not),
-        Op::IAdd => Int(Spv::IAdd),
-        Op::ISub => Int(Spv::ISub),
-        Op::IMul => Int(Spv::IMul),
-        Op::UDiv => Int(Spv::UDiv),
-        Op::URem => Int(Spv::UMod),
-        Op::SDiv => Int(Spv::SDiv),
-        Op::UMin => IntExtended(GLOp::UMin),
-        Op::UMax => IntExtended(GLOp::UMax),
-        Op::SMin => IntExtended(GLOp::SMin),
-        Op::SMax => IntExtended(GLOp::SMax),
-        Op::Shl => Int(Spv::ShiftLeftLogical),
-        Op::UShr => Int(Spv::ShiftRightLogical),
-        Op::SShr => Int(Spv::ShiftRightArithmetic),
-        Op::UBfe => Int(Spv::BitFieldUExtract),
-        Op::SBfe => Int(Spv::BitFieldSExtract),
-        Op::BitInsert => Int(Spv::BitFieldInsert),
-        Op::BitCount => Int(Spv::BitCount),
-        Op::BitReverse => Int(Spv::BitReverse),
-        Op::FindLsb => IntExtended(GLOp::FindILsb),
-        Op::FindUMsb => IntExtended(GLOp::FindUMsb),
-        Op::FindSMsb => IntExtended(GLOp::FindSMsb),
-        Op::IEq => Int(Spv::IEqual),
-        Op::INe => Int(Spv::INotEqual),
-        Op::ULt => Int(Spv::ULessThan),
-        Op::ULe => Int(Spv::ULessThanEqual),
-        Op::SLt => Int(Spv::SLessThan),
-        Op::SLe => Int(Spv::SLessThanEqual),
-        Op::FEq => Float(Spv::FOrdEqual),
-        Op::FNe => Float(Spv::FOrdNotEqual),
-        Op::FLt => Float(Spv::FOrdLessThan),
-        Op::FLe => Float(Spv::FOrdLessThanEqual),
-        Op::IsNan => Float(Spv::IsNan),
-        Op::FNeg => Float(Spv::FNegate),
-        Op::FAbs => FloatExtended(GLOp::FAbs),
-        Op::MulAdd => FloatExtended(GLOp::Fma),
-        Op::FAdd => Exact(Spv::FAdd),
-        Op::FSub => Exact(Spv::FSub),
-        Op::FMul => Exact(Spv::FMul),
-        Op::FDiv => Exact(Spv::FDiv),
-        Op::Fma => ExactExtended(GLOp::Fma),
-        Op::FMin => ExactExtended(GLOp::NMin),
-        Op::FMax => ExactExtended(GLOp::NMax),
-        Op::Floor => ExactExtended(GLOp::Floor),
-        Op::Ceil => ExactExtended(GLOp::Ceil),
-        Op::Trunc => ExactExtended(GLOp::Trunc),
-        Op::RoundEven => ExactExtended(GLOp::RoundEven),
-        Op::Sqrt => ExactExtended(GLOp::Sqrt),
-        Op::InverseSqrt => ExactExtended(GLOp::InverseSqrt),
-        Op::Exp2 => ExactExtended(GLOp::Exp2),
-        Op::Log2 => ExactExtended(GLOp::Log2),
-        Op::Sin => ExactExtended(GLOp::Sin),
-        Op::Cos => ExactExtended(GLOp::Cos),
-        Op::Tan => ExactExtended(GLOp::Tan),
-        Op::Asin => ExactExtended(GLOp::Asin),
-        Op::Acos => ExactExtended(GLOp::Acos),
-        Op::Atan => ExactExtended(GLOp::Atan),
-        Op::Sinh => ExactExtended(GLOp::Sinh),
-        Op::Cosh => ExactExtended(GLOp::Cosh),
-        Op::Tanh => ExactExtended(GLOp::Tanh),
-        Op::UToF => ExactFromInt(Spv::ConvertUToF),
-        Op::SToF => ExactFromInt(Spv::ConvertSToF),
-        Op::FToU => Exact(Spv::ConvertFToU),
-        Op::FToS => Exact(Spv::ConvertFToS),
-        Op::FWiden | Op::FNarrow => Exact(Spv::FConvert),
+        Op::IAdd => int(Spv::IAdd),
+        Op::ISub => int(Spv::ISub),
+        Op::IMul => int(Spv::IMul),
+        Op::UDiv => int(Spv::UDiv),
+        Op::URem => int(Spv::UMod),
+        Op::SDiv => int(Spv::SDiv),
+        Op::UMin => int_extended(GLOp::UMin),
+        Op::UMax => int_extended(GLOp::UMax),
+        Op::SMin => int_extended(GLOp::SMin),
+        Op::SMax => int_extended(GLOp::SMax),
+        Op::Shl => int(Spv::ShiftLeftLogical),
+        Op::UShr => int(Spv::ShiftRightLogical),
+        Op::SShr => int(Spv::ShiftRightArithmetic),
+        Op::UBfe => int(Spv::BitFieldUExtract),
+        Op::SBfe => int(Spv::BitFieldSExtract),
+        Op::BitInsert => int(Spv::BitFieldInsert),
+        Op::BitCount => int(Spv::BitCount),
+        Op::BitReverse => int(Spv::BitReverse),
+        Op::FindLsb => int_extended(GLOp::FindILsb),
+        Op::FindUMsb => int_extended(GLOp::FindUMsb),
+        Op::FindSMsb => int_extended(GLOp::FindSMsb),
+        Op::IEq => int(Spv::IEqual),
+        Op::INe => int(Spv::INotEqual),
+        Op::ULt => int(Spv::ULessThan),
+        Op::ULe => int(Spv::ULessThanEqual),
+        Op::SLt => int(Spv::SLessThan),
+        Op::SLe => int(Spv::SLessThanEqual),
+        Op::FEq => float(Spv::FOrdEqual),
+        Op::FNe => float(Spv::FOrdNotEqual),
+        Op::FLt => float(Spv::FOrdLessThan),
+        Op::FLe => float(Spv::FOrdLessThanEqual),
+        Op::IsNan => float(Spv::IsNan),
+        Op::FNeg => float(Spv::FNegate),
+        Op::FAbs => float_extended(GLOp::FAbs),
+        Op::MulAdd => float_extended(GLOp::Fma),
+        Op::FAdd => exact(Spv::FAdd),
+        Op::FSub => exact(Spv::FSub),
+        Op::FMul => exact(Spv::FMul),
+        Op::FDiv => exact(Spv::FDiv),
+        Op::Fma => exact_extended(GLOp::Fma),
+        Op::FMin => exact_extended(GLOp::NMin),
+        Op::FMax => exact_extended(GLOp::NMax),
+        Op::Floor => exact_extended(GLOp::Floor),
+        Op::Ceil => exact_extended(GLOp::Ceil),
+        Op::Trunc => exact_extended(GLOp::Trunc),
+        Op::RoundEven => exact_extended(GLOp::RoundEven),
+        Op::Sqrt => exact_extended(GLOp::Sqrt),
+        Op::InverseSqrt => exact_extended(GLOp::InverseSqrt),
+        Op::Exp2 => exact_extended(GLOp::Exp2),
+        Op::Log2 => exact_extended(GLOp::Log2),
+        Op::Sin => exact_extended(GLOp::Sin),
+        Op::Cos => exact_extended(GLOp::Cos),
+        Op::Tan => exact_extended(GLOp::Tan),
+        Op::Asin => exact_extended(GLOp::Asin),
+        Op::Acos => exact_extended(GLOp::Acos),
+        Op::Atan => exact_extended(GLOp::Atan),
+        Op::Sinh => exact_extended(GLOp::Sinh),
+        Op::Cosh => exact_extended(GLOp::Cosh),
+        Op::Tanh => exact_extended(GLOp::Tanh),
+        Op::UToF => exact_from_int(Spv::ConvertUToF),
+        Op::SToF => exact_from_int(Spv::ConvertSToF),
+        Op::FToU => exact(Spv::ConvertFToU),
+        Op::FToS => exact(Spv::ConvertFToS),
+        Op::FWiden | Op::FNarrow => exact(Spv::FConvert),
         _ => return None,
     })
 }
 
 impl Writer<'_> {
+    #[inline(always)]
     pub fn instruction(&mut self, value: Value) -> Result<()> {
+        let (op, ty) = (self.program.op_of(value), self.program.ty(value));
+        let id = match direct(op, ty) {
+            Some(direct) => self.direct(direct, ty, self.program.args(value)),
+            None if op == Op::Select => self.select(ty, self.program.args(value)),
+            None => return self.other_instruction(value),
+        };
+        self.define(value, id, ty);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn other_instruction(&mut self, value: Value) -> Result<()> {
         let (op, ty, args) = (self.program.op_of(value), self.program.ty(value), self.program.args(value));
-        let (id, ty) = if let Some(direct) = direct(op, ty) {
-            (self.direct(direct, ty, args), ty)
-        } else if matches!(op, Op::Vector | Op::Join) {
+        let (id, ty) = if matches!(op, Op::Vector | Op::Join) {
             self.define_parts(value, &[]);
             return Ok(());
         } else if let Some(made) = self.composed(value).or_else(|| self.across_lanes(op, ty, args)) {
@@ -127,19 +143,26 @@ impl Writer<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn direct(&mut self, direct: Direct, ty: Type, args: &[Value]) -> Id {
-        use Direct::*;
-        let takes_ints = matches!(direct, Int(_) | IntExtended(_) | ExactFromInt(_));
-        let mut operands = [0; 4];
-        for (operand, &arg) in operands.iter_mut().zip(args) {
-            *operand = if takes_ints { self.int(arg) } else { self.float(arg) };
-        }
-        let (ty, operands) = (self.ty(ty), &operands[..args.len()]);
-        let id = match direct {
-            Int(op) | Float(op) | Exact(op) | ExactFromInt(op) => self.module.op(op, ty, operands),
-            IntExtended(op) | FloatExtended(op) | ExactExtended(op) => self.module.extended(op, ty, operands),
+        let [a, b, c, d] = match *args {
+            [a, b] => [self.scalar(a, direct.takes_floats), self.scalar(b, direct.takes_floats), 0, 0],
+            _ => {
+                let mut operands = [0; 4];
+                for (operand, &arg) in operands.iter_mut().zip(args) {
+                    *operand = self.scalar(arg, direct.takes_floats);
+                }
+                operands
+            }
         };
-        if matches!(direct, Exact(_) | ExactExtended(_) | ExactFromInt(_)) {
+        let (ty, id, opcode) = (self.ty(ty), self.module.id(), direct.opcode.into());
+        if direct.is_extended {
+            let set = self.module.glsl_import();
+            self.module.code.push_prefix([Spv::ExtInst as u32, ty, id, set, opcode, a, b, c], 5 + args.len());
+        } else {
+            self.module.code.push_prefix([opcode, ty, id, a, b, c, d], 3 + args.len());
+        }
+        if direct.is_exact {
             self.module.forbid_contraction(id);
         }
         id
@@ -149,7 +172,6 @@ impl Writer<'_> {
     fn composed(&mut self, value: Value) -> Option<Made> {
         let (op, ty, args) = (self.program.op_of(value), self.program.ty(value), self.program.args(value));
         let id = match op {
-            Op::Select => self.select(ty, args),
             Op::Extract(component) => return Some(self.component(args[0], component.into())),
             Op::Low | Op::High => return Some(self.component(args[0], (op == Op::High).into())),
             Op::UMulHigh | Op::SMulHigh => {
@@ -198,7 +220,7 @@ impl Writer<'_> {
     }
 
     fn select(&mut self, ty: Type, args: &[Value]) -> Id {
-        let mut condition = self.int(args[0]);
+        let mut condition = self.scalar(args[0], false);
         if ty.components() > 1 {
             // Before version 1.4, each component needs its own condition.
             let truth = self.ty(Type::Bool);

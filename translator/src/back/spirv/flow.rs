@@ -83,16 +83,18 @@ const NEXT_ITERATION: usize = 5;
 const MAX_JUMPS: usize = MAX_OPERANDS / 2 - 2;
 
 impl Flow {
-    pub fn new(start: Id, false_exits: Vec<bool>) -> Self {
+    pub fn new(start: Id, blocks: usize, false_exits: Vec<bool>) -> Self {
+        let mut is_open = Vec::with_capacity(2 * blocks + 16);
+        is_open.push(true);
         Self {
             label: Some(start),
             arm: None,
             transfer: None,
-            carried: Vec::new(),
+            carried: Vec::with_capacity(blocks * 4),
             ifs: Vec::new(),
             loops: Vec::new(),
             escaping: Vec::new(),
-            is_open: vec![true],
+            is_open,
             scopes: Vec::new(),
             false_exits: false_exits.into_iter(),
         }
@@ -190,7 +192,7 @@ impl Writer<'_> {
     }
 
     pub fn close_guard(&mut self) {
-        let escaping = std::mem::take(&mut self.flow.escaping);
+        let mut escaping = std::mem::take(&mut self.flow.escaping);
         let Some([inside, around]) = self.close_if() else { return };
         // Phis come first in their block, and only then may anything else be written.
         for &value in &escaping {
@@ -199,7 +201,8 @@ impl Writer<'_> {
                 writer.op(Op::Phi, ty, &[id, inside, zero, around])
             });
         }
-        escaping.into_iter().for_each(|value| self.spill(value));
+        escaping.drain(..).for_each(|value| self.spill(value));
+        self.flow.escaping = escaping;
     }
 
     /// Ends the invocation. The code behind it stays reachable on paper, as the structure takes it to be.
@@ -358,9 +361,12 @@ impl Writer<'_> {
                 |arrival: &Arrival| arrival.transfer.map_or(zero, |other| self.flow.carried[other.first + index]);
             let mut id = self.flow.carried[earliest + index];
             if join.arrivals.iter().any(|arrival| carried(arrival) != id) {
-                let operands: Words =
-                    join.arrivals.iter().flat_map(|arrival| [carried(arrival), arrival.from]).collect();
-                id = self.op(Op::Phi, self.program.ty(phi), &operands);
+                id = if let [a, b] = &join.arrivals[..] {
+                    self.op(Op::Phi, self.program.ty(phi), &[carried(a), a.from, carried(b), b.from])
+                } else {
+                    let operands = join.arrivals.iter().flat_map(|arrival| [carried(arrival), arrival.from]);
+                    self.op(Op::Phi, self.program.ty(phi), &operands.collect::<Words>())
+                };
             }
             self.flow.carried.push(id);
         }

@@ -121,7 +121,7 @@ impl Writer<'_> {
         mut access: impl FnMut(&mut Self, Option<usize>, &[Id]),
     ) {
         let (declaration, words) = (&self.interface.memories[memory], words_of(ty) as u32);
-        if *declaration == MemoryDecl::Device {
+        if matches!(declaration, MemoryDecl::Device) {
             let type_id = self.ty(ty);
             let pointer = self.device_pointer(type_id, args);
             let bytes = if align == Align::Whole && words.is_power_of_two() { words * 4 } else { 4 };
@@ -146,7 +146,7 @@ impl Writer<'_> {
 
     /// Points to an element of a view. `scale` is how many units of the operation's index make one.
     fn pointer(&mut self, memory: Memory, view: View, args: &[Value], scale: u32) -> Id {
-        if self.interface.memories[memory] == MemoryDecl::Device {
+        if matches!(self.interface.memories[memory], MemoryDecl::Device) {
             let ty = self.element_type(view);
             return self.device_pointer(ty, args);
         }
@@ -177,23 +177,33 @@ impl Writer<'_> {
         let declaration = &self.interface.memories[memory];
         // A uniform buffer's elements are sixteen bytes apart, so its words are components of those.
         let is_uniform = matches!(declaration, MemoryDecl::Uniform { .. });
-        let mut path = Words::from_slice(&[self.memory_variable(memory, if is_uniform { View::Quad } else { view })]);
-        path.extend(self.element(declaration.binding(), element));
+        let (variable, ty) = self.views[memory][view as usize].unwrap_or_else(|| {
+            let variable = self.memory_variable(memory, if is_uniform { View::Quad } else { view });
+            let element = self.element_type(view);
+            let ty = self.module.pointer_type(storage_class(declaration), element);
+            *self.views[memory][view as usize].insert((variable, ty))
+        });
+        let (mut words, mut length) = ([Spv::AccessChain as u32, ty, 0, variable, 0, 0, 0, 0], 4);
+        let mut step = |id: Id| (words[length], length) = (id, length + 1);
+        if let Some(element) = self.element(declaration.binding(), element) {
+            step(element);
+        }
         if declaration.binding().is_some() || self.shared_offset(memory).is_some() {
-            path.push(self.word(0));
+            step(self.word(0));
         }
         if is_uniform && view == View::Word {
             let vector = self.divide(index, 4);
-            path.push(self.index_id(vector));
-            path.push(match index {
+            step(self.index_id(vector));
+            step(match index {
                 Index::Known(index) => self.word(index % 4),
                 Index::Computed(index) => self.op_with(Spv::BitwiseAnd, index, 3),
             });
         } else {
-            path.push(self.index_id(index));
+            step(self.index_id(index));
         }
-        let ty = self.element_type(view);
-        let pointer = self.chain(storage_class(declaration), ty, &path);
+        let pointer = self.module.id();
+        words[2] = pointer;
+        self.module.code.push_prefix(words, length);
         self.mark_non_uniform(pointer, self.plan.usage.memories[memory].non_uniform);
         pointer
     }

@@ -19,7 +19,7 @@ use super::plan::{Plan, Step};
 use super::usage::View;
 use crate::Target;
 use crate::error::Result;
-use crate::ir::{Image, Interface, Io, Memory, Program, Sampler, Value};
+use crate::ir::{Image, Interface, Io, Memory, Program, Sampler, Table, Value};
 use module::{Id, Module};
 pub(super) use preamble::execution_mode;
 
@@ -35,8 +35,9 @@ pub fn emit(program: &Program, target: &Target) -> Result<Vec<u32>> {
         interface: &program.interface,
         module,
         values: values::Values::new(&plan, &false_exits),
-        flow: flow::Flow::new(start, false_exits),
-        variables: FxHashMap::default(),
+        flow: flow::Flow::new(start, program.blocks.len(), false_exits),
+        variables: FxHashMap::with_capacity_and_hasher(14, Default::default()),
+        views: Table::filled(program.interface.memories.len(), [None; View::COUNT]),
         inputs: FxHashMap::default(),
     };
     let model = writer.preamble();
@@ -61,6 +62,8 @@ struct Writer<'a> {
     values: values::Values,
     flow: flow::Flow,
     variables: FxHashMap<Variable, Id>,
+    /// For each view of a memory, its variable and the type of a pointer to one element.
+    views: Table<Memory, [Option<(Id, Id)>; View::COUNT]>,
     /// The latest load of each input vector, with the scope that holds it.
     inputs: FxHashMap<Io, (Id, u32)>,
 }

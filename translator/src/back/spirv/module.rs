@@ -21,17 +21,25 @@ pub(super) const MAX_OPERANDS: usize = 0xfffe;
 pub(super) struct Section(pub Vec<u32>);
 
 impl Section {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, op: Op, operands: &[u32]) {
         self.push_parts(op, [], operands);
     }
 
-    #[inline]
+    /// Inlined, it knows the length of nearly every instruction.
+    #[inline(always)]
     pub fn push_parts<const N: usize>(&mut self, op: Op, head: [u32; N], tail: &[u32]) {
-        self.0.reserve(1 + N + tail.len());
-        self.0.push(((1 + N + tail.len()) as u32) << 16 | op as u32);
-        self.0.extend(head);
-        self.0.extend(tail.iter().copied());
+        let first = ((1 + N + tail.len()) as u32) << 16 | op as u32;
+        self.0.extend([first].iter().chain(&head).chain(tail).copied());
+    }
+
+    /// Appends the first `length` of `words`, of which the first is the opcode. Copying them all is quicker than counting.
+    #[inline(always)]
+    pub fn push_prefix<const N: usize>(&mut self, mut words: [u32; N], length: usize) {
+        words[0] |= (length as u32) << 16;
+        let end = self.0.len() + length;
+        self.0.extend_from_slice(&words);
+        self.0.truncate(end);
     }
 }
 
@@ -48,10 +56,11 @@ pub(super) struct Module {
     /// The results that a driver must neither fuse nor reorder.
     exact: Vec<Id>,
     globals: Section,
-    /// The types and constants, by opcode and operands.
-    declared: FxHashMap<SmallVec<[u32; 8]>, Id>,
+    /// The types and constants, by opcode and operands. Nearly all have at most two.
+    declared: FxHashMap<u128, Id>,
+    long_declared: FxHashMap<Vec<u32>, Id>,
     /// The same for constants of one word, which are far the most frequent, by type and value.
-    words: FxHashMap<(Id, u32), Id>,
+    words: FxHashMap<u64, Id>,
     locals: Section,
     /// The body of `main`, after its first label and its variables.
     pub code: Section,
@@ -62,10 +71,13 @@ impl Module {
     pub fn with_capacity(instructions: usize) -> Self {
         Self {
             declared: FxHashMap::with_capacity_and_hasher(28, FxBuildHasher),
-            words: FxHashMap::with_capacity_and_hasher(28, FxBuildHasher),
-            decorations: Section(Vec::with_capacity(128)),
+            words: FxHashMap::with_capacity_and_hasher(28 + instructions / 8, FxBuildHasher),
+            capabilities: Vec::with_capacity(8),
+            interface: Vec::with_capacity(16),
+            exact: Vec::with_capacity(instructions),
+            decorations: Section(Vec::with_capacity(224)),
             globals: Section(Vec::with_capacity(256 + instructions)),
-            code: Section(Vec::with_capacity(instructions * 7)),
+            code: Section(Vec::with_capacity(instructions * 8 + 64)),
             ..Self::default()
         }
     }
@@ -94,6 +106,7 @@ impl Module {
         }
     }
 
+    #[inline]
     pub fn decorate(&mut self, id: Id, decoration: Decoration, operands: &[u32]) {
         self.decorations.push_parts(Op::Decorate, [id, decoration as u32], operands);
     }
@@ -130,7 +143,7 @@ impl Module {
     }
 
     pub fn word_constant(&mut self, ty: Id, word: u32) -> Id {
-        *self.words.entry((ty, word)).or_insert_with(|| {
+        *self.words.entry(u64::from(ty) << 32 | u64::from(word)).or_insert_with(|| {
             self.last_id += 1;
             self.globals.push(Op::Constant, &[ty, self.last_id, word]);
             self.last_id
@@ -138,14 +151,26 @@ impl Module {
     }
 
     fn declare(&mut self, head: [u32; 2], operands: &[u32], write: impl FnOnce(&mut Self, Id)) -> Id {
-        let mut key = SmallVec::from_slice(&head);
-        key.extend_from_slice(operands);
-        if let Some(&id) = self.declared.get(&key) {
+        let short_key = |rest: [u32; 2]| {
+            let words = [head[0] | (operands.len() as u32) << 16, head[1], rest[0], rest[1]];
+            bytemuck::cast(words)
+        };
+        let key = match *operands {
+            [] => Ok(short_key([0; 2])),
+            [a] => Ok(short_key([a, 0])),
+            [a, b] => Ok(short_key([a, b])),
+            _ => Err([&head, operands].concat()),
+        };
+        let known = key.as_ref().map_or_else(|long| self.long_declared.get(long), |short| self.declared.get(short));
+        if let Some(&id) = known {
             return id;
         }
         let id = self.id();
         write(self, id);
-        self.declared.insert(key, id);
+        match key {
+            Ok(short) => self.declared.insert(short, id),
+            Err(long) => self.long_declared.insert(long, id),
+        };
         id
     }
 
@@ -160,18 +185,22 @@ impl Module {
     }
 
     /// Appends an instruction that has a result.
-    #[inline]
+    #[inline(always)]
     pub fn op(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
         let id = self.id();
         self.code.push_parts(op, [ty, id], operands);
         id
     }
 
+    #[inline]
+    pub fn glsl_import(&mut self) -> Id {
+        let set = self.glsl_import.unwrap_or_else(|| self.id());
+        *self.glsl_import.insert(set)
+    }
+
     /// Appends an instruction of `GLSL.std.450`.
     pub fn extended(&mut self, op: spirv::GLOp, ty: Id, operands: &[u32]) -> Id {
-        let set = self.glsl_import.unwrap_or_else(|| self.id());
-        self.glsl_import = Some(set);
-        let id = self.id();
+        let (set, id) = (self.glsl_import(), self.id());
         self.code.push_parts(Op::ExtInst, [ty, id, set, op as u32], operands);
         id
     }
@@ -181,7 +210,6 @@ impl Module {
         let void = self.declare_type(Op::TypeVoid, &[]);
         let signature = self.declare_type(Op::TypeFunction, &[void]);
         let main = self.id();
-        self.decorate_exact();
 
         // This extension alone needs version 1.4, whose entry points list more than inputs and outputs.
         let is_newer = self.capabilities.contains(&Capability::WorkgroupMemoryExplicitLayoutKHR);
@@ -191,7 +219,8 @@ impl Module {
         entry_point.extend(self.interface.iter().map(|&(id, _)| id));
 
         let sections = [&self.decorations, &self.globals, &self.locals, &self.code];
-        let mut out = Section(Vec::with_capacity(128 + sections.iter().map(|section| section.0.len()).sum::<usize>()));
+        let length = sections.iter().map(|section| section.0.len()).sum::<usize>() + 3 * self.exact.len();
+        let mut out = Section(Vec::with_capacity(192 + length));
         out.0.extend([spirv::MAGIC_NUMBER, version, 0, self.last_id + 1, 0]);
         for &capability in &self.capabilities {
             out.push(Op::Capability, &[capability as u32]);
@@ -210,6 +239,9 @@ impl Module {
             out.push_parts(Op::ExecutionMode, [main, *mode as u32], operands);
         }
         out.0.extend(&self.decorations.0);
+        // A decoration group would be shorter, but it crashes version 1.3.239 of the validation layer.
+        let exact = |&id: &Id| [3 << 16 | Op::Decorate as u32, id, Decoration::NoContraction as u32];
+        out.0.extend(self.exact.iter().flat_map(exact));
         out.0.extend(&self.globals.0);
         out.push(Op::Function, &[void, main, 0, signature]);
         out.push(Op::Label, &[start]);
@@ -218,20 +250,12 @@ impl Module {
         out.push(Op::FunctionEnd, &[]);
         out.0
     }
-
-    /// A decoration group would be shorter, but it crashes version 1.3.239 of the validation layer.
-    fn decorate_exact(&mut self) {
-        for result in std::mem::take(&mut self.exact) {
-            self.decorate(result, Decoration::NoContraction, &[]);
-        }
-    }
 }
 
 /// A literal string: its bytes and a zero, padded to words.
 fn string(text: &str) -> Words {
     let mut words = Words::from_elem(0, text.len() / 4 + 1);
-    for (at, byte) in text.bytes().enumerate() {
-        words[at / 4] |= u32::from(byte) << (at % 4 * 8);
-    }
+    bytemuck::cast_slice_mut(&mut words)[..text.len()].copy_from_slice(text.as_bytes());
+    words.iter_mut().for_each(|word| *word = u32::from_le(*word));
     words
 }

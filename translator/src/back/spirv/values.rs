@@ -19,6 +19,8 @@ pub(super) struct Values {
     slots: Table<Value, Slot>,
     words: Vec<Id>,
     types: [Id; 16],
+    /// The constants for the smallest words, which index most things.
+    small_words: [Id; 32],
     /// The block being written.
     pub block: Block,
 }
@@ -55,10 +57,10 @@ impl Values {
             spilled: false,
             cast: 0,
             cast_ty: Type::Void,
-            cast_scope: 0,
+            cast_scope: u32::MAX,
         };
         let slots = Table::filled(plan.program.value_count(), empty);
-        let mut values = Self { slots, words: Vec::new(), types: [0; 16], block: Block::ENTRY };
+        let mut values = Self { slots, words: Vec::new(), types: [0; 16], small_words: [0; 32], block: Block::ENTRY };
         if plan.flags > 0 || !false_exits.is_empty() {
             values.find_spills(plan, false_exits.iter().copied());
         }
@@ -111,6 +113,7 @@ impl Writer<'_> {
         }
     }
 
+    #[inline(never)]
     fn declare_type(&mut self, ty: Type) -> Id {
         let id = match ty {
             Type::Void => self.module.declare_type(Op::TypeVoid, &[]),
@@ -143,9 +146,22 @@ impl Writer<'_> {
         self.module.declare_type(Op::TypeArray, &[element, length])
     }
 
+    #[inline]
     pub fn word(&mut self, word: u32) -> Id {
+        match self.values.small_words.get(word as usize) {
+            Some(&id @ 1..) => id,
+            _ => self.declare_word(word),
+        }
+    }
+
+    #[inline(never)]
+    fn declare_word(&mut self, word: u32) -> Id {
         let ty = self.ty(Type::I32);
-        self.module.word_constant(ty, word)
+        let id = self.module.word_constant(ty, word);
+        if let Some(known) = self.values.small_words.get_mut(word as usize) {
+            *known = id;
+        }
+        id
     }
 
     /// The constant with these bits in each component.
@@ -165,7 +181,7 @@ impl Writer<'_> {
     }
 
     /// Appends an instruction that has a result.
-    #[inline]
+    #[inline(always)]
     pub fn op(&mut self, op: Op, ty: Type, operands: &[Id]) -> Id {
         let ty = self.ty(ty);
         self.module.op(op, ty, operands)
@@ -188,12 +204,25 @@ impl Writer<'_> {
         if slot.ty == ty && !slot.spilled { slot.id } else { self.convert(value, ty) }
     }
 
+    /// A scalar as a float, or else as an integer or a truth value.
+    #[inline(always)]
+    pub fn scalar(&mut self, value: Value, as_float: bool) -> Id {
+        match self.values.slots[value] {
+            Slot { id, ty: Type::F32, spilled: false, .. } if as_float => id,
+            Slot { id, ty: Type::I32 | Type::Bool, spilled: false, .. } if !as_float => id,
+            _ if as_float => self.float(value),
+            _ => self.int(value),
+        }
+    }
+
     /// `value` as an integer.
+    #[inline(never)]
     pub fn int(&mut self, value: Value) -> Id {
         self.read(value, self.program.ty(value).as_int())
     }
 
     /// `value` as a float.
+    #[inline(never)]
     pub fn float(&mut self, value: Value) -> Id {
         self.read(value, self.program.ty(value).as_float())
     }
@@ -228,6 +257,7 @@ impl Writer<'_> {
         self.cast(id, made, ty)
     }
 
+    #[inline(never)]
     fn convert(&mut self, value: Value, ty: Type) -> Id {
         if let Some(bits) = self.program.constant(value) {
             if self.program.ty(value).is_64_bit() && ty == Type::I32x2 {
@@ -268,7 +298,7 @@ impl Writer<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn define(&mut self, value: Value, id: Id, ty: Type) {
         let slot = &mut self.values.slots[value];
         (slot.id, slot.ty) = (id, ty);
@@ -282,6 +312,7 @@ impl Writer<'_> {
         let slot = &mut self.values.slots[value];
         (slot.form, slot.id) =
             (if words.is_empty() { Form::Operands } else { Form::Words }, self.values.words.len() as Id);
+        self.values.words.reserve(if words.is_empty() { 0 } else { 32 });
         self.values.words.extend(words);
         if !self.flow.awaits_merge(value) {
             self.spill(value);

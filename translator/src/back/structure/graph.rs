@@ -57,7 +57,12 @@ type Arrivals = SmallVec<[(EdgeId, NodeId); 2]>;
 
 impl Graph {
     pub fn new(blocks: &[Outline], entry: u32) -> Result<Self> {
-        let mut graph = Self { nodes: Vec::with_capacity(blocks.len()), edges: Vec::new(), order: Vec::new() };
+        let room = blocks.len() * 3 / 2;
+        let mut graph = Self {
+            nodes: Vec::with_capacity(room),
+            edges: Vec::with_capacity(2 * room),
+            order: Vec::with_capacity(room),
+        };
         for (block, outline) in (0..).zip(blocks) {
             let targets = match &outline.exit {
                 Exit::Jump(target) => std::slice::from_ref(target),
@@ -99,9 +104,12 @@ impl Graph {
         let mut outer: Vec<NodeId> = (0..blocks).collect();
         let mut heights = vec![0; blocks];
         let mut added = vec![0..0; blocks];
-        let mut work = Vec::new();
+        let mut work = Vec::with_capacity(16);
         for index in (0..search.preorder.len()).rev() {
             let head = search.preorder[index];
+            if !search.arrivals[head].iter().any(|&(_, from)| search.descends(from, head)) {
+                continue;
+            }
             for (edge, from) in std::mem::take(&mut search.arrivals[head]) {
                 if search.descends(from, head) {
                     self.edges[edge].to = Destination::Back(head);
@@ -109,9 +117,6 @@ impl Graph {
                 } else {
                     search.arrivals[head].push((edge, from));
                 }
-            }
-            if work.is_empty() {
-                continue;
             }
             let mut side_entries = Vec::new();
             heights[head] = 1;
@@ -194,13 +199,15 @@ impl Search {
     fn new(graph: &Graph, entry: NodeId) -> Self {
         let count = graph.nodes.len();
         let mut search = Self {
-            preorder: vec![entry],
+            preorder: Vec::with_capacity(count),
             postorder: Vec::with_capacity(count),
             spans: vec![0..0; count],
-            arrivals: vec![Arrivals::new(); count],
+            arrivals: (0..count).map(|_| Arrivals::new()).collect(),
         };
         search.spans[entry] = 0..1;
-        let mut path = vec![(entry, graph.nodes[entry].edges.clone())];
+        search.preorder.push(entry);
+        let mut path = Vec::with_capacity(count);
+        path.push((entry, graph.nodes[entry].edges.clone()));
         while let Some((node, edges)) = path.last_mut() {
             let Some(edge) = edges.next() else {
                 search.spans[*node].end = search.preorder.len();

@@ -84,8 +84,8 @@ pub(super) fn lay_out(graph: &Graph, tree: &Tree, blocks: usize) -> Layout {
         graph,
         tree,
         statements: Vec::with_capacity(graph.nodes.len() * 6),
-        tasks: vec![Task::Node(graph.order[0])],
-        ahead: vec![Ahead { block: None, lowest: 0 }],
+        tasks: Vec::with_capacity(32),
+        ahead: Vec::with_capacity(16),
         loops: Vec::new(),
         places: vec![0; graph.nodes.len()],
         indirect: vec![false; blocks],
@@ -93,6 +93,8 @@ pub(super) fn lay_out(graph: &Graph, tree: &Tree, blocks: usize) -> Layout {
         depth: 0,
         reachable: true,
     };
+    writer.tasks.push(Task::Node(graph.order[0]));
+    writer.ahead.push(Ahead { block: None, lowest: 0 });
     let mut side_entries: Vec<_> = graph.edges.iter().flat_map(|edge| &edge.side_entries).collect();
     side_entries.sort_unstable();
     side_entries.dedup();

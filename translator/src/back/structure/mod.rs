@@ -92,6 +92,10 @@ pub(super) struct Structure {
 
 /// Structures the blocks that `entry` reaches.
 pub(super) fn structure(blocks: &[Outline], entry: u32) -> Result<Structure> {
+    if let Exit::Jump(END) = blocks[entry as usize].exit {
+        let statements = vec![Statement::Block(entry)];
+        return Ok(Structure { statements, flags: 0, indirect: vec![false; blocks.len()] });
+    }
     let graph = Graph::new(blocks, entry)?;
     let tree = Tree::natural(&graph);
     let mut layout = layout::lay_out(&graph, &tree, blocks.len());

@@ -6,7 +6,7 @@
 
 use super::footprint::{Footprints, Survey};
 use super::uniformity::Uniformity;
-use crate::ir::{Cfg, Handle, MemoryDecl, Op, Program, Table, Value};
+use crate::ir::{Cfg, Class, Handle, MemoryDecl, Op, Program, Table, Value};
 
 /// Rounds after which everything is taken to have been touched at the head of a loop.
 const PATIENCE: usize = 8;
@@ -49,15 +49,17 @@ pub fn find(program: &Program, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Value>
     if program.interface.workgroup_len() == 1 {
         return Vec::new();
     }
-    let owned = owned_buffers(program, uniformity);
-    let (mut accesses, mut survey) = (Vec::new(), Survey::new(program, cfg));
+    let mut touching = Vec::with_capacity(64);
     let mut spans = Table::filled(program.blocks.len(), 0..0);
     for &block in &cfg.order {
-        let start = accesses.len();
-        accesses
-            .extend(program.blocks[block].insts.iter().filter_map(|&value| access(program, &mut survey, owned, value)));
-        spans[block] = start..accesses.len();
+        let start = touching.len();
+        touching
+            .extend(program.blocks[block].insts.iter().filter(|&&value| program.op_of(value).class() != Class::Pure));
+        spans[block] = start..touching.len();
     }
+    let owned = owned_buffers(program, &touching, uniformity);
+    let mut survey = Survey::new(program, cfg);
+    let accesses: Vec<_> = touching.iter().map(|&value| access(program, &mut survey, owned, value)).collect();
 
     let mut at_start = Table::filled(program.blocks.len(), Touched::default());
     let mut hazards = Vec::new();
@@ -69,7 +71,7 @@ pub fn find(program: &Program, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Value>
                 at_start[block] = Touched::ALL;
             }
             let mut touched = at_start[block];
-            for access in &accesses[spans[block].clone()] {
+            for access in accesses[spans[block].clone()].iter().flatten() {
                 if program.op_of(access.value) == Op::Barrier {
                     touched = Touched::default();
                 } else if touched.orders(access, &mut survey) {
@@ -97,23 +99,30 @@ fn bit(resource: impl Handle) -> u64 {
     1 << (resource.index() % 32)
 }
 
-/// The buffers that are loaded from and stored to at one index only, which differs between lanes.
-fn owned_buffers(program: &Program, uniformity: &Uniformity) -> u64 {
+/// The buffers that are loaded from and stored to at one index only, which differs between lanes. It may include
+/// others that are only read or only written.
+fn owned_buffers(program: &Program, touching: &[Value], uniformity: &Uniformity) -> u64 {
     let mut indices = [Value::NONE; 32];
-    let mut shared = 0;
-    for value in program.instructions() {
-        if let op @ (Op::Load(memory, _) | Op::Store(memory, _) | Op::StoreNarrow(memory, _) | Op::Atomic(memory, _)) =
-            program.op_of(value)
+    let (mut shared, mut read, mut written) = (0, 0, 0);
+    for &value in touching {
+        let Some(memory) = program.op_of(value).memory() else { continue };
+        match program.op_of(value) {
+            Op::Load(..) => read |= bit(memory),
+            Op::Store(..) => written |= bit(memory),
+            _ => shared |= bit(memory),
+        }
+        let index = program.args(value)[2];
+        if std::mem::replace(&mut indices[memory.index() % 32], index).present().is_some_and(|earlier| earlier != index)
         {
-            let (guard, index) = (program.args(value)[0], program.args(value)[2]);
-            let earlier = std::mem::replace(&mut indices[memory.index() % 32], index);
-            let is_plain = matches!(op, Op::Load(..) | Op::Store(..));
-            if !is_plain
-                || uniformity.is_uniform_under(index, guard)
-                || earlier.present().is_some_and(|earlier| earlier != index)
-            {
-                shared |= bit(memory);
-            }
+            shared |= bit(memory);
+        }
+    }
+    for &value in touching {
+        if let Some(memory) = program.op_of(value).memory()
+            && read & written & !shared & bit(memory) != 0
+            && uniformity.is_uniform_under(program.args(value)[2], program.args(value)[0])
+        {
+            shared |= bit(memory);
         }
     }
     !shared

@@ -4,9 +4,9 @@
 //! over a small lattice, up to the block where they meet. The detour is harmless if the lane writes
 //! nothing on the way, and arrives with the same values by every path.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::ops::RangeInclusive;
 
 use crate::ir::{Block, Cfg, Class, Dominators, Edge, Loops, Op, Program, Table, Terminator, Type, Value};
 use crate::passes::propagate::{Facts, Propagation, implications, reduce, truth};
@@ -28,13 +28,18 @@ pub struct Idler<'a> {
     dominators: &'a Dominators,
     loops: Loops,
     /// The loop positions between which each value is used.
-    uses: Table<Value, RangeInclusive<u32>>,
+    uses: OnceCell<Table<Value, (u32, u32)>>,
     /// Branches whose detour is harmless whatever came before, so that an idle lane may skip it.
     harmless: Table<Block, bool>,
     /// What each value holds, if it was computed in the run with this number.
     values: Table<Value, (u32, Value)>,
     /// The run in which each block was last reached, and the round in which it was last queued.
     visits: Table<Block, (u32, u32)>,
+    queue: BinaryHeap<Reverse<u32>>,
+    /// The values that this run has computed.
+    computed: Vec<Value>,
+    /// Room for what one edge carries.
+    carried: Vec<Value>,
     run: u32,
     round: u32,
     steps: usize,
@@ -50,8 +55,6 @@ struct Detour<'a> {
     at_join: Option<Vec<Value>>,
     /// What the phis get at the head of the loop around the branch, if the lane comes back to it.
     at_head: Option<Vec<Value>>,
-    queue: BinaryHeap<Reverse<u32>>,
-    computed: Vec<Value>,
     again: bool,
 }
 
@@ -63,21 +66,15 @@ impl<'a> Idler<'a> {
     pub fn new(program: &'a Program, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
         let (blocks, values) = (program.blocks.len(), program.value_count());
         let loops = Loops::new(blocks, cfg, dominators);
-        let mut uses = Table::filled(values, RangeInclusive::new(u32::MAX, 0));
-        for &block in &cfg.order {
-            let (data, position) = (&program.blocks[block], loops.position(block));
-            let on_edges = data.terminator.edges().iter().flat_map(|edge| &edge.args);
-            let args = data.insts.iter().flat_map(|&value| program.args(value)).chain(on_edges);
-            for arg in args.copied().chain(data.terminator.condition()) {
-                uses[arg] = position.min(*uses[arg].start())..=position.max(*uses[arg].end());
-            }
-        }
         let mut idler = Self {
             program,
             cfg,
             dominators,
             loops,
-            uses,
+            uses: OnceCell::new(),
+            queue: BinaryHeap::with_capacity(16),
+            computed: Vec::with_capacity(values),
+            carried: Vec::with_capacity(32),
             harmless: Table::filled(blocks, false),
             values: Table::filled(values, (0, UNKNOWN)),
             visits: Table::filled(blocks, (0, 0)),
@@ -93,6 +90,24 @@ impl<'a> Idler<'a> {
             }
         }
         idler
+    }
+
+    /// Whether `block` leads to no detour, or to one that is harmless whatever came before.
+    pub fn is_harmless(&self, block: Block) -> bool {
+        let condition = self.program.blocks[block].terminator.condition();
+        self.harmless[block] || condition.is_none_or(|condition| self.program.op_of(condition) != Op::Any)
+    }
+
+    fn find_uses(&self) -> Table<Value, (u32, u32)> {
+        let mut uses = Table::filled(self.program.value_count(), (u32::MAX, 0));
+        for &block in &self.cfg.order {
+            let (data, position) = (&self.program.blocks[block], self.loops.position(block));
+            let mut note = |arg: Value| uses[arg] = (position.min(uses[arg].0), position.max(uses[arg].1));
+            data.insts.iter().for_each(|&value| self.program.for_each_arg(value, &mut note));
+            data.terminator.edges().iter().for_each(|edge| edge.args.iter().copied().for_each(&mut note));
+            data.terminator.condition().into_iter().for_each(note);
+        }
+        uses
     }
 
     /// Proves the detour at `branch` harmless for a lane that has made no other before.
@@ -120,10 +135,8 @@ impl<'a> Idler<'a> {
         let facts = implications(self.program, resolve(mask), false, resolve);
         let mut proof = Ok(());
         for join in join.into_iter().flatten() {
-            let (queue, computed) = Default::default();
             let facts = facts.clone();
-            let detour =
-                Detour { branch, join, facts, alone, at_join: None, at_head: None, queue, computed, again: false };
+            let detour = Detour { branch, join, facts, alone, at_join: None, at_head: None, again: false };
             proof = self.follow(detour, edges);
             if proof.is_ok() {
                 break;
@@ -146,9 +159,9 @@ impl<'a> Idler<'a> {
                 idler.arrive(detour, head, at_head.iter().copied());
                 Ok(())
             })?;
-            let span = self.loops.span(head);
-            for &value in &detour.computed {
-                let escapes = *self.uses[value].start() < span.start || *self.uses[value].end() >= span.end;
+            let (span, uses) = (self.loops.span(head), self.uses.get_or_init(|| self.find_uses()));
+            for &value in &self.computed {
+                let escapes = uses[value].0 < span.start || uses[value].1 >= span.end;
                 let home = self.program.inst(value).block;
                 if escapes
                     && self.dominators.dominates(home, detour.join)
@@ -164,12 +177,13 @@ impl<'a> Idler<'a> {
     /// Visits the blocks that `start` leads to, until nothing changes.
     fn settle(&mut self, detour: &mut Detour<'_>, start: impl Fn(&mut Self, &mut Detour<'_>) -> Proof) -> Proof {
         self.run += 1;
-        detour.computed.clear();
+        self.computed.clear();
+        self.queue.clear();
         loop {
             self.round += 1;
             start(self, detour)?;
             detour.again = false;
-            while let Some(Reverse(rank)) = detour.queue.pop() {
+            while let Some(Reverse(rank)) = self.queue.pop() {
                 self.visit(detour, self.cfg.order[rank as usize])?;
             }
             if !detour.again {
@@ -189,6 +203,7 @@ impl<'a> Idler<'a> {
         fact(value).or_else(negated).map_or(value, truth)
     }
 
+    #[inline]
     fn read(&self, detour: &Detour<'_>, value: Value) -> Value {
         match self.values[value] {
             (run, now) if run == self.run => now,
@@ -203,10 +218,11 @@ impl<'a> Idler<'a> {
     }
 
     /// Says whether that changed what was known.
-    fn write(&mut self, detour: &mut Detour<'_>, value: Value, now: Value) -> bool {
+    #[inline]
+    fn write(&mut self, value: Value, now: Value) -> bool {
         let (run, earlier) = self.values[value];
         if run != self.run {
-            detour.computed.push(value);
+            self.computed.push(value);
         }
         self.values[value] = (self.run, if run == self.run { meet(earlier, now) } else { now });
         self.values[value] != (run, earlier)
@@ -224,9 +240,12 @@ impl<'a> Idler<'a> {
                 Op::And | Op::Or | Op::Xor | Op::Not | Op::Select
                     if op == Op::Select || program.ty(value) == Type::Bool =>
                 {
-                    let known: [Value; 3] =
-                        std::array::from_fn(|at| args.get(at).map_or(UNKNOWN, |&arg| self.read(detour, arg)));
-                    reduce(op, &known[..args.len()]).unwrap_or(UNKNOWN)
+                    match *args {
+                        [a, b, c] => reduce(Op::Select, &[a, b, c].map(|arg| self.read(detour, arg))),
+                        [a, b] => reduce(op, &[self.read(detour, a), self.read(detour, b)]),
+                        _ => reduce(Op::Not, &[self.read(detour, args[0])]),
+                    }
+                    .unwrap_or(UNKNOWN)
                 }
                 Op::Any if self.read(detour, args[0]) == Value::TRUE => Value::TRUE,
                 _ => match op.class() {
@@ -240,7 +259,7 @@ impl<'a> Idler<'a> {
                     _ => UNKNOWN,
                 },
             };
-            self.write(detour, value, now);
+            self.write(value, now);
         }
 
         let edges = match &data.terminator {
@@ -263,7 +282,15 @@ impl<'a> Idler<'a> {
     }
 
     fn take(&mut self, detour: &mut Detour<'_>, from: Block, edge: &Edge) -> Proof {
-        let values: Vec<Value> = edge.args.iter().map(|&arg| self.read(detour, arg)).collect();
+        let mut values = std::mem::take(&mut self.carried);
+        values.clear();
+        values.extend(edge.args.iter().map(|&arg| self.read(detour, arg)));
+        let proof = self.carry(detour, from, edge, &values);
+        self.carried = values;
+        proof
+    }
+
+    fn carry(&mut self, detour: &mut Detour<'_>, from: Block, edge: &Edge, values: &[Value]) -> Proof {
         let is_around = self.cfg.rank(edge.to) <= self.cfg.rank(from) && self.loops.contains(edge.to, detour.branch);
         let waiting = if edge.to == detour.join {
             &mut detour.at_join
@@ -272,12 +299,12 @@ impl<'a> Idler<'a> {
         } else if is_around && self.visits[edge.to].0 != self.run {
             &mut detour.at_head
         } else {
-            self.arrive(detour, edge.to, values.into_iter());
+            self.arrive(detour, edge.to, values.iter().copied());
             return Ok(());
         };
         match waiting {
-            Some(earlier) => earlier.iter_mut().zip(values).for_each(|(earlier, now)| *earlier = meet(*earlier, now)),
-            None => *waiting = Some(values),
+            Some(earlier) => earlier.iter_mut().zip(values).for_each(|(earlier, &now)| *earlier = meet(*earlier, now)),
+            None => *waiting = Some(values.to_vec()),
         }
         Ok(())
     }
@@ -285,10 +312,10 @@ impl<'a> Idler<'a> {
     fn arrive(&mut self, detour: &mut Detour<'_>, block: Block, values: impl Iterator<Item = Value>) {
         let mut changed = false;
         for (&phi, value) in self.program.blocks[block].phis.iter().zip(values) {
-            changed |= self.write(detour, phi, value);
+            changed |= self.write(phi, value);
         }
         if std::mem::replace(&mut self.visits[block], (self.run, self.round)).1 != self.round {
-            detour.queue.push(Reverse(self.cfg.rank(block)));
+            self.queue.push(Reverse(self.cfg.rank(block)));
         } else {
             // Only a back edge can reach a block that this round has left behind.
             detour.again |= changed && self.cfg.is_loop_head(block);

@@ -9,27 +9,31 @@
 use super::idle::Idler;
 use super::uniformity::Uniformity;
 use crate::Stage;
-use crate::ir::{Block, Cfg, Dominators, Op, Program, Table, Value};
+use crate::ir::{Block, Cfg, Dominators, Kind, Op, Program, Table, Value};
 use crate::passes::propagate::Propagation;
 
-/// The first reason found why the lanes might not be independent.
-pub fn obstacle(
+/// The first reason found why the lanes might not be independent. Most proofs have no need to call `alone`.
+pub fn obstacle<'a, 'p: 'a>(
     program: &Program,
     cfg: &Cfg,
     dominators: &Dominators,
     uniformity: &Uniformity,
-    alone: &mut Propagation<'_>,
+    alone: impl FnOnce() -> &'a mut Propagation<'p>,
 ) -> Option<&'static str> {
     let is_compute = program.interface.stage == Stage::Compute;
-    let looks_around =
-        |value: Value| matches!(program.op_of(value), Op::Any | Op::ReadFirst | Op::QuadSwizzle(_) | Op::QuadAny);
-    if !program.instructions().any(looks_around) {
+    let others =
+        program.may_have([Kind::ReadFirst]) || is_compute && program.may_have([Kind::QuadSwizzle, Kind::QuadAny]);
+    if !others && !program.may_have([Kind::Any]) {
         return None;
     }
     let used_as_data = used_as_data(program, cfg);
     let mut idler = Idler::new(program, cfg, dominators);
+    let is_data = |value: Value| program.op_of(value) == Op::Any && used_as_data[value];
+    if !others && cfg.order.iter().all(|&block| idler.is_harmless(block)) && !program.instructions().any(is_data) {
+        return None;
+    }
     let mut obstacle = None;
-    alone.walk(program, |alone, block| {
+    alone().walk(program, |alone, block| {
         if obstacle.is_some() {
             return;
         }
@@ -47,6 +51,7 @@ pub fn obstacle(
             });
         if let Some(condition) = program.blocks[block].terminator.condition()
             && let Some([mask]) = program.matching(condition, Op::Any)
+            && !idler.is_harmless(block)
             && !lane.speaks_for_wave(mask, Value::TRUE, 4)
         {
             obstacle = obstacle.or_else(|| idler.detour(block, alone).err());
@@ -59,10 +64,8 @@ pub fn obstacle(
 fn used_as_data(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
     let mut used = Table::filled(program.value_count(), false);
     for data in cfg.order.iter().map(|&block| &program.blocks[block]) {
-        let on_edges = data.terminator.edges().iter().flat_map(|edge| &edge.args);
-        for &arg in data.insts.iter().flat_map(|&value| program.args(value)).chain(on_edges) {
-            used[arg] = true;
-        }
+        data.insts.iter().for_each(|&value| program.for_each_arg(value, |arg| used[arg] = true));
+        data.terminator.edges().iter().for_each(|edge| edge.args.iter().for_each(|&arg| used[arg] = true));
     }
     used
 }
@@ -70,7 +73,7 @@ fn used_as_data(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
 /// A lane that has come to `block` by the way that it takes alone.
 struct Lane<'a> {
     program: &'a Program,
-    uniformity: &'a Uniformity,
+    uniformity: &'a Uniformity<'a>,
     alone: &'a Propagation<'a>,
     block: Block,
 }
@@ -82,7 +85,7 @@ impl Lane<'_> {
 
     /// Whether this lane is in `mask` if any lane of `among` is. This lane is one of `among`.
     fn speaks_for_wave(&self, mask: Value, among: Value, depth: u32) -> bool {
-        if self.uniformity.is_uniform_under(mask, among) || self.is_in(mask) {
+        if self.is_in(mask) || self.uniformity.is_uniform_under(mask, among) {
             return true;
         }
         let Some(depth) = depth.checked_sub(1) else { return false };

@@ -19,7 +19,7 @@ use self::uniformity::Uniformity;
 use super::dead::remove_dead_code;
 use super::propagate::{Company, Propagation};
 use crate::error::{Error, Result};
-use crate::ir::{Cfg, Dominators, Interface, Op, Program, Value, sources_of};
+use crate::ir::{Cfg, Dominators, Interface, Kind, Op, Program, Value, sources_of};
 use crate::{Feature, Lowering, Stage, Target};
 
 /// The lowering that was picked, and why.
@@ -55,10 +55,11 @@ pub fn lower_waves(mut program: Program, target: &Target, exact: bool) -> Result
     let uniformity = Uniformity::new(&program, &cfg);
     let stage = program.interface.stage;
     let has_quads = stage == Stage::Pixel && program.instructions().any(|value| program.needs_quad(value));
-    let counts_lanes = program.instructions().any(|value| uniformity.counts_lanes(&program, value));
+    let counts_lanes = uniformity.counts_lanes();
     let hazards = if stage == Stage::Compute { hazards::find(&program, &cfg, &uniformity) } else { vec![] };
 
-    let mut alone = Propagation::solve(&program, &cfg, &dominators, Company::Alone);
+    let solve = |program: &Program| Propagation::solve(program, &cfg, &dominators, Company::Alone);
+    let mut alone = None;
     let obstacle = if exact {
         Some("exact waves were asked for")
     } else if counts_lanes {
@@ -66,16 +67,18 @@ pub fn lower_waves(mut program: Program, target: &Target, exact: bool) -> Result
     } else if !hazards.is_empty() {
         Some("lanes may exchange data through memory with no barrier")
     } else if stage == Stage::Compute || has_quads {
-        independence::obstacle(&program, &cfg, &dominators, &uniformity, &mut alone)
+        independence::obstacle(&program, &cfg, &dominators, &uniformity, || alone.insert(solve(&program)))
     } else {
         None
     };
 
     let Some(reason) = obstacle else {
         if stage == Stage::Pixel && forget_helpers(&mut program, &cfg) {
-            alone = Propagation::solve(&program, &cfg, &dominators, Company::Alone);
+            alone = None;
         }
-        alone.apply(&mut program);
+        if program.may_have([Kind::Any, Kind::QuadAny, Kind::ReadFirst, Kind::LaneExists]) {
+            alone.unwrap_or_else(|| solve(&program)).apply(&mut program);
+        }
         let reason = "no lane depends on the others of its wave";
         return Ok((program, Choice { lowering: Lowering::PerLane, reason }));
     };
@@ -102,15 +105,21 @@ fn subgroup_size(target: &Target, wave_size: u32) -> Result<u32> {
 /// device drops their writes anyway. That frees the code after the last derivative of its exec tests.
 /// Says whether it did.
 fn forget_helpers(program: &mut Program, cfg: &Cfg) -> bool {
-    let values: Vec<Value> = program.instructions().collect();
-    let watched = sources_of(program, cfg, values.iter().copied().filter(|&value| program.needs_quad(value)));
-    let has_atomics = values.iter().any(|&value| matches!(program.op_of(value), Op::Atomic(..) | Op::ImageAtomic(..)));
-    let tests: Vec<Value> = values.into_iter().filter(|&value| program.op_of(value) == Op::IsLive).collect();
-    if has_atomics || tests.iter().any(|&test| watched[test]) {
+    if !program.may_have([Kind::IsLive]) {
+        return false;
+    }
+    let tests: Vec<Value> = program.instructions().filter(|&value| program.op_of(value) == Op::IsLive).collect();
+    let is_atomic = |value: Value| matches!(program.op_of(value), Op::Atomic(..) | Op::ImageAtomic(..));
+    if tests.is_empty() || program.may_have([Kind::Atomic, Kind::ImageAtomic]) && program.instructions().any(is_atomic)
+    {
+        return false;
+    }
+    let watched = sources_of(program, cfg, program.instructions().filter(|&value| program.needs_quad(value)));
+    if tests.iter().any(|&test| watched[test]) {
         return false;
     }
     for &test in &tests {
-        program.replace(test, Op::LaneExists, []);
+        program.replace_op(test, Op::LaneExists);
     }
-    !tests.is_empty()
+    true
 }

@@ -3,16 +3,56 @@
 //! Control flow is the same for the whole wave, so a phi differs between lanes only if one of the
 //! values that it merges does.
 
-use crate::ir::{Builtin, Cfg, Class, Io, MemoryDecl, Op, Program, Table, Value};
+use std::cell::OnceCell;
+
+use crate::ir::{Builtin, Cfg, Class, Io, Kind, MemoryDecl, Op, Program, Table, Value};
 
 /// Rounds after which all phis of loops are taken to vary.
 const PATIENCE: usize = 12;
 
-/// For each value, a mask whose lanes all agree on it: `TRUE` for all lanes, `FALSE` if none is known.
-pub struct Uniformity(Table<Value, Value>);
+/// It is worked out when it is first asked for, which for many programs is never.
+pub struct Uniformity<'a> {
+    program: &'a Program,
+    cfg: &'a Cfg,
+    masks: OnceCell<Masks>,
+}
 
-impl Uniformity {
-    pub fn new(program: &Program, cfg: &Cfg) -> Self {
+impl<'a> Uniformity<'a> {
+    pub fn new(program: &'a Program, cfg: &'a Cfg) -> Self {
+        Self { program, cfg, masks: OnceCell::new() }
+    }
+
+    #[inline]
+    fn mask(&self, value: Value) -> Value {
+        self.masks.get_or_init(|| Masks::new(self.program, self.cfg)).0[value]
+    }
+
+    #[inline]
+    pub fn is_uniform(&self, value: Value) -> bool {
+        self.mask(value) == Value::TRUE
+    }
+
+    /// Whether the lanes where `mask` is true agree on `value`.
+    pub fn is_uniform_under(&self, value: Value, mask: Value) -> bool {
+        self.is_uniform(value) || self.mask(value) == mask && mask != Value::FALSE
+    }
+
+    /// Whether an instruction shows which lane holds what, so that even an idle lane matters.
+    pub fn counts_lanes(&self) -> bool {
+        let program = self.program;
+        let counts = |value: Value| {
+            matches!(program.op_of(value), Op::Ballot(_) | Op::ReadLane | Op::Shuffle)
+                && !self.is_uniform(program.args(value)[0])
+        };
+        program.may_have([Kind::Ballot, Kind::ReadLane, Kind::Shuffle]) && program.instructions().any(counts)
+    }
+}
+
+/// For each value, a mask whose lanes all agree on it: `TRUE` for all lanes, `FALSE` if none is known.
+struct Masks(Table<Value, Value>);
+
+impl Masks {
+    fn new(program: &Program, cfg: &Cfg) -> Self {
         let mut this = Self(Table::filled(program.value_count(), Value::TRUE));
         for round in 0.. {
             let mut changed = false;
@@ -43,23 +83,11 @@ impl Uniformity {
     }
 
     #[inline]
-    pub fn is_uniform(&self, value: Value) -> bool {
+    fn is_uniform(&self, value: Value) -> bool {
         self.0[value] == Value::TRUE
     }
 
-    /// Whether the lanes where `mask` is true agree on `value`.
-    pub fn is_uniform_under(&self, value: Value, mask: Value) -> bool {
-        self.is_uniform(value) || self.0[value] == mask && mask != Value::FALSE
-    }
-
-    /// Whether an instruction shows which lane holds what, so that even an idle lane matters.
-    pub fn counts_lanes(&self, program: &Program, value: Value) -> bool {
-        match (program.op_of(value), program.args(value)) {
-            (Op::Ballot(_) | Op::ReadLane | Op::Shuffle, &[arg, ..]) => !self.is_uniform(arg),
-            _ => false,
-        }
-    }
-
+    #[inline(always)]
     fn evaluate(&self, program: &Program, value: Value) -> Value {
         let (op, args) = (program.op_of(value), program.args(value));
         let common = |args: &[Value], start: Value| {
@@ -83,6 +111,7 @@ impl Uniformity {
                 under(args[0], &args[1..])
             }
             _ => match op.class() {
+                Class::Pure if args.first().is_some_and(|&first| self.0[first] == Value::FALSE) => Value::FALSE,
                 Class::Pure => common(args, Value::TRUE),
                 Class::Barrier => Value::TRUE,
                 _ => Value::FALSE,

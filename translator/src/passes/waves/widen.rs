@@ -54,11 +54,12 @@ pub fn widen(
         uniformity,
         group,
         rows,
-        b: Builder::new(interface, old.value_count() * rows / 2),
+        b: Builder::new(interface, old.value_count() * rows.min(4)),
         ranges: Ranges::default(),
-        starts: Table::filled(old.value_count(), 0),
-        copies: vec![Value::NONE],
+        runs: Table::filled(old.value_count(), None),
+        copies: Vec::with_capacity(old.value_count() * rows.min(4)),
     };
+    wide.b.reserve_blocks(old.blocks.len());
 
     // Blocks keep their handles.
     for _ in 1..old.blocks.len() {
@@ -67,16 +68,21 @@ pub fn widen(
     for &block in &cfg.order {
         wide.b.switch_to(block);
         let data = &old.blocks[block];
+        wide.b.reserve(data.insts.len() * rows);
         for &phi in &data.phis {
-            let copies: Lanes = (0..wide.width(phi)).map(|_| wide.b.phi(block, old.ty(phi))).collect();
-            wide.define(phi, &copies);
+            wide.define_each(phi, |wide, _| wide.b.phi(block, old.ty(phi)));
         }
         for &value in &data.insts {
-            if hazards.binary_search(&value).is_ok() {
+            let class = old.op_of(value).class();
+            if class != Class::Pure && hazards.binary_search(&value).is_ok() {
                 wide.b.op(Op::SubgroupBarrier, []);
             }
-            let copies = wide.instruction(value);
-            wide.define(value, &copies);
+            if class == Class::Wave {
+                let copies = wide.wave_operation(value);
+                wide.define_each(value, |_, row| copies[row]);
+            } else {
+                wide.define_each(value, |wide, row| wide.in_row(value, row));
+            }
         }
         let terminator = wide.terminator(block);
         wide.b.terminate(terminator);
@@ -86,14 +92,14 @@ pub fn widen(
 
 struct Widener<'a> {
     old: &'a Program,
-    uniformity: &'a Uniformity,
+    uniformity: &'a Uniformity<'a>,
     group: Group,
     /// The number of lanes that an invocation carries.
     rows: usize,
     b: Builder,
     ranges: Ranges,
-    /// Where each value's run in `copies` starts. It is 0 for constants, and for values that are dead.
-    starts: Table<Value, u32>,
+    /// Where each value's run in `copies` starts, and whether it has one for each row.
+    runs: Table<Value, Option<(u32, bool)>>,
     copies: Vec<Value>,
 }
 
@@ -102,16 +108,31 @@ impl Widener<'_> {
         if self.uniformity.is_uniform(value) { 1 } else { self.rows }
     }
 
-    fn define(&mut self, value: Value, copies: &[Value]) {
-        self.starts[value] = self.copies.len() as u32;
-        self.copies.extend(copies);
+    /// Gives `value` a copy for each row, or one for them all.
+    #[inline(always)]
+    fn define_each(&mut self, value: Value, mut copy: impl FnMut(&mut Self, usize) -> Value) {
+        let (start, width) = (self.copies.len(), self.width(value));
+        self.copies.extend(std::iter::repeat_n(Value::NONE, width));
+        for row in 0..width {
+            self.copies[start + row] = copy(self, row);
+        }
+        self.runs[value] = Some((start as u32, width > 1));
     }
 
+    #[inline(always)]
     fn copy(&mut self, value: Value, row: usize) -> Value {
-        match self.starts[value] as usize {
-            0 => self.b.bits(self.old.ty(value), self.old.constant(value).unwrap_or(0)),
-            start => self.copies[start + row % self.width(value)],
+        match self.runs[value] {
+            Some((start, varies)) => self.copies[start as usize + if varies { row } else { 0 }],
+            None => self.copy_constant(value),
         }
+    }
+
+    #[cold]
+    fn copy_constant(&mut self, value: Value) -> Value {
+        let copy = self.b.bits(self.old.ty(value), self.old.constant(value).unwrap_or(0));
+        self.runs[value] = Some((self.copies.len() as u32, false));
+        self.copies.push(copy);
+        copy
     }
 
     fn all_rows(&mut self, value: Value) -> Lanes {
@@ -121,9 +142,9 @@ impl Widener<'_> {
     fn terminator(&mut self, block: Block) -> Terminator {
         let old = self.old;
         let mut edge = |edge: &Edge| {
-            let mut args = SmallVec::new();
+            let mut args = SmallVec::with_capacity(edge.args.len() * self.rows);
             for (&phi, &arg) in old.blocks[edge.to].phis.iter().zip(&edge.args) {
-                args.extend((0..self.width(phi)).map(|row| self.copy(arg, row)));
+                (0..self.width(phi)).for_each(|row| args.push(self.copy(arg, row)));
             }
             Edge { to: edge.to, args }
         };
@@ -137,11 +158,8 @@ impl Widener<'_> {
         }
     }
 
-    fn instruction(&mut self, value: Value) -> Lanes {
+    fn wave_operation(&mut self, value: Value) -> Lanes {
         let (group, op, args) = (self.group, self.old.op_of(value), self.old.args(value));
-        if op.class() != Class::Wave {
-            return (0..self.width(value)).map(|row| self.in_row(value, row)).collect();
-        }
         let first = self.all_rows(args[0]);
         let result = match op {
             Op::Ballot(_) if self.uniformity.is_uniform(args[0]) => self.b.op(Op::Select, (first[0], -1, 0)),
@@ -203,7 +221,9 @@ impl Widener<'_> {
     fn in_row(&mut self, value: Value, row: usize) -> Value {
         let (old, ty) = (self.old, self.old.ty(value));
         let mut op = old.op_of(value);
-        let args: SmallVec<[Value; 10]> = old.args(value).iter().map(|&arg| self.copy(arg, row)).collect();
+        let mut args = [Value::NONE; 10];
+        let args = &mut args[..old.args(value).len()];
+        args.iter_mut().zip(old.args(value)).for_each(|(copy, &arg)| *copy = self.copy(arg, row));
         let is_compute = matches!(self.group, Group::Subgroup(_));
         // In a graphics stage, only the first row was launched.
         let exists = is_compute || row == 0;
@@ -237,6 +257,6 @@ impl Widener<'_> {
         {
             *memory = Memory::new(memory.index() + row * old.interface.memories.len());
         }
-        self.b.emit(op, ty, &args)
+        self.b.emit(op, ty, args)
     }
 }

@@ -19,6 +19,7 @@ pub(crate) fn decode(code: &[u32]) -> Result<Instruction> {
     let mut decoder = Decoder { info: opcode.info(), encoding, words, length };
     // Each arm builds its own result, which spares the common ones a copy of the largest.
     match encoding {
+        Vop1 | Vop2 if opcode.is_on_words() => decoder.finish(code, Decoder::valu_on_words, Operands::Valu),
         Vop1 | Vop2 | Vopc => decoder.finish(code, |decoder| decoder.valu(false), Operands::Valu),
         Vop3 => decoder.finish(code, |decoder| decoder.valu(true), Operands::Valu),
         Sop1 | Sop2 | Sopc | Sopk | Sopp => decoder.finish(code, Decoder::salu, Operands::Salu),
@@ -47,8 +48,32 @@ fn present(code: &[u32], length: u8) -> Words<'_> {
 }
 
 /// The encoding, the opcode field, and the length in words without a literal.
-fn classify(word: u32) -> Option<(Encoding, u32, u8)> {
-    let (encoding, low, width, length) = match word >> 23 {
+#[inline(always)]
+pub(super) fn classify(word: u32) -> Option<(Encoding, u32, u8)> {
+    static LAYOUTS: [Option<Layout>; 512] = {
+        let (mut layouts, mut top) = ([None; 512], 0);
+        while top < layouts.len() {
+            layouts[top] = layout(top);
+            top += 1;
+        }
+        layouts
+    };
+    let Layout { encoding, length, low, mask } = LAYOUTS[word as usize >> 23]?;
+    Some((encoding, word >> low & u32::from(mask), length))
+}
+
+#[derive(Clone, Copy)]
+struct Layout {
+    encoding: Encoding,
+    length: u8,
+    /// Where the opcode field lies.
+    low: u8,
+    mask: u16,
+}
+
+/// The layout of a word with these nine top bits.
+const fn layout(top: usize) -> Option<Layout> {
+    let (encoding, low, width, length) = match top {
         0x000..=0x0f7 => (Encoding::Vop2, 25, 6, 1),
         0x0f8..=0x0fb => (Encoding::Vopc, 17, 8, 1),
         0x0fc..=0x0ff => (Encoding::Vop1, 9, 8, 1),
@@ -68,7 +93,7 @@ fn classify(word: u32) -> Option<(Encoding, u32, u8)> {
         0x1f0..=0x1f7 => (Encoding::Exp, 0, 0, 2),
         _ => return None,
     };
-    Some((encoding, word >> low & ((1 << width) - 1), length))
+    Some(Layout { encoding, length, low, mask: (1 << width) - 1 })
 }
 
 /// The error completes a sentence that begins with the instruction.
@@ -76,7 +101,7 @@ type Decoded<T> = std::result::Result<T, &'static str>;
 
 /// The values of source codes 240 to 247.
 pub(super) const INLINE_FLOATS: [f32; 8] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0];
-const LITERAL: u32 = 255;
+pub(super) const LITERAL: u32 = 255;
 const FIRST_VGPR: u32 = 256;
 
 struct Decoder {
@@ -101,6 +126,7 @@ impl Decoder {
         self.field(bit, 1) != 0
     }
 
+    #[inline(always)]
     fn finish<T>(
         &mut self,
         code: &[u32],
@@ -124,6 +150,7 @@ impl Decoder {
         Ok(self.words[1])
     }
 
+    #[inline(always)]
     fn source(&mut self, code: u32, ty: Type) -> Decoded<Source> {
         let wide = ty.dwords() > 1;
         let integer = |value: i32| Source::Constant(if wide { i64::from(value) as u64 } else { (value as u32).into() });
@@ -154,6 +181,11 @@ impl Decoder {
             FIRST_VGPR.. => Source::Vgprs(vgprs(code - FIRST_VGPR, ty.dwords())?),
             _ => return Err("has a reserved operand code"),
         })
+    }
+
+    #[inline(never)]
+    fn rare_source(&mut self, code: u32, ty: Type) -> Decoded<Source> {
+        self.source(code, ty)
     }
 
     fn salu(&mut self) -> Decoded<Salu> {
@@ -223,6 +255,16 @@ impl Decoder {
         Ok(Valu { dst, sdst, src, abs, neg, omod, clamp, long })
     }
 
+    /// What [`Self::valu`] comes to for the short form of an opcode [on words](Opcode::is_on_words).
+    #[inline(always)]
+    fn valu_on_words(&mut self) -> Decoded<Valu> {
+        let [dst, second] = [17, 9].map(|low| Vgprs { first: self.byte(low, 8), count: 1 });
+        let given = |at: usize, vgprs| if at < self.info.sources.len() { Source::Vgprs(vgprs) } else { Source::None };
+        let (second, third) = (given(1, second), given(2, dst));
+        let src = [self.vector_source(self.field(0, 9), Some(&Type::B32))?, second, third, Source::None];
+        Ok(Valu { dst, sdst: Sgprs::default(), src, abs: 0, neg: 0, omod: 0, clamp: false, long: false })
+    }
+
     /// Most operands of most shaders are single VGPRs.
     #[inline(always)]
     fn vector_source(&mut self, code: u32, ty: Option<&Type>) -> Decoded<Source> {
@@ -231,7 +273,8 @@ impl Decoder {
             Some(Type::B32 | Type::I32 | Type::U32 | Type::F32) if code >= FIRST_VGPR => {
                 Ok(Source::Vgprs(Vgprs { first: code as u8, count: 1 }))
             }
-            Some(&ty) => self.source(code, ty),
+            Some(Type::B32 | Type::I32 | Type::U32 | Type::F32) => self.source(code, Type::B32),
+            Some(&ty) => self.rare_source(code, ty),
         }
     }
 

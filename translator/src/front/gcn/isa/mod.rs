@@ -10,6 +10,7 @@ mod opcode;
 mod print;
 #[cfg(test)]
 mod samples;
+mod skim;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -17,4 +18,5 @@ mod tests;
 pub(crate) use decode::decode;
 pub(crate) use instruction::*;
 pub(crate) use opcode::*;
+pub(crate) use skim::{Skimmed, skim};
 pub(crate) use table::Opcode;

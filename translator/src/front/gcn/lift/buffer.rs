@@ -84,6 +84,9 @@ impl Lifter<'_> {
     }
 
     fn flag(&mut self, word: Value, bit: u32) -> Value {
+        if let Some(bits) = self.b.constant(word) {
+            return self.b.literal(bits >> bit & 1 != 0);
+        }
         let field = self.field(word, bit, 1);
         self.b.op(Op::INe, (field, 0))
     }

@@ -152,16 +152,29 @@ impl<'a> Lifter<'a> {
     fn lift_instructions(&mut self, block: &Block, code: &[u32]) -> Result<Option<Opcode>> {
         let (mut done, mut last) = (0, None);
         while done < code.len() {
-            let place = block.place.after(done);
-            let instruction = decode(&code[done..]).map_err(|error| error.at(place))?;
-            self.lift_instruction(&instruction).map_err(|error| error.at(place))?;
-            done += instruction.words().len();
-            last = Some(instruction.opcode);
+            let at_place = |error: crate::Error| error.at(block.place.after(done));
+            let (opcode, length) = match decode(&code[done..]) {
+                Ok(ref instruction) => {
+                    self.lift_instruction(instruction).map_err(at_place)?;
+                    (instruction.opcode, instruction.words().len())
+                }
+                Err(error) => return Err(at_place(error)),
+            };
+            (last, done) = (Some(opcode), done + length);
         }
         Ok(last)
     }
 
+    #[inline(always)]
     fn lift_instruction(&mut self, instruction: &Instruction) -> Result<()> {
+        match &instruction.operands {
+            Operands::Valu(valu) if self.lift_plain_valu(instruction.opcode, valu) => Ok(()),
+            _ => self.lift_any_instruction(instruction),
+        }
+    }
+
+    #[inline(never)]
+    fn lift_any_instruction(&mut self, instruction: &Instruction) -> Result<()> {
         match instruction.opcode.family() {
             Family::Refused(_) => return instruction.check_supported(),
             Family::Hint if matches!(instruction.operands, Operands::Buffer(_)) => {

@@ -33,11 +33,21 @@ pub(super) struct State {
     pub masks: Pairs,
     /// SCC, if this block has set it.
     scc: Option<Scc<Value>>,
+    /// A pair's mask that is not yet computed, as most carries never are.
+    carry: Option<Carry>,
     /// What the active lanes have written to each VGPR, or `NONE`.
     unmerged: [Value; VGPRS],
     written: Vec<u8>,
     /// What `v_writelane_b32` last put in a register's lane.
     spills: FxHashMap<(u8, u8), Variable>,
+}
+
+#[derive(Clone, Copy)]
+struct Carry {
+    pair: u8,
+    exec: Value,
+    sum: Value,
+    addend: Value,
 }
 
 impl State {
@@ -46,7 +56,9 @@ impl State {
         let first = b.variables(Type::I32, Sgprs::COUNT + VGPRS);
         b.variables(Type::Bool, PAIRS + 1);
         let kept = kept | 1 << EXEC | 1 << (Sgprs::VCC.first / 2);
-        let unkept_masks = (0..PAIRS).filter(|pair| kept >> pair & 1 == 0).map(|pair| 3 << (2 * pair)).sum();
+        let unkept_masks = std::iter::successors(Some(kept), |rest| Some(rest & rest.wrapping_sub(1)))
+            .take_while(|&rest| rest != 0)
+            .fold(u128::MAX, |unkept, rest| unkept & !(3 << (2 * rest.trailing_zeros())));
         Self {
             first,
             stale_numbers: 0,
@@ -54,6 +66,7 @@ impl State {
             unkept_masks,
             masks: 0,
             scc: None,
+            carry: None,
             unmerged: [Value::NONE; VGPRS],
             written: Vec::with_capacity(VGPRS),
             spills: FxHashMap::default(),
@@ -191,7 +204,32 @@ impl Lifter<'_> {
         if self.state.stale_halves(pair) != 0 {
             self.refresh_mask(pair);
         }
+        self.mask_view(pair)
+    }
+
+    /// The mask that a pair was last given, though its numbers may be newer.
+    #[inline]
+    fn mask_view(&mut self, pair: u8) -> Value {
+        if self.state.carry.is_some_and(|carry| carry.pair == pair) {
+            self.compute_carry();
+        }
         self.b.read(self.state.mask(pair))
+    }
+
+    #[inline(never)]
+    fn compute_carry(&mut self) {
+        let Some(Carry { pair, exec, sum, addend }) = self.state.carry.take() else { return };
+        let carries = self.b.op(Op::ULt, [sum, addend]);
+        let mask = self.b.op(Op::And, [exec, carries]);
+        self.b.write(self.state.mask(pair), mask);
+    }
+
+    /// Sets a pair to the active lanes in which adding to `addend` wrapped round to `sum`.
+    pub(super) fn set_carry(&mut self, registers: Sgprs, sum: Value, addend: Value) {
+        let (pair, exec) = (registers.first / 2, self.exec());
+        self.set_mask(registers, Value::FALSE);
+        self.compute_carry();
+        self.state.carry = Some(Carry { pair, exec, sum, addend });
     }
 
     fn refresh_mask(&mut self, pair: u8) {
@@ -212,6 +250,7 @@ impl Lifter<'_> {
 
     /// Gives a pair that was just written as numbers the mask that they stand for.
     pub(super) fn add_mask_view(&mut self, first: u8, mask: Value) {
+        self.state.carry.take_if(|carry| carry.pair == first / 2);
         self.b.write(self.state.mask(first / 2), mask);
         self.state.stale_masks &= !(3 << first);
     }
@@ -235,7 +274,7 @@ impl Lifter<'_> {
 
     fn refresh_numbers(&mut self, pair: u8) {
         self.state.stale_numbers &= !(1 << pair);
-        let mask = self.b.read(self.state.mask(pair));
+        let mask = self.mask_view(pair);
         for half in 0..2 {
             let word = match mask {
                 Value::FALSE => Value::ZERO,
@@ -277,7 +316,7 @@ impl Lifter<'_> {
     }
 
     /// A VGPR, which is right only in the active lanes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn vgpr(&mut self, register: u8) -> Value {
         self.state.unmerged[usize::from(register)].present().unwrap_or_else(|| self.b.read(self.state.vgpr(register)))
     }
@@ -317,11 +356,18 @@ impl Lifter<'_> {
     }
 
     fn merge_vgprs(&mut self) {
-        for index in 0..self.state.written.len() {
-            let register = self.state.written[index];
-            let merged = self.vgpr_in_all_lanes(register);
-            self.b.write(self.state.vgpr(register), merged);
-            self.state.unmerged[usize::from(register)] = Value::NONE;
+        if self.state.written.is_empty() {
+            return;
+        }
+        let exec = self.exec();
+        for &register in &self.state.written {
+            let mut merged = std::mem::replace(&mut self.state.unmerged[usize::from(register)], Value::NONE);
+            let variable = self.state.vgpr(register);
+            if exec != Value::TRUE {
+                let old = self.b.read(variable);
+                merged = self.b.op(Op::Select, [exec, merged, old]);
+            }
+            self.b.write(variable, merged);
         }
         self.state.written.clear();
     }

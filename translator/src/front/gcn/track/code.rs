@@ -11,17 +11,34 @@ use crate::error::{Error, Result};
 use crate::gcn::GuestMemory;
 use crate::gcn::body::MAX_INSTRUCTIONS;
 use crate::gcn::draw::{address_of, read_words};
-use crate::gcn::isa::{Family, Instruction, Opcode, Operands, When, decode};
+use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Skimmed, When, decode, skim};
 
 /// Code that direct branches connect. Offsets count dwords from its entry.
 pub(super) struct Routine {
     pub address: u64,
-    pub instructions: Vec<Instruction>,
+    pub instructions: Vec<Listed>,
+    pub decoded: Vec<Instruction>,
     pub words: Vec<u32>,
     /// In the order of their addresses.
     pub blocks: Vec<CodeBlock>,
     pub has_images: bool,
     pub reads_lanes: bool,
+}
+
+/// An instruction of a routine.
+#[derive(Clone, Copy)]
+pub(super) struct Listed {
+    pub length: u8,
+    pub form: Form,
+    /// Its place in [`Routine::decoded`]; or, if it is skimmed, in [`Routine::words`].
+    pub at: u32,
+}
+
+/// Most instructions matter little to the tracker, and so are only skimmed.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Decoded,
+    Skimmed { sets_vcc: bool },
 }
 
 #[derive(Clone)]
@@ -58,17 +75,19 @@ pub(super) enum Flow {
 impl Routine {
     /// `budget` is how many more instructions the shader may have.
     pub fn read(address: u64, memory: &dyn GuestMemory, budget: usize) -> Result<Self> {
-        let (instructions, words) = (Vec::with_capacity(256), Vec::with_capacity(512));
+        let (instructions, words) = (Vec::with_capacity(512), Vec::with_capacity(1024));
         let mut routine = Self {
             address,
             instructions,
+            decoded: Vec::with_capacity(128),
             words,
-            blocks: Vec::with_capacity(16),
+            blocks: Vec::with_capacity(32),
             has_images: false,
             reads_lanes: false,
         };
         let mut reader = Reader::new(address, memory);
-        let mut targets = vec![0];
+        let mut targets = Vec::with_capacity(64);
+        targets.push(0);
         let mut followed = 0;
         while let Some(&target) = targets.get(followed) {
             followed += 1;
@@ -88,6 +107,14 @@ impl Routine {
         Ok(routine)
     }
 
+    /// The instruction at a place in [`Self::instructions`]. It fails only for one that was skimmed.
+    pub fn instruction(&self, index: usize) -> Result<Instruction> {
+        match self.instructions[index] {
+            Listed { form: Form::Decoded, at, .. } => Ok(self.decoded[at as usize]),
+            Listed { at, .. } => decode(&self.words[at as usize..]),
+        }
+    }
+
     /// The block that starts at `offset`, which must be 0 or one that a [`Flow`] leads to.
     pub fn block_at(&self, offset: i64) -> usize {
         self.blocks.partition_point(|block| block.offset < offset)
@@ -99,22 +126,28 @@ impl Routine {
         let mut next = offset;
         let flow = loop {
             let (window, available) = reader.window(next);
-            let Ok(instruction) = decode(&window[..available]) else {
-                self.words.extend(&window[..available]);
-                break if available == 0 { Flow::Unmapped } else { Flow::End };
+            let (listed, flow) = match skim(window[0]) {
+                Some(Skimmed { length, sets_vcc }) if usize::from(length) <= available => {
+                    (Listed { length, form: Form::Skimmed { sets_vcc }, at: self.words.len() as u32 }, None)
+                }
+                _ => match self.decode(&window[..available], next) {
+                    Some(found) => found,
+                    None => {
+                        self.words.extend(&window[..available]);
+                        break if available == 0 { Flow::Unmapped } else { Flow::End };
+                    }
+                },
             };
             if self.instructions.len() >= budget {
                 return Err(Error::too_large("instructions", MAX_INSTRUCTIONS));
             }
-            self.has_images |= matches!(instruction.operands, Operands::Image(_));
-            self.reads_lanes |= matches!(instruction.opcode, Opcode::VReadfirstlaneB32 | Opcode::VReadlaneB32);
-            self.instructions.push(instruction);
+            self.instructions.push(listed);
             self.words.push(window[0]);
-            if instruction.words().len() == 2 {
+            if listed.length == 2 {
                 self.words.push(window[1]);
             }
-            next += instruction.words().len() as i64;
-            if let Some(flow) = flow_after(&instruction, next) {
+            next += i64::from(listed.length);
+            if let Some(flow) = flow {
                 break flow;
             }
             if !reader.visit(next) {
@@ -123,6 +156,18 @@ impl Routine {
         };
         let (instructions, words) = (first_instruction..self.instructions.len(), first_word..self.words.len());
         Ok(CodeBlock { offset, instructions, words, flow })
+    }
+
+    /// Keeps the instruction at `offset`, and says how it ends a block, if it does.
+    #[inline(never)]
+    fn decode(&mut self, code: &[u32], offset: i64) -> Option<(Listed, Option<Flow>)> {
+        let Ok(instruction) = &decode(code) else { return None };
+        self.has_images |= matches!(instruction.operands, Operands::Image(_));
+        self.reads_lanes |= matches!(instruction.opcode, Opcode::VReadfirstlaneB32 | Opcode::VReadlaneB32);
+        let listed =
+            Listed { length: instruction.words().len() as u8, form: Form::Decoded, at: self.decoded.len() as u32 };
+        self.decoded.push(*instruction);
+        Some((listed, flow_after(instruction, offset + i64::from(listed.length))))
     }
 
     /// Starts a block at each of the sorted `targets`.
@@ -135,7 +180,7 @@ impl Routine {
             let end = rest.end() + i64::from(matches!(rest.flow, Flow::Unmapped));
             for &target in inside.iter().take_while(|&&target| target < end) {
                 while offset < target && instruction < rest.instructions.end {
-                    offset += self.instructions[instruction].words().len() as i64;
+                    offset += i64::from(self.instructions[instruction].length);
                     instruction += 1;
                 }
                 // A target in the middle of an instruction was decoded by itself.
@@ -181,9 +226,11 @@ struct Chunk {
     words: [u32; CHUNK_WORDS],
     loaded: u64,
     visited: u64,
+    /// How many words the next read tries for.
+    stride: usize,
 }
 
-/// Reads code a chunk at a time, and a word at a time where a region ends inside a chunk.
+/// Reads code a chunk at a time, and in ever smaller pieces where a region ends inside a chunk.
 struct Reader<'a> {
     memory: &'a dyn GuestMemory,
     origin: u64,
@@ -195,7 +242,13 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(origin: u64, memory: &'a dyn GuestMemory) -> Self {
-        Self { memory, origin, chunks: Vec::with_capacity(8), by_number: FxHashMap::default(), recent: (u64::MAX, 0) }
+        Self {
+            memory,
+            origin,
+            chunks: Vec::with_capacity(16),
+            by_number: FxHashMap::with_capacity_and_hasher(14, Default::default()),
+            recent: (u64::MAX, 0),
+        }
     }
 
     /// The chunk that holds the word at `offset`, and the word's place in it.
@@ -214,7 +267,12 @@ impl<'a> Reader<'a> {
         let index = *self.by_number.entry(number).or_insert_with(|| {
             let mut words = [0; CHUNK_WORDS];
             let whole = read_words(self.memory, number * CHUNK_WORDS as u64 * 4, &mut words);
-            self.chunks.push(Chunk { words, loaded: if whole { u64::MAX } else { 0 }, visited: 0 });
+            self.chunks.push(Chunk {
+                words,
+                loaded: if whole { u64::MAX } else { 0 },
+                visited: 0,
+                stride: CHUNK_WORDS / 2,
+            });
             self.chunks.len() - 1
         });
         self.recent = (number, index);
@@ -232,8 +290,17 @@ impl<'a> Reader<'a> {
     fn word(&mut self, offset: i64) -> Option<u32> {
         let (memory, address) = (self.memory, address_of(self.origin, offset));
         let (chunk, place) = self.locate(offset);
-        if chunk.loaded >> place & 1 == 0 {
-            read_words(memory, address, &mut chunk.words[place..=place]).then(|| chunk.loaded |= 1 << place)?;
+        while chunk.loaded >> place & 1 == 0 {
+            let mut words = [0; CHUNK_WORDS / 2];
+            let words = &mut words[..chunk.stride.min(CHUNK_WORDS - place)];
+            if read_words(memory, address, words) {
+                // A word that was read before stays as it was decoded.
+                let count = words.len().min((chunk.loaded >> place).trailing_zeros() as usize);
+                chunk.words[place..][..count].copy_from_slice(&words[..count]);
+                chunk.loaded |= ((1 << count) - 1) << place;
+            } else {
+                chunk.stride = Some(words.len() / 2).filter(|&half| half > 0)?;
+            }
         }
         Some(chunk.words[place])
     }
@@ -242,9 +309,14 @@ impl<'a> Reader<'a> {
     #[inline]
     fn window(&mut self, offset: i64) -> ([u32; 2], usize) {
         let (chunk, place) = self.locate(offset);
-        if let (u64::MAX, Some(&words)) = (chunk.loaded, chunk.words[place..].first_chunk()) {
-            return (words, 2);
+        match chunk.words[place..].first_chunk() {
+            Some(&words) if chunk.loaded >> place & 3 == 3 => (words, 2),
+            _ => self.window_at_edge(offset),
         }
+    }
+
+    #[cold]
+    fn window_at_edge(&mut self, offset: i64) -> ([u32; 2], usize) {
         let Some(first) = self.word(offset) else { return ([0; 2], 0) };
         self.word(offset + 1).map_or(([first, 0], 1), |second| ([first, second], 2))
     }

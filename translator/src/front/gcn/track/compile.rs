@@ -34,14 +34,15 @@ pub(super) struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     pub fn new(shader: &Shader<'_>, memory: &'a dyn GuestMemory) -> Self {
-        let mut words = vec![0; GIVEN_SLOTS];
+        let mut words = Vec::with_capacity(128);
+        words.resize(GIVEN_SLOTS, 0);
         draw::start(&mut words, shader);
         Self {
             exprs: Exprs::new(),
-            steps: Vec::new(),
+            steps: Vec::with_capacity(16),
             slots: GIVEN_SLOTS,
-            checks: Vec::new(),
-            reads: Vec::new(),
+            checks: Vec::with_capacity(8),
+            reads: Vec::with_capacity(16),
             memory,
             compiled: Vec::new(),
             words,
@@ -51,14 +52,18 @@ impl<'a> Compiler<'a> {
     }
 
     /// The slot that will hold a fixed expression.
+    #[inline]
     pub fn slot(&mut self, id: Id) -> Slot {
-        self.compiled.resize(self.exprs.len(), None);
-        if let Some(slot) = self.compiled[id.index()] {
-            return slot;
+        self.compiled.get(id.index()).copied().flatten().unwrap_or_else(|| self.compile(id))
+    }
+
+    fn compile(&mut self, id: Id) -> Slot {
+        if self.compiled.len() < self.exprs.len() {
+            self.compiled.resize(self.exprs.len() + 32, None);
         }
         let Expr { kind, args } = self.exprs[id];
         let step = match kind {
-            Kind::Given(slot) => return slot,
+            Kind::Given(slot) => return *self.compiled[id.index()].insert(slot),
             Kind::Const(bits @ 1..) => Step::Const(bits),
             Kind::Apply(op) => Step::Apply(op, [0, 1, 2].map(|index| self.slot(args[index]))),
             Kind::Word(offset) => {
@@ -67,7 +72,7 @@ impl<'a> Compiler<'a> {
                 let buffer = matches!(kind, Kind::Origin { buffer: true, .. });
                 Step::Load { origin: Origin { buffer, base: [low, high, records], offset: start }, offset, count: 1 }
             }
-            _ => return ZERO_SLOT,
+            _ => return *self.compiled[id.index()].insert(ZERO_SLOT),
         };
         self.append(step);
         self.compiled[id.index()] = Some(self.slots as Slot - 1);

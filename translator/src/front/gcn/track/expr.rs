@@ -4,9 +4,10 @@
 //! address and guest memory. Any other *varies*, and keeps just enough of its form for descriptors
 //! to be traced through it.
 
-use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::error::{Error, Result};
 use crate::gcn::draw::{self, Slot};
@@ -28,6 +29,12 @@ impl Id {
     pub fn index(self) -> usize {
         self.0 as usize
     }
+
+    /// It has no branch, so that it compares many at a time.
+    #[inline]
+    pub fn all_equal<const N: usize>(a: &[Self; N], b: &[Self; N]) -> bool {
+        a.iter().zip(b).fold(0, |differences, (a, b)| differences | a.0 ^ b.0) == 0
+    }
 }
 
 /// An instruction with a site: its node, and its place among that node's sites.
@@ -37,7 +44,7 @@ pub(super) struct SiteId {
     pub ordinal: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Const(u32),
     /// User data, or half of the shader's address.
@@ -68,11 +75,34 @@ pub(super) enum Kind {
 }
 
 /// Arguments that the kind does not use are [`Id::ZERO`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Expr {
     pub kind: Kind,
     pub args: [Id; 4],
 }
+
+impl Kind {
+    /// A number that tells it from every other. The tracker applies only operations that have no fields.
+    #[inline(always)]
+    fn code(self) -> u64 {
+        let (variant, node, rest): (u8, u16, u32) = match self {
+            Self::Const(bits) => (0, 0, bits),
+            Self::Given(slot) => (1, 0, slot),
+            Self::Apply(op) => (2, 0, op.kind() as u32),
+            Self::Origin { buffer, load: None } => (3, 0, buffer.into()),
+            Self::Origin { buffer, load: Some(site) } => (4 + u8::from(buffer), site.node, site.ordinal),
+            Self::Word(offset) => (6, 0, offset),
+            Self::Phi { node, register } => (7, node, register.into()),
+            Self::Condition { node, instruction } => (8, node, instruction),
+            Self::FromLanes => (9, 0, 0),
+            Self::Unknown => (10, 0, 0),
+        };
+        u64::from(variant) << 48 | u64::from(node) << 32 | u64::from(rest)
+    }
+}
+
+/// An expression in few words, for hashing and comparing.
+type Key = (u64, u64, u64);
 
 struct Row {
     expr: Expr,
@@ -82,7 +112,7 @@ struct Row {
 
 pub(super) struct Exprs {
     rows: Vec<Row>,
-    ids: FxHashMap<Expr, Id>,
+    ids: HashTable<(Key, Id)>,
     work: usize,
 }
 
@@ -96,7 +126,7 @@ impl std::ops::Index<Id> for Exprs {
 
 impl Exprs {
     pub fn new() -> Self {
-        let ids = FxHashMap::with_capacity_and_hasher(200, Default::default());
+        let ids = HashTable::with_capacity(200);
         let mut exprs = Self { rows: Vec::with_capacity(200), ids, work: 0 };
         for (kind, fixed) in [(Kind::Const(0), true), (Kind::Unknown, false)] {
             exprs.rows.push(Row { expr: Expr { kind, args: [Id::ZERO; 4] }, depth: 0, fixed });
@@ -126,8 +156,9 @@ impl Exprs {
         if let Kind::Const(bits) = self[id].kind { Some(bits) } else { None }
     }
 
+    #[inline(never)]
     pub fn constant(&mut self, bits: u32) -> Id {
-        if bits == 0 { Id::ZERO } else { self.leaf(Kind::Const(bits)) }
+        if bits == 0 { Id::ZERO } else { self.intern(Expr { kind: Kind::Const(bits), args: [Id::ZERO; 4] }) }
     }
 
     pub fn leaf(&mut self, kind: Kind) -> Id {
@@ -179,12 +210,20 @@ impl Exprs {
         }
     }
 
+    #[inline(always)]
     fn intern(&mut self, expr: Expr) -> Id {
         self.work += 1;
-        let entry = match self.ids.entry(expr) {
-            Entry::Occupied(entry) => return *entry.get(),
-            Entry::Vacant(entry) => entry,
-        };
+        let [a, b, c, d] = expr.args.map(|arg| u64::from(arg.0));
+        let key = (expr.kind.code(), a | b << 32, c | d << 32);
+        let hash = FxBuildHasher.hash_one(key);
+        match self.ids.find(hash, |known| known.0 == key) {
+            Some(&(_, id)) => id,
+            None => self.add(&expr, key, hash),
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, &expr: &Expr, key: Key, hash: u64) -> Id {
         let (mut depth, mut fixed) =
             (0, !matches!(expr.kind, Kind::Phi { .. } | Kind::Condition { .. } | Kind::FromLanes));
         for arg in expr.args.iter().map(|arg| &self.rows[arg.index()]) {
@@ -194,7 +233,9 @@ impl Exprs {
             return Id::UNKNOWN;
         }
         self.rows.push(Row { expr, depth, fixed });
-        *entry.insert(Id(self.rows.len() as u32 - 1))
+        let id = Id(self.rows.len() as u32 - 1);
+        self.ids.insert_unique(hash, (key, id), |known| FxBuildHasher.hash_one(known.0));
+        id
     }
 
     /// Rewrites `ids`, putting what `replace` gives in the place of each varying part that it answers for.
@@ -204,7 +245,10 @@ impl Exprs {
         ids: [Id; N],
         mut replace: impl FnMut(&mut Self, Id) -> Option<Id>,
     ) -> [Id; N] {
-        let mut done = FxHashMap::default();
+        if self.all_fixed(&ids) {
+            return ids;
+        }
+        let mut done = FxHashMap::with_capacity_and_hasher(28, FxBuildHasher);
         ids.map(|id| self.rewrite(id, &mut replace, &mut done))
     }
 

@@ -83,7 +83,7 @@ impl<'a> Graph<'a> {
         let mut graph = Self {
             compiler,
             routines: Vec::new(),
-            nodes: Vec::new(),
+            nodes: Vec::with_capacity(32),
             touched: Touched::default(),
             memory,
             routine_at: FxHashMap::default(),
@@ -127,7 +127,8 @@ impl<'a> Graph<'a> {
     pub fn place(&self, node: usize, instruction: usize) -> Place {
         let (routine, block) = (self.nodes[node].routine, self.block(node));
         let before = &self.routines[routine].0.instructions[block.instructions.start..instruction];
-        Place { routine: routine as u32, offset: block.offset }.after(before.iter().map(|it| it.words().len()).sum())
+        Place { routine: routine as u32, offset: block.offset }
+            .after(before.iter().map(|it| usize::from(it.length)).sum())
     }
 
     /// The routine at an address, which is read if it is new.
@@ -213,7 +214,7 @@ impl<'a> Graph<'a> {
             scc: None,
             target: [Id::UNKNOWN; 2],
         };
-        block.instructions.clone().for_each(|at| machine.run(&routine.instructions[at], at));
+        machine.run_block(routine, block);
         machine.scc();
         let target = machine.target;
         self.compiler.exprs.spend(block.instructions.len() + after.spills.len())?;
@@ -225,7 +226,7 @@ impl<'a> Graph<'a> {
         }
         if matches!(block.flow, Flow::Computed | Flow::Call) && !self.compiler.exprs.all_fixed(&target) {
             let last = block.instructions.end - 1;
-            let error = routine.instructions[last].unsupported("its target is known only at run time");
+            let error = routine.instruction(last)?.unsupported("its target is known only at run time");
             return Err(error.at(self.place(index, last)));
         }
         if first_visit {

@@ -43,17 +43,22 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(user_data: Vec<Id>, has_scratch: bool) -> Self {
-        let draw_data =
-            Entry { kind: ResourceKind::DrawData, access: Access { read: true, write: false }, recipe: Recipe::Host };
+    pub fn new(user_data: impl Iterator<Item = Id>, has_scratch: bool) -> Self {
+        let (mut entries, mut draw_data) = (Vec::with_capacity(12), Vec::with_capacity(128));
+        draw_data.extend(user_data);
+        entries.push(Entry {
+            kind: ResourceKind::DrawData,
+            access: Access { read: true, write: false },
+            recipe: Recipe::Host,
+        });
         Self {
-            entries: vec![draw_data],
-            draw_data: user_data,
+            entries,
+            draw_data,
             needs_map: false,
             has_scratch,
             buffers: FxHashMap::default(),
             bound_buffers: 0,
-            runs: FxHashMap::default(),
+            runs: FxHashMap::with_capacity_and_hasher(14, Default::default()),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Runs one block's instructions on expressions, and notes what each site is given.
 
+use super::code::{CodeBlock, Form, Routine};
 use super::expr::{Exprs, Id, Kind, SiteId};
 use crate::Access;
 use crate::gcn::isa::{
@@ -15,11 +16,17 @@ const LANES: u16 = 64;
 const ALL_LANES: u16 = LANES;
 
 /// The scalar registers and SCC, and what is known of VGPRs: mostly lanes that hold spilled registers.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub(super) struct State {
     pub registers: [Id; REGISTERS],
     /// Sorted by their numbers, which follow those of the registers.
     pub spills: Vec<(u16, Id)>,
+}
+
+impl PartialEq for State {
+    fn eq(&self, other: &Self) -> bool {
+        Id::all_equal(&self.registers, &other.registers) && self.spills == other.spills
+    }
 }
 
 impl State {
@@ -56,11 +63,23 @@ impl State {
                 _ => exprs.leaf(phi),
             };
         };
-        for (register, (own, &other)) in (0..).zip(self.registers.iter_mut().zip(&other.registers)) {
-            if *own != other {
-                join(register, own, other);
+        // Few registers differ, and those lie together.
+        const RUN: usize = 16;
+        let ((own_runs, own_rest), (other_runs, other_rest)) =
+            (self.registers.as_chunks_mut::<RUN>(), other.registers.as_chunks::<RUN>());
+        let mut join_run = |first: usize, own: &mut [Id], other: &[Id]| {
+            for (register, (own, &other)) in (first as u16..).zip(own.iter_mut().zip(other)) {
+                if *own != other {
+                    join(register, own, other);
+                }
+            }
+        };
+        for (run, (own, other)) in own_runs.iter_mut().zip(other_runs).enumerate() {
+            if !Id::all_equal(own, other) {
+                join_run(run * RUN, own, other);
             }
         }
+        join_run(REGISTERS / RUN * RUN, own_rest, other_rest);
         self.spills.retain_mut(|(register, own)| {
             other
                 .get(*register)
@@ -195,9 +214,24 @@ impl ScalarUnit for Machine<'_> {
 }
 
 impl Machine<'_> {
+    pub fn run_block(&mut self, routine: &Routine, block: &CodeBlock) {
+        for (index, listed) in block.instructions.clone().zip(&routine.instructions[block.instructions.clone()]) {
+            self.pc.1 += i64::from(listed.length);
+            match listed.form {
+                Form::Decoded => self.run(&routine.decoded[listed.at as usize], index),
+                Form::Skimmed { .. } if self.follows_vgprs || !self.state.spills.is_empty() => {
+                    // If its operands are wrong, translation will refuse it.
+                    routine.instruction(index).iter().for_each(|instruction| self.run(instruction, index));
+                }
+                Form::Skimmed { sets_vcc: true } => self.forget(Sgprs::VCC),
+                Form::Skimmed { sets_vcc: false } => {}
+            }
+        }
+    }
+
     /// `index` is the instruction's place in its routine.
-    pub fn run(&mut self, instruction: &Instruction, index: usize) {
-        self.pc.1 += instruction.words().len() as i64;
+    #[inline(never)]
+    fn run(&mut self, instruction: &Instruction, index: usize) {
         let opcode = instruction.opcode;
         match &instruction.operands {
             Operands::Valu(valu) => self.valu(opcode, valu, index),
@@ -260,6 +294,7 @@ impl Machine<'_> {
         self.forget_spills(vgprs.first.into(), u16::from(vgprs.count) + u16::from(status));
     }
 
+    #[inline(always)]
     fn forget_spills(&mut self, first: u16, count: u16) {
         if !self.state.spills.is_empty() {
             let [start, end] = [first, first + count]

@@ -16,7 +16,7 @@ mod trace;
 use std::ops::Range;
 
 use self::compile::Compiler;
-use self::expr::{Id, Kind};
+use self::expr::{Exprs, Id, Kind};
 use self::flow::Graph;
 use self::images::{Binder, Images};
 pub(super) use self::layout::Entry;
@@ -48,14 +48,15 @@ pub(super) fn track(shader: &Shader<'_>, registers: &Registers, memory: &dyn Gue
     let order = graph.order();
     let settings = registers.program(shader.stage);
     let user_data = (0..settings.user_sgprs).map(|index| graph.compiler.exprs.leaf(Kind::Given(USER_SLOT + index)));
-    let mut layout = Layout::new(user_data.collect(), settings.scratch);
+    let mut layout = Layout::new(user_data, settings.scratch);
 
-    let mut sites = bind_descriptors(&mut graph, &order, &mut layout)?;
+    let uses = uses(&graph, &order);
+    let mut sites = bind_descriptors(&mut graph, &order, &uses, &mut layout)?;
     let mut plan = Plan::default();
     let (blocks, mut dependencies) = gather_code(&mut graph, &order, &mut plan);
     // The steps so far are all that the checks need.
     (plan.checked_steps, plan.checked_slots) = graph.compiler.seal();
-    place_loaded_words(&mut graph, &order, &mut layout, &mut sites)?;
+    place_loaded_words(&mut graph.compiler.exprs, &uses, &mut layout, &mut sites)?;
 
     if layout.needs_map || graph.touched.pointers {
         layout.add(ResourceKind::MemoryMap, Access { read: true, write: false }, Recipe::Host)?;
@@ -72,13 +73,19 @@ pub(super) fn track(shader: &Shader<'_>, registers: &Registers, memory: &dyn Gue
     Ok(Tracked { blocks, sites, entries: layout.entries, touched, plan, dependencies })
 }
 
-fn uses<'g>(graph: &'g Graph<'_>, order: &'g [usize]) -> Vec<(usize, Use)> {
-    order.iter().flat_map(|&node| graph.nodes[node].uses.iter().map(move |&usage| (node, usage))).collect()
+fn uses(graph: &Graph<'_>, order: &[usize]) -> Vec<(usize, Use)> {
+    let mut uses = Vec::with_capacity(order.iter().map(|&node| graph.nodes[node].uses.len()).sum());
+    order.iter().for_each(|&node| uses.extend(graph.nodes[node].uses.iter().map(|&usage| (node, usage))));
+    uses
 }
 
 /// Makes every site. Those whose results may go in the draw data are left as [`Site::Dynamic`].
-fn bind_descriptors(graph: &mut Graph<'_>, order: &[usize], layout: &mut Layout) -> Result<Vec<Site>> {
-    let uses = uses(graph, order);
+fn bind_descriptors(
+    graph: &mut Graph<'_>,
+    order: &[usize],
+    uses: &[(usize, Use)],
+    layout: &mut Layout,
+) -> Result<Vec<Site>> {
     let (mut first_sites, mut count) = (vec![0; graph.nodes.len()], 0);
     for &node in order {
         first_sites[node] = count;
@@ -87,14 +94,14 @@ fn bind_descriptors(graph: &mut Graph<'_>, order: &[usize], layout: &mut Layout)
 
     // Loads must know of all stores, so every image is traced before any is bound.
     let (mut images, mut traces) = (Images::default(), Vec::new());
-    for &(node, usage) in &uses {
+    for &(node, usage) in uses {
         if let Use::Image(usage) = usage {
             traces.push(trace_image(graph, node, usage, &mut images)?);
         }
     }
 
     let (mut sites, mut traces) = (Vec::with_capacity(uses.len()), traces.into_iter());
-    for (node, usage) in uses {
+    for &(node, usage) in uses {
         sites.push(match usage {
             Use::Buffer(usage) => layout.buffer(usage, &mut graph.compiler)?,
             Use::Lane { spilled: true } => Site::Spilled,
@@ -121,7 +128,7 @@ fn trace_image(
     usage: ImageUse,
     images: &mut Images,
 ) -> Result<(Instruction, Vec<Traced>)> {
-    let instruction = graph.routines[graph.nodes[node].routine].0.instructions[usage.instruction];
+    let instruction = graph.routines[graph.nodes[node].routine].0.instruction(usage.instruction)?;
     let found = trace(usage.descriptors, &mut graph.compiler.exprs, &graph.nodes)
         .map_err(|fault| instruction.unsupported(fault).at(graph.place(node, usage.instruction)))?;
     graph.compiler.exprs.spend(found.len())?;
@@ -132,8 +139,7 @@ fn trace_image(
 }
 
 /// Puts code addresses in the draw data, and then what is loaded from fixed addresses, while there is room.
-fn place_loaded_words(graph: &mut Graph<'_>, order: &[usize], layout: &mut Layout, sites: &mut [Site]) -> Result<()> {
-    let (uses, exprs) = (uses(graph, order), &mut graph.compiler.exprs);
+fn place_loaded_words(exprs: &mut Exprs, uses: &[(usize, Use)], layout: &mut Layout, sites: &mut [Site]) -> Result<()> {
     for ((_, usage), site) in uses.iter().zip(&mut *sites) {
         if let Use::Address(halves) = usage {
             if !exprs.all_fixed(halves) {
@@ -160,6 +166,7 @@ fn gather_code(graph: &mut Graph<'_>, order: &[usize], plan: &mut Plan) -> (Vec<
     by_address.sort_unstable_by_key(|&node| (graph.nodes[node].routine, graph.nodes[node].block));
     let (mut starts, mut ranges) = (vec![0; graph.nodes.len()], Vec::<Range<u64>>::new());
     let mut previous = None;
+    plan.code.reserve(graph.routines.iter().map(|(routine, _)| 4 * routine.words.len()).sum());
     for node in by_address {
         let (code, (routine, address)) = (graph.block(node).clone(), &graph.routines[graph.nodes[node].routine]);
         let identity = (graph.nodes[node].routine, graph.nodes[node].block);

@@ -95,9 +95,14 @@ fn add(b: &mut Builder, value: Value, addend: Value) -> Value {
     if addend == Value::ZERO { value } else { b.op(Op::IAdd, (value, addend)) }
 }
 
+#[inline]
+fn low_five_bits(b: &mut Builder, value: Value) -> Value {
+    if b.constant(value).is_some_and(|bits| bits < 32) { value } else { b.op(Op::And, (value, 31)) }
+}
+
 /// Only five bits of the count matter.
 pub(super) fn shift(b: &mut Builder, op: Op, value: Value, count: Value) -> Value {
-    let count = b.op(Op::And, (count, 31));
+    let count = low_five_bits(b, count);
     if count == Value::ZERO { value } else { b.op(op, (value, count)) }
 }
 
@@ -124,9 +129,11 @@ pub(super) fn funnel_shift_right(b: &mut Builder, high: Value, low: Value, count
 
 /// A field that runs past bit 31 ends there.
 fn extract_field(b: &mut Builder, op: Op, value: Value, offset: Value, width: Value) -> Value {
-    let [offset, width] = [offset, width].map(|source| b.op(Op::And, (source, 31)));
-    let room = b.op(Op::ISub, (32, offset));
-    let width = b.op(Op::UMin, (width, room));
+    let (offset, mut width) = (low_five_bits(b, offset), low_five_bits(b, width));
+    if b.constant(offset).zip(b.constant(width)).is_none_or(|(offset, width)| offset + width > 32) {
+        let room = b.op(Op::ISub, (32, offset));
+        width = b.op(Op::UMin, (width, room));
+    }
     b.op(op, (value, offset, width))
 }
 

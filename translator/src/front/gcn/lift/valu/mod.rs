@@ -31,6 +31,50 @@ fn words<const N: usize>(values: [Value; N]) -> Words {
 }
 
 impl Lifter<'_> {
+    /// A short way for the many instructions on dwords that need nothing done before or after. It gives `false`,
+    /// having written no register, for any other.
+    #[inline(always)]
+    pub(super) fn lift_plain_valu(&mut self, opcode: Opcode, valu: &Valu) -> bool {
+        let adds = opcode == Opcode::VAddI32 && valu.sdst != Sgprs::EXEC;
+        if !(opcode.is_on_words() || adds || matches!(opcode, Opcode::VMadmkF32 | Opcode::VMadakF32))
+            || valu.abs | valu.neg | valu.omod | u8::from(valu.clamp) != 0
+            || !self.mode.is_native(self.b.interface.denormals32)
+        {
+            return false;
+        }
+        let Some(x) = self.read_register_or_constant(&valu.src[0]) else { return false };
+        let Some(y) = self.read_register_or_constant(&valu.src[1]) else { return false };
+        let Some(z) = self.read_register_or_constant(&valu.src[2]) else { return false };
+        let (info, values, b) = (opcode.info(), [x, y, z, Value::ZERO], &mut *self.b);
+        let result = match (info.sources.first(), info.results.first()) {
+            _ if adds => {
+                let sum = b.op(Op::IAdd, (x, y));
+                self.set_carry(valu.sdst, sum, x);
+                Some(sum)
+            }
+            (Some(Type::F32), Some(Type::F32)) => {
+                float::compute(&mut Float::new(b, self.mode, Type::F32), opcode, values)
+            }
+            (Some(Type::F32), _) | (_, Some(Type::F32)) => convert::compute(b, self.mode, opcode, values),
+            _ => integer::compute(b, opcode, values),
+        };
+        let Some(result) = result else { return false };
+        self.cubes.note(opcode, [x, y, z], result);
+        self.set_vgpr(valu.dst.first, result);
+        true
+    }
+
+    #[inline(always)]
+    fn read_register_or_constant(&mut self, source: &Source) -> Option<Value> {
+        match *source {
+            Source::Vgprs(vgprs) => Some(self.vgpr(vgprs.first)),
+            Source::None => Some(Value::ZERO),
+            Source::Constant(bits) => Some(self.b.literal(bits as u32)),
+            Source::Sgprs(sgprs) => Some(self.sgpr(sgprs.first)),
+            _ => None,
+        }
+    }
+
     pub(super) fn lift_valu(&mut self, inst: &Instruction, valu: &Valu) -> Result<()> {
         let info = inst.opcode.info();
         let Some(&result_type) = info.results.first() else { return Ok(()) };
@@ -39,7 +83,6 @@ impl Lifter<'_> {
             return Err(inst.unsupported("the float mode asks for a rounding other than nearest even"));
         }
 
-        // Nearly all instructions are on dwords that need nothing done before or after.
         let native = mode.is_native(self.b.interface.denormals32);
         let is_plain = |ty| matches!(ty, Type::B32 | Type::I32 | Type::U32) || ty == Type::F32 && native;
         let mut sources = [words([]); 4];
