@@ -15,7 +15,7 @@ macro_rules! programs {
 }
 
 programs! {
-    bits buffer_atomics clip_distances compute_derivatives compute_quads constant_buffers conversions counters
+    bits buffer_atomics calls clip_distances compute_derivatives compute_quads constant_buffers conversions counters
     derivatives discard_and_depth doubles explicit_samples five_stages floats gathers geometry_adjacency
     geometry_instances geometry_streams group_shared half_functions halves handles_from_bindings heaps
     implicit_samples integers interpolation isolines local_arrays long_atomics long_bits long_texels longs loops matrices

@@ -16,6 +16,8 @@ fn each_refusal_names_its_cause() {
         ("shading_rate.ps", Unsupported, "SV_ShadingRate"),
         ("compute_level.cs", Unsupported, "CalculateLevelOfDetail in a compute shader"),
         ("quad_vote.ps", Unsupported, "after Shader Model 6.6 (dx.op.quadVote.i1)"),
+        ("deep_calls.cs", TooLarge, "more than 16 calls inside one another"),
+        ("many_calls.cs", TooLarge, "more than 1048576 instructions, operands and values in functions"),
         ("large_array.cs", TooLarge, "more than 65536 words of indexable temporaries and arrays"),
     ] {
         let error = translate(&file(&format!("refused/{name}.dxil")), &Target::default()).unwrap_err();

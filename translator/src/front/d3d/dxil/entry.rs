@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Shader;
-use super::bitcode::{Definition, Function, Id, Metadata, Module};
+use super::bitcode::{Function, Id, Metadata, Module};
 use crate::error::{Error, Result};
 use crate::front::d3d::layout::Layout;
 use crate::front::d3d::range::{Range, Shape};
@@ -52,8 +52,7 @@ impl<'a> Node<'a> {
     }
 
     fn function(self, position: usize) -> Option<&'a Function> {
-        let Definition::Function(body) = *self.module.definition(self.value(position)?) else { return None };
-        Some(&self.module.functions[body?])
+        self.module.body(self.value(position)?)
     }
 
     /// In a list of tags and values, the position of a tag's value.

@@ -118,9 +118,12 @@ opcodes! {
 
 impl Opcode {
     /// The intrinsic that an instruction calls, with the right number of operands. Gives `None` for
-    /// other instructions, and for LLVM's own intrinsics that do nothing.
+    /// other instructions, for the module's own functions, and for LLVM's intrinsics that do nothing.
     pub fn called<'a>(module: &Module, function: &'a Function, inst: &Instruction) -> Result<Option<(Self, &'a [Id])>> {
         let Operation::Call(callee, _) = inst.operation else { return Ok(None) };
+        if module.body(callee).is_some() {
+            return Ok(None);
+        }
         let name = module.name(callee);
         if !name.starts_with("dx.op.") {
             let is_idle = ["llvm.lifetime.", "llvm.dbg.", "llvm.donothing"].iter().any(|idle| name.starts_with(idle));

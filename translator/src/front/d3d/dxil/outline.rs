@@ -38,7 +38,7 @@ pub struct Outline<'a> {
 impl<'a> Outline<'a> {
     pub fn of(shader: &'a Shader) -> Result<Self> {
         let entry = Entry::of(shader)?;
-        let functions = [entry.function, entry.patch_function];
+        let mut functions: Vec<_> = [entry.function, entry.patch_function].into_iter().flatten().collect();
         let mut outline = Self {
             by_register: entry.ranges.iter().enumerate().map(|(position, range)| (range.register, position)).collect(),
             by_annotation: FxHashMap::default(),
@@ -48,11 +48,15 @@ impl<'a> Outline<'a> {
             reads_output_points: false,
             needs_quads: false,
         };
-        for function in functions.into_iter().flatten() {
+        let (module, mut called) = (&shader.module, FxHashSet::default());
+        while let Some(function) = functions.pop() {
             for position in Graph::of(function).order.iter().flat_map(|&block| function.blocks[block as usize].clone())
             {
-                let noted = outline.note(&shader.module, function, &function.instructions[position]);
-                noted.map_err(|error| blame(error, &shader.module, function, position))?;
+                let inst = &function.instructions[position];
+                outline.note(module, function, inst).map_err(|error| blame(error, module, function, position))?;
+                if let Operation::Call(callee, _) = inst.operation {
+                    functions.extend(module.body(callee).filter(|_| called.insert(callee)));
+                }
             }
         }
         Ok(outline)

@@ -40,7 +40,9 @@ impl Display for Module {
             }
         }
         for function in &self.functions {
-            writeln!(f, "define {}", self.name(function.id).escape_debug())?;
+            write!(f, "define {}", self.name(function.id).escape_debug())?;
+            function.values.clone().take(function.arguments).try_for_each(|argument| write!(f, " %{argument}"))?;
+            writeln!(f)?;
             for (block, positions) in function.blocks.iter().enumerate() {
                 writeln!(f, "b{block}:")?;
                 for position in positions.clone() {

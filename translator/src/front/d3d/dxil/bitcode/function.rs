@@ -7,6 +7,8 @@ use crate::error::{Error, Result};
 use crate::front::d3d::limits::MAX_INSTRUCTIONS;
 
 const ATTACHMENTS: u64 = 16;
+/// All five flags of a float operation. Those of an integer one share the lowest bits.
+const FAST_MATH: u64 = 0x1f;
 
 /// One instruction's record, while it is read.
 struct Record<'r, 'a> {
@@ -23,11 +25,12 @@ impl Reader<'_> {
         let first = self.module.values.len() as Id;
         let globals = self.locals.map_or(first, |(globals, _)| globals);
         self.locals = Some((globals, first));
-        for _ in 1..self.signature(ty)?.len() {
-            self.define(Definition::Other)?;
+        let arguments = self.signature(ty)?.len() - 1;
+        for _ in 0..arguments {
+            self.define(Definition::Result)?;
         }
         self.stream.enter(block)?;
-        let (mut function, mut fields) = (Function { id, ..Function::default() }, Vec::new());
+        let (mut function, mut fields) = (Function { id, arguments, ..Function::default() }, Vec::new());
         while let Some(entry) = self.stream.next(&mut fields)? {
             match entry {
                 Entry::Block(block) if block.id == CONSTANTS => self.constants(block)?,
@@ -47,6 +50,7 @@ impl Reader<'_> {
         if function.named_blocks.iter().any(|&block| block as usize >= function.blocks.len()) {
             return Err(damaged("a block is not defined"));
         }
+        function.values = first..self.module.values.len() as Id;
         self.module.functions.push(function);
         self.check_named()
     }
@@ -91,7 +95,7 @@ impl Record<'_, '_> {
         Ok(match code {
             2 => {
                 self.operands("tv")?;
-                Operation::Binary { operator: self.code()?, fast: self.fields.0.first().is_some_and(|f| f & 1 != 0) }
+                Operation::Binary { operator: self.code()?, fast: self.fields.0.first() == Some(&FAST_MATH) }
             }
             3 => {
                 self.operands("t")?;
@@ -138,6 +142,7 @@ impl Record<'_, '_> {
                 self.repeat("ab")?;
                 Operation::Switch
             }
+            10 if !self.fields.0.is_empty() => self.operands("t").map(|()| Operation::Return)?,
             // What is unreachable may as well return.
             10 | 15 => Operation::Return,
             6..=8 => return Err(Error::unsupported("an operation on vectors")),

@@ -85,9 +85,9 @@ pub enum Definition {
     Aggregate(Vec<Id>),
     /// A constant pointer: a base and its indices into a type. A cast has no indices.
     Address(Type, Vec<Id>),
-    /// An instruction's result.
+    /// An instruction's result, or an argument.
     Result,
-    /// An argument, or a constant that DXIL does not allow.
+    /// A constant that DXIL does not allow.
     Other,
 }
 
@@ -135,6 +135,7 @@ pub enum Operation {
     Branch,
     /// The first operand is compared with each other one, and the first block is the default.
     Switch,
+    /// The operand, if there is one, is the result.
     Return,
 }
 
@@ -151,6 +152,9 @@ pub struct Instruction {
 #[derive(Debug, Default)]
 pub struct Function {
     pub id: Id,
+    /// Its own values, which start with its arguments.
+    pub values: Range<Id>,
+    pub arguments: usize,
     pub instructions: Vec<Instruction>,
     /// Each block's instructions. The last, and no other, is a branch, a switch or a return.
     pub blocks: Vec<Range<usize>>,
@@ -161,6 +165,11 @@ pub struct Function {
 impl Function {
     pub fn operands(&self, inst: &Instruction) -> &[Id] {
         &self.operands[inst.operands.start as usize..inst.operands.end as usize]
+    }
+
+    /// A measure of the work that a pass over it takes.
+    pub fn size(&self) -> usize {
+        self.instructions.len() + self.operands.len() + self.values.len()
     }
 
     /// The blocks that a terminator leads to, or that a phi's operands come from.
@@ -187,9 +196,15 @@ impl Module {
         &self.values[id as usize]
     }
 
-    /// The name of a global or a function.
+    pub fn body(&self, function: Id) -> Option<&Function> {
+        let Definition::Function(position) = *self.definition(function) else { return None };
+        Some(&self.functions[position?])
+    }
+
+    /// The name of a global or a function, as the source has it.
     pub fn name(&self, id: Id) -> &str {
-        self.names.get(&id).map_or("", String::as_str)
+        let name = self.names.get(&id).map_or("", String::as_str);
+        name.strip_prefix("\u{1}?").and_then(|mangled| mangled.split('@').next()).unwrap_or(name)
     }
 
     /// The low 32 bits of a constant.

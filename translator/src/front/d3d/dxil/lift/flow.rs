@@ -1,4 +1,5 @@
-//! Blocks, branches, phis and selects. A phi is a variable that each predecessor writes.
+//! Calls, blocks, branches, phis and selects. A function is written out at each call, and a phi is a
+//! variable that each predecessor writes.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,9 @@ use crate::front::d3d::dxil::graph::Graph;
 use crate::front::d3d::dxil::text::blame;
 use crate::front::d3d::limits::check_operations;
 use crate::ir::{Block, Op, Value, Variable};
+
+const MAX_CALL_DEPTH: usize = 16;
+const MAX_INLINED: usize = 1 << 20;
 
 #[derive(Clone, Copy, Default)]
 pub struct Uses {
@@ -35,54 +39,74 @@ struct Slot {
 pub struct Frame {
     graph: Option<Graph>,
     block: u32,
-    /// One for each of the module's values.
+    /// The number of calls that it stands in.
+    depth: usize,
+    /// One for each of its values, from `first` on.
     slots: Vec<Slot>,
-    /// The phis that some predecessor has written: their kind, and a variable for each part.
+    first: Id,
+    /// The phis that some predecessor has written: their kind, and a variable for each part. The
+    /// function's own id stands for its result.
     phis: FxHashMap<Id, (Kind, SmallVec<[Variable; 1]>)>,
 }
 
 impl Frame {
-    fn new(function: &Function, values: usize) -> Self {
-        let mut slots = vec![Slot::default(); values];
+    fn new(function: &Function, depth: usize) -> Self {
+        let (slots, first) = (vec![Slot::default(); function.values.len()], function.values.start);
+        let mut frame = Self { graph: Some(Graph::of(function)), depth, slots, first, ..Self::default() };
         for inst in &function.instructions {
             let fields = if let Operation::Extract(field @ ..32) = inst.operation { 1 << field } else { u32::MAX };
-            for &operand in function.operands(inst) {
-                let uses = &mut slots[operand as usize].uses;
+            for operand in function.operands(inst).iter().filter(|operand| function.values.contains(operand)) {
+                let uses = &mut frame.own(*operand).uses;
                 *uses = Uses { count: uses.count + 1, fields: uses.fields | fields };
             }
         }
-        Self { graph: Some(Graph::of(function)), block: 0, slots, phis: FxHashMap::default() }
+        frame
+    }
+
+    /// `id` must be one of the function's values.
+    fn own(&mut self, id: Id) -> &mut Slot {
+        &mut self.slots[(id - self.first) as usize]
+    }
+
+    fn slot(&self, id: Id) -> Option<&Slot> {
+        self.slots.get(id.checked_sub(self.first)? as usize)
     }
 
     pub(super) fn uses(&self, id: Id) -> Uses {
-        self.slots[id as usize].uses
+        self.slot(id).map_or_else(Uses::default, |slot| slot.uses)
     }
 
-    /// An instruction's result.
+    /// An instruction's result, or an argument.
     pub(super) fn item(&self, id: Id) -> Result<&Item> {
-        match (&self.slots[id as usize].item, &self.graph) {
+        match (self.slot(id).and_then(|slot| slot.item.as_ref()), &self.graph) {
             (Some((home, item)), Some(graph)) if *home == self.block || graph.dominates(*home, self.block) => Ok(item),
             _ => Err(Error::invalid(format!("%{id} is not defined on every path to this use"))),
         }
     }
 
     pub(super) fn allow_fusing(&mut self, product: Id) {
-        let slot = &mut self.slots[product as usize];
+        let slot = self.own(product);
         slot.fusable = slot.uses.count == 1;
     }
 
     pub(super) fn is_fusable(&self, id: Id) -> bool {
-        self.slots[id as usize].fusable
+        self.slot(id).is_some_and(|slot| slot.fusable)
     }
 }
 
-/// For each block, the phis that it gives a value to, each with its type and that value.
-fn moves(function: &Function) -> Vec<Vec<(Id, Type, Id)>> {
+/// For each block, the phis that it gives a value to, each with that value.
+fn moves(function: &Function) -> Vec<Vec<(Id, Id)>> {
     let mut moves = vec![Vec::new(); function.blocks.len()];
-    for inst in &function.instructions {
-        if let (Operation::Phi(ty), Some(phi)) = (inst.operation, inst.result) {
-            for (&from, &value) in function.blocks_of(inst).iter().zip(function.operands(inst)) {
-                moves[from as usize].push((phi, ty, value));
+    for (block, positions) in function.blocks.iter().enumerate() {
+        for inst in &function.instructions[positions.clone()] {
+            match (inst.operation, inst.result, function.operands(inst)) {
+                (Operation::Phi(_), Some(phi), values) => {
+                    for (&from, &value) in function.blocks_of(inst).iter().zip(values) {
+                        moves[from as usize].push((phi, value));
+                    }
+                }
+                (Operation::Return, _, &[value]) => moves[block].push((function.id, value)),
+                _ => {}
             }
         }
     }
@@ -94,10 +118,40 @@ fn ambiguous() -> Error {
 }
 
 impl<'a> Lifter<'a> {
-    /// Writes a function, and stops in the block that all its returns lead to.
-    pub(super) fn function(&mut self, function: &'a Function) -> Result<()> {
-        self.frame = Frame::new(function, self.module.values.len());
+    pub(super) fn entry_point(&mut self, function: &'a Function) -> Result<()> {
+        self.frame = Frame::new(function, 0);
         self.declare_globals()?;
+        self.body(function)
+    }
+
+    /// Gives the call's result. This recurses, but only as deep as calls may nest.
+    pub(super) fn inline(&mut self, function: &'a Function, arguments: &[Id]) -> Result<Option<Item>> {
+        self.inlined += function.size();
+        if self.inlined > MAX_INLINED {
+            return Err(Error::too_large(
+                "instructions, operands and values in functions, counted at each call",
+                MAX_INLINED,
+            ));
+        }
+        if self.frame.depth == MAX_CALL_DEPTH {
+            return Err(Error::too_large("calls inside one another", MAX_CALL_DEPTH));
+        }
+        if arguments.len() != function.arguments {
+            return Err(wrong_type());
+        }
+        let mut frame = Frame::new(function, self.frame.depth + 1);
+        for (slot, &argument) in frame.slots.iter_mut().zip(arguments) {
+            slot.item = Some((0, self.item(argument)?.passed()?));
+        }
+        let caller = std::mem::replace(&mut self.frame, frame);
+        self.body(function)?;
+        let result = self.read_phi(function.id);
+        self.frame = caller;
+        result.map(Item::passed).transpose()
+    }
+
+    /// Writes the frame's function, and stops in the block that all its returns lead to.
+    fn body(&mut self, function: &'a Function) -> Result<()> {
         let order = self.frame.graph.as_ref().map(|graph| graph.order.clone()).unwrap_or_default();
         let blocks: Vec<Block> = function.blocks.iter().map(|_| self.b.new_block()).collect();
         let (end, moves) = (self.b.new_block(), moves(function));
@@ -128,21 +182,24 @@ impl<'a> Lifter<'a> {
     fn define(&mut self, function: &'a Function, inst: &Instruction) -> Result<()> {
         let item = match (inst.operation, inst.result) {
             (Operation::Phi(_), Some(phi)) => {
-                let written = self.frame.phis.get(&phi);
-                let (kind, variables) = written.ok_or_else(|| Error::invalid("it has no value on the first way in"))?;
-                Some(Item { kind: *kind, parts: variables.iter().map(|&variable| self.b.read(variable)).collect() })
+                Some(self.read_phi(phi).ok_or_else(|| Error::invalid("it has no value on the first way in"))?)
             }
             _ => self.instruction(function, inst)?,
         };
         if let Some(id) = inst.result {
-            self.frame.slots[id as usize].item = Some((self.frame.block, item.ok_or_else(wrong_type)?));
+            self.frame.own(id).item = Some((self.frame.block, item.ok_or_else(wrong_type)?));
         }
         Ok(())
     }
 
-    fn write_phis(&mut self, moves: &[(Id, Type, Id)]) -> Result<()> {
-        for &(phi, ty, value) in moves {
-            if !matches!(ty, Type::Scalar(_)) && matches!(self.module.definition(value), Definition::Undefined(_)) {
+    fn read_phi(&mut self, phi: Id) -> Option<Item> {
+        let (kind, variables) = self.frame.phis.get(&phi)?;
+        Some(Item { kind: *kind, parts: variables.iter().map(|&variable| self.b.read(variable)).collect() })
+    }
+
+    fn write_phis(&mut self, moves: &[(Id, Id)]) -> Result<()> {
+        for &(phi, value) in moves {
+            if matches!(self.module.definition(value), Definition::Undefined(ty) if !matches!(ty, Type::Scalar(_))) {
                 continue;
             }
             let item = self.item(value)?;
@@ -210,6 +267,15 @@ impl<'a> Lifter<'a> {
 }
 
 impl Item {
+    /// The outline does not follow a handle from one function to another.
+    fn passed(self) -> Result<Self> {
+        if let Kind::Handle(_) = self.kind {
+            Err(Error::unsupported("a resource that is passed between functions"))
+        } else {
+            Ok(self)
+        }
+    }
+
     fn part_type(&self, position: usize) -> crate::ir::Type {
         match self.kind {
             Kind::Fields { each, .. } if position + 1 < self.parts.len() => each.held_in(),

@@ -108,6 +108,8 @@ struct Lifter<'a> {
     /// The global variables that have their memory, as positions in `arrays`.
     globals: FxHashMap<Id, usize>,
     frame: Frame,
+    /// The sizes of the functions that have been called, once for each call.
+    inlined: usize,
 }
 
 pub fn lift(part: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
@@ -139,6 +141,7 @@ pub fn lift(part: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
         arrays: Arrays::new(module, entry.native_16_bit),
         globals: FxHashMap::default(),
         frame: Frame::default(),
+        inlined: 0,
     };
     lifter.set_interpolation();
     lifter.io.order_accesses(&mut lifter.b, &entry.ranges)?;
@@ -149,12 +152,12 @@ pub fn lift(part: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
 impl<'a> Lifter<'a> {
     fn stage(&mut self) -> Result<()> {
         match self.outline.entry.function {
-            Some(function) => self.function(function)?,
+            Some(function) => self.entry_point(function)?,
             None => hull::pass_through(&mut self.b, &mut self.io)?,
         }
         if let Some(function) = self.outline.entry.patch_function {
             let patch = PatchPhase::begin(&mut self.b, &mut self.io, self.outline.reads_output_points);
-            self.function(function)?;
+            self.entry_point(function)?;
             patch.finish(&mut self.b, &mut self.io);
         }
         self.io.finish(&mut self.b);
@@ -183,7 +186,10 @@ impl<'a> Lifter<'a> {
             Operation::Store => return self.store(operands[0], operands[1]).map(|()| None),
             Operation::Atomic(operator) => self.atomic(operator, operands[0], operands[1])?.into(),
             Operation::CompareExchange => self.compare_exchange(operands)?,
-            Operation::Call(_, ty) => {
+            Operation::Call(callee, ty) => {
+                if let Some(body) = self.module.body(callee) {
+                    return self.inline(body, operands);
+                }
                 let Some((opcode, operands)) = Opcode::called(self.module, function, inst)? else { return Ok(None) };
                 let call = self.call(opcode, operands, ty, inst)?;
                 return self.intrinsic(&call);
