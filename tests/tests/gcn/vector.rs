@@ -61,6 +61,8 @@ fn tolerance(name: &str, mode: Mode) -> (f64, f64) {
             let may_flush = name.ends_with("32") && mode != Mode::DENORMALS;
             (if may_flush { f32::MIN_POSITIVE.next_down().into() } else { 0.0 }, f64::MIN_POSITIVE)
         }
+        // A device may flush what rounds up to the smallest normal number. A modifier can double that twice.
+        "ldexp" if name.ends_with("32") && mode != Mode::DENORMALS => (4.0 * f64::from(f32::MIN_POSITIVE), 0.0),
         _ if name == "rcp_iflag_f32" => (0.0, ULP),
         "rcp" | "rsq" | "sqrt" if name.ends_with("64") => (0.0, 4.0 * f64::EPSILON),
         "rcp" | "rsq" | "sqrt" => (0.0, 3.0 * ULP),

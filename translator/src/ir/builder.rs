@@ -330,7 +330,7 @@ impl Builder {
         let float_operands = matches!(op.signature().operands[0], Slot::Float | Slot::Fixed(Type::F32 | Type::F64));
         let in_doubt = float_operands && bits.iter().any(|&bits| self.may_flush(operand, bits))
             || ty.is_float() && self.may_flush(ty, result);
-        (!in_doubt).then(|| self.bits(ty, result))
+        (!in_doubt || matches!(op, Op::FNeg | Op::FAbs)).then(|| self.bits(ty, result))
     }
 
     fn may_flush(&self, ty: Type, bits: u64) -> bool {

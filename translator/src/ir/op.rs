@@ -322,7 +322,7 @@ ops! {
     /// Filters an image. `image` and `sampler` pick from arrays of descriptors, and are otherwise 0;
     /// lanes may differ in them. An array's layer is the last coordinate. With neither `lod` nor
     /// gradients the quad gives the level. The result is a whole texel, or with `compare` one `F32`.
-    /// A back end sees only constant offsets.
+    /// A back end sees only constant offsets, from -8 to 7.
     Sample(Image, Sampler) = Convergent(
         image: I32, sampler: I32, coordinates: Floats, compare: Floats, offset: Ints,
         bias: Floats, lod: Floats, ddx: Floats, ddy: Floats, min_lod: Floats

@@ -64,12 +64,16 @@ fn is_sensitive(op: Op) -> bool {
 }
 
 /// Whether a device that flushes unasked does so to the operands and the result of an operation on singles.
-/// Roundings and conversions from doubles may be left out, and a driver may drop a sum or product with an identity.
+/// Roundings and conversions from doubles may be left out. A driver may drop a sum or product with an identity, and
+/// folds constants without flushing.
 fn device_flushes(program: &Program, op: Op, args: &[Value]) -> bool {
     let has = |size: f32| {
         args.iter().any(|&arg| program.constant(arg).map(|bits| bits as u32 & !SIGN) == Some(size.to_bits()))
     };
+    let constant = |&arg: &Value| program.constant(arg).map(|bits| f32::from_bits(bits as u32));
     match op {
+        _ if args.iter().all(|arg| constant(arg).is_some()) => false,
+        _ if args.iter().filter_map(constant).any(f32::is_subnormal) => false,
         Op::FAdd | Op::FSub => !has(0.0),
         Op::FMul | Op::FMulLegacy => !has(1.0),
         _ => is_sensitive(op) && !matches!(op, Op::FMin | Op::FMax | Op::Saturate | Op::Floor | Op::Ceil | Op::FNarrow),
@@ -168,6 +172,9 @@ impl Flusher {
         if !(if is_double { self.flush64 } else { self.flush32 }) || self.grain(b, value).is_some() {
             return value;
         }
+        if let Some(bits) = b.constant(value).filter(|_| !is_double) {
+            return b.bits(Type::F32, bits & u64::from(SIGN));
+        }
         if self.names_it && !is_double {
             let flushed = b.op(Op::FlushDenormal, value);
             return self.note(flushed, DENORMAL);
@@ -191,6 +198,12 @@ impl Flusher {
 fn in_doubles(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
     if op == Op::FNarrow {
         return narrow(b, args[0]);
+    }
+    // A device that flushes may do these as sums.
+    match op {
+        Op::FNeg if ty == Type::F32 => return b.op(Op::Xor, (args[0], SIGN)),
+        Op::FAbs if ty == Type::F32 => return b.op(Op::And, (args[0], !SIGN)),
+        _ => {}
     }
     let is_exact = op.signature().operands.first() == Some(&Slot::Float) || matches!(op, Op::FWiden | Op::FMulLegacy);
     if !is_sensitive(op) || !is_exact || op == Op::InverseSqrt || b.ty(args[0]).is_64_bit() {

@@ -25,7 +25,7 @@ impl Lowerer<'_> {
     pub(super) fn image_access(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let mut args = SmallVec::<[Value; 10]>::from_slice(args);
         match op {
-            Op::Sample(image, _) if !self.is_constant(args[4]) => self.offset_by_coordinates(image, &mut args),
+            Op::Sample(image, _) if !self.is_small_offset(args[4]) => self.offset_by_coordinates(image, &mut args),
             Op::Fetch(image) => {
                 let inside = self.has_texel(image, args[0], args[1], args[2]);
                 return self.b.when(inside, ty, |b| b.emit(op, ty, &args));
@@ -53,10 +53,11 @@ impl Lowerer<'_> {
         }
     }
 
-    fn is_constant(&self, value: Value) -> bool {
-        let is_literal = |value: Value| self.b.constant(value).is_some();
-        is_literal(value)
-            || self.b.matching::<4>(value, Op::Vector).is_some_and(|components| components.into_iter().all(is_literal))
+    /// Whether an offset is absent, or is a constant within every device's `minTexelOffset` and `maxTexelOffset`.
+    fn is_small_offset(&self, value: Value) -> bool {
+        let is_small = |value: Value| self.b.constant(value).is_some_and(|bits| (-8..8).contains(&(bits as i32)));
+        is_small(value)
+            || self.b.matching::<4>(value, Op::Vector).is_some_and(|components| components.into_iter().all(is_small))
     }
 
     fn size(&mut self, image: Image, element: Value, level: Value) -> Value {
@@ -96,7 +97,7 @@ impl Lowerer<'_> {
         inside
     }
 
-    /// Moves a sample by an offset known only at run time, in texels of the nearest level.
+    /// Moves a sample by an offset that is large or known only at run time, in texels of the nearest level.
     fn offset_by_coordinates(&mut self, image: Image, args: &mut [Value]) {
         let (element, coordinates, offset) = (args[0], args[2], std::mem::replace(&mut args[4], Value::NONE));
         let level = self.nearest_level(image, args);

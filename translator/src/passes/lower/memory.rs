@@ -93,8 +93,11 @@ impl Lowerer<'_> {
     /// Whether an access lies inside, as for `is_inside`; and `Word` or `Whole`.
     fn examine(&mut self, place: Place, align: Align, ty: Type) -> (Value, Align) {
         let words = words_in(ty);
-        let is_whole = align == Align::Whole
-            || align == Align::WholeIfAligned && self.simplifier().range(place.index).zeros() >= words.ilog2();
+        let divides = |length: u32| matches!(ty.components(), 2 | 4) && length.is_multiple_of(words);
+        let may_be_whole =
+            align == Align::WholeIfAligned || self.decl(place).words().is_some_and(divides) && !self.is_half(place, ty);
+        let is_whole =
+            align == Align::Whole || may_be_whole && self.simplifier().range(place.index).zeros() >= words.ilog2();
         let inside = if align == Align::Inside { Value::TRUE } else { self.is_inside(place, words) };
         (inside, if is_whole { Align::Whole } else { Align::Word })
     }
