@@ -191,10 +191,15 @@ pub struct Target {
     /// Whether a subgroup's invocations always run together, so that they need not wait for one another.
     #[doc(hidden)]
     pub lockstep_subgroups: bool,
+    /// Whether four words that are not known to be aligned cost four accesses, so that a test for alignment pays.
+    #[doc(hidden)]
+    pub splits_unaligned_accesses: bool,
     /// The stages whose 32-bit arithmetic and comparisons are known to flush denormals when no execution mode says.
+    #[doc(hidden)]
     #[serde(with = "StageBits")]
     pub flushing_stages: ShaderStageFlags,
     /// The stages in which they are known to keep them.
+    #[doc(hidden)]
     #[serde(with = "StageBits")]
     pub preserving_stages: ShaderStageFlags,
     /// Whether the back end names the simplest late operations, as GLSL's does, so that they stay whole.
@@ -215,6 +220,7 @@ impl Default for Target {
             adds_zero: true,
             fences_wait: false,
             lockstep_subgroups: false,
+            splits_unaligned_accesses: false,
             flushing_stages: ShaderStageFlags::empty(),
             preserving_stages: ShaderStageFlags::empty(),
             names_quirks: false,

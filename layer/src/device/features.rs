@@ -13,8 +13,9 @@ use super::physical::Physical;
 use super::request::{Field, Request};
 
 const GUEST_WAVE_LANES: u32 = 64;
+const NVIDIA: u32 = 0x10de;
 /// AMD, NVIDIA, Intel and Apple, whose GPUs round `Fma` once.
-const FUSING_VENDORS: [u32; 4] = [0x1002, 0x10de, 0x8086, 0x106b];
+const FUSING_VENDORS: [u32; 4] = [0x1002, NVIDIA, 0x8086, 0x106b];
 
 /// What a device was created with.
 #[derive(Clone)]
@@ -319,6 +320,7 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
     target.fences_wait = !target.helpers_can_load;
     // Version 26 takes a subgroup's barrier for the workgroup's, and drops the subgroups that meet more of them.
     target.lockstep_subgroups = is_lavapipe;
+    target.splits_unaligned_accesses = device.properties.vendor_id == NVIDIA;
     (target.flushing_stages, target.preserving_stages) = unasked_denormals(device, is_lavapipe);
     Capabilities { target, full_subgroups, size_control: chosen_size.is_some() }
 }

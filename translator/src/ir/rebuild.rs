@@ -270,6 +270,19 @@ impl Builder {
         if ty == Type::Void { Value::NONE } else { self.phi(after, ty) }
     }
 
+    /// Builds `if condition { side(true) } else { side(false) }`.
+    pub fn either(&mut self, condition: Value, ty: Type, mut side: impl FnMut(&mut Self, bool) -> Value) -> Value {
+        let (sides, after) = ([self.inner_block(), self.inner_block()], self.continuation());
+        self.terminate(Terminator::Branch(condition, sides.map(Edge::from)));
+        for (block, is) in sides.into_iter().zip([true, false]) {
+            self.switch_to(block);
+            let args = side(self, is).present().filter(|_| ty != Type::Void).into_iter().collect();
+            self.terminate(Terminator::Jump(Edge { to: after, args }));
+        }
+        self.switch_to(after);
+        if ty == Type::Void { Value::NONE } else { self.phi(after, ty) }
+    }
+
     /// Builds a loop whose `body` maps a value to the next one and to whether that is the last.
     pub fn repeat(&mut self, first: Value, body: impl FnOnce(&mut Self, Value) -> (Value, Value)) -> Value {
         let (head, after) = (self.inner_block(), self.continuation());

@@ -70,13 +70,11 @@ pub(super) enum Binding {
 pub(super) enum Extent {
     /// The bytes from the start of the range to the V#'s base.
     Bias,
-    /// The bytes from the V#'s base to the end of the range.
-    Limit,
     Records,
 }
 
 impl Extent {
-    pub const WORDS: usize = 3;
+    pub const WORDS: usize = 2;
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ pub(crate) fn labels(body: &[u8], stage: Stage) -> Result<Vec<Label>> {
     let bindings = (body.first_binding..).zip(&body.bindings);
     for (binding, kind) in bindings.clone() {
         let (Binding::Buffer { extent, .. } | Binding::AlignedBuffer { extent, .. }) = *kind else { continue };
-        for (part, name) in [(Extent::Bias, "start"), (Extent::Limit, "size"), (Extent::Records, "records")] {
+        for (part, name) in [(Extent::Bias, "start"), (Extent::Records, "records")] {
             if let Some(word) = words.get_mut(usize::from(extent) + part as usize) {
                 *word = format!("buf{binding}_{name}");
             }

@@ -13,7 +13,7 @@ use super::{Bindings, Descriptor, GuestMemory, Shader};
 use crate::{Access, ResourceKind};
 
 /// A bound range stops here, so that no offset into it wraps round.
-pub(super) const MAX_RANGE: u32 = 0xfe00_0000;
+const MAX_RANGE: u64 = 0xfe00_0000;
 /// The bias of a buffer with no bytes, which takes every access past the end of its stand-in.
 const EMPTY_BIAS: u32 = 1 << 31;
 
@@ -226,9 +226,8 @@ fn reach(descriptor: BufferDescriptor, overhang: u64) -> u64 {
 /// The range to bind for `size` bytes of a V#. Writes its [`Extent`] to the start of `extent`.
 fn bound_range(descriptor: BufferDescriptor, size: u64, alignment: u32, extent: &mut [u32]) -> Descriptor {
     let bias = descriptor.address() % u64::from(alignment.max(4));
-    let size = if size == 0 { 0 } else { (bias + size).next_multiple_of(4).min(MAX_RANGE.into()) };
+    let size = if size == 0 { 0 } else { (bias + size).next_multiple_of(4).min(MAX_RANGE) };
     extent[Extent::Bias as usize] = if size == 0 { EMPTY_BIAS } else { bias as u32 };
-    extent[Extent::Limit as usize] = size.saturating_sub(bias) as u32;
     extent[Extent::Records as usize] = descriptor.num_records();
     Descriptor::Buffer { address: descriptor.address() - bias, size, descriptor }
 }

@@ -125,7 +125,9 @@ impl Lowerer<'_> {
                     self.b.typed(Op::Load(pair.memory, Align::Word), Type::I64, (guard, pair.element, pair.index));
                 half(self.b, both, is_high)
             }
-            Some(guard) => self.b.typed(Op::Load(place.memory, align), ty, (guard, place.element, index)),
+            Some(guard) => self.at_once_if_aligned(place, align, ty, ty, |b, align| {
+                b.typed(Op::Load(place.memory, align), ty, (guard, place.element, index))
+            }),
             None => self.b.typed(Op::LoadConstant(place.memory, align), ty, (place.element, index)),
         };
         self.select_each(inside, value, zero)
@@ -144,9 +146,31 @@ impl Lowerer<'_> {
             if self.is_half(place, ty) {
                 self.update(guard, place, ty, |_, _| value);
             } else {
-                self.b.op(Op::Store(place.memory, align), (guard, place.element, place.index, value));
+                self.at_once_if_aligned(place, align, ty, Type::Void, |b, align| {
+                    b.op(Op::Store(place.memory, align), (guard, place.element, place.index, value))
+                });
             }
         }
+    }
+
+    /// Makes an `access` to a value of type `ty`. Where that pays, the shader tests whether it can be `Whole`.
+    fn at_once_if_aligned(
+        &mut self,
+        place: Place,
+        align: Align,
+        ty: Type,
+        result: Type,
+        access: impl Fn(&mut Builder, Align) -> Value,
+    ) -> Value {
+        let is_storage = matches!(self.decl(place), MemoryDecl::Storage { .. });
+        if !(self.target.splits_unaligned_accesses && is_storage && align == Align::Word && ty.components() == 4) {
+            return access(self.b, align);
+        }
+        let length = self.b.op(Op::BufferWords(place.memory), place.element);
+        let both = self.b.op(Op::Or, (place.index, length));
+        let excess = self.b.op(Op::And, (both, 3));
+        let is_whole = self.b.op(Op::IEq, (excess, 0));
+        self.b.either(is_whole, result, |b, is| access(b, if is { Align::Whole } else { Align::Word }))
     }
 
     fn store_narrow(&mut self, guard: Value, byte: Place, bits: u8, value: Value) {

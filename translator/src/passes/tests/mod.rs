@@ -103,6 +103,12 @@ fn lower() {
 }
 
 #[test]
+fn wide_accesses() {
+    let target = Target { splits_unaligned_accesses: true, ..Target::default() };
+    check(include_str!("wide.ir"), |program| text(lower::lower(&program, &target, false)));
+}
+
+#[test]
 fn flush_denormals() {
     let mut target = Target::default();
     target.features.set(crate::Feature::DenormFlush32, false);

@@ -102,13 +102,15 @@ impl Group {
     }
 
     pub fn read_first(self, b: &mut Builder, values: &[Value], masks: &[Value]) -> Value {
-        let mut lane = Value::ZERO;
-        for word in (0..(masks.len() as u32 * self.size()).div_ceil(32)).rev() {
+        // An empty word gives -1, which loses to any lane.
+        let mut first = b.literal(u32::MAX);
+        for word in 0..(masks.len() as u32 * self.size()).div_ceil(32) {
             let bits = self.ballot(b, masks, word);
-            let (found, bit) = (b.op(Op::INe, (bits, 0)), b.op(Op::FindLsb, bits));
-            let first = b.op(Op::IAdd, (bit, 32 * word));
-            lane = b.op(Op::Select, (found, first, lane));
+            let bit = b.op(Op::FindLsb, bits);
+            let lane = b.op(Op::Or, (bit, 32 * word));
+            first = b.op(Op::UMin, (first, lane));
         }
+        let lane = b.op(Op::SMax, (first, 0));
         self.read_lane(b, values, lane)
     }
 

@@ -10,7 +10,6 @@ use crate::error::Result;
 use crate::gcn::body::{Binding, BufferFacts, Extent, Site};
 use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
 use crate::gcn::memory_map::ADDRESS_BITS;
-use crate::gcn::plan::MAX_RANGE;
 use crate::gcn::scalar::ScalarUnit;
 use crate::ir::{Block, Builder, Memory, MemoryDecl, Op, Type, Value};
 use crate::{Access, Stage};
@@ -59,17 +58,22 @@ impl Lifter<'_> {
         if buffer.granule == 0 { self.extent(buffer, Extent::Bias) } else { Ok(Value::ZERO) }
     }
 
-    /// Keeps an access of `words` words that lies past the end of the range from wrapping round into it.
-    fn capped(&mut self, buffer: Bound, offset: Value, words: usize) -> Result<Value> {
-        let limit = match (buffer.granule, buffer.access.write) {
-            (1.., _) if words == 1 => return Ok(offset),
+    /// Where `offset` lies in the bound range. The end of the range does the check, so an access of `words` words
+    /// must not wrap round into it.
+    fn in_range(&mut self, buffer: Bound, offset: Value, words: usize) -> Result<Value> {
+        let (bias, tail) = (self.bias(buffer)?, 4 * (words as u32 - 1));
+        if self.b.constant(offset).is_some_and(|bytes| bytes < 1 << 24) || bias == Value::ZERO && tail == 0 {
+            return Ok(self.add(offset, bias));
+        }
+        if bias == Value::ZERO {
             // An aligned offset is never above this, and then the optimiser drops it.
-            (1.., _) => self.b.literal((4 * words.next_power_of_two() as u32).wrapping_neg()),
-            // The stand-in for an empty buffer may be read anywhere, but not written.
-            (0, false) => self.b.literal(MAX_RANGE),
-            (0, true) => self.extent(buffer, Extent::Limit)?,
-        };
-        Ok(self.b.op(Op::UMin, [offset, limit]))
+            return Ok(self.with(Op::UMin, offset, (4 * words.next_power_of_two() as u32).wrapping_neg()));
+        }
+        // A sum that wraps round is below the offset, which is then past the end of any range. GPUs do both at once.
+        let reach = self.add(bias, tail);
+        let last = self.add(offset, reach);
+        let last = self.b.op(Op::UMax, [last, offset]);
+        Ok(self.add(last, tail.wrapping_neg()))
     }
 
     fn descriptor(&mut self, registers: Sgprs) -> [Value; 4] {
@@ -123,16 +127,17 @@ impl Lifter<'_> {
     }
 
     fn load_constants(&mut self, buffer: Bound, offset: Value, words: &mut [Value]) -> Result<()> {
-        // A small offset cannot wrap round, so the end of the bound range stops it.
-        let offset = if self.b.constant(offset).is_some_and(|bytes| bytes < 1 << 24) {
-            offset
-        } else {
-            self.capped(buffer, offset, words.len())?
+        // A known offset is added last, so that all such loads share the rest.
+        let (start, first) = match self.b.constant(offset).filter(|&bytes| bytes < 1 << 24) {
+            Some(bytes) => (self.bias(buffer)?, bytes as u32 / 4),
+            None => {
+                let offset = self.with(Op::And, offset, !3);
+                (self.in_range(buffer, offset, words.len())?, 0)
+            }
         };
-        let [bias, offset] = [self.bias(buffer)?, offset].map(|bytes| self.with(Op::UShr, bytes, 2));
-        for (part, words) in (0u32..).zip(words.chunks_mut(4)) {
-            let index = self.add(offset, 4 * part);
-            let (index, ty) = (self.add(bias, index), Type::I32.vector(words.len()));
+        let start = self.with(Op::UShr, start, 2);
+        for (word, words) in (first..).step_by(4).zip(words.chunks_mut(4)) {
+            let (index, ty) = (self.add(start, word), Type::I32.vector(words.len()));
             let align = alignment(words.len(), buffer.granule);
             let loaded = if buffer.access.write {
                 self.b.typed(Op::Load(buffer.memory, align), ty, (true, 0, index))
@@ -267,19 +272,19 @@ impl Lifter<'_> {
             _ => None,
         };
         if let (Value::ZERO, Some(dwords)) = (stride, dwords) {
-            // The end of the bound range does the check.
-            address = self.capped(bound, address, dwords)?;
+            address = self.in_range(bound, address, dwords)?;
         } else {
             let records = self.extent(bound, Extent::Records)?;
             guard = self.if_below(guard, if stride == Value::ZERO { address } else { index }, records);
+            let bias = self.bias(bound)?;
+            address = self.add(address, bias);
         }
         if buffer.glc && bound.access.read && bound.access.write && !matches!(family, Family::Atomic(_)) {
             if let MemoryDecl::Storage { coherent, .. } = &mut self.b.interface_mut().memories[bound.memory] {
                 *coherent = true;
             }
         }
-        let bias = self.bias(bound)?;
-        Ok(Location { granule: bound.granule, ..Location::new(bound.memory, guard, self.add(address, bias)) })
+        Ok(Location { granule: bound.granule, ..Location::new(bound.memory, guard, address) })
     }
 
     fn mapped_location(&mut self, descriptor: [Value; 4], buffer: &Buffer) -> Result<Location> {
