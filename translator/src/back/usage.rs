@@ -247,7 +247,7 @@ impl Usage {
                     self.need(Feature::SubgroupExtendedTypes);
                 }
             }
-            QuadBroadcast(_) | QuadSwap(_) => self.need_subgroups(Feature::SubgroupQuad),
+            QuadBroadcast(_) | QuadSwap(_) | SubgroupQuadAny => self.need_subgroups(Feature::SubgroupQuad),
             op => {
                 if let Some(memory) = op.memory() {
                     self.note_memory(program, value, memory, target);

@@ -405,6 +405,8 @@ ops! {
     QuadBroadcast(u8) = Convergent(a: Same) -> Same;
     /// `a` in the invocation of the quad whose place differs by this exclusive or: 1, 2 or 3.
     QuadSwap(u8) = Convergent(a: Same) -> Same;
+    /// Whether `a` is true in any invocation of the quad.
+    SubgroupQuadAny = Convergent late(a: Bool) -> Bool;
 }
 
 // So that an operation is passed in one register.

@@ -64,6 +64,7 @@ fn loads_that_helpers_need(program: &Program) -> Vec<Op> {
 fn reads_neighbours(program: &Program, value: Value) -> bool {
     match (program.op_of(value), program.args(value)) {
         (Op::Sample(..), &[.., lod, ddx, _, _]) => lod == Value::NONE && ddx == Value::NONE,
+        (Op::SubgroupQuadAny, _) => true,
         (op, _) => matches!(op, Op::QueryLod(..) | Op::Ddx(_) | Op::Ddy(_) | Op::QuadBroadcast(_) | Op::QuadSwap(_)),
     }
 }

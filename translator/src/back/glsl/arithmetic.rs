@@ -3,9 +3,7 @@
 use super::Writer;
 use super::expression::{Expr, Kind, Ty};
 use super::helpers::Helper;
-use super::survey::is_free;
 use crate::back::not_lowered;
-use crate::back::usage::Shape;
 use crate::error::Result;
 use crate::ir::{Op, ReduceOp, Scan, Type, Value};
 
@@ -54,14 +52,10 @@ impl<'a> Writer<'a> {
             Op::SShr => (">>", Self::signed),
             Op::SLt => ("<", Self::signed),
             Op::SLe => ("<=", Self::signed),
-            Op::FAdd => ("+", Self::float),
-            Op::FSub => ("-", Self::float),
-            Op::FMul => ("*", Self::float),
-            Op::FDiv => ("/", Self::float),
             Op::FEq => ("==", Self::float),
             Op::FLt => ("<", Self::float),
             Op::FLe => ("<=", Self::float),
-            _ => return None,
+            _ => (float_operator(op)?, Self::float),
         };
         Some(self.binary(op, operator, reader, [args[0], args[1]]))
     }
@@ -80,10 +74,11 @@ impl<'a> Writer<'a> {
         let left = reader(self, args[0]);
         // Beside a `uint`, GLSL takes an `int` as unsigned too.
         let mut right = if is_shift || left.ty.kind == Kind::Uint { self.int(args[1]) } else { reader(self, args[1]) };
-        match self.program.constant(args[1]).filter(|_| right.text.starts_with('-')) {
-            Some(_) if operator == "+" => (operator, right) = ("-", Expr::atom(&right.text[1..], right.ty)),
-            Some(bits) if matches!(operator, "&" | "|" | "^") => right = Expr::literal(Kind::Uint.into(), bits),
-            _ => {}
+        if let Some(bits) = self.program.constant(args[1])
+            && right.text.starts_with('-')
+            && matches!(operator, "&" | "|" | "^")
+        {
+            right = Expr::literal(Kind::Uint.into(), bits);
         }
         let is_float = left.ty.kind.is_float();
         let opposite = match operator {
@@ -97,7 +92,7 @@ impl<'a> Writer<'a> {
             _ => {
                 self.reads.rounds |= is_float;
                 let ty = if right.ty.kind == Kind::Uint && !is_shift { right.ty } else { left.ty };
-                return Expr::binary(left, operator, right, ty);
+                return Expr::sum_or_other(left, operator, right, ty);
             }
         };
         Expr::comparison(left, operator, opposite, right)
@@ -134,15 +129,7 @@ impl<'a> Writer<'a> {
             Op::SToF => return Some(Expr::construct(ty, &[self.signed(args[0])])),
             Op::FToU | Op::FWiden | Op::FNarrow => return Some(Expr::construct(ty, &[self.float(args[0])])),
             Op::FToS => return Some(Expr::construct(signed, &[self.float(args[0])])),
-            Op::Saturate => {
-                let one = if declared.is_64_bit() { 1f64.to_bits() } else { 1f32.to_bits().into() };
-                let name = helper(Helper::Clamp(operand));
-                return Some(Expr::call(
-                    name,
-                    &[self.float(args[0]), Expr::literal(ty, 0), Expr::literal(ty, one)],
-                    ty,
-                ));
-            }
+            Op::Saturate => (helper(Helper::Saturate(ty)), Self::float, ty),
             Op::UMulHigh => (helper(Helper::MulHigh(Kind::Uint)), Self::unsigned, ty),
             Op::SMulHigh => (helper(Helper::MulHigh(Kind::Int)), Self::signed, int),
             Op::ByteSwap => (helper(Helper::ByteSwap), Self::int, ty),
@@ -155,8 +142,8 @@ impl<'a> Writer<'a> {
             Op::FToUSat => (helper(Helper::SaturateToUint(operand)), Self::float, ty),
             Op::FToSSat => (helper(Helper::SaturateToInt(operand)), Self::float, int),
             Op::FNe => (helper(Helper::LessOrGreater(operand)), Self::float, ty),
-            Op::FMin => (helper(Helper::Min(operand)), Self::float, ty),
-            Op::FMax => (helper(Helper::Max(operand)), Self::float, ty),
+            Op::FMin => (helper(Helper::Min(ty)), Self::float, ty),
+            Op::FMax => (helper(Helper::Max(ty)), Self::float, ty),
             Op::UMin => ("min", Self::unsigned, ty),
             Op::UMax => ("max", Self::unsigned, ty),
             Op::SMin => ("min", Self::signed, signed),
@@ -189,49 +176,14 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// A constructor turns `int` and `uint` into one another by itself.
-    pub fn vector(&mut self, ty: Ty, components: &[Value]) -> Expr {
-        let reader: Reader = if ty.kind == Kind::Float { Self::float } else { Self::int };
-        // Components of one vector that come in a row are one swizzle. Each part has its vector's length.
-        let mut parts: Vec<(Expr, Option<usize>)> = Vec::new();
-        for &component in &components[..ty.components] {
-            let part = reader(self, component);
-            let length = self.length_around(component).filter(|_| self.kind(component) == Some(ty.kind));
-            match (parts.last_mut(), part.text.rsplit_once('.').filter(|_| length.is_some())) {
-                (Some((run, Some(_))), Some((vector, name)))
-                    if run.text.rsplit_once('.').is_some_and(|(known, _)| known == vector) =>
-                {
-                    run.text += name
-                }
-                _ => parts.push((part, length)),
-            }
-        }
-        let shorten = |(part, length): (Expr, Option<usize>)| {
-            let whole = length.and_then(|length| part.text.strip_suffix(&".xyzw"[..=length]));
-            Expr::atom(whole.unwrap_or(&part.text), ty)
-        };
-        let mut parts: Vec<_> = parts.into_iter().map(shorten).collect();
-        if parts.len() == 1 { parts.swap_remove(0) } else { Expr::construct(ty, &parts) }
-    }
-
-    /// The length of the vector that `value` is written as a component of.
-    fn length_around(&self, value: Value) -> Option<usize> {
-        match self.program.op_of(value) {
-            Op::Extract(_) => Some(self.program.ty(self.program.args(value)[0]).components()),
-            Op::Input(io, _) if is_free(self.program, value) => {
-                match self.plan.usage.shape(self.interface, io, false) {
-                    Shape::Vector(length) => Some(length as usize),
-                    _ => None,
-                }
-            }
-            _ => None,
-        }
-    }
-
     fn across_lanes(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Expr> {
         let ty = Ty::from(ty);
         let name = match op {
             Op::SubgroupAny => return Some(self.call("subgroupAny", Self::natural, args, ty)),
+            Op::SubgroupQuadAny => {
+                let name = self.preamble.helper(Helper::QuadAny);
+                return Some(self.call(name, Self::natural, args, ty));
+            }
             Op::SubgroupAllEqual => {
                 let operand = self.exactly(args[0], self.program.ty(args[0]).into());
                 return Some(Expr::call("subgroupAllEqual", &[operand], ty));
@@ -263,7 +215,17 @@ impl<'a> Writer<'a> {
     }
 }
 
-fn float_function(op: Op) -> Option<&'static str> {
+pub(super) fn float_operator(op: Op) -> Option<&'static str> {
+    Some(match op {
+        Op::FAdd => "+",
+        Op::FSub => "-",
+        Op::FMul => "*",
+        Op::FDiv => "/",
+        _ => return None,
+    })
+}
+
+pub(super) fn float_function(op: Op) -> Option<&'static str> {
     Some(match op {
         Op::IsNan => "isnan",
         Op::Fma | Op::MulAdd => "fma",

@@ -1,4 +1,4 @@
-//! GLSL's types and expressions, with only the parentheses and casts that they need.
+//! GLSL's types and expressions, with only the parentheses and casts that they and their readers need.
 
 use std::fmt;
 
@@ -107,6 +107,12 @@ enum Level {
 }
 
 impl Level {
+    /// Whether readers get the order wrong, as in `a + b >> 2` and `a & b | c`.
+    fn misleads_under(self, outer: Self) -> bool {
+        use Level::*;
+        matches!((self, outer), (Sum, Shift | BitAnd | BitXor | BitOr) | (BitAnd, BitXor | BitOr) | (And, Or))
+    }
+
     fn of(operator: &str) -> Self {
         match operator {
             "*" | "/" | "%" => Self::Product,
@@ -162,8 +168,12 @@ impl Expr {
     }
 
     pub fn component(self, component: usize) -> Self {
-        let kind = self.ty.kind;
-        Self::atom(format!("{}.{}", self.within(Level::Atom), component_name(component)), kind)
+        self.swizzle(&[component])
+    }
+
+    pub fn swizzle(self, components: &[usize]) -> Self {
+        let (ty, names) = (self.ty.kind.vector(components.len()), components.iter().copied().map(component_name));
+        Self::atom(format!("{}.{}", self.within(Level::Atom), String::from_iter(names)), ty)
     }
 
     pub fn unary(operator: char, operand: Self) -> Self {
@@ -177,9 +187,20 @@ impl Expr {
         let level = Level::of(operator);
         // Only these may be regrouped; sums of floats may not.
         let regroups = right.level == level && matches!(operator, "&" | "|" | "^" | "&&" | "||");
-        let right = if right.level < level || regroups { right.text } else { format!("({right})") };
-        let left = left.within(level);
+        let [left, right] = [(left, true), (right, regroups)].map(|(operand, may_chain)| {
+            let binds =
+                operand.level < level && !operand.level.misleads_under(level) || operand.level == level && may_chain;
+            if binds { operand.text } else { format!("({operand})") }
+        });
         Self { level, operator: Some((operator, left.len())), ..Self::atom(format!("{left} {operator} {right}"), ty) }
+    }
+
+    /// As `binary`, but `a + -b` is `a - b`.
+    pub fn sum_or_other(left: Self, operator: &'static str, right: Self, ty: Ty) -> Self {
+        match right.text.strip_prefix('-').filter(|_| operator == "+" && right.level == Level::Unary) {
+            Some(positive) => Self::binary(left, "-", Self::atom(positive, right.ty), ty),
+            None => Self::binary(left, operator, right, ty),
+        }
     }
 
     /// A comparison that is false exactly when `opposite` is true.

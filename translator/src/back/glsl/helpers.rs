@@ -2,18 +2,19 @@
 
 use rspirv::spirv::{GLOp, Op};
 
-use super::expression::{Kind, Ty};
+use super::expression::{Kind, Ty, component_name};
 use super::preamble::{INTRINSICS, Preamble, Section};
 
 #[derive(Clone, Copy)]
 pub(super) enum Helper {
     /// These three give the other operand for a NaN, which GLSL's own need not.
-    Min(Kind),
-    Max(Kind),
-    Clamp(Kind),
+    Min(Ty),
+    Max(Ty),
+    Saturate(Ty),
     LessOrGreater(Kind),
     MulHigh(Kind),
     ByteSwap,
+    QuadAny,
     HalfToFloat,
     FloatToHalf,
     /// These stand for late operations, which SPIR-V spells out at each use.
@@ -43,19 +44,29 @@ float roundToHalf(float x) {
     return isnan(x) ? x : abs(x) < 6.1035156e-5 ? denormal : uintBitsToFloat(normal);
 }";
 
+const QUAD_ANY: &str = "\
+bool quadAny(bool x) {
+    uint pair = uint(x) | subgroupQuadSwapHorizontal(uint(x));
+    return (pair | subgroupQuadSwapVertical(pair)) != 0;
+}";
+
 impl Preamble {
     /// Declares a function that is one SPIR-V instruction.
     pub fn instruction(&mut self, op: Op, signature: &str) {
         self.extension(INTRINSICS);
-        self.line(Section::Functions, format!("spirv_instruction(id = {}) {signature};", op as u32));
+        self.line(Section::Instructions, format!("spirv_instruction(id = {}) {signature};", op as u32));
     }
 
     /// Declares a helper and gives its name.
     pub fn helper(&mut self, helper: Helper) -> &'static str {
         let (name, text) = match helper {
-            Helper::Min(kind) => return self.extended(GLOp::NMin, "nmin", kind, &["a", "b"]),
-            Helper::Max(kind) => return self.extended(GLOp::NMax, "nmax", kind, &["a", "b"]),
-            Helper::Clamp(kind) => return self.extended(GLOp::NClamp, "nclamp", kind, &["x", "low", "high"]),
+            Helper::Min(ty) => return self.extended(GLOp::NMin, "nmin", ty, &["a", "b"]),
+            Helper::Max(ty) => return self.extended(GLOp::NMax, "nmax", ty, &["a", "b"]),
+            Helper::Saturate(ty) => {
+                self.extended(GLOp::NClamp, "nclamp", ty, &["x", "low", "high"]);
+                ("saturate", format!("{ty} saturate({ty} x) {{ return nclamp(x, {ty}(0), {ty}(1)); }}"))
+            }
+            Helper::QuadAny => ("quadAny", QUAD_ANY.into()),
             Helper::AtomicMin(kind) => return self.atomic(Op::AtomicSMin, "atomicMinSigned", kind),
             Helper::AtomicMax(kind) => return self.atomic(Op::AtomicSMax, "atomicMaxSigned", kind),
             Helper::LessOrGreater(kind) => {
@@ -68,7 +79,7 @@ impl Preamble {
                 ("mulHigh", format!("{ty} mulHigh({ty} a, {ty} b) {{ {body} }}"))
             }
             Helper::ByteSwap => {
-                let body = "return x << 24 | (x & 0xff00) << 8 | x >> 8 & 0xff00 | x >> 24;";
+                let body = "return x << 24 | (x & 0xff00) << 8 | (x >> 8 & 0xff00) | x >> 24;";
                 ("byteSwap", format!("uint byteSwap(uint x) {{ {body} }}"))
             }
             Helper::HalfToFloat => ("halfToFloat", "float halfToFloat(uint x) { return unpackHalf2x16(x).x; }".into()),
@@ -98,13 +109,20 @@ impl Preamble {
         name
     }
 
-    fn extended(&mut self, op: GLOp, name: &'static str, kind: Kind, parameters: &[&str]) -> &'static str {
-        let ty = Ty::from(kind);
+    /// The same for a helper of one float, and its overload for a vector.
+    pub fn for_each_component(&mut self, helper: Helper, ty: Ty) -> &'static str {
+        let name = self.helper(helper);
+        let calls: Vec<_> = (0..ty.components).map(|at| format!("{name}(v.{})", component_name(at))).collect();
+        self.line(Section::Overloads, format!("{ty} {name}({ty} v) {{ return {ty}({}); }}", calls.join(", ")));
+        name
+    }
+
+    fn extended(&mut self, op: GLOp, name: &'static str, ty: Ty, parameters: &[&str]) -> &'static str {
         let parameters: Vec<_> = parameters.iter().map(|parameter| format!("{ty} {parameter}")).collect();
         let (id, parameters) = (op as u32, parameters.join(", "));
         self.extension(INTRINSICS);
         self.line(
-            Section::Functions,
+            Section::Instructions,
             format!("spirv_instruction(set = \"GLSL.std.450\", id = {id}) {ty} {name}({parameters});"),
         );
         name

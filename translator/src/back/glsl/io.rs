@@ -140,7 +140,7 @@ impl Writer<'_> {
         }
     }
 
-    fn io_variable(&mut self, io: Io, output: bool, vertex: Value) -> String {
+    pub fn io_variable(&mut self, io: Io, output: bool, vertex: Value) -> String {
         let vertex = vertex.present().map(|vertex| self.index(vertex));
         match (io, vertex) {
             (Io::Varying(varying), None) => self.varying_name(&self.interface.varyings[varying]),

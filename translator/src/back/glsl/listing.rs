@@ -318,6 +318,9 @@ impl<'a> Printer<'a> {
             self.hide([at + 1, end]);
             return format!("if ({test}) {only}");
         }
+        if otherwise.is_none() && self.is_followed_by_opposite(at, end) {
+            self.forms.extend([(end, "} else {".into()), (end + 1, String::new())]);
+        }
         let selector = test.split().map_or("", |(left, ..)| left);
         let mut seen = FxHashSet::default();
         let labels = links.iter().map_while(|link| case_label(link.test, selector).filter(|&label| seen.insert(label)));
@@ -339,6 +342,19 @@ impl<'a> Printer<'a> {
             self.forms.insert(link.line, form);
         }
         if is_switch { format!("switch ({selector}) {{\ncase {}:", labels[0]) } else { format!("if ({test}) {{") }
+    }
+
+    /// Whether the `if` from `at` to `end` tests a variable, and the next line is an `if` on its opposite.
+    fn is_followed_by_opposite(&self, at: usize, end: usize) -> bool {
+        let lines = &self.listing.lines;
+        let (Line::If { condition, .. }, Some(next)) = (&lines[at], self.link(end + 1)) else { return false };
+        let [tested] = condition.reads.variables[..] else { return false };
+        condition.test.text.trim_start_matches('!') == self.listing.variables[tested.0].name
+            && next.test.text == condition.test.clone().negated().text
+            && next.otherwise.is_none()
+            && !self.declared.contains_key(&next.line)
+            && !self.forms.contains_key(&next.line)
+            && !lines[at..end].iter().any(|line| matches!(line, Line::Assign(to, _) if *to == tested))
     }
 
     /// The loop at `at`, with a first or last `if (..) break;` as its condition.

@@ -15,6 +15,7 @@ mod memory;
 mod preamble;
 mod survey;
 mod values;
+mod vectors;
 
 use rustc_hash::FxHashMap;
 

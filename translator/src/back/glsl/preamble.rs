@@ -22,7 +22,9 @@ pub(super) enum Section {
     Inputs,
     Outputs,
     Arrays,
+    Instructions,
     Functions,
+    Overloads,
 }
 
 pub(super) struct Preamble {
@@ -147,9 +149,14 @@ impl Preamble {
             out.extend(within.flat_map(|(_, text)| [text, "\n"]));
         };
         print(&mut out, Section::Modes..=Section::Modes);
+        let paragraph = |out: &mut String| out.extend((!out.ends_with("\n\n")).then_some('\n'));
+        paragraph(&mut out);
         self.blocks.iter().for_each(|(&place, block)| block.print(place, &mut out));
-        print(&mut out, Section::Descriptors..=Section::Functions);
-        out + "\n"
+        print(&mut out, Section::Descriptors..=Section::Arrays);
+        paragraph(&mut out);
+        print(&mut out, Section::Instructions..=Section::Overloads);
+        paragraph(&mut out);
+        out
     }
 }
 

@@ -28,6 +28,8 @@ struct Facts {
     inline: bool,
     /// How many more uses read it as a float than as an integer.
     float_votes: i32,
+    /// And how many more as signed than as unsigned.
+    signed_votes: i32,
     /// A phi that it shares a variable with, which may name another.
     partner: Option<Value>,
 }
@@ -66,6 +68,12 @@ impl Survey {
     /// Whether its users mostly want a float, if they care.
     pub fn wants_float(&self, value: Value) -> Option<bool> {
         let votes = self.facts[value].float_votes;
+        (votes != 0).then_some(votes > 0)
+    }
+
+    /// Whether its users mostly want a sign, if they care.
+    pub fn wants_signed(&self, value: Value) -> Option<bool> {
+        let votes = self.facts[value].signed_votes;
         (votes != 0).then_some(votes > 0)
     }
 
@@ -117,6 +125,7 @@ impl Survey {
                         statement = facts.user;
                     }
                     self.vote_on_memory(program, value);
+                    self.vote_on_signs(program, value);
                     match stored_parts(plan, value) {
                         Some(parts) => used.extend(
                             program.args(value)[1..3]
@@ -161,6 +170,20 @@ impl Survey {
             (Op::Store(..), Slot::Ints) | (Op::Low | Op::High, _) => (arg, 0),
             _ => (arg, vote(program.operand_type(value, position).is_float())),
         })
+    }
+
+    fn vote_on_signs(&mut self, program: &Program, value: Value) {
+        use Op::*;
+        let args = program.args(value);
+        let (operands, vote) = match program.op_of(value) {
+            SLt | SLe | SMin | SMax | SDiv | SToF | SMulHigh => (args, 1),
+            ULt | ULe | UMin | UMax | UDiv | URem | UToF | UMulHigh => (args, -1),
+            UShr | UBfe | QuadSwap(_) | QuadBroadcast(_) | SubgroupShuffle => (&args[..1], -1),
+            // A counter is often compared after its step.
+            IAdd | ISub => (args, self.facts[value].signed_votes.signum()),
+            _ => return,
+        };
+        operands.iter().for_each(|&arg| self.facts[arg].signed_votes += vote);
     }
 
     fn vote_on_memory(&mut self, program: &Program, value: Value) {

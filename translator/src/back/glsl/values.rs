@@ -11,7 +11,7 @@ use super::expression::{Expr, Kind, Ty};
 use super::listing::Var;
 use super::survey::{is_free, whole};
 use crate::error::Result;
-use crate::ir::{Edge, Op, Value};
+use crate::ir::{Edge, Op, Type, Value};
 
 /// The longest expression that is made of others.
 const WIDTH: usize = 100;
@@ -108,7 +108,10 @@ impl Writer<'_> {
         let declared = self.program.ty(value);
         match self.survey.wants_float(value) {
             Some(true) => declared.as_float().into(),
-            Some(false) if ty.kind != Kind::Int => declared.as_int().into(),
+            _ if declared == Type::I32 && self.survey.wants_signed(value) == Some(true) => Kind::Int.into(),
+            Some(false) if ty.kind != Kind::Int || self.survey.wants_signed(value) == Some(false) => {
+                declared.as_int().into()
+            }
             _ if ty.components != declared.components() => declared.into(),
             _ => ty,
         }
@@ -116,7 +119,9 @@ impl Writer<'_> {
 
     fn phi_variable(&mut self, value: Value) -> Var {
         let leader = self.survey.leader(value).unwrap_or(value);
-        *self.shared.entry(leader).or_insert_with(|| self.listing.variable(self.program.ty(leader).into()))
+        let is_signed = self.program.ty(leader) == Type::I32 && self.survey.wants_signed(leader) == Some(true);
+        let ty = if is_signed { Kind::Int.into() } else { self.program.ty(leader).into() };
+        *self.shared.entry(leader).or_insert_with(|| self.listing.variable(ty))
     }
 
     /// Assigns an edge's values to the phis, as if all at once.
@@ -128,7 +133,7 @@ impl Writer<'_> {
             self.held[phi] = Held::In(to);
             if !matches!(self.held[arg], Held::In(from) if from == to) {
                 self.reads = Reads::default();
-                let expr = self.loosely(arg, self.program.ty(phi).into());
+                let expr = self.loosely(arg, self.listing.ty(to));
                 let reads = std::mem::take(&mut self.reads);
                 reads
                     .variables
@@ -198,7 +203,14 @@ impl Writer<'_> {
 
     /// `value` as exactly this type.
     pub fn exactly(&mut self, value: Value, ty: Ty) -> Expr {
-        if let Held::Nowhere = self.held[value] { self.spell_out(value, ty) } else { self.natural(value) }.cast(ty)
+        match self.held[value] {
+            Held::Nowhere => self.spell_out(value, ty),
+            Held::Waiting(_) if self.program.op_of(value) == Op::Vector && ty.kind == Kind::Int => {
+                self.spell_out(value, ty)
+            }
+            _ => self.natural(value),
+        }
+        .cast(ty)
     }
 
     /// `value` as something that GLSL turns into `ty` by itself.

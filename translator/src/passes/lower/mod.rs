@@ -12,7 +12,7 @@ pub use self::arithmetic::legacy_product;
 pub use self::fma::fused_in_doubles;
 use super::ranges::Ranges;
 use super::simplify::Simplifier;
-use super::waves::lone_lane;
+use super::waves::{lone_lane, quad_any_by_swaps};
 use crate::ir::{Builder, Memory, MemoryDecl, Op, Program, Type, Value, rebuild_where};
 use crate::{Stage, Target};
 
@@ -43,6 +43,7 @@ fn may_be_replaced(op: Op, target: &Target) -> bool {
         Op::TruncToHalf | Op::RoundToHalf | Op::FMulLegacy | Op::FToUSat | Op::FToSSat | Op::FlushDenormal => {
             !target.names_quirks
         }
+        Op::SubgroupQuadAny => !target.names_quirks,
         _ => op.signature().late || op.memory().is_some() || op.image().is_some(),
     }
 }
@@ -63,6 +64,7 @@ impl Lowerer<'_> {
     fn replacement(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         Some(match op {
             Op::Reciprocal => fma::reciprocal(self.b, self.target, args[0]),
+            Op::SubgroupQuadAny => quad_any_by_swaps(self.b, args[0]),
             Op::SubgroupBarrier if self.target.lockstep_subgroups => self.b.op(Op::SubgroupFence, []),
             Op::Fence if self.target.fences_wait && self.b.interface.stage == Stage::Compute => {
                 self.b.op(Op::SubgroupFence, [])

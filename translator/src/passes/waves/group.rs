@@ -66,7 +66,7 @@ impl Group {
             let shifted = b.op(Op::Shl, (part, first_lane % 32));
             bits = b.op(Op::Or, (bits, shifted));
         }
-        if self == Self::Quad { Self::or_over_quad(b, bits) } else { bits }
+        if self == Self::Quad && bits != Value::ZERO { Self::or_over_quad(b, bits) } else { bits }
     }
 
     /// `value` in the invocation at `place`.
@@ -119,7 +119,7 @@ impl Group {
         let distance = sources[0];
         match self {
             Self::Single => value,
-            _ if sources == [0, 1, 2, 3] => value,
+            _ if sources == [0, 1, 2, 3] || b.constant(value).is_some() => value,
             _ if sources == [0, 1, 2, 3].map(|place| place ^ distance) => b.op(Op::QuadSwap(distance), value),
             _ => {
                 let mut from = [None; 4];
@@ -148,6 +148,10 @@ pub fn quad_any(b: &mut Builder, mask: Value) -> Value {
     if b.constant(mask).is_some() {
         return mask;
     }
+    b.op(Op::SubgroupQuadAny, mask)
+}
+
+pub fn quad_any_by_swaps(b: &mut Builder, mask: Value) -> Value {
     let bit = b.op(Op::Select, (mask, 1, 0));
     let any = Group::or_over_quad(b, bit);
     b.op(Op::INe, (any, 0))
@@ -190,7 +194,8 @@ pub fn lone_lane(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
         (Op::Ballot(_), &[mask]) => b.op(Op::Select, (mask, -1, 0)),
         (Op::Any | Op::ReadLane | Op::ReadFirst | Op::Shuffle, &[own, ..]) => own,
         (Op::QuadSwizzle(pattern), &[value]) => group.quad_swizzle(b, value, pattern),
-        (Op::QuadAny, &[mask]) => group.any(b, &[mask]),
+        (Op::QuadAny, &[mask]) if group == Group::Quad => quad_any_by_swaps(b, mask),
+        (Op::QuadAny, &[mask]) => mask,
         _ => return None,
     })
 }

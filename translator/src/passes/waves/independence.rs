@@ -5,6 +5,8 @@
 //! lane's own. The one exception is a branch on whether any lane is in a mask: the wave may go on
 //! where the lone lane turns off. That is harmless too if [`Idler`] shows that the detour changes
 //! nothing for a lane outside the mask. By induction on detours, the two runs then agree.
+//!
+//! Pixels need the proof only while a quad has work to do together. From there on, each may be a wave by itself.
 
 use super::idle::Idler;
 use super::uniformity::Uniformity;
@@ -32,9 +34,9 @@ pub fn obstacle<'a, 'p: 'a>(
     if !others && cfg.order.iter().all(|&block| idler.is_harmless(block)) && !program.instructions().any(is_data) {
         return None;
     }
-    let mut obstacle = None;
+    let (ahead, mut obstacle) = (leads_to_quads(program, cfg), None);
     alone().walk(program, |alone, block| {
-        if obstacle.is_some() {
+        if obstacle.is_some() || !is_compute && !ahead[block] {
             return;
         }
         let lane = Lane { program, uniformity, alone, block };
@@ -50,6 +52,7 @@ pub fn obstacle<'a, 'p: 'a>(
                 _ => None,
             });
         if let Some(condition) = program.blocks[block].terminator.condition()
+            && (is_compute || program.blocks[block].terminator.edges().iter().any(|edge| ahead[edge.to]))
             && let Some([mask]) = program.matching(condition, Op::Any)
             && !idler.is_harmless(block)
             && !lane.speaks_for_wave(mask, Value::TRUE, 4)
@@ -58,6 +61,19 @@ pub fn obstacle<'a, 'p: 'a>(
         }
     });
     obstacle
+}
+
+/// The blocks from whose start an operation that needs the whole quad can be reached.
+fn leads_to_quads(program: &Program, cfg: &Cfg) -> Table<Block, bool> {
+    let needs_quad = |&block: &Block| program.blocks[block].insts.iter().any(|&value| program.needs_quad(value));
+    let mut pending: Vec<Block> = cfg.order.iter().copied().filter(needs_quad).collect();
+    let mut leads = Table::filled(program.blocks.len(), false);
+    while let Some(block) = pending.pop() {
+        if !std::mem::replace(&mut leads[block], true) {
+            pending.extend(cfg.predecessors(block).iter().map(|&(from, _)| from));
+        }
+    }
+    leads
 }
 
 /// The values that something other than a branch uses.

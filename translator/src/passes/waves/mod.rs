@@ -14,7 +14,7 @@ mod uniformity;
 mod widen;
 
 use self::group::Group;
-pub use self::group::lone_lane;
+pub use self::group::{lone_lane, quad_any_by_swaps};
 use self::uniformity::Uniformity;
 use super::dead::remove_dead_code;
 use super::propagate::{Company, Propagation};
