@@ -64,7 +64,9 @@ impl Preamble {
             Helper::Max(ty) => return self.extended(GLOp::NMax, "nmax", ty, &["a", "b"]),
             Helper::Saturate(ty) => {
                 self.extended(GLOp::NClamp, "nclamp", ty, &["x", "low", "high"]);
-                ("saturate", format!("{ty} saturate({ty} x) {{ return nclamp(x, {ty}(0), {ty}(1)); }}"))
+                let [zero, one] = ["0.0", "1.0"]
+                    .map(|end| if ty == Kind::Float.into() { end.into() } else { format!("{ty}({end})") });
+                ("saturate", format!("{ty} saturate({ty} x) {{ return nclamp(x, {zero}, {one}); }}"))
             }
             Helper::QuadAny => ("quadAny", QUAD_ANY.into()),
             Helper::AtomicMin(kind) => return self.atomic(Op::AtomicSMin, "atomicMinSigned", kind),

@@ -29,6 +29,7 @@ use listing::{Condition, Listing, Var};
 use preamble::Preamble;
 use survey::Survey;
 use values::{Held, Reads};
+use vectors::Column;
 
 /// Writes a lowered program as GLSL 4.60 for Vulkan.
 pub fn emit(program: &Program, target: &Target, labels: &[Label]) -> Result<String> {
@@ -44,6 +45,7 @@ pub fn emit(program: &Program, target: &Target, labels: &[Label]) -> Result<Stri
         preamble: Preamble::new(&plan),
         listing: Listing::new(),
         held: Table::filled(program.value_count(), Held::Nowhere),
+        bundles: Vec::new(),
         shared: FxHashMap::default(),
         flags: vec![None; plan.flags as usize],
         reads: Reads::default(),
@@ -51,6 +53,9 @@ pub fn emit(program: &Program, target: &Target, labels: &[Label]) -> Result<Stri
     };
     writer.declare_interface();
     for (at, step) in plan.steps.iter().enumerate() {
+        if !matches!(step, Step::Inst(_)) {
+            writer.release_all();
+        }
         match *step {
             Step::Inst(value) => writer.instruction(value)?,
             Step::Flow(statement) => writer.statement(statement),
@@ -74,6 +79,8 @@ struct Writer<'a> {
     preamble: Preamble,
     listing: Listing,
     held: Table<Value, Held>,
+    /// Values that need a variable, and are held back in case more like them follow.
+    bundles: Vec<Column>,
     /// The variables that values share, by the phi that stands for them all.
     shared: FxHashMap<Value, Var>,
     flags: Vec<Option<Var>>,

@@ -10,11 +10,12 @@ use super::Writer;
 use super::expression::{Expr, Kind, Ty};
 use super::listing::Var;
 use super::survey::{is_free, whole};
+use super::vectors::has_vector_form;
 use crate::error::Result;
-use crate::ir::{Edge, Op, Type, Value};
+use crate::ir::{Class, Edge, Op, Type, Value};
 
 /// The longest expression that is made of others.
-const WIDTH: usize = 100;
+pub(super) const WIDTH: usize = 100;
 
 /// Naming an expression of this length gains nothing.
 const SHORT: usize = 16;
@@ -23,6 +24,8 @@ const SHORT: usize = 16;
 pub(super) enum Held {
     Nowhere,
     In(Var),
+    /// In a component of a variable.
+    InPart(Var, u8),
     Waiting(Box<(Expr, Reads)>),
 }
 
@@ -45,13 +48,24 @@ impl Writer<'_> {
         if is_free(self.program, value) || !self.survey.is_needed(self.program, value) {
             return Ok(());
         }
+        let (op, is_inline) = (self.program.op_of(value), self.survey.is_inline(value));
+        // Only a store, control flow, or an assignment to a shared variable can change what a held-back value reads.
+        let is_plain = op.class() == Class::Pure && self.survey.leader(value).is_none();
+        if is_plain || is_inline {
+            self.release_operands_of(value);
+        } else {
+            self.release_all();
+        }
         let Some(expr) = self.fit(self.program.args(value), |writer| writer.expression(value))? else { return Ok(()) };
         let reads = std::mem::take(&mut self.reads);
-        if self.survey.is_inline(value) {
+        if is_inline {
             self.held[value] = Held::Waiting(Box::new((expr, reads)));
+        } else if is_plain && expr.ty == Kind::Float.into() && has_vector_form(op) {
+            self.held[value] = Held::Waiting(Box::new((expr, reads)));
+            self.hold_back(value);
         } else if self.survey.is_used(value) {
             self.name(value, expr, &reads);
-        } else if expr.ty.kind == Kind::Void || self.program.op_of(value).has_effect() {
+        } else if expr.ty.kind == Kind::Void || op.has_effect() {
             self.listing.add(expr.text, &reads);
         }
         Ok(())
@@ -168,6 +182,10 @@ impl Writer<'_> {
                 self.reads.variables.push(*variable);
                 self.listing.name(*variable)
             }
+            Held::InPart(variable, component) => {
+                self.reads.variables.push(*variable);
+                self.listing.name(*variable).component((*component).into())
+            }
             Held::Waiting(waiting) => {
                 self.reads.variables.extend_from_slice(&waiting.1.variables);
                 self.reads.rounds |= waiting.1.rounds;
@@ -270,7 +288,7 @@ impl Writer<'_> {
     pub fn kind(&self, value: Value) -> Option<Kind> {
         let value = whole(self.program, value);
         match (&self.held[value], self.program.op_of(value)) {
-            (Held::In(variable), _) => Some(self.listing.ty(*variable).kind),
+            (Held::In(variable) | Held::InPart(variable, _), _) => Some(self.listing.ty(*variable).kind),
             (Held::Waiting(waiting), _) => Some(waiting.0.ty.kind),
             (Held::Nowhere, Op::Input(io, _)) => Some(self.io_kind(io)),
             (Held::Nowhere, _) => None,

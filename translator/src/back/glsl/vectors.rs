@@ -1,4 +1,6 @@
 //! Puts scalars back together as vectors: `vec2(a.x * s, a.y * s)` is written as `a.xy * s`.
+//!
+//! Like values that each need a variable form a *bundle*, which gets one vector variable just before its first use.
 
 use smallvec::SmallVec;
 
@@ -6,23 +8,33 @@ use super::Writer;
 use super::arithmetic::{float_function, float_operator};
 use super::expression::{Expr, Kind, Ty};
 use super::helpers::Helper;
+use super::listing::Var;
 use super::survey::is_free;
-use super::values::Held;
+use super::values::{Held, Reads, WIDTH};
 use crate::back::usage::Shape;
 use crate::ir::{Io, Op, Type, Value};
 
 /// One value for each component.
-type Column = SmallVec<[Value; 4]>;
+pub(super) type Column = SmallVec<[Value; 4]>;
+
+/// How many bundles may be open at once.
+const MAX_BUNDLES: usize = 8;
 
 /// What values must have in common to be written as one.
 #[derive(Clone, Copy, PartialEq)]
 enum Kin {
     PartOf(Value),
     PartOfInput(Io, Value),
+    PartOfVariable(Var),
     /// It waits for its user, and GLSL has this operation for vectors.
     ResultOf(Op),
     Constant,
     Only(Value),
+}
+
+pub(super) fn has_vector_form(op: Op) -> bool {
+    matches!(op, Op::FNeg | Op::FMin | Op::FMax | Op::Saturate | Op::TruncToHalf | Op::FlushDenormal)
+        || float_operator(op).or(float_function(op)).is_some()
 }
 
 impl Writer<'_> {
@@ -47,17 +59,61 @@ impl Writer<'_> {
 
     fn kin(&self, value: Value) -> Kin {
         let (op, args) = (self.program.op_of(value), self.program.args(value));
-        let is_waiting = matches!(self.held[value], Held::Waiting(_)) && self.program.ty(value) == Type::F32;
-        match op {
-            Op::Const(..) => Kin::Constant,
-            Op::Extract(_) => Kin::PartOf(args[0]),
-            Op::Input(io, _) if is_free(self.program, value) => Kin::PartOfInput(io, args[0]),
-            Op::FNeg | Op::FMin | Op::FMax | Op::Saturate | Op::TruncToHalf | Op::FlushDenormal if is_waiting => {
-                Kin::ResultOf(op)
-            }
-            _ if is_waiting && float_operator(op).or(float_function(op)).is_some() => Kin::ResultOf(op),
+        match (op, &self.held[value]) {
+            (Op::Const(..), _) => Kin::Constant,
+            (Op::Extract(_), _) => Kin::PartOf(args[0]),
+            (Op::Input(io, _), _) if is_free(self.program, value) => Kin::PartOfInput(io, args[0]),
+            (_, Held::InPart(variable, _)) => Kin::PartOfVariable(*variable),
+            (_, Held::Waiting(_)) if self.program.ty(value) == Type::F32 && has_vector_form(op) => Kin::ResultOf(op),
             _ => Kin::Only(value),
         }
+    }
+
+    /// Adds a waiting value to the bundle that it fits best, or starts one.
+    pub fn hold_back(&mut self, value: Value) {
+        let gain_with = |bundle: &Column| self.gain(&bundle.iter().copied().chain([value]).collect::<Column>());
+        let open = self.bundles.iter().enumerate().filter(|(_, bundle)| bundle.len() < 4);
+        let fitting = open.map(|(at, bundle)| (gain_with(bundle), at, bundle));
+        let best = fitting
+            .filter(|&(gain, _, bundle)| gain >= 0 && (bundle.len() == 1 || gain >= self.gain(bundle)))
+            .max_by_key(|&(gain, ..)| gain);
+        match best {
+            Some((_, at, _)) => self.bundles[at].push(value),
+            None => self.bundles.push(smallvec::smallvec![value]),
+        }
+        if self.bundles.len() > MAX_BUNDLES {
+            self.release(0);
+        }
+    }
+
+    pub fn release_operands_of(&mut self, value: Value) {
+        for operand in self.program.args(value) {
+            if let Some(at) = self.bundles.iter().position(|bundle| bundle.contains(operand)) {
+                self.release(at);
+            }
+        }
+    }
+
+    pub fn release_all(&mut self) {
+        while !self.bundles.is_empty() {
+            self.release(0);
+        }
+    }
+
+    fn release(&mut self, at: usize) {
+        let bundle = self.bundles.remove(at);
+        // Two values may be alike by chance.
+        if bundle.len() == 1 || bundle.len() == 2 && self.gain(&bundle) == 0 {
+            return bundle.iter().for_each(|&value| self.force(value));
+        }
+        self.reads = Reads::default();
+        let vector = self.vector(Kind::Float.vector(bundle.len()), &bundle);
+        if vector.text.len() > WIDTH {
+            return bundle.iter().for_each(|&value| self.force(value));
+        }
+        let variable = self.listing.variable(vector.ty);
+        self.listing.assign(variable, vector, &self.reads);
+        (0..).zip(bundle).for_each(|(component, value)| self.held[value] = Held::InPart(variable, component));
     }
 
     /// Values of one kin as a vector, if that reads better.
@@ -68,6 +124,10 @@ impl Writer<'_> {
                 self.settle(vector);
                 (self.natural(vector), self.program.ty(vector).components())
             }
+            Kin::PartOfVariable(variable) => {
+                self.reads.variables.push(variable);
+                (self.listing.name(variable), self.listing.ty(variable).components)
+            }
             Kin::PartOfInput(io, vertex) => {
                 let Shape::Vector(length) = self.plan.usage.shape(self.interface, io, false) else { return None };
                 let ty = self.io_kind(io).vector(length as usize);
@@ -75,8 +135,10 @@ impl Writer<'_> {
             }
             _ => return None,
         };
-        let component = |&value: &Value| match self.program.op_of(value) {
-            Op::Extract(component) | Op::Input(_, component) => usize::from(component),
+        let component = |&value: &Value| match (self.program.op_of(value), &self.held[value]) {
+            (Op::Extract(component) | Op::Input(_, component), _) | (_, &Held::InPart(_, component)) => {
+                component.into()
+            }
             _ => 0,
         };
         let components: SmallVec<[usize; 4]> = values.iter().map(component).collect();
@@ -90,6 +152,7 @@ impl Writer<'_> {
         let kin = self.kin(values[0]);
         match kin {
             _ if values.iter().any(|&value| self.kin(value) != kin) => -1,
+            Kin::Constant if values.iter().any(|&value| value != values[0]) => -1,
             Kin::ResultOf(_) => 1 + self.columns(values).iter().map(|column| self.gain(column).max(-1)).sum::<i32>(),
             _ => 0,
         }
