@@ -110,7 +110,10 @@ impl Level {
     /// Whether readers get the order wrong, as in `a + b >> 2` and `a & b | c`.
     fn misleads_under(self, outer: Self) -> bool {
         use Level::*;
-        matches!((self, outer), (Sum, Shift | BitAnd | BitXor | BitOr) | (BitAnd, BitXor | BitOr) | (And, Or))
+        matches!(
+            (self, outer),
+            (Sum, Shift | BitAnd | BitXor | BitOr) | (Shift, Shift) | (BitAnd, BitXor | BitOr) | (And, Or)
+        )
     }
 
     fn of(operator: &str) -> Self {
@@ -188,9 +191,8 @@ impl Expr {
         // Only these may be regrouped; sums of floats may not.
         let regroups = right.level == level && matches!(operator, "&" | "|" | "^" | "&&" | "||");
         let [left, right] = [(left, true), (right, regroups)].map(|(operand, may_chain)| {
-            let binds =
-                operand.level < level && !operand.level.misleads_under(level) || operand.level == level && may_chain;
-            if binds { operand.text } else { format!("({operand})") }
+            let binds = operand.level < level || operand.level == level && may_chain;
+            if binds && !operand.level.misleads_under(level) { operand.text } else { format!("({operand})") }
         });
         Self { level, operator: Some((operator, left.len())), ..Self::atom(format!("{left} {operator} {right}"), ty) }
     }

@@ -2,6 +2,7 @@
 //!
 //! A buffer is declared once for each type that it is accessed as, so that accesses need no casts.
 //! The suffix of the name tells which: `buf2` is words, `buf2f` floats, and `buf2f4` vectors of four.
+//! Where vectors may be unaligned, the function `buf2f_vec4` loads one a word at a time.
 
 use rspirv::spirv::Scope;
 
@@ -116,6 +117,18 @@ impl<'a> Writer<'a> {
 
     /// Reads the words of `wanted`, as floats if it is one and the memory can hold them.
     pub fn load(&mut self, memory: Memory, align: Align, wanted: Ty, args: &[Value]) -> Expr {
+        let (declaration, element) = (&self.interface.memories[memory], self.element(memory, align, wanted));
+        let is_one_array = match declaration {
+            MemoryDecl::Uniform { .. } | MemoryDecl::Device => false,
+            _ => declaration.binding().is_none_or(|binding| binding.count == 1),
+        };
+        if is_one_array && element.view == View::Word && wanted.components > 1 {
+            let (array, ty) = (self.array(memory, element, args[0]), element.ty.kind.vector(wanted.components));
+            let more: String = (1..ty.components).map(|word| format!(", {array}[i + {word}]")).collect();
+            self.preamble
+                .line(Section::Functions, format!("{ty} {array}_{ty}(uint i) {{ return {ty}({array}[i]{more}); }}"));
+            return Expr::call(format_args!("{array}_{ty}"), &[self.index(args[1])], ty);
+        }
         let mut places = self.places(memory, align, wanted, args);
         let ty = places[0].ty.kind.vector(wanted.components);
         if places.len() == 1 { places.swap_remove(0) } else { Expr::construct(ty, &places) }
@@ -160,12 +173,18 @@ impl<'a> Writer<'a> {
         None
     }
 
+    /// What an access of type `ty` sees the memory as an array of.
+    fn element(&self, memory: Memory, align: Align, ty: Ty) -> Element {
+        let declaration = &self.interface.memories[memory];
+        let has_views = declaration.binding().is_some() || *declaration == MemoryDecl::Device;
+        let float = if has_views { ty.kind == Kind::Float } else { self.survey.holds_floats(memory) };
+        Element::new(self.plan.usage.view(self.interface, memory, align, ty.components), float)
+    }
+
     /// The one place that an access of type `ty` names, or one for each of its words.
     fn places(&mut self, memory: Memory, align: Align, ty: Ty, args: &[Value]) -> Vec<Expr> {
         let (declaration, words) = (&self.interface.memories[memory], ty.components as u32);
-        let has_views = declaration.binding().is_some() || *declaration == MemoryDecl::Device;
-        let float = if has_views { ty.kind == Kind::Float } else { self.survey.holds_floats(memory) };
-        let element = Element::new(self.plan.usage.view(self.interface, memory, align, ty.components), float);
+        let element = self.element(memory, align, ty);
         if *declaration == MemoryDecl::Device {
             return vec![self.place(memory, Element { ty: element.ty.kind.vector(ty.components), ..element }, args, 1)];
         }
@@ -177,7 +196,11 @@ impl<'a> Writer<'a> {
         if repeats {
             self.force(args[0]);
         }
-        let array = self.array(memory, if is_uniform { Element::new(View::Quad, float) } else { element }, args[0]);
+        let array = self.array(
+            memory,
+            if is_uniform { Element::new(View::Quad, ty.kind == Kind::Float) } else { element },
+            args[0],
+        );
         let first = self.program.constant(args[1]);
         let number = |number: u32| Expr::literal(Kind::Int.into(), number.into());
         let word = |word: u32| {

@@ -26,7 +26,17 @@ pub fn run(module: &Module, buffer: Vec<u32>) -> Vec<u32> {
     let mut machine = Machine { values: HashMap::new(), variables: [(BUFFER, buffer)].into() };
     let is_constant = |line: &&Instruction| line.class.opname.starts_with("Constant");
     module.types_global_values.iter().filter(is_constant).for_each(|constant| machine.execute(constant));
-    let blocks = &module.functions[0].blocks;
+    call(&mut machine, module, word(&module.entry_points[0], 1), &[]);
+    machine.variables.remove(&BUFFER).unwrap()
+}
+
+/// Runs a function whose parameters are pointers to variables, as glslang makes them.
+fn call(machine: &mut Machine, module: &Module, function: u32, arguments: &[u32]) -> Vec<u32> {
+    let function = module.functions.iter().find(|candidate| candidate.def_id() == Some(function)).unwrap();
+    for (parameter, argument) in function.parameters.iter().zip(arguments) {
+        machine.variables.insert(parameter.result_id.unwrap(), machine.variables[argument].clone());
+    }
+    let blocks = &function.blocks;
     let by_label: HashMap<_, _> = blocks.iter().map(|block| (block.label_id().unwrap(), block)).collect();
     let (mut previous, mut label) = (0, blocks[0].label_id().unwrap());
     for _ in 0..1_000_000 {
@@ -37,10 +47,19 @@ pub fn run(module: &Module, buffer: Vec<u32>) -> Vec<u32> {
         });
         let phis: Vec<_> = phis.collect();
         machine.values.extend(phis);
-        instructions.iter().for_each(|instruction| machine.execute(instruction));
+        for instruction in instructions {
+            if instruction.class.opcode == Op::FunctionCall {
+                let arguments: Vec<_> = (1..instruction.operands.len()).map(|at| word(instruction, at)).collect();
+                let result = call(machine, module, word(instruction, 0), &arguments);
+                machine.values.insert(instruction.result_id.unwrap(), result);
+            } else {
+                machine.execute(instruction);
+            }
+        }
         let selector = || machine.values[&word(last, 0)][0];
         let taken = match last.class.opcode {
-            Op::Return => return machine.variables.remove(&BUFFER).unwrap(),
+            Op::Return => return Vec::new(),
+            Op::ReturnValue => return machine.values[&word(last, 0)].clone(),
             Op::Branch => 0,
             Op::BranchConditional => 2 - selector() as usize,
             Op::Switch => (2..last.operands.len()).step_by(2).find(|&at| word(last, at) == selector()).unwrap_or(0) + 1,
