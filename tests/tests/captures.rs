@@ -96,6 +96,15 @@ fn translation_runs_on_a_pool_thread() {
 }
 
 #[test]
+fn pixels_part_ways_after_their_last_derivative_but_not_before() {
+    let runner = Runner::default().setting("VKGUEST_LOG", "debug");
+    for (name, keeps_quads) in [("discard-loop-aco", false), ("divergent-sampling-aco", true)] {
+        let log = runner.pass_folders(&captures(&[&format!("graphics/{name}")])).log;
+        assert_eq!(log.contains("lowering=partial-wave"), keeps_quads, "{log}");
+    }
+}
+
+#[test]
 fn without_the_layer_a_replay_survives_and_is_wrong() {
     for name in ["captures/compute/sha256-aco", "captures/graphics/lit-mesh-aco"] {
         let log = Runner::default().without_layer().run(&load_fixture(name)).log;

@@ -67,6 +67,13 @@ suites! {
 }
 
 #[test]
+fn a_table_beside_the_code_is_not_taken_for_data_of_other_lanes() {
+    let runner = Setting::DEFAULT.runner().setting("VKGUEST_LOG", "debug");
+    let log = runner.pass(&run::interpret(&memory::table_beside_the_code())).log;
+    assert!(log.contains("lowering=per-lane"), "{log}");
+}
+
+#[test]
 fn no_translated_opcode_is_left_out() {
     // The graphics and image tests have the others.
     let is_for_compute = |name: &&str| !["image_", "v_interp_", "exp"].iter().any(|start| name.starts_with(start));

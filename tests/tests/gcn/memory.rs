@@ -86,6 +86,19 @@ pub fn overlaps() -> Vec<Case> {
     vec![case]
 }
 
+/// A table behind the code, read through FLAT after a FLAT store.
+pub fn table_beside_the_code() -> Case {
+    let mut case = with_addresses("table-beside-the-code");
+    case.code(
+        "v_add_i32 v6, vcc, s8, v2; v_mov_b32 v7, s9; flat_store_dword v[6:7], v1
+         s_getpc_b64 s[16:17]; s_branch past_table; .long 11, 22, 33, 44; past_table:
+         v_and_b32 v6, 12, v2; v_add_i32 v6, vcc, s16, v6; v_add_i32 v6, vcc, 4, v6; v_mov_b32 v7, s17
+         flat_load_dword v40, v[6:7]",
+    );
+    case.output("a word of the table", 40, Check::Bits);
+    case
+}
+
 /// Bases that no device takes as a binding's offset. Neighbouring lanes write the bytes of one word.
 pub fn unaligned_bases() -> Vec<Case> {
     let case = |(skipped, size, load, store): (u32, u32, &str, &str)| {

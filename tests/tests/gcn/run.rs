@@ -73,7 +73,7 @@ pub fn opcodes(case: &Case) -> BTreeSet<&'static str> {
 }
 
 /// The case as a capture that expects the interpreter's results.
-fn interpret(case: &Case) -> Capture {
+pub fn interpret(case: &Case) -> Capture {
     let (mut capture, dispatch, mut memory) = capture(case);
     gcn_interpreter::run(&dispatch, &mut memory).unwrap_or_else(|fault| panic!("{}: {fault}", case.name));
     for (index, row) in case.rows.iter().enumerate() {

@@ -6,6 +6,8 @@ use super::Writer;
 use super::expression::{Expr, Kind};
 use super::listing::Condition;
 use super::memory::qualify;
+use super::survey::whole;
+use super::values::Held;
 use crate::back::not_lowered;
 use crate::back::usage::constant_components;
 use crate::error::Result;
@@ -19,6 +21,13 @@ impl Writer<'_> {
         let (kind, count) = (self.texel_kind(image), self.program.ty(value).components());
         if op.has_effect() {
             args.iter().for_each(|&arg| self.settle(arg));
+        }
+        // glslang may branch for these, and a sampled image must be used in the block that makes it.
+        for &arg in args.iter().filter(|_| matches!(op, Op::Sample(..) | Op::Gather(..) | Op::QueryLod(..))) {
+            let branches = |text: &str| ["?", "&&", "||"].iter().any(|operator| text.contains(operator));
+            if matches!(&self.held[whole(self.program, arg)], Held::Waiting(waiting) if branches(&waiting.0.text)) {
+                self.force(arg);
+            }
         }
         let (name, ty) = match op {
             Op::Sample(_, sampler) => return Ok(self.sample(image, sampler, args)),

@@ -129,3 +129,48 @@ fn a_chain_of_comparisons_is_a_switch() {
          buf0[1] = byteSwap(u1);",
     );
 }
+
+#[test]
+fn like_floats_are_written_as_vectors() {
+    check(
+        "v1: F32x3 = Load(m0,Word) true 0 0
+         v2: F32 = Load(m0,Word) true 0 3
+         v3: F32 = Extract(0) v1
+         v4: F32 = Extract(1) v1
+         v5: F32 = Extract(2) v1
+         v6: F32 = FMul v5 v2
+         v7: F32 = FMul v2 v4
+         v8: F32 = FMul v3 v2
+         v9: F32 = FSub v6 v7
+         v10: F32 = FMul v9 v8
+         v11: F32 = FAdd v6 v7
+         v12: F32 = FMul v11 v8
+         v13: F32 = FDiv v10 v12
+         Store(m0,Word) true 0 4 v13",
+        "vec3 v0 = buf0f_vec3(0);
+         float f1 = buf0f[3];
+         precise vec3 v2 = v0.zyx * f1;
+         buf0f[4] = (v2.x - v2.y) * v2.z / ((v2.x + v2.y) * v2.z);",
+    );
+}
+
+#[test]
+fn opposite_guards_are_an_else_and_signed_users_make_an_int() {
+    check(
+        "v1: I32 = Load(m0,Word) true 0 0
+         v2: Bool = SLt v1 0xfffffffd
+         v3: Bool = Not v2
+         v4: I32 = SMax v1 0xfffffff7
+         Store(m0,Word) v2 0 1 v4
+         Store(m0,Word) v2 0 2 v1
+         Store(m0,Word) v3 0 3 7",
+        "int i0 = int(buf0[0]);
+         bool b1 = i0 < -3;
+         if (b1) {
+             buf0[1] = max(i0, -9);
+             buf0[2] = i0;
+         } else {
+             buf0[3] = 7;
+         }",
+    );
+}

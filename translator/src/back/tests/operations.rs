@@ -106,7 +106,8 @@ fn without(features: &[Feature]) -> Target {
 #[test]
 fn arithmetic_of_each_width() {
     let mut sink = Sink::new(Stage::Compute, &[]);
-    let computes = |op: &Op| !op.signature().late && !matches!(op, Op::Phi | Op::Vector | Op::Discard | Op::IsHelper);
+    let is_for_pixels = |op: &Op| matches!(op, Op::Discard | Op::IsHelper | Op::BeginInterlock | Op::EndInterlock);
+    let computes = |op: &Op| !op.signature().late && !matches!(op, Op::Phi | Op::Vector) && !is_for_pixels(op);
     for (op, int) in Op::plain().filter(computes).flat_map(|op| [(op, Type::I32), (op, Type::I64)]) {
         // Vulkan 1.1 has subgroup operations on 32 bits only.
         let int = if op.class() == Class::Convergent { Type::I32 } else { int };

@@ -2,7 +2,8 @@
 //!
 //! As on the hardware, an access ignores the address bits below its own size, up to a dword.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::Lifter;
 use crate::error::Result;
@@ -13,6 +14,7 @@ use crate::gcn::scalar::ScalarUnit;
 use crate::ir::{self, Align, AtomicOp, Memory, MemoryDecl, Op, SsaBuilder, Type, Value, Variable};
 
 /// The IR's memories for the body's bindings.
+#[derive(Default)]
 pub(super) struct Memories {
     by_binding: Vec<Option<Memory>>,
     draw_data: Option<Memory>,
@@ -20,12 +22,16 @@ pub(super) struct Memories {
     pub gds: Option<Memory>,
     /// For each site that loads from a table of descriptors, the position that it last loaded from.
     pub positions: FxHashMap<usize, Variable>,
+    /// The low words that `s_getpc_b64` has given.
+    pub code_addresses: FxHashSet<Value>,
+    /// Device memory as loads from beside the code see it, so that they do not seem to read back a store.
+    tables: Option<Memory>,
 }
 
 impl Memories {
     pub fn new(body: &Body<'_>, b: &mut SsaBuilder) -> Self {
         let by_binding = Vec::with_capacity(body.bindings.len());
-        let mut memories = Self { by_binding, draw_data: None, map: None, gds: None, positions: FxHashMap::default() };
+        let mut memories = Self { by_binding, ..Self::default() };
         for (index, kind) in body.bindings.iter().enumerate() {
             let binding = ir::Binding { set: body.set, binding: body.first_binding + index as u32, count: 1 };
             let declaration = match kind {
@@ -271,9 +277,27 @@ impl Lifter<'_> {
         }
     }
 
+    /// Whether a few sums lead from the shader's own address to this low word, as they do for a table of constants.
+    fn is_beside_code(&self, low: Value) -> bool {
+        let mut terms = SmallVec::<[Value; 32]>::from_slice(&[low]);
+        for at in 0..16 {
+            let Some(&term) = terms.get(at) else { break };
+            match (self.b.op_of(term), self.b.args(term)) {
+                (Op::IAdd, sum) => terms.extend_from_slice(sum),
+                (Op::Select, &[_, written, _]) => terms.push(written),
+                _ => {}
+            }
+        }
+        terms.iter().any(|term| self.memories.code_addresses.contains(term))
+    }
+
     pub(super) fn lift_flat(&mut self, instruction: &Instruction, flat: &Flat) -> Result<()> {
         let ([low, high, ..], exec) = (self.vgprs(flat.address), self.exec());
-        let location = self.mapped(exec, [low, high])?;
+        let mut location = self.mapped(exec, [low, high])?;
+        if matches!(instruction.opcode.family(), Family::Load(_)) && self.is_beside_code(low) {
+            let memories = &mut self.b.interface_mut().memories;
+            location.memory = *self.memories.tables.get_or_insert_with(|| memories.push(MemoryDecl::Device));
+        }
         let results = self.access(instruction, location, flat.data);
         self.set_results(flat.dst, &results, flat.tfe);
         Ok(())

@@ -14,7 +14,11 @@ impl Lifter<'_> {
             // The block's exit says where these go.
             Opcode::SEndpgm | Opcode::SSetpcB64 => {}
             Opcode::SGetpcB64 | Opcode::SSwappcB64 => match self.take_site()? {
-                &Site::Known(first) => self.load_draw_words(salu.dst, first)?,
+                &Site::Known(first) => {
+                    self.load_draw_words(salu.dst, first)?;
+                    let address = self.draw_word(first.into())?;
+                    self.memories.code_addresses.insert(address);
+                }
                 _ => return Err(wrong_site()),
             },
             Opcode::SBarrier if self.stage == Stage::Compute => drop(self.b.op(Op::Barrier, [])),
