@@ -106,7 +106,7 @@ pub fn parse(text: &str) -> Program {
             }
             [result, ty, "=", name, ref args @ ..] => {
                 let value =
-                    parser.instruction(named(ty, [Bool, I32, F32, I64, F64, I32x2, I32x4].into_iter()), name, args);
+                    parser.instruction(named(ty, [Bool, I32, F32, I64, F64, I32x2, I32x4, F32x3].into_iter()), name, args);
                 parser.values.insert(result.trim_end_matches(':'), value);
             }
             [name, ref args @ ..] => {
