@@ -274,6 +274,12 @@ impl Outcome {
         self.result_of("capture", index)
     }
 
+    /// The text of each file in the layer's dump that has this extension.
+    pub fn dumps(&self, extension: &'static str) -> Vec<String> {
+        let paths = files_in(&self.folder.path().join("dump"), extension);
+        paths.map(|path| std::fs::read_to_string(path).unwrap()).collect()
+    }
+
     /// Like [`Self::result`], for one of several captures.
     pub fn result_of<T: Pod>(&self, name: &str, index: usize) -> Vec<T> {
         let bytes = std::fs::read(self.folder.path().join(format!("out/{name}/expect{index}.bin"))).unwrap();

@@ -74,6 +74,24 @@ fn a_table_beside_the_code_is_not_taken_for_data_of_other_lanes() {
 }
 
 #[test]
+fn byte_swaps_are_recognised_and_a_pair_cancels_in_both_back_ends() {
+    let mut case = Case::new("byte-swaps");
+    case.input("v40", |thread| 0x0102_8304u32.wrapping_mul(thread + 1));
+    // This is how LLVM writes one.
+    let swap = |to: u32, from: u32| {
+        format!(
+            "v_alignbit_b32 v6, v{from}, v{from}, 8; v_alignbit_b32 v7, v{from}, v{from}, 24; v_bfi_b32 v{to}, s20, v7, v6"
+        )
+    };
+    case.code(&format!("s_mov_b32 s20, 0xff00ff; {}; {}", swap(41, 40), swap(42, 41)));
+    case.output("swapped", 41, case::Check::Bits);
+    case.output("swapped back", 42, case::Check::Bits);
+    let outcome = Setting::DEFAULT.runner().also_as_glsl().pass(&run::interpret(&case));
+    let glsl = outcome.dumps("glsl").concat();
+    assert_eq!(glsl.split_once("void main").unwrap().1.matches("byteSwap(").count(), 1, "{glsl}");
+}
+
+#[test]
 fn no_translated_opcode_is_left_out() {
     // The graphics and image tests have the others.
     let is_for_compute = |name: &&str| !["image_", "v_interp_", "exp"].iter().any(|start| name.starts_with(start));

@@ -242,3 +242,19 @@ fn one_parameter_is_read_flat_and_in_perspective_and_linearly() {
     let want = each_pixel(4, |x, y| [x as f32 + 0.5, y as f32 + 0.5, 0.0, 1.0]);
     assert_close(&Scene::pixels(4, ps).run().colors(), &want);
 }
+
+#[test]
+fn linear_weights_ignore_w_at_every_place() {
+    // The target's one sample is at the centre. Nothing is clipped, since lavapipe gets that wrong for such inputs.
+    let corners = [(-1.0, -1.0, 1.0), (-1.0, 1.0, 2.0), (1.0, -1.0, 4.0), (1.0, 1.0, 8.0)];
+    let vertices = [0, 1, 2, 2, 1, 3]
+        .map(|corner| corners[corner])
+        .map(|(x, y, w)| [[x * w, y * w, 0.5 * w, w], [2.0 * x + 2.0, 2.0 * y + 2.0, 0.0, 1.0]]);
+    let ps = "
+        interpolate 30, 9, attr0.x
+        interpolate 31, 11, attr0.y
+        interpolate 32, 13, attr0.x
+        exp mrt0 v30, v31, v32, off done vm";
+    let want = each_pixel(4, |x, y| [x as f32 + 0.5, y as f32 + 0.5, x as f32 + 0.5, 1.0]);
+    assert_close(&Scene::draw(4, &vertices, PASS_ON, ps).run().colors(), &want);
+}

@@ -105,8 +105,11 @@ pub fn parse(text: &str) -> Program {
                 parser.b.terminate(terminator);
             }
             [result, ty, "=", name, ref args @ ..] => {
-                let value =
-                    parser.instruction(named(ty, [Bool, I32, F32, I64, F64, I32x2, I32x4, F32x3].into_iter()), name, args);
+                let value = parser.instruction(
+                    named(ty, [Bool, I32, F32, I64, F64, I32x2, I32x4, F32x3].into_iter()),
+                    name,
+                    args,
+                );
                 parser.values.insert(result.trim_end_matches(':'), value);
             }
             [name, ref args @ ..] => {
