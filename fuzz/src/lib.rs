@@ -1,5 +1,6 @@
 //! What the fuzzer calls. The targets are in the tests, which replay its findings with the same code.
 
+pub mod dxbc;
 #[path = "../../tests/tests/fuzz/targets.rs"]
 mod targets;
 
