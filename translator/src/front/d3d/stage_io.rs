@@ -477,6 +477,9 @@ fn declare_ports<'a>(
     let (mut stream, mut first_location, mut next_location) = (0, template.location, template.location);
     for &element in elements {
         if element.stream != stream {
+            if stage != Stage::Geometry || !template.output {
+                return Err(Error::invalid("only a geometry shader's outputs have streams"));
+            }
             (stream, first_location) = (element.stream, next_location);
         }
         let is_factor = matches!(element.system, SystemValue::EdgeFactor(_) | SystemValue::InsideFactor(_));
