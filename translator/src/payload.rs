@@ -143,8 +143,7 @@ impl Payload {
         data.extend_from_slice(body);
         data.resize(data.len().next_multiple_of(GROUP_BYTES), 0);
 
-        stub::build(stage, interface, |module| {
-            module.reserve(data.len() / 3 + 256);
+        stub::build(stage, interface, data.len() / 3, |module| {
             module.extend(MARKER);
             write_strings(&data, module);
         })

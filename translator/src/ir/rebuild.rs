@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::builder::{Scope, is_numbered};
-use super::program::{EdgeArgs, Near};
+use super::program::EdgeArgs;
 use super::{Block, Builder, Cfg, Dominators, Edge, Handle, Op, Program, Table, Terminator, Type, Value, live_values};
 
 /// Gives each live instruction, with its operands already replaced, to `rewrite`, in reverse
@@ -38,17 +38,20 @@ pub fn rebuild_where(
             }
             let inst = old.inst(value);
             let (near_args, mut news);
-            let args = if let Some(args) = inst.padded_args() {
-                (near_args, news) = copy.stand_ins(args);
+            let args = if let Some([a, b, c]) = inst.padded_args() {
+                // As three values they stay in registers. Reading an array that was just written stalls.
+                let (a, b, c) = (copy.stand_in(a), copy.stand_in(b), copy.stand_in(c));
+                news = a.news | b.news | c.news;
                 if news == 0 && inst.settled && !wanted(inst.op) {
                     let known = copy.builder.value_count();
                     let new = match is_numbered(inst.op) {
-                        true => copy.builder.place(inst.op, inst.form(), near_args),
-                        false => copy.builder.unnumbered(inst.op, inst.form(), near_args),
+                        true => copy.builder.place(inst.op, inst.form(), [a.value, b.value, c.value]),
+                        false => copy.builder.unnumbered(inst.op, inst.form(), [a.value, b.value, c.value]),
                     };
                     copy.values[value] = StandIn { value: new, news: if new.index() == known { 0 } else { REPLACED } };
                     continue;
                 }
+                near_args = [a.value, b.value, c.value];
                 &near_args[..inst.arg_count.into()]
             } else {
                 news = 0;
@@ -147,13 +150,6 @@ impl<'a> Copier<'a> {
     fn stand_in(&mut self, old: Value) -> StandIn {
         let copy = self.values[old];
         if copy.news == UNSEEN { self.copy_constant(old) } else { copy }
-    }
-
-    /// The new operands, and their news.
-    #[inline(always)]
-    fn stand_ins(&mut self, [a, b, c]: Near) -> (Near, u32) {
-        let (a, b, c) = (self.stand_in(a), self.stand_in(b), self.stand_in(c));
-        ([a.value, b.value, c.value], a.news | b.news | c.news)
     }
 
     #[cold]

@@ -69,7 +69,7 @@ fn variables(stage: Stage, interface: &Interface) -> Vec<Variable> {
         Stage::Hull => &[(BuiltIn::TessLevelOuter, LEVELS_TYPE, NO_LEVELS)],
         Stage::Compute | Stage::Pixel | Stage::Geometry => &[],
     };
-    let mut variables = Vec::new();
+    let mut variables = Vec::with_capacity(16);
     for &(built_in, ty, value) in built_ins {
         variables.push(Variable { class: StorageClass::Output, ty, place: Place::BuiltIn(built_in, value) });
     }
@@ -100,12 +100,17 @@ fn emit(module: &mut Vec<u32>, op: Op, operands: &[u32]) {
     module.extend_from_slice(operands);
 }
 
-/// Builds a SPIR-V 1.0 module, with `debug_section` called to append that section.
-pub(super) fn build(stage: Stage, interface: &Interface, debug_section: impl FnOnce(&mut Vec<u32>)) -> Vec<u32> {
+/// Builds a SPIR-V 1.0 module, with `debug_section` called to append that section of about `debug_words`.
+pub(super) fn build(
+    stage: Stage,
+    interface: &Interface,
+    debug_words: usize,
+    debug_section: impl FnOnce(&mut Vec<u32>),
+) -> Vec<u32> {
     let variables = variables(stage, interface);
     let bound = FIRST_VARIABLE + 2 * variables.len() as u32;
     let ids = (FIRST_VARIABLE..bound).step_by(2);
-    let mut module = Vec::with_capacity(64);
+    let mut module = Vec::with_capacity(debug_words + 160 + 20 * variables.len());
     module.extend([MAGIC_NUMBER, 0x0001_0000, 0, bound, 0]);
     entry_point(&mut module, stage, interface, ids.clone());
     debug_section(&mut module);

@@ -29,8 +29,9 @@ impl Section {
     /// Inlined, it knows the length of nearly every instruction.
     #[inline(always)]
     pub fn push_parts<const N: usize>(&mut self, op: Op, head: [u32; N], tail: &[u32]) {
-        let first = ((1 + N + tail.len()) as u32) << 16 | op as u32;
-        self.0.extend([first].iter().chain(&head).chain(tail).copied());
+        self.0.push(((1 + N + tail.len()) as u32) << 16 | op as u32);
+        self.0.extend_from_slice(&head);
+        self.0.extend_from_slice(tail);
     }
 
     /// Appends the first `length` of `words`, of which the first is the opcode. Copying them all is quicker than counting.
@@ -58,7 +59,7 @@ pub(super) struct Module {
     globals: Section,
     /// The types and constants, by opcode and operands. Nearly all have at most two.
     declared: FxHashMap<u128, Id>,
-    long_declared: FxHashMap<Vec<u32>, Id>,
+    long_declared: FxHashMap<Words, Id>,
     /// The same for constants of one word, which are far the most frequent, by type and value.
     words: FxHashMap<u64, Id>,
     locals: Section,
@@ -159,7 +160,7 @@ impl Module {
             [] => Ok(short_key([0; 2])),
             [a] => Ok(short_key([a, 0])),
             [a, b] => Ok(short_key([a, b])),
-            _ => Err([&head, operands].concat()),
+            _ => Err(head.iter().chain(operands).copied().collect::<Words>()),
         };
         let known = key.as_ref().map_or_else(|long| self.long_declared.get(long), |short| self.declared.get(short));
         if let Some(&id) = known {

@@ -22,11 +22,11 @@ pub fn lower(program: &Program, target: &Target, simplify: bool) -> Program {
     let paired = &memory::paired_memories(program, target);
     let wanted = |op: Op| may_be_replaced(op, target);
     let mut lowered = rebuild_where(program, wanted, |b, op, ty, args| {
-        let mut lowerer = Lowerer { b, ranges: &mut ranges, target, paired };
-        match wanted(op).then(|| lowerer.replacement(op, ty, args)).flatten() {
+        let replace = || Lowerer { b, ranges: &mut ranges, target, paired }.replacement(op, ty, args);
+        match wanted(op).then(replace).flatten() {
             Some(value) => value,
-            None if simplify => lowerer.simplifier().instruction(op, ty, args),
-            None => lowerer.b.emit(op, ty, args),
+            None if simplify => Simplifier::new(b, &mut ranges).instruction(op, ty, args),
+            None => b.emit(op, ty, args),
         }
     });
     lowered.interface.wave_size = None;

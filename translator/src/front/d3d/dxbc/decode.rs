@@ -115,8 +115,9 @@ impl<'a> Encoded<'a> {
             }
         }
         storage.clear();
-        for _ in 0..info.operands {
-            storage.push(reader.operand(0)?);
+        storage.resize(info.operands, Operand::NULL);
+        for operand in storage.iter_mut() {
+            reader.operand(operand, 0)?;
         }
         let numbers = reader.0;
         if info.operands + numbers.len() < info.shape.len() {
@@ -220,10 +221,24 @@ pub struct Operand<'a> {
     offsets: [u32; 3],
     /// Where that operand starts in `words`, or 0.
     relatives: [u8; 3],
+    /// Its tokens, unless it is a plain temporary.
     words: &'a [u32],
 }
 
 impl<'a> Operand<'a> {
+    const NULL: Self = Self {
+        file: File::Null,
+        selection: Selection::Scalar,
+        mask: 0,
+        swizzle: 0,
+        negate: false,
+        absolute: false,
+        dimensions: 0,
+        offsets: [0; 3],
+        relatives: [0; 3],
+        words: &[],
+    };
+
     pub fn file_name(&self) -> &'static str {
         FILES[self.file as usize].map_or("", |(_, name)| name)
     }
@@ -290,40 +305,29 @@ impl<'a> Reader<'a> {
         if depth > MAX_INDEX_DEPTH {
             return Err(Error::too_large("indices inside one another", MAX_INDEX_DEPTH as usize));
         }
-        self.operand(depth)
+        let mut operand = Operand::NULL;
+        self.operand(&mut operand, depth).map(|()| operand)
     }
 
+    /// Fills in [`Operand::NULL`]. Returning one would copy fields that were just written, which stalls.
     #[inline(always)]
-    fn operand(&mut self, depth: u32) -> Result<Operand<'a>> {
+    fn operand(&mut self, operand: &mut Operand<'a>, depth: u32) -> Result<()> {
         const IN_ORDER: u8 = 0b11_10_01_00;
         const PLAIN_TEMP: u32 = 1 << 8 | File::Temp as u32;
         let start = self.0;
         let token = self.word()?;
         let components = bits(token, 4, 8) as u8;
-        let (selection, mask, swizzle) = match (bits(token, 0, 2), bits(token, 2, 2)) {
+        (operand.selection, operand.mask, operand.swizzle) = match (bits(token, 0, 2), bits(token, 2, 2)) {
             (0 | 1, _) => (Selection::Scalar, 1, 0),
             (2, 0) => (Selection::Mask, components & 0xf, IN_ORDER),
             (2, 1) => (Selection::Swizzle, 0xf, components),
             (2, 2) => (Selection::One, 1 << (components & 3), (components & 3) * 0b01_01_01_01),
             _ => return Err(Error::invalid("an operand selects its components in an unknown way")),
         };
-        let (mut negate, mut absolute, mut offsets, mut relatives) = (false, false, [0; 3], [0; 3]);
         // Most operands are a temporary with no modifier.
         if token >> 12 == PLAIN_TEMP {
-            offsets[0] = self.word()?;
-            let (file, dimensions, words) = (File::Temp, 1, &start[..2]);
-            return Ok(Operand {
-                file,
-                selection,
-                mask,
-                swizzle,
-                negate,
-                absolute,
-                dimensions,
-                offsets,
-                relatives,
-                words,
-            });
+            (operand.file, operand.dimensions, operand.offsets[0]) = (File::Temp, 1, self.word()?);
+            return Ok(());
         }
         let Some(&Some((file, _))) = FILES.get(bits(token, 12, 8) as usize) else {
             return Err(Error::invalid(format!("{} is not a type of operand", bits(token, 12, 8))));
@@ -332,24 +336,24 @@ impl<'a> Reader<'a> {
         while last & EXTENDED != 0 {
             last = self.word()?;
             if bits(last, 0, 6) == 1 {
-                (negate, absolute) = (bits(last, 6, 1) != 0, bits(last, 7, 1) != 0);
+                (operand.negate, operand.absolute) = (bits(last, 6, 1) != 0, bits(last, 7, 1) != 0);
             }
         }
 
-        let dimensions = bits(token, 20, 2) as u8;
-        for dimension in 0..dimensions.into() {
+        (operand.file, operand.dimensions) = (file, bits(token, 20, 2) as u8);
+        for dimension in 0..operand.dimensions.into() {
             match bits(token, 22 + 3 * dimension as u32, 3) {
-                0 => offsets[dimension] = self.word()?,
+                0 => operand.offsets[dimension] = self.word()?,
                 form @ (2 | 3) => {
-                    offsets[dimension] = if form == 3 { self.word()? } else { 0 };
-                    relatives[dimension] = (start.len() - self.0.len()) as u8;
+                    operand.offsets[dimension] = if form == 3 { self.word()? } else { 0 };
+                    operand.relatives[dimension] = (start.len() - self.0.len()) as u8;
                     self.inner_operand(depth + 1)?;
                 }
                 _ => return Err(Error::unsupported("a 64-bit register index")),
             }
         }
-        self.0 = self.0.get(immediate_words(file, selection)..).ok_or_else(cut_short)?;
-        let words = &start[..start.len() - self.0.len()];
-        Ok(Operand { file, selection, mask, swizzle, negate, absolute, dimensions, offsets, relatives, words })
+        self.0 = self.0.get(immediate_words(file, operand.selection)..).ok_or_else(cut_short)?;
+        operand.words = &start[..start.len() - self.0.len()];
+        Ok(())
     }
 }

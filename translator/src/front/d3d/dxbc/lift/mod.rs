@@ -63,6 +63,7 @@ pub fn lift(code: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
     let tokens = Tokens::new(code)?;
     let outline = Outline::of(&tokens)?;
     let mut b = SsaBuilder::new(outline.layout.interface()?, tokens.len() / 2 + 32);
+    b.reserve(tokens.len().min(1024) / 2);
     let io = StageIo::new(&mut b, &outline.layout, &Signatures::parse(&body.container)?, body.settings)?;
     let mut lifter = Lifter {
         ranges: outline.ranges.iter().map(|range| range.declare(&mut b, body, target)).collect::<Result<_>>()?,

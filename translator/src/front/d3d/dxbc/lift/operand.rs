@@ -53,7 +53,9 @@ impl Lifter<'_> {
         match operand.file {
             File::Temp => {
                 let variables = self.temps.register(&mut self.b, temp(operand)?);
-                each(mask).for_each(|position| values[position] = self.b.read(variables[operand.swizzle(position)]));
+                for position in each(mask) {
+                    values[position] = self.b.read(variables[operand.swizzle(position)]);
+                }
             }
             File::Immediate32 | File::Immediate64 => {
                 let words = operand.immediate();
@@ -67,17 +69,17 @@ impl Lifter<'_> {
 
     /// [`Self::bits`], for a register that never changes.
     fn unchanging(&mut self, operand: &Operand<'_>, mask: u32) -> Result<Vector> {
-        let (mut known, mut missing) = (*self.recent_reads.of(operand, self.b.block()), 0);
-        for component in each(mask).map(|position| operand.swizzle(position)) {
-            missing |= u32::from(known[component] == Value::NONE) << component;
+        let (known, mut values, mut missing) = (self.recent_reads.of(operand, self.b.block()), ZEROS, 0);
+        for position in each(mask) {
+            values[position] = known[operand.swizzle(position)];
+            missing |= u32::from(values[position] == Value::NONE) << operand.swizzle(position);
         }
         if missing != 0 {
             let read = self.register(operand, missing)?;
+            let known = self.recent_reads.of(operand, self.b.block());
             each(missing).for_each(|component| known[component] = read[component]);
-            *self.recent_reads.of(operand, self.b.block()) = known;
+            each(mask).for_each(|position| values[position] = known[operand.swizzle(position)]);
         }
-        let mut values = ZEROS;
-        each(mask).for_each(|position| values[position] = known[operand.swizzle(position)]);
         Ok(values)
     }
 
@@ -133,7 +135,9 @@ impl Lifter<'_> {
                 let View::Constants(constants) = self.view(operand)? else { return Err(wrong_file(operand)) };
                 let vector = self.index(operand, 1 + usize::from(self.tokens.has_ranges()))?;
                 let vector = constants.load(&mut self.b, vector);
-                each(mask).for_each(|component| values[component] = self.b.extract(vector, component));
+                for component in each(mask) {
+                    values[component] = self.b.extract(vector, component);
+                }
             }
             File::ImmediateConstantBuffer => {
                 let constants = self.immediate_constants.ok_or_else(|| Error::invalid("icb is not declared"))?;
