@@ -31,6 +31,14 @@ const TWISTS: &[Twist] = &[
     Twist { name: "trip-count-leaks", text: "s_mov_b64 %k, exec; s_mov_b32 %n, 0; v_and_b32 %count, 7, %v
         %a: s_add_u32 %n, %n, 1; %block; v_cmpx_lt_u32 vcc, %n, %count; s_cbranch_execnz %a
         s_mov_b64 exec, %k; v_add_i32 %w, vcc, %n, %w" },
+    Twist { name: "counter-under-a-skip", text: "s_mov_b64 %k, 0; s_mov_b32 %n, 0; v_and_b32 %count, 3, %v
+        %a: v_cmp_lt_u32 vcc, %n, %count; s_and_saveexec_b64 %j, vcc; s_cbranch_execz %b; v_add_i32 %w, vcc, %n, %w
+        %block; s_add_u32 %n, %n, 1; %b: s_xor_b64 %j, %j, exec; s_or_b64 %k, %k, %j; s_cbranch_execnz %a
+        s_mov_b64 exec, %k" },
+    Twist { name: "counter-leaks-from-a-skip", text: "s_mov_b64 %k, 0; s_mov_b32 %n, 0; v_and_b32 %count, 3, %v
+        %a: v_cmp_lt_u32 vcc, %n, %count; s_and_saveexec_b64 %j, vcc; s_cbranch_execz %b; %block; s_add_u32 %n, %n, 1
+        %b: s_xor_b64 %j, %j, exec; s_or_b64 %k, %k, %j; s_cbranch_execnz %a; s_mov_b64 exec, %k
+        v_add_i32 %w, vcc, %n, %w" },
     Twist { name: "mask-leaks-from-loop", text: "s_mov_b64 %k, exec; v_and_b32 %count, 3, %v
         %a: v_cmp_gt_i32 %j, %w, %count; v_add_i32 %count, vcc, -1, %count; s_and_b64 exec, exec, vcc
         s_cbranch_execnz %a; s_mov_b64 exec, %k; v_cndmask_b32 %w, %w, %v, %j" },

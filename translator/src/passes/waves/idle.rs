@@ -8,6 +8,8 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use rustc_hash::FxHashMap;
+
 use crate::ir::{Block, Cfg, Class, Dominators, Edge, Loops, Op, Program, Table, Terminator, Type, Value};
 use crate::passes::propagate::{Facts, Propagation, implications, reduce, truth};
 
@@ -121,20 +123,22 @@ impl<'a> Idler<'a> {
             return Err("lanes part ways in irreducible control flow");
         }
         let skip = edges[1].to;
-        let join = match &self.program.blocks[skip].terminator {
+        let next = match &self.program.blocks[skip].terminator {
             // One of several exits from a loop, or an `else` that only moves values.
             Terminator::Jump(edge)
                 if !self.dominators.dominates(skip, edge.to) && self.cfg.predecessors(skip).len() == 1 =>
             {
-                [Some(skip), Some(edge.to)]
+                Some(edge.to)
             }
-            _ => [Some(skip), None],
+            _ => None,
         };
         let [mask] = self.program.matching(*condition, Op::Any).ok_or(TOO_COMPLEX)?;
         let resolve = |value: Value| alone.map_or(value, |alone| alone.resolve(self.program, value, branch));
         let facts = implications(self.program, resolve(mask), false, resolve);
         let mut proof = Ok(());
-        for join in join.into_iter().flatten() {
+        // A lane on its way out of a loop may arrive with a wrong counter that it never reads again.
+        let exit = alone.and_then(|_| self.exit_of(self.loops.innermost(branch))).filter(|&exit| exit != skip);
+        for join in [Some(skip), next, exit].into_iter().flatten() {
             let facts = facts.clone();
             let detour = Detour { branch, join, facts, alone, at_join: None, at_head: None, again: false };
             proof = self.follow(detour, edges);
@@ -151,6 +155,10 @@ impl<'a> Idler<'a> {
 
         // Further turns of the loop around the branch give its values anew, so they are a run of their own.
         let head = self.loops.innermost(branch);
+        let first_turn: FxHashMap<Value, Value> = self.outliving(&detour).collect();
+        if first_turn.values().any(|&held| held == UNKNOWN) {
+            return Err(LEAKS);
+        }
         if let Some(at_head) = detour.at_head.take() {
             if self.loops.contains(head, detour.join) {
                 return Err(TOO_COMPLEX);
@@ -159,19 +167,33 @@ impl<'a> Idler<'a> {
                 idler.arrive(detour, head, at_head.iter().copied());
                 Ok(())
             })?;
-            let (span, uses) = (self.loops.span(head), self.uses.get_or_init(|| self.find_uses()));
-            for &value in &self.computed {
-                let escapes = uses[value].0 < span.start || uses[value].1 >= span.end;
-                let home = self.program.inst(value).block;
-                if escapes
-                    && self.dominators.dominates(home, detour.join)
-                    && self.values[value].1 != self.before(&detour, value)
-                {
-                    return Err(LEAKS);
-                }
+            let at_first =
+                |value: Value| first_turn.get(&value).copied().unwrap_or_else(|| self.before(&detour, value));
+            if self.outliving(&detour).any(|(value, held)| held != at_first(value)) {
+                return Err(LEAKS);
             }
         }
         if detour.at_join.is_some_and(|values| values.contains(&UNKNOWN)) { Err(LEAKS) } else { Ok(()) }
+    }
+
+    /// The values of this run that may be read at the join or after it, with what they hold.
+    fn outliving(&self, detour: &Detour<'_>) -> impl Iterator<Item = (Value, Value)> {
+        let (join, span) = (detour.join, self.loops.span(self.loops.innermost(detour.branch)));
+        let is_inside = span.contains(&self.loops.position(join));
+        let outlives = move |&value: &Value| {
+            self.dominators.dominates(self.program.inst(value).block, join) && {
+                let (first, last) = self.uses.get_or_init(|| self.find_uses())[value];
+                is_inside || first < span.start || last >= span.end
+            }
+        };
+        self.computed.iter().copied().filter(outlives).map(|value| (value, self.values[value].1))
+    }
+
+    /// Where the last block to go back to `head` goes otherwise, if that is out of the loop.
+    fn exit_of(&self, head: Block) -> Option<Block> {
+        let &(latch, _) = self.cfg.predecessors(head).last()?;
+        let edges = self.program.blocks[latch].terminator.edges();
+        edges.iter().map(|edge| edge.to).find(|&to| !self.loops.contains(head, to))
     }
 
     /// Visits the blocks that `start` leads to, until nothing changes.
