@@ -87,15 +87,26 @@ fn descriptors_are_made_up_from_their_use_and_listed() {
         s_load_dwordx2 s[16:17], s[0:1], 2
         s_load_dwordx8 s[20:27], s[16:17], 8
         s_load_dwordx8 s[28:35], s[16:17], 16
+        s_load_dwordx8 s[36:43], s[16:17], 24
+        v_cubesc_f32 v4, v0, v1, v2
+        v_cubetc_f32 v5, v0, v1, v2
         v_cubeid_f32 v6, v0, v1, v2
         image_sample v0, v[4:6], s[20:27], s[4:7] dmask:1
         image_sample_c_lz v1, v[0:3], s[28:35], s[4:7] dmask:1 da
-        exp mrt0 v0, v1, off, off done vm
+        v_interp_mov_f32 v4, p0, attr0.x
+        v_interp_mov_f32 v5, p0, attr0.y
+        image_sample v2, v[4:5], s[36:43], s[4:7] dmask:1
+        exp mrt0 v0, v1, v2, off done vm
         s_endpgm";
     let file = ShaderFile::parse(&bare(0, code, &[])).unwrap();
     let packed = file.pack(&PackOptions::default()).unwrap();
     translate(packed.payload());
-    for (dim, compare, words) in [(ImageDim::Cube, false, "cube image"), (ImageDim::D2Array, true, "2D array image")] {
+    let images = [
+        (ImageDim::Cube, false, "cube image"),
+        (ImageDim::D2Array, true, "2D array image"),
+        (ImageDim::D2, false, "2D image"),
+    ];
+    for (dim, compare, words) in images {
         assert!(packed.resources().iter().any(|resource| resource.kind == ResourceKind::SampledImage { dim, compare }));
         assert!(file.assumptions().iter().any(|line| line.contains(words)), "{:?}", file.assumptions());
     }

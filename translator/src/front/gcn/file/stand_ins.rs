@@ -40,8 +40,8 @@ pub(super) struct Inventor<'a> {
     decided: BTreeMap<u64, u64>,
     /// For each SGPR, the address of the word that it holds.
     origins: [Option<u64>; Sgprs::COUNT],
-    /// The VGPRs that derive from a cube face's number.
-    holds_face: [bool; 256],
+    /// The VGPRs that derive from a cube face's number or a place on it.
+    from_cube: [bool; 256],
     regions: u64,
     notes: &'a mut Vec<String>,
 }
@@ -74,7 +74,7 @@ impl<'a> Inventor<'a> {
             memory: StandIns::default(),
             decided: BTreeMap::new(),
             origins,
-            holds_face: [false; 256],
+            from_cube: [false; 256],
             regions: 0,
             notes,
         }
@@ -113,6 +113,7 @@ impl<'a> Inventor<'a> {
                 };
                 self.buffer(buffer.resource, components);
             }
+            Operands::Interp(interp) => self.from_cube[usize::from(interp.dst)] = false,
             Operands::Image(image) => self.image(instruction.opcode, &image),
             _ => {}
         }
@@ -167,20 +168,22 @@ impl<'a> Inventor<'a> {
     }
 
     fn vector_operation(&mut self, opcode: Opcode, valu: &Valu) {
-        let is_face = |source: &Source| matches!(source, Source::Vgprs(v) if self.holds_face[usize::from(v.first)]);
-        let face = opcode == Opcode::VCubeidF32 || valu.src.iter().any(is_face);
-        valu.dst.iter().for_each(|dst| self.holds_face[usize::from(dst)] = face);
+        let from_cube = |source: &Source| matches!(source, Source::Vgprs(v) if self.from_cube[usize::from(v.first)]);
+        let starts = matches!(opcode, Opcode::VCubeidF32 | Opcode::VCubescF32 | Opcode::VCubetcF32);
+        let derives = starts || valu.src.iter().any(from_cube);
+        valu.dst.iter().for_each(|dst| self.from_cube[usize::from(dst)] = derives);
         valu.sdst.iter().for_each(|dst| self.origins[usize::from(dst)] = None);
     }
 
     fn image(&mut self, opcode: Opcode, image: &Image) {
         let flags = opcode.image_flags();
-        let before_face =
+        let extras =
             [(ImageFlags::OFFSET, 1), (ImageFlags::BIAS, 1), (ImageFlags::COMPARE, 1), (ImageFlags::GRADIENTS, 4)];
-        let face = 2 + before_face.iter().map(|&(flag, count)| if flags.has(flag) { count } else { 0 }).sum::<usize>();
-        let is_cube =
-            !image.sampler.is_empty() && self.holds_face.get(usize::from(image.address.first) + face) == Some(&true);
-        image.data.iter().for_each(|vgpr| self.holds_face[usize::from(vgpr)] = false);
+        let skipped: usize = extras.iter().map(|&(flag, count)| if flags.has(flag) { count } else { 0 }).sum();
+        // All three, since the register after a 2D image's coordinates may still hold an earlier face.
+        let coordinates = self.from_cube.get(usize::from(image.address.first) + skipped..);
+        let is_cube = !image.sampler.is_empty() && coordinates.is_some_and(|rest| rest.starts_with(&[true; 3]));
+        image.data.iter().for_each(|vgpr| self.from_cube[usize::from(vgpr)] = false);
         let (image_type, shape) = match (is_cube, image.da) {
             (true, _) => (11, "cube"),
             (false, true) => (13, "2D array"),
