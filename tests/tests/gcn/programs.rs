@@ -191,13 +191,9 @@ fn program(seed: u64) -> Case {
     let mut case = Case::new(&format!("program-{seed}-{}", twist.name)).sized(threads, 3);
     if twist.text.contains("ds_write") {
         case = case.lds(1024);
-        // The lanes that a last wave lacks have a word of LDS each, which the others clear.
-        case.code("s_mov_b32 m0, -1; v_lshlrev_b32 v4, 2, v0; ds_write_b32 v4, v1; v_add_i32 v5, vcc, 0x190, v4");
-        case.code(if threads == 100 {
-            "ds_write_b32 v5, v1; s_waitcnt 0; s_barrier"
-        } else {
-            "s_waitcnt 0; s_barrier"
-        });
+        // A lane's partner may lie past the workgroup's end, and its word must be defined too.
+        case.code("s_mov_b32 m0, -1; v_lshlrev_b32 v4, 2, v0; ds_write_b32 v4, v1");
+        case.code(&format!("ds_write_b32 v4, v1 offset:{}; s_waitcnt 0; s_barrier", 4 * threads));
     }
     case.subject(vec![0; 3 * 1024]);
     case.input("v10", |_| generator.random.word());
