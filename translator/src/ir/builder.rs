@@ -167,7 +167,9 @@ impl Builder {
     /// Adds a phi to `block`. Each edge into the block must get a value for it.
     pub fn phi(&mut self, block: Block, ty: Type) -> Value {
         let phi = self.program.create(Op::Phi, ty, &[], block);
-        self.program.blocks[block].phis.push(phi);
+        let phis = &mut self.program.blocks[block].phis;
+        phis.reserve(if phis.capacity() == 0 { 16 } else { 0 });
+        phis.push(phi);
         phi
     }
 
@@ -277,6 +279,7 @@ impl Builder {
             Op::Select if first == Value::FALSE => third,
             Op::And if first == Value::TRUE => second,
             Op::And if second == Value::TRUE => first,
+            Op::And if first == Value::FALSE || second == Value::FALSE => Value::FALSE,
             Op::Extract(at) if self.op_of(first) == Op::Vector => self.args(first)[usize::from(at)],
             _ if is_numbered(op) => self.numbered(op, form, first, second, third),
             _ => self.unnumbered(op, form, [first, second, third]),

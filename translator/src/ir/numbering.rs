@@ -7,35 +7,45 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::builder::Scope;
 use super::program::{Form, Near};
-use super::{Block, Builder, Handle, Op, Table, Type, Value};
+use super::{Block, Builder, Handle, Inst, Op, Table, Type, Value};
 
 /// A list grows no longer than this, so that a search takes constant time.
 const LONGEST_LIST: usize = 12;
 
-/// A prime, so that small numbers, powers of two and round floats all spread.
-const WORD_SLOTS: usize = 127;
+const WORD_SLOTS: usize = 128;
+
+/// Small numbers, powers of two and round floats all spread.
+#[inline(always)]
+fn word_slot(word: u32) -> usize {
+    (word.wrapping_mul(0x9e37_79b1) >> (u32::BITS - WORD_SLOTS.ilog2())) as usize
+}
 
 pub(super) struct Numbering {
-    /// The first 32-bit constant with each remainder, and its bits; which is all that a small program needs.
-    words: [(u32, Value); WORD_SLOTS],
+    /// The first 32-bit constant for each slot, with its bits. A small program has few others.
+    words: Box<[(u32, Value); WORD_SLOTS]>,
+    other_words: FxHashMap<u32, Value>,
     /// The other constants, and the instructions that are in no list, each with its hash.
     others: HashTable<(u64, Value)>,
 }
 
 impl Numbering {
     pub fn new() -> Self {
-        Self { words: [(0, Value::NONE); WORD_SLOTS], others: HashTable::new() }
+        Self {
+            words: Box::new([(0, Value::NONE); WORD_SLOTS]),
+            other_words: FxHashMap::default(),
+            others: HashTable::new(),
+        }
     }
 }
 
 impl Builder {
     #[inline(always)]
     pub(super) fn word(&mut self, word: u32) -> Value {
-        match self.numbering.words[word as usize % WORD_SLOTS] {
+        match self.numbering.words[word_slot(word)] {
             _ if word == 0 => Value::ZERO,
             (known, value) if known == word => value,
             _ => self.other_word(word),
@@ -44,11 +54,14 @@ impl Builder {
 
     #[inline(never)]
     fn other_word(&mut self, word: u32) -> Value {
-        let slot = &mut self.numbering.words[word as usize % WORD_SLOTS];
+        let slot = &mut self.numbering.words[word_slot(word)];
+        let mut create = || self.program.create(Op::Const(word), Type::I32, &[], Block::ENTRY);
         if slot.0 != 0 {
-            return self.hashed(Op::Const(word), Type::I32, &[]);
+            let others = &mut self.numbering.other_words;
+            others.reserve(if others.is_empty() { 28 } else { 0 });
+            return *others.entry(word).or_insert_with(create);
         }
-        *slot = (word, self.program.create(Op::Const(word), Type::I32, &[], Block::ENTRY));
+        *slot = (word, create());
         slot.1
     }
 
@@ -76,18 +89,20 @@ impl Builder {
     fn search(&mut self, op: Op, form: Form, a: Value, b: Value, c: Value) -> Value {
         let (newest, args) = (a.max(b).max(c), [a, b, c]);
         let is_constant = |value: Value| matches!(self.op_of(value), Op::Const(_));
-        if is_constant(a)
-            && is_constant(b)
+        let &Inst { op: newest_op, first_user, .. } = self.inst(newest);
+        if matches!(newest_op, Op::Const(_))
             && !matches!(op, Op::LoadConstant(..) | Op::Input(..))
+            && is_constant(a)
+            && is_constant(b)
             && let Some(known) = self.fold(op, form.ty, &[a, b, c][..form.arg_count.into()])
         {
             return known;
         }
-        let first_user = self.inst(newest).first_user;
         let (mut user, mut length) = (first_user, 0);
         while user != Value::NONE {
             let known = self.inst(user);
-            if known.near_args == args
+            if known.op.kind() == op.kind()
+                && known.near_args == args
                 && known.op == op
                 && known.ty == form.ty
                 && sees(&self.scopes, self.block, known.block)

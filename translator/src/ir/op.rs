@@ -137,6 +137,7 @@ macro_rules! ops {
                 HAS_FIELDS[self.kind() as usize]
             }
 
+            #[inline]
             fn same_fields(&self, other: &Self) -> bool {
                 match self {
                     $(Self::$name { .. } => ops!(@same (self, other), $name $($(, $field)*)?),)*

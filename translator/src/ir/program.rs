@@ -149,7 +149,7 @@ impl Program {
     }
 
     /// Makes an instruction, which the caller lists in `block`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn create(&mut self, op: Op, ty: Type, args: &[Value], block: Block) -> Value {
         let near_args = padded(args).unwrap_or_else(|| {
             self.far_args.reserve(64);
@@ -200,6 +200,22 @@ impl Program {
         self.insts[value] = Inst { op, arg_count: N as u8, near_args, settled: false, ..self.insts[value] };
     }
 
+    /// Takes the instructions that are not wanted out of their blocks, and forgets their kinds. Phis stay.
+    #[inline]
+    pub fn retain(&mut self, is_wanted: impl Fn(Value) -> bool) {
+        self.kinds = [false; Kind::COUNT];
+        self.kinds[Kind::Phi as usize] = true;
+        for block in self.blocks.handles() {
+            self.blocks[block].insts.retain(|&value| {
+                let stays = is_wanted(value);
+                if stays {
+                    self.kinds[self.insts[value].op.kind() as usize] = true;
+                }
+                stays
+            });
+        }
+    }
+
     /// Changes the type of a phi or select to another of the same shape.
     pub fn retype(&mut self, value: Value, ty: Type) {
         self.insts[value].ty = ty;
@@ -245,7 +261,7 @@ impl Program {
     }
 
     /// Whether `value` looks at the other pixels of its quad.
-    #[inline]
+    #[inline(always)]
     pub fn needs_quad(&self, value: Value) -> bool {
         match self.op_of(value) {
             Op::Sample(..) => self.args(value)[6..8] == [Value::NONE; 2],

@@ -45,6 +45,8 @@ struct BlockState {
     progress: Progress,
     /// The source of each edge, and its place in the terminator.
     predecessors: SmallVec<[(Block, u8); 2]>,
+    /// Its one predecessor, if it is complete and has no other.
+    only_source: Option<Block>,
     /// The variable that was last searched for here, and how many of the predecessors know it.
     answered: (Option<Variable>, usize),
 }
@@ -80,7 +82,7 @@ impl SsaBuilder {
             builder: Builder::new(interface, capacity),
             definitions: Definitions::new(),
             states: Table::filled(1, BlockState { progress: Progress::Complete, ..BlockState::default() }),
-            open_phis: Vec::new(),
+            open_phis: Vec::with_capacity(64),
             search: Vec::with_capacity(32),
             late_edge: None,
         }
@@ -109,7 +111,9 @@ impl SsaBuilder {
 
     /// Begins a block that all its edges already lead to.
     pub fn begin(&mut self, block: Block) {
-        self.states[block].progress = Progress::Complete;
+        let state = &mut self.states[block];
+        state.progress = Progress::Complete;
+        state.only_source = if let [(source, _)] = state.predecessors[..] { Some(source) } else { None };
         self.builder.switch_to(block);
     }
 
@@ -157,19 +161,28 @@ impl SsaBuilder {
         loop {
             let value = match self.definitions.get(block, variable) {
                 Some(value) => value,
-                None => match self.value_at_start(block, variable) {
-                    Ok(value) => {
-                        self.definitions.set(block, variable, value);
-                        value
+                None => {
+                    match self.states[block].only_source.map_or_else(|| self.value_at_start(block, variable), Err) {
+                        Ok(value) => {
+                            self.definitions.set(block, variable, value);
+                            value
+                        }
+                        Err(predecessor) => {
+                            self.search.push(std::mem::replace(&mut block, predecessor));
+                            continue;
+                        }
                     }
-                    Err(predecessor) => {
-                        self.search.push(std::mem::replace(&mut block, predecessor));
-                        continue;
-                    }
-                },
+                }
             };
-            let Some(waiting) = self.search.pop() else { return value };
-            block = waiting;
+            // Blocks with one way in just pass the answer on.
+            loop {
+                let Some(waiting) = self.search.pop() else { return value };
+                block = waiting;
+                if self.states[block].only_source.is_none() {
+                    break;
+                }
+                self.definitions.set(block, variable, value);
+            }
         }
     }
 
@@ -183,6 +196,15 @@ impl SsaBuilder {
         }
         let known = |&(predecessor, _): &(Block, u8)| self.definitions.get(predecessor, variable).ok_or(predecessor);
         let predecessors = &state.predecessors[..];
+        if let [a @ (from_a, slot_a), b @ (from_b, slot_b)] = predecessors {
+            let (a, b) = (known(a)?, known(b)?);
+            if a == b {
+                return Ok(a);
+            }
+            self.builder.edge_mut(*from_a, (*slot_a).into()).args.push(a);
+            self.builder.edge_mut(*from_b, (*slot_b).into()).args.push(b);
+            return Ok(self.builder.phi(block, ty));
+        }
         let Some(first) = predecessors.first() else { return Ok(self.builder.bits(ty, 0)) };
         let first = known(first)?;
         // The search for one variable goes on where it left off, so that many edges take linear time.

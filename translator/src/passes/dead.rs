@@ -4,8 +4,8 @@ use crate::ir::{Cfg, Program, live_values};
 
 pub fn remove_dead_code(program: &mut Program, cfg: &Cfg) {
     let live = live_values(program, cfg);
+    program.retain(|value| live[value]);
     for &block in &cfg.order {
-        program.blocks[block].insts.retain(|&value| live[value]);
         if program.blocks[block].phis.iter().all(|&phi| live[phi]) {
             continue;
         }

@@ -22,16 +22,21 @@ use crate::{Lowering, Options, Target};
 
 /// Takes a front end's program to one that a back end can emit for `target`.
 pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(Program, Choice)> {
-    let choice;
+    let mut plain = None;
     program = checked(program)?;
     if options.optimise {
         propagate::propagate(&mut program);
-        // The choice of a lowering needs clean masks. Without waves, the round that `lower` makes is enough.
-        if program.interface.wave_size.is_some() {
+        plain = waves::lower_plain_waves(&mut program, options.exact_waves);
+        // Any other choice of a lowering needs clean masks. For the rest, the round that `lower` makes is enough.
+        if plain.is_none() {
             program = simplify::simplify(&checked(program)?);
         }
     }
-    (program, choice) = waves::lower_waves(checked(program)?, target, options.exact_waves)?;
+    let choice;
+    (program, choice) = match plain {
+        Some(choice) => (program, choice),
+        None => waves::lower_waves(checked(program)?, target, options.exact_waves)?,
+    };
     if options.optimise {
         if choice.lowering != Lowering::PerLane {
             propagate::propagate(&mut program);
@@ -63,9 +68,12 @@ fn may_hide_idioms(program: &Program) -> bool {
     let is_suspect = |value: Value| match program.op_of(value) {
         Op::Reciprocal => true,
         Op::Interpolate(..) => !interpolation::has_known_weights(program, value),
+        Op::FToUSat | Op::FToSSat => program.op_of(program.args(value)[0]) == Op::Trunc,
+        Op::FMulLegacy => program.args(value)[0] == program.args(value)[1],
         _ => false,
     };
-    program.may_have([Kind::Reciprocal, Kind::Interpolate]) && program.instructions().any(is_suspect)
+    program.may_have([Kind::Reciprocal, Kind::Interpolate, Kind::FToUSat, Kind::FToSSat, Kind::FMulLegacy])
+        && program.instructions().any(is_suspect)
 }
 
 /// Verifies between passes in tests, and in other builds with debug assertions.

@@ -102,7 +102,7 @@ pub fn implications(program: &Program, mask: Value, is: bool, resolve: impl Fn(V
 fn negation_of(program: &Program, mask: Value, resolve: impl Fn(Value) -> Value) -> Option<Value> {
     match program.op_of(mask) {
         Op::Not => Some(resolve(program.args(mask)[0])),
-        Op::Xor => match [0, 1].map(|at| resolve(program.args(mask)[at])) {
+        Op::Xor => match program.matching::<2>(mask, Op::Xor)?.map(resolve) {
             [Value::TRUE, other] | [other, Value::TRUE] => Some(other),
             _ => None,
         },
@@ -165,8 +165,8 @@ impl<'a> Propagation<'a> {
             if !self.enter(program, block) {
                 continue;
             }
-            let insts = std::mem::take(&mut program.blocks[block].insts);
-            insts.iter().for_each(|&value| self.rewrite(program, value, block));
+            let mut insts = std::mem::take(&mut program.blocks[block].insts);
+            insts.retain(|&value| self.rewrite(program, value, block));
             program.blocks[block].insts = insts;
             self.leave(program, block);
 
@@ -195,15 +195,16 @@ impl<'a> Propagation<'a> {
         }
     }
 
-    /// Evaluates an instruction, and replaces its operands.
+    /// Evaluates an instruction, and replaces its operands. Says whether it is still of use.
     #[inline(always)]
-    fn rewrite(&mut self, program: &mut Program, value: Value, block: Block) {
+    fn rewrite(&mut self, program: &mut Program, value: Value, block: Block) -> bool {
         let inst = program.inst(value);
         match inst.padded_args() {
             Some([a, b, c]) if inst.ty != Type::Bool && !inst.op.signature().takes_mask => {
                 if (self.equal(a), self.equal(b), self.equal(c)) != (a, b, c) {
                     program.args_mut(value).iter_mut().for_each(|arg| *arg = self.equal(*arg));
                 }
+                true
             }
             Some([condition, a, b]) if inst.op == Op::Select && inst.ty != Type::Bool => {
                 let args = [self.resolve(program, condition, block), self.equal(a), self.equal(b)];
@@ -212,16 +213,17 @@ impl<'a> Propagation<'a> {
                 if reduced.is_none() && args != [condition, a, b] {
                     program.replace(value, Op::Select, args);
                 }
+                reduced.is_none()
             }
             _ => self.rewrite_with_masks(program, value, block),
         }
     }
 
     #[inline(never)]
-    fn rewrite_with_masks(&mut self, program: &mut Program, value: Value, block: Block) {
+    fn rewrite_with_masks(&mut self, program: &mut Program, value: Value, block: Block) -> bool {
         self.evaluate(program, value, block);
         if self.equal(value) != value {
-            return;
+            return false;
         }
         for slot in 0..program.args(value).len() {
             let old = program.args(value)[slot];
@@ -230,6 +232,7 @@ impl<'a> Propagation<'a> {
                 program.args_mut(value)[slot] = new;
             }
         }
+        true
     }
 
     #[inline(always)]
@@ -246,9 +249,13 @@ impl<'a> Propagation<'a> {
     }
 
     fn resolve_mask(&self, program: &Program, mask: Value, block: Block) -> Value {
-        let known = |mask: Value| {
-            let holds = |&scope: &Block| scope != Block::ENTRY && self.dominators.dominates(scope, block);
-            self.knowledge[mask].scopes.iter().position(holds).map(|is| is == 1)
+        if self.scoped.is_empty() {
+            return mask;
+        }
+        let holds = |scope: Block| scope != Block::ENTRY && self.dominators.dominates(scope, block);
+        let known = |mask: Value| match self.knowledge[mask].scopes {
+            [if_false, _] if holds(if_false) => Some(false),
+            [_, if_true] => holds(if_true).then_some(true),
         };
         let negated = || negation_of(program, mask, |arg| self.equal(arg)).and_then(known).map(|is| !is);
         known(mask).or_else(negated).map_or(mask, truth)

@@ -121,6 +121,7 @@ impl Module {
     }
 
     /// The type with these operands.
+    #[inline(never)]
     pub fn declare_type(&mut self, op: Op, operands: &[u32]) -> Id {
         self.decorated_type(op, operands, 0, |_, _| {})
     }
@@ -151,6 +152,7 @@ impl Module {
         })
     }
 
+    #[inline(always)]
     fn declare(&mut self, head: [u32; 2], operands: &[u32], write: impl FnOnce(&mut Self, Id)) -> Id {
         let short_key = |rest: [u32; 2]| {
             let words = [head[0] | (operands.len() as u32) << 16, head[1], rest[0], rest[1]];

@@ -22,7 +22,8 @@ pub fn lower(program: &Program, target: &Target, simplify: bool) -> Program {
     let paired = &memory::paired_memories(program, target);
     let wanted = |op: Op| may_be_replaced(op, target);
     let mut lowered = rebuild_where(program, wanted, |b, op, ty, args| {
-        let replace = || Lowerer { b, ranges: &mut ranges, target, paired }.replacement(op, ty, args);
+        let replace =
+            || Lowerer { b, ranges: &mut ranges, target, paired }.simplified_replacement(op, ty, args, simplify);
         match wanted(op).then(replace).flatten() {
             Some(value) => value,
             None if simplify => Simplifier::new(b, &mut ranges).instruction(op, ty, args),
@@ -58,6 +59,12 @@ struct Lowerer<'a> {
 impl Lowerer<'_> {
     fn instruction(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         self.replacement(op, ty, args).unwrap_or_else(|| self.b.emit(op, ty, args))
+    }
+
+    #[inline(never)]
+    fn simplified_replacement(&mut self, op: Op, ty: Type, args: &[Value], simplify: bool) -> Option<Value> {
+        let simpler = (simplify && op.is_guarded()).then(|| self.simplifier().under_guard(args)).flatten();
+        self.replacement(op, ty, simpler.as_deref().unwrap_or(args))
     }
 
     /// `None` if the device has the instruction as it is.

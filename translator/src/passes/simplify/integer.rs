@@ -10,7 +10,11 @@ fn low_bits(count: u32) -> u32 {
 impl Simplifier<'_> {
     pub(super) fn integer(&mut self, op: Op, args: &[Value]) -> Option<Value> {
         let simpler = match (op, args) {
-            _ if args.iter().all(|&arg| self.b.constant(arg).is_some()) => return None,
+            (_, [first, rest @ ..])
+                if self.word(*first).is_some() && rest.iter().all(|&arg| self.word(arg).is_some()) =>
+            {
+                return None;
+            }
             (Op::Not | Op::ByteSwap, &[a]) => self.b.matching(a, op).map(|[inner]| inner),
             (Op::UBfe | Op::SBfe, &[Value::ZERO, ..]) => Some(Value::ZERO),
             (Op::UBfe | Op::SBfe, &[a, offset, count]) => self.bit_field(op, a, self.word(offset)?, self.word(count)?),
@@ -20,7 +24,8 @@ impl Simplifier<'_> {
             },
             _ => None,
         };
-        simpler.or_else(|| self.permutation(op, args))
+        let mixes_bytes = matches!(op, Op::IAdd | Op::ISub | Op::IMul | Op::Xor | Op::UMin | Op::UMax);
+        simpler.or_else(|| if mixes_bytes { None } else { self.permutation(op, args) })
     }
 
     fn by_value(&mut self, op: Op, a: Value, b: Value) -> Option<Value> {

@@ -49,7 +49,12 @@ impl TruthTables {
         for (table, arg) in tables.iter_mut().zip([older, newer]) {
             *table = self.of(program, arg, depth)?;
         }
-        op.eval(Type::I64, Type::I64, &tables)
+        Some(match (op, tables) {
+            (Op::And, [a, b]) => a & b,
+            (Op::Or, [a, b]) => a | b,
+            (Op::Xor, [a, b]) => a ^ b,
+            (_, [a, _]) => !a,
+        })
     }
 }
 
@@ -71,6 +76,11 @@ impl Simplifier<'_> {
     pub(super) fn logic(&mut self, op: Op, args: &[Value]) -> Option<Value> {
         if op == Op::Not {
             return self.b.matching(args[0], Op::Not).map(|[mask]| mask);
+        }
+        let is_unknown =
+            |mask: Value| !matches!(self.b.op_of(mask), Op::Const(_) | Op::And | Op::Or | Op::Xor | Op::Not);
+        if args[0] != args[1] && is_unknown(args[0]) && is_unknown(args[1]) {
+            return None;
         }
         let mut tables = TruthTables::default();
         let table = tables.of_result(self.b, op, args, TruthTables::DEPTH)?;
@@ -111,6 +121,7 @@ impl Simplifier<'_> {
     }
 
     /// A value that equals `value` wherever `given` is true.
+    #[inline]
     fn where_true(&self, given: Value, value: Value) -> Value {
         match self.b.matching(value, Op::Select) {
             Some([condition, a, b]) => decided(self.b, given, condition).map_or(value, |is| if is { a } else { b }),
@@ -118,14 +129,11 @@ impl Simplifier<'_> {
         }
     }
 
-    /// The operands of a guarded instruction matter only where its guard is true.
-    pub(super) fn under_guard(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
-        let guard = args[0];
-        if guard == Value::TRUE {
-            return None;
-        }
-        let simpler: SmallVec<[Value; 6]> = args.iter().map(|&arg| self.where_true(guard, arg)).collect();
-        (*simpler != *args).then(|| self.emit(op, ty, &simpler))
+    /// The operands of a guarded instruction matter only where its guard is true. Gives simpler ones, if there are any.
+    pub fn under_guard(&self, args: &[Value]) -> Option<SmallVec<[Value; 6]>> {
+        let simpler = |&arg: &Value| self.where_true(args[0], arg);
+        (args[0] != Value::TRUE && args.iter().any(|arg| simpler(arg) != *arg))
+            .then(|| args.iter().map(simpler).collect())
     }
 
     pub(super) fn wave(&mut self, op: Op, args: &[Value]) -> Option<Value> {

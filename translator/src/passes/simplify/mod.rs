@@ -122,7 +122,7 @@ impl<'a> Simplifier<'a> {
                 Some(self.b.literal(word))
             }
             Discard => (self.b.op_of(self.b.matching::<1>(args[0], Not)?[0]) == IsLive).then_some(Value::NONE),
-            _ if op.is_guarded() => self.under_guard(op, ty, args),
+            _ if op.is_guarded() => self.under_guard(args).map(|simpler| self.emit(op, ty, &simpler)),
             _ => None,
         }
     }

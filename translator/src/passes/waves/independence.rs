@@ -12,15 +12,15 @@ use super::idle::Idler;
 use super::uniformity::Uniformity;
 use crate::Stage;
 use crate::ir::{Block, Cfg, Dominators, Kind, Op, Program, Table, Value};
-use crate::passes::propagate::Propagation;
+use crate::passes::propagate::{Company, Propagation};
 
-/// The first reason found why the lanes might not be independent. Most proofs have no need to call `alone`.
-pub fn obstacle<'a, 'p: 'a>(
+/// The first reason found why the lanes might not be independent. If that takes a lone lane's run, it is left in `alone`.
+pub fn obstacle<'a>(
     program: &Program,
-    cfg: &Cfg,
-    dominators: &Dominators,
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
     uniformity: &Uniformity,
-    alone: impl FnOnce() -> &'a mut Propagation<'p>,
+    alone: &mut Option<Propagation<'a>>,
 ) -> Option<&'static str> {
     let is_compute = program.interface.stage == Stage::Compute;
     let others =
@@ -35,7 +35,7 @@ pub fn obstacle<'a, 'p: 'a>(
         return None;
     }
     let (ahead, mut obstacle) = (leads_to_quads(program, cfg), None);
-    alone().walk(program, |alone, block| {
+    alone.insert(Propagation::solve(program, cfg, dominators, Company::Alone)).walk(program, |alone, block| {
         if obstacle.is_some() || !is_compute && !ahead[block] {
             return;
         }

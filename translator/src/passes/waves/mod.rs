@@ -19,7 +19,7 @@ use self::uniformity::Uniformity;
 use super::dead::remove_dead_code;
 use super::propagate::{Company, Propagation};
 use crate::error::{Error, Result};
-use crate::ir::{Cfg, Dominators, Interface, Kind, Op, Program, Value, sources_of};
+use crate::ir::{Cfg, Dominators, Interface, Kind, MemoryDecl, Op, Program, Value, sources_of};
 use crate::{Feature, Lowering, Stage, Target};
 
 /// The lowering that was picked, and why.
@@ -44,44 +44,96 @@ impl Choice {
     }
 }
 
+/// As [`lower_waves`], if the lanes are seen to be independent even before the program is simplified, as most are.
+pub fn lower_plain_waves(program: &mut Program, exact: bool) -> Option<Choice> {
+    if program.interface.wave_size.is_none() {
+        return Some(Choice::NO_WAVES);
+    }
+    // What is proved about these needs simplified indices and lane numbers.
+    let is_local =
+        |(_, memory): (_, &MemoryDecl)| matches!(memory, MemoryDecl::Shared { .. } | MemoryDecl::Private { .. });
+    let looks_around = program.may_have([Kind::ReadFirst, Kind::ReadLane, Kind::Shuffle, Kind::LaneId, Kind::WaveId]);
+    if exact || looks_around || program.interface.memories.iter().any(is_local) {
+        return None;
+    }
+    let cfg = Cfg::new(program);
+    remove_dead_code(program, &cfg);
+    if program.may_have([Kind::Ballot, Kind::LaneBit]) {
+        return None;
+    }
+    let (dominators, mut alone) = (Dominators::new(&cfg), None);
+    let is_plain = Findings::new(program, &cfg).obstacle(program, &cfg, &dominators, &mut alone).is_none();
+    is_plain.then(|| part_lanes(program, &cfg, &dominators, alone))
+}
+
+/// What the choice of a lowering depends on.
+struct Findings<'a> {
+    uniformity: Uniformity<'a>,
+    has_quads: bool,
+    counts_lanes: bool,
+    hazards: Vec<Value>,
+}
+
+impl<'a> Findings<'a> {
+    fn new(program: &'a Program, cfg: &'a Cfg) -> Self {
+        let (uniformity, stage) = (Uniformity::new(program, cfg), program.interface.stage);
+        Self {
+            has_quads: stage == Stage::Pixel && program.instructions().any(|value| program.needs_quad(value)),
+            counts_lanes: uniformity.counts_lanes(),
+            hazards: if stage == Stage::Compute { hazards::find(program, cfg, &uniformity) } else { Vec::new() },
+            uniformity,
+        }
+    }
+
+    /// Why the lanes cannot run alone. If the proof has worked out a lone lane's run, it leaves that in `alone`.
+    fn obstacle<'p>(
+        &self,
+        program: &Program,
+        cfg: &'p Cfg,
+        dominators: &'p Dominators,
+        alone: &mut Option<Propagation<'p>>,
+    ) -> Option<&'static str> {
+        if self.counts_lanes {
+            Some("it reads other lanes, or uses a mask as a number")
+        } else if !self.hazards.is_empty() {
+            Some("lanes may exchange data through memory with no barrier")
+        } else if program.interface.stage == Stage::Compute || self.has_quads {
+            independence::obstacle(program, cfg, dominators, &self.uniformity, alone)
+        } else {
+            None
+        }
+    }
+}
+
+/// Makes each lane a wave by itself.
+fn part_lanes(program: &mut Program, cfg: &Cfg, dominators: &Dominators, mut alone: Option<Propagation<'_>>) -> Choice {
+    if program.interface.stage == Stage::Pixel && forget_helpers(program, cfg) {
+        alone = None;
+    }
+    if program.may_have([Kind::Any, Kind::QuadAny, Kind::ReadFirst, Kind::LaneExists]) {
+        alone.unwrap_or_else(|| Propagation::solve(program, cfg, dominators, Company::Alone)).apply(program);
+    }
+    Choice { lowering: Lowering::PerLane, reason: "no lane depends on the others of its wave" }
+}
+
 /// Removes every wave operation but those that [`lone_lane`] replaces.
 pub fn lower_waves(mut program: Program, target: &Target, exact: bool) -> Result<(Program, Choice)> {
     let Some(wave_size) = program.interface.wave_size else {
         return Ok((program, Choice::NO_WAVES));
     };
     let cfg = Cfg::new(&program);
-    let dominators = Dominators::new(&cfg);
+    let (dominators, mut alone) = (Dominators::new(&cfg), None);
     remove_dead_code(&mut program, &cfg);
-    let uniformity = Uniformity::new(&program, &cfg);
-    let stage = program.interface.stage;
-    let has_quads = stage == Stage::Pixel && program.instructions().any(|value| program.needs_quad(value));
-    let counts_lanes = uniformity.counts_lanes();
-    let hazards = if stage == Stage::Compute { hazards::find(&program, &cfg, &uniformity) } else { vec![] };
-
-    let solve = |program: &Program| Propagation::solve(program, &cfg, &dominators, Company::Alone);
-    let mut alone = None;
-    let obstacle = if exact {
-        Some("exact waves were asked for")
-    } else if counts_lanes {
-        Some("it reads other lanes, or uses a mask as a number")
-    } else if !hazards.is_empty() {
-        Some("lanes may exchange data through memory with no barrier")
-    } else if stage == Stage::Compute || has_quads {
-        independence::obstacle(&program, &cfg, &dominators, &uniformity, || alone.insert(solve(&program)))
-    } else {
-        None
+    let findings = Findings::new(&program, &cfg);
+    let obstacle = match exact {
+        true => Some("exact waves were asked for"),
+        false => findings.obstacle(&program, &cfg, &dominators, &mut alone),
     };
-
     let Some(reason) = obstacle else {
-        if stage == Stage::Pixel && forget_helpers(&mut program, &cfg) {
-            alone = None;
-        }
-        if program.may_have([Kind::Any, Kind::QuadAny, Kind::ReadFirst, Kind::LaneExists]) {
-            alone.unwrap_or_else(|| solve(&program)).apply(&mut program);
-        }
-        let reason = "no lane depends on the others of its wave";
-        return Ok((program, Choice { lowering: Lowering::PerLane, reason }));
+        let choice = part_lanes(&mut program, &cfg, &dominators, alone);
+        return Ok((program, choice));
     };
+    let (Findings { uniformity, has_quads, counts_lanes, hazards }, stage) = (findings, program.interface.stage);
     let (group, lowering) = match stage {
         Stage::Compute => (Group::Subgroup(subgroup_size(target, wave_size)?), Lowering::WholeWave),
         Stage::Pixel if has_quads || counts_lanes || exact => (Group::Quad, Lowering::PartialWave),

@@ -179,7 +179,7 @@ impl Lifter<'_> {
 
     pub(super) fn export_valid_mask(&mut self) {
         let (exec, live) = (self.exec(), self.b.emit(Op::IsLive, Type::Bool, &[]));
-        let inactive = self.b.op(Op::Not, exec);
+        let inactive = if exec == live { Value::FALSE } else { self.b.op(Op::Not, exec) };
         let killed = self.b.op(Op::And, (live, inactive));
         self.b.write(self.killed, killed);
     }

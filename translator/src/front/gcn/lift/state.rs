@@ -104,6 +104,8 @@ impl ScalarUnit for Lifter<'_> {
     fn apply<const N: usize>(&mut self, op: Op, args: [Value; N]) -> Value {
         match (op, args.as_slice()) {
             (Op::Any | Op::QuadAny, &[mask @ (Value::TRUE | Value::FALSE)]) => mask,
+            // A quad has a covered pixel, or it would not run.
+            (Op::QuadAny, &[mask]) if self.b.op_of(mask) == Op::IsLive => self.b.op(Op::LaneExists, []),
             (Op::IAdd | Op::Or | Op::Xor, &[Value::ZERO, other] | &[other, Value::ZERO]) => other,
             (Op::Shl | Op::UShr | Op::SShr | Op::ISub, &[other, Value::ZERO]) => other,
             _ => self.b.op(op, args),
