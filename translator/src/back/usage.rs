@@ -2,6 +2,7 @@
 //! qualifiers, and the features that the device must have.
 
 use rspirv::spirv::ImageFormat;
+use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
 use crate::ir::op::Slot;
@@ -115,6 +116,8 @@ pub(super) struct Usage {
     pub samplers: Table<Sampler, ResourceUse>,
     pub varyings: Table<Varying, bool>,
     pub builtins: Vec<BuiltinUse>,
+    /// For each vector of a uniform buffer, how many loads take one word of it.
+    pub uniform_words: FxHashMap<(Memory, u32), u32>,
     /// Each with the width of the floats that it is for.
     pub float_controls: Vec<(FloatControl, u32)>,
     pub subgroups: bool,
@@ -137,6 +140,7 @@ impl Usage {
             samplers: Table::filled(interface.samplers.len(), ResourceUse::default()),
             varyings: Table::filled(interface.varyings.len(), false),
             builtins: Vec::new(),
+            uniform_words: FxHashMap::with_capacity_and_hasher(14, Default::default()),
             float_controls: Vec::new(),
             subgroups: false,
             writes_buffers: false,
@@ -281,6 +285,11 @@ impl Usage {
         match op {
             Op::StoreNarrow(_, 8) => self.need(Feature::Storage8),
             Op::StoreNarrow(..) => self.need(Feature::Storage16),
+            Op::LoadConstant(..) => {
+                if let Some((vector, _)) = uniform_word(program, value) {
+                    *self.uniform_words.entry(vector).or_default() += 1;
+                }
+            }
             Op::Store(..) => self.note_type(program.ty(args[3])),
             Op::Atomic(..) if program.ty(value).is_64_bit() && is_shared => {
                 self.need(Feature::SharedInt64Atomics);
@@ -476,6 +485,17 @@ impl Usage {
             }
         }
     }
+}
+
+/// The vector and the component, if `load` takes one known word of a uniform buffer that is not in an array.
+pub(super) fn uniform_word(program: &Program, load: Value) -> Option<((Memory, u32), u32)> {
+    let (Op::LoadConstant(memory, _), Type::I32 | Type::F32) = (program.op_of(load), program.ty(load)) else {
+        return None;
+    };
+    let MemoryDecl::Uniform { binding: Binding { count: 1, .. }, .. } = program.interface.memories[memory] else {
+        return None;
+    };
+    program.constant(program.args(load)[1]).map(|index| ((memory, index as u32 / 4), index as u32 % 4))
 }
 
 /// The length of a built-in array that has an element for each vertex.

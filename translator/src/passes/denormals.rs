@@ -149,8 +149,8 @@ impl Flusher {
     }
 
     fn grain(&self, b: &Builder, mut value: Value) -> Option<i32> {
-        while let Op::FNeg | Op::FAbs = b.op_of(value) {
-            value = b.args(value)[0];
+        for modifier in [Op::FNeg, Op::FAbs] {
+            value = b.matching(value, modifier).map_or(value, |[inner]| inner);
         }
         match b.op_of(value) {
             Op::Const(bits) if b.ty(value) == Type::I32 => {

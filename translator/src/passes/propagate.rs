@@ -166,7 +166,13 @@ impl<'a> Propagation<'a> {
                 continue;
             }
             let mut insts = std::mem::take(&mut program.blocks[block].insts);
-            insts.retain(|&value| self.rewrite(program, value, block));
+            let mut kept = 0;
+            for at in 0..insts.len() {
+                let value = insts[at];
+                insts[kept] = value;
+                kept += usize::from(self.rewrite(program, value, block));
+            }
+            insts.truncate(kept);
             program.blocks[block].insts = insts;
             self.leave(program, block);
 

@@ -70,14 +70,15 @@ fn direct(op: Op, ty: Type) -> Option<Direct> {
         Op::IsNan => float(Spv::IsNan),
         Op::FNeg => float(Spv::FNegate),
         Op::FAbs => float_extended(GLOp::FAbs),
+        // What these give for a NaN is specified, so a driver cannot rewrite them to anything else.
+        Op::FMin => float_extended(GLOp::NMin),
+        Op::FMax => float_extended(GLOp::NMax),
         Op::MulAdd => float_extended(GLOp::Fma),
         Op::FAdd => exact(Spv::FAdd),
         Op::FSub => exact(Spv::FSub),
         Op::FMul => exact(Spv::FMul),
         Op::FDiv => exact(Spv::FDiv),
         Op::Fma => exact_extended(GLOp::Fma),
-        Op::FMin => exact_extended(GLOp::NMin),
-        Op::FMax => exact_extended(GLOp::NMax),
         Op::Floor => exact_extended(GLOp::Floor),
         Op::Ceil => exact_extended(GLOp::Ceil),
         Op::Trunc => exact_extended(GLOp::Trunc),
@@ -195,9 +196,7 @@ impl Writer<'_> {
             Op::Saturate => {
                 let one = if ty == Type::F64 { 1f64.to_bits() } else { 1f32.to_bits().into() };
                 let operands = [self.float(args[0]), self.constant(ty, 0), self.constant(ty, one)];
-                let id = self.extended(GLOp::NClamp, ty, &operands);
-                self.module.forbid_contraction(id);
-                id
+                self.extended(GLOp::NClamp, ty, &operands)
             }
             Op::HalfToFloat => {
                 let bits = self.int(args[0]);

@@ -7,7 +7,7 @@ use super::values::{Made, NOTHING};
 use super::{Variable, Writer};
 use crate::Stage;
 use crate::back::not_lowered;
-use crate::back::usage::{View, words_of};
+use crate::back::usage::{View, uniform_word, words_of};
 use crate::error::{Error, Result};
 use crate::ir::{Align, AtomicOp, Binding, Memory, MemoryDecl, Op, Type, Value};
 
@@ -26,6 +26,14 @@ impl Writer<'_> {
     pub fn load(&mut self, value: Value, memory: Memory, args: &[Value]) -> Result<()> {
         if matches!(&self.interface.memories[memory], MemoryDecl::Constant(table) if table.len() > MAX_TABLE) {
             return Err(Error::too_large("words in a constant table", MAX_TABLE));
+        }
+        if let Some((vector, component)) = uniform_word(self.program, value)
+            && self.plan.usage.uniform_words.get(&vector).is_some_and(|&loads| loads > 1)
+        {
+            let operands = [self.uniform_vector(vector), component];
+            let word = self.op(Spv::CompositeExtract, Type::I32, &operands);
+            self.define(value, word, Type::I32);
+            return Ok(());
         }
         let (plan, ty) = (self.plan, self.access_type(memory, self.program.ty(value)));
         let align = match self.program.op_of(value) {
@@ -49,6 +57,18 @@ impl Writer<'_> {
             None => self.define_parts(value, &words[..words_of(ty)]),
         }
         Ok(())
+    }
+
+    /// It is loaded whole and once, which takes fewer words than a pointer to each component.
+    fn uniform_vector(&mut self, (memory, index): (Memory, u32)) -> Id {
+        if let Some(&(vector, _)) = self.uniforms.get(&(memory, index)).filter(|&&(_, scope)| self.flow.is_open(scope))
+        {
+            return vector;
+        }
+        let pointer = self.element_pointer(memory, View::Quad, Value::ZERO, Index::Known(index));
+        let vector = self.op(Spv::Load, Type::I32x4, &[pointer]);
+        self.uniforms.insert((memory, index), (vector, self.flow.scope()));
+        vector
     }
 
     pub fn access_memory(&mut self, op: Op, memory: Memory, ty: Type, args: &[Value]) -> Result<Made> {

@@ -39,6 +39,7 @@ pub fn emit(program: &Program, target: &Target) -> Result<Vec<u32>> {
         variables: FxHashMap::with_capacity_and_hasher(14, Default::default()),
         views: Table::filled(program.interface.memories.len(), [None; View::COUNT]),
         inputs: FxHashMap::default(),
+        uniforms: FxHashMap::with_capacity_and_hasher(plan.usage.uniform_words.len(), Default::default()),
     };
     let model = writer.preamble();
     for &step in &plan.steps {
@@ -66,6 +67,8 @@ struct Writer<'a> {
     views: Table<Memory, [Option<(Id, Id)>; View::COUNT]>,
     /// The latest load of each input vector, with the scope that holds it.
     inputs: FxHashMap<Io, (Id, u32)>,
+    /// The same for the vectors of uniform buffers.
+    uniforms: FxHashMap<(Memory, u32), (Id, u32)>,
 }
 
 /// What a variable is for. Each is declared when it is first used.

@@ -91,7 +91,9 @@ impl Default for Registers {
 
 impl From<Registers> for Vec<(u8, u32)> {
     fn from(registers: Registers) -> Self {
-        (0..).zip(registers.0).filter(|&(_, value)| value != 0).collect()
+        let mut stored = Vec::with_capacity(SLOTS);
+        stored.extend((0..).zip(registers.0).filter(|&(_, value)| value != 0));
+        stored
     }
 }
 
@@ -109,11 +111,11 @@ impl TryFrom<Vec<(u8, u32)>> for Registers {
 
 impl Row {
     fn slot(&self, name: &str) -> Option<usize> {
-        let number = match self.name.split_once('#') {
-            Some((prefix, suffix)) => name.strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok()?,
-            None if name == self.name => 0,
-            None => return None,
-        };
+        if self.slots.len() == 1 {
+            return (name == self.name).then_some(self.slots.start);
+        }
+        let (prefix, suffix) = self.name.split_once('#')?;
+        let number = name.strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok()?;
         self.slots.clone().nth(number)
     }
 }

@@ -1,5 +1,6 @@
 //! Spells out the arithmetic that has guarantees which SPIR-V lacks.
 
+use super::interval::Interval;
 use super::{fma, rounding};
 use crate::ir::{Builder, Op, Type, Value};
 
@@ -19,7 +20,7 @@ pub fn lower(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
         (Op::FToUSat, &[x]) => saturating(b, x, Op::FToU, 0.0, 4_294_967_296.0, u32::MAX),
         (Op::FToSSat, &[x]) => {
             let result = saturating(b, x, Op::FToS, -2_147_483_648.0, 2_147_483_648.0, i32::MAX as u32);
-            let is_nan = b.op(Op::IsNan, x);
+            let is_nan = if Interval::of(b, x).may_be_nan { b.op(Op::IsNan, x) } else { Value::FALSE };
             b.op(Op::Select, (is_nan, 0, result))
         }
         (Op::TruncToHalf, &[x]) => truncated_to_half(b, x),
@@ -49,10 +50,12 @@ pub fn sum_with_zero(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
 
 /// Converts `x` clamped from below at `min`, or gives `most` from `limit` up. NaN counts as `min`.
 fn saturating(b: &mut Builder, x: Value, convert: Op, min: f64, limit: f64, most: u32) -> Value {
+    let known = Interval::of(b, x);
+    let (may_be_under, may_be_over) = (known.may_be_nan || f64::from(known.min) < min, f64::from(known.max) >= limit);
     let (min, limit) = (b.float_like(x, min), b.float_like(x, limit));
-    let raised = b.op(Op::FMax, (x, min));
+    let raised = if may_be_under { b.op(Op::FMax, (x, min)) } else { x };
     let converted = b.typed(convert, Type::I32, raised);
-    let is_over = b.op(Op::FLe, (limit, x));
+    let is_over = if may_be_over { b.op(Op::FLe, (limit, x)) } else { Value::FALSE };
     b.op(Op::Select, (is_over, most, converted))
 }
 
@@ -69,7 +72,8 @@ fn truncated_to_half(b: &mut Builder, x: Value) -> Value {
         let stepped = in_steps(b, finite, Op::Trunc);
         b.op(Op::And, (stepped, !EXTRA_BITS))
     };
-    if b.op_of(x) == Op::Saturate {
+    let known = Interval::of(b, x);
+    if !known.may_be_nan && known.max.max(-known.min) <= LARGEST_HALF {
         return cut(b, x);
     }
     let (raised, size) = (b.op(Op::FMax, (x, -LARGEST_HALF)), b.op(Op::FAbs, x));

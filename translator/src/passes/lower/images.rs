@@ -1,11 +1,12 @@
 //! Range checks for texels, and the image operations that Vulkan lacks.
 
+use rspirv::spirv::ImageFormat;
 use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::atomics::{update_in_loop, updated};
-use crate::ImageDim;
 use crate::ir::{AtomicOp, Image, Op, Type, Value};
+use crate::{Feature, ImageDim};
 
 /// The number of integers in an image's size.
 fn size_components(dim: ImageDim) -> usize {
@@ -26,6 +27,12 @@ impl Lowerer<'_> {
         let mut args = SmallVec::<[Value; 10]>::from_slice(args);
         match op {
             Op::Sample(image, _) if !self.is_small_offset(args[4]) => self.offset_by_coordinates(image, &mut args),
+            Op::ImageStore(image) if self.is_robust(image) => {}
+            Op::ImageLoad(image) if self.is_robust(image) => return self.robust_load(op, ty, image, &args, &args[1..]),
+            // Other views have a swizzle, which may put the 1 anywhere.
+            Op::Fetch(image) if self.b.interface.images[image].dim == ImageDim::Buffer && self.is_robust(image) => {
+                return self.robust_load(op, ty, image, &args, &args);
+            }
             Op::Fetch(image) => {
                 let inside = self.has_texel(image, args[0], args[1], args[2]);
                 return self.b.when(inside, ty, |b| b.emit(op, ty, &args));
@@ -60,12 +67,33 @@ impl Lowerer<'_> {
             || self.b.matching::<4>(value, Op::Vector).is_some_and(|components| components.into_iter().all(is_small))
     }
 
+    /// Whether the device drops a write outside the image, and reads zeros there, but for an alpha that the format lacks.
+    fn is_robust(&self, image: Image) -> bool {
+        let is_buffer = self.b.interface.images[image].dim == ImageDim::Buffer;
+        self.target.has(if is_buffer { Feature::RobustBufferAccess2 } else { Feature::RobustImageAccess2 })
+    }
+
+    /// Only the alpha needs a check, which goes if nothing reads it. `place` is the element, coordinates and sample.
+    fn robust_load(&mut self, op: Op, ty: Type, image: Image, args: &[Value], place: &[Value]) -> Value {
+        use ImageFormat::*;
+        let (texel, format) = (self.b.emit(op, ty, args), self.b.interface.images[image].storage.unwrap_or(Unknown));
+        let has_alpha = matches!(format, Rgba32f | Rgba16f | Rgba16 | Rgba16Snorm | Rgba8 | Rgba8Snorm | Rgb10A2)
+            || matches!(format, Rgba32i | Rgba16i | Rgba8i | Rgba32ui | Rgba16ui | Rgba8ui | Rgb10a2ui);
+        if has_alpha || ty.components() < 4 {
+            return texel;
+        }
+        let mut components = [0, 1, 2, 3].map(|at| self.b.extract(texel, at));
+        let inside = self.has_texel(image, place[0], place[1], place[2]);
+        components[3] = self.b.op(Op::Select, (inside, components[3], 0));
+        self.b.vector(ty.scalar(), &components)
+    }
+
     fn size(&mut self, image: Image, element: Value, level: Value) -> Value {
         let ty = Type::I32.vector(size_components(self.b.interface.images[image].dim));
         self.b.typed(Op::ImageSize(image), ty, (element, level))
     }
 
-    /// Whether a texel exists. Robust access is not enough: it may give an alpha of 1 outside.
+    /// Whether a texel exists.
     fn has_texel(&mut self, image: Image, element: Value, coordinates: Value, level_or_sample: Value) -> Value {
         let decl = self.b.interface.images[image];
         let mut inside = Value::TRUE;

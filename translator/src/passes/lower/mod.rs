@@ -5,6 +5,7 @@ mod arrays;
 mod atomics;
 mod fma;
 mod images;
+mod interval;
 mod memory;
 pub mod rounding;
 

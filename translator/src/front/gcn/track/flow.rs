@@ -25,6 +25,7 @@ use crate::gcn::{GuestMemory, Registers};
 const START: usize = 0;
 /// After so many visits a node's phis stay, even if they look needless, so that the search must end.
 const OPTIMISTIC_VISITS: u8 = 32;
+const MANY_WAYS_IN: usize = 4;
 
 pub(super) struct Node {
     pub routine: usize,
@@ -70,7 +71,8 @@ pub(super) struct Graph<'a> {
     instances: FxHashMap<(Option<usize>, usize), usize>,
     instructions: usize,
     follows_vgprs: bool,
-    queue: BinaryHeap<Reverse<usize>>,
+    /// The nodes to visit, each with whether it waits for all the others.
+    queue: BinaryHeap<Reverse<(bool, usize)>>,
 }
 
 impl<'a> Graph<'a> {
@@ -99,7 +101,7 @@ impl<'a> Graph<'a> {
         let routine = graph.routine(address)?;
         graph.nodes[START].exit = Exit::Jump(graph.enter(routine, None)?);
         graph.propagate(START);
-        while let Some(Reverse(node)) = graph.queue.pop() {
+        while let Some(Reverse((_, node))) = graph.queue.pop() {
             graph.nodes[node].queued = false;
             graph.visit(node)?;
         }
@@ -169,7 +171,8 @@ impl<'a> Graph<'a> {
         for to in self.nodes[from].exit.targets() {
             let node = &mut self.nodes[to];
             if !std::mem::replace(&mut node.queued, true) {
-                self.queue.push(Reverse(to));
+                // A visit merges every way in, so a loop with many is not visited again for each.
+                self.queue.push(Reverse((to <= from && node.predecessors.len() >= MANY_WAYS_IN, to)));
             }
             if let Err(at) = node.predecessors.binary_search(&from) {
                 node.predecessors.insert(at, from);
