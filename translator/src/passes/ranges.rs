@@ -158,6 +158,7 @@ impl Range {
                 None => Range::between(0, arg(0).max, 0),
             },
             Op::UBfe => match (count(1), count(2)) {
+                (None, Some(width)) => Range::below(1 << width),
                 (Some(offset), Some(width)) => arg(0).shift_right(offset).and(Range::below(1 << width)),
                 _ => Range::ANY,
             },

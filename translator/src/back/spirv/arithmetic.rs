@@ -70,19 +70,19 @@ fn direct(op: Op, ty: Type) -> Option<Direct> {
         Op::IsNan => float(Spv::IsNan),
         Op::FNeg => float(Spv::FNegate),
         Op::FAbs => float_extended(GLOp::FAbs),
-        // What these give for a NaN is specified, so a driver cannot rewrite them to anything else.
+        // These never round, and what they give for a NaN is specified, so a driver has nothing to loosen.
         Op::FMin => float_extended(GLOp::NMin),
         Op::FMax => float_extended(GLOp::NMax),
+        Op::Floor => float_extended(GLOp::Floor),
+        Op::Ceil => float_extended(GLOp::Ceil),
+        Op::Trunc => float_extended(GLOp::Trunc),
+        Op::RoundEven => float_extended(GLOp::RoundEven),
         Op::MulAdd => float_extended(GLOp::Fma),
         Op::FAdd => exact(Spv::FAdd),
         Op::FSub => exact(Spv::FSub),
         Op::FMul => exact(Spv::FMul),
         Op::FDiv => exact(Spv::FDiv),
         Op::Fma => exact_extended(GLOp::Fma),
-        Op::Floor => exact_extended(GLOp::Floor),
-        Op::Ceil => exact_extended(GLOp::Ceil),
-        Op::Trunc => exact_extended(GLOp::Trunc),
-        Op::RoundEven => exact_extended(GLOp::RoundEven),
         Op::Sqrt => exact_extended(GLOp::Sqrt),
         Op::InverseSqrt => exact_extended(GLOp::InverseSqrt),
         Op::Exp2 => exact_extended(GLOp::Exp2),
@@ -163,10 +163,22 @@ impl Writer<'_> {
         } else {
             self.module.code.push_prefix([opcode, ty, id, a, b, c, d], 3 + args.len());
         }
-        if direct.is_exact {
+        if direct.is_exact && (direct.takes_floats || !self.fits_a_fraction(args[0])) {
             self.module.forbid_contraction(id);
         }
         id
+    }
+
+    /// Whether an integer is plainly so small that converting it rounds nothing.
+    fn fits_a_fraction(&self, integer: Value) -> bool {
+        let (program, digits) = (self.program, u64::from(f32::MANTISSA_DIGITS));
+        let last = program.args(integer).last().and_then(|&last| program.constant(last));
+        last.is_some_and(|last| match program.op_of(integer) {
+            Op::And => last >> digits == 0,
+            Op::UBfe => last <= digits,
+            Op::UShr => !program.ty(integer).is_64_bit() && 32 <= last + digits,
+            _ => false,
+        })
     }
 
     /// The operations that take several instructions, or operands of several types.

@@ -116,6 +116,11 @@ impl Lane<'_> {
 
     /// Whether the first lane of `mask` has the same `value` as this one.
     fn has_first(&self, value: Value, mask: Value) -> bool {
-        self.uniformity.is_uniform(value) || self.is_in(mask) && self.uniformity.is_uniform_under(value, mask)
+        // A write under a negated mask has been turned round.
+        let in_mask = match self.program.matching(value, Op::Select) {
+            Some([condition, _, written]) if self.program.matching(mask, Op::Not) == Some([condition]) => written,
+            _ => value,
+        };
+        self.uniformity.is_uniform(value) || self.is_in(mask) && self.uniformity.is_uniform_under(in_mask, mask)
     }
 }

@@ -52,7 +52,7 @@ pub fn lower_plain_waves(program: &mut Program, exact: bool) -> Option<Choice> {
     // What is proved about these needs simplified indices and lane numbers.
     let is_local =
         |(_, memory): (_, &MemoryDecl)| matches!(memory, MemoryDecl::Shared { .. } | MemoryDecl::Private { .. });
-    let looks_around = program.may_have([Kind::ReadFirst, Kind::ReadLane, Kind::Shuffle, Kind::LaneId, Kind::WaveId]);
+    let looks_around = program.may_have([Kind::ReadLane, Kind::Shuffle, Kind::LaneId, Kind::WaveId]);
     if exact || looks_around || program.interface.memories.iter().any(is_local) {
         return None;
     }
