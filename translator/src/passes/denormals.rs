@@ -10,6 +10,8 @@ use crate::ir::{Builder, Denormals, Handle, Interface, Op, Program, Type, Value,
 use crate::{Feature, Target};
 
 const SIGN: u32 = 1 << 31;
+/// How far back to look for the sign of a value.
+const DEPTH: u32 = 6;
 
 pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
     let [single, double] = modes(&mut program.interface, target)
@@ -80,6 +82,20 @@ fn device_flushes(program: &Program, op: Op, args: &[Value]) -> bool {
     }
 }
 
+/// Whether a single is never negative, nor -0. Such values are cheap to flush, and their sums need no flushing.
+fn is_size(program: &Program, value: Value, depth: u32) -> bool {
+    let all_are = |args: &[Value]| depth > 0 && args.iter().all(|&arg| is_size(program, arg, depth - 1));
+    match (program.op_of(value), program.args(value)) {
+        (Op::Const(bits), _) => bits & SIGN == 0,
+        (Op::FAbs | Op::Exp2 | Op::UToF, _) => true,
+        (Op::FMul, [a, b]) if a == b => true,
+        (Op::FAdd | Op::FMul | Op::Sqrt | Op::InverseSqrt | Op::FlushDenormal, args) | (Op::Select, [_, args @ ..]) => {
+            all_are(args)
+        }
+        _ => false,
+    }
+}
+
 struct Flusher {
     flush32: bool,
     flush64: bool,
@@ -125,6 +141,9 @@ impl Flusher {
         let grain = match op {
             Op::Sqrt | Op::InverseSqrt | Op::Log2 => -87,
             _ if ty != Type::F32 => DENORMAL - 1,
+            Op::FAdd if flushed[..2].iter().all(|&arg| is_size(b, arg, DEPTH)) && !drowned => {
+                return self.note(result, grain(0).min(grain(1)));
+            }
             Op::FAdd | Op::FSub if drowned => large.unwrap_or(DENORMAL) - 24,
             Op::FAdd | Op::FSub => grain(0).min(grain(1)),
             Op::FMul | Op::FMulLegacy => grain(0) + grain(1),
@@ -179,6 +198,11 @@ impl Flusher {
             let flushed = b.op(Op::FlushDenormal, value);
             return self.note(flushed, DENORMAL);
         }
+        if !is_double && is_size(b, value, DEPTH) {
+            let is_tiny = b.op(Op::FLt, (value, f32::MIN_POSITIVE));
+            let flushed = b.typed(Op::Select, Type::F32, (is_tiny, 0, value));
+            return self.note(flushed, DENORMAL);
+        }
         let size = b.op(Op::FAbs, value);
         let smallest = b.float_like(value, if is_double { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() });
         let is_tiny = b.op(Op::FLt, (size, smallest));
@@ -213,7 +237,7 @@ fn in_doubles(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
     let result = match op {
         Op::FWiden => return wide[0],
         _ if ty == Type::Bool => return b.emit(op, ty, &wide),
-        Op::Fma | Op::MulAdd => super::lower::fused_in_doubles(b, [wide[0], wide[1], wide[2]]),
+        Op::Fma | Op::MulAdd => super::lower::fma::fused_in_doubles(b, [wide[0], wide[1], wide[2]]),
         Op::FMulLegacy => super::lower::legacy_product(b, wide[0], wide[1]),
         _ => b.emit(op, Type::F64, &wide),
     };

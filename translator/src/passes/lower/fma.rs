@@ -70,24 +70,22 @@ pub fn sum_rounded_to_odd(b: &mut Builder, x: Value, y: Value) -> Value {
     b.op(Op::Select, (is_inexact, odd, sum))
 }
 
-/// Halves whose products with one another are exact. The upper is rounded in its bits, which cannot overflow as a product would.
-fn split(b: &mut Builder, x: Value) -> (Value, Value) {
-    let upper = if b.ty(x).is_64_bit() {
-        let (low, high) = (b.op(Op::Low, x), b.op(Op::High, x));
-        let raised = b.op(Op::IAdd, (low, 1 << 26));
-        let carries = b.op(Op::ULt, (raised, low));
-        let carry = b.op(Op::Select, (carries, 1, 0));
-        let (raised_high, magnitude) = (b.op(Op::IAdd, (high, carry)), b.op(Op::And, (high, u32::MAX >> 1)));
-        // The largest doubles are cut short instead, lest they round to infinity.
-        let rounds = b.op(Op::ULt, (magnitude, 0x7fef_ffff));
-        let [low, high] = [(raised, low), (raised_high, high)].map(|(up, down)| b.op(Op::Select, (rounds, up, down)));
-        let halves = (b.op(Op::And, (low, u32::MAX << 27)), high);
-        b.typed(Op::Join, Type::F64, halves)
+/// Halves of two factors, whose products with one another are exact. `x` is the smaller.
+fn split(b: &mut Builder, x: Value, y: Value) -> [(Value, Value); 2] {
+    let uppers = if b.ty(x).is_64_bit() {
+        // Veltkamp's way overflows only if the product does. It leaves a bit to spare, so `y` can just be cut.
+        let scaled = b.op(Op::FMul, (x, 2f64.powi(27) + 1.0));
+        let (excess, low, high) = (b.op(Op::FSub, (scaled, x)), b.op(Op::Low, y), b.op(Op::High, y));
+        let cut = (b.op(Op::And, (low, u32::MAX << 27)), high);
+        [b.op(Op::FSub, (scaled, excess)), b.typed(Op::Join, Type::F64, cut)]
     } else {
-        let raised = b.op(Op::IAdd, (x, 1 << 11));
-        b.op(Op::And, (raised, u32::MAX << 12))
+        // Rounding in the bits cannot overflow as a product would.
+        [x, y].map(|factor| {
+            let raised = b.op(Op::IAdd, (factor, 1 << 11));
+            b.op(Op::And, (raised, u32::MAX << 12))
+        })
     };
-    (upper, b.op(Op::FSub, (x, upper)))
+    [(x, uppers[0]), (y, uppers[1])].map(|(factor, upper)| (upper, b.op(Op::FSub, (factor, upper))))
 }
 
 /// For doubles: moves a product away from overflow and underflow, where splitting is not exact, and back again.
@@ -128,7 +126,7 @@ fn scaled_into_range(b: &mut Builder, [x, y, z]: [Value; 3]) -> Value {
 /// The result, and what its rounding lost. Exact unless the product overflows, or its low part underflows.
 fn by_splitting(b: &mut Builder, [x, y, z]: [Value; 3]) -> (Value, Value) {
     let product = b.op(Op::FMul, (x, y));
-    let ((x_upper, x_lower), (y_upper, y_lower)) = (split(b, x), split(b, y));
+    let [(x_upper, x_lower), (y_upper, y_lower)] = split(b, x, y);
     let mut product_lost = b.op(Op::FNeg, product);
     for factors in [(x_upper, y_upper), (x_upper, y_lower), (x_lower, y_upper), (x_lower, y_lower)] {
         let part = b.op(Op::FMul, factors);

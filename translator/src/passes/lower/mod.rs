@@ -3,14 +3,13 @@
 mod arithmetic;
 mod arrays;
 mod atomics;
-mod fma;
+pub mod fma;
 mod images;
 mod interval;
 mod memory;
 pub mod rounding;
 
 pub use self::arithmetic::legacy_product;
-pub use self::fma::fused_in_doubles;
 use super::ranges::Ranges;
 use super::simplify::Simplifier;
 use super::waves::{lone_lane, quad_any_by_swaps};

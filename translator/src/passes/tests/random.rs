@@ -170,3 +170,22 @@ fn either_denormal_mode_is_kept_on_a_device_with_the_other() {
     compare(&FLOATS, Denormals::Flush, false, pass);
     compare(&FLOATS, Denormals::Preserve, true, pass);
 }
+
+/// On constants the builder folds the lowered form. An addend that cancels the product shows all of its low half.
+#[test]
+fn an_emulated_fma_of_doubles_rounds_once() {
+    let (mut random, target) = (Random(2), Target { fused_fma: false, ..Target::default() });
+    for _ in 0..3000 {
+        let [x, y, other] = [(); 3].map(|()| f64::from_bits(u64::from(random.word()) << 32 | u64::from(random.word())));
+        for z in [other, -(x * y), x * y * 2f64.powi(random.next() as i32 % 60)] {
+            let mut b = Builder::new(test_interface(), 0);
+            let args = [x, y, z].map(|term| b.bits(Type::F64, term.to_bits()));
+            let result = lower::fma::fused(&mut b, &target, args);
+            let (got, want) = (f64::from_bits(b.constant(result).unwrap()), x.mul_add(y, z));
+            assert!(
+                got.to_bits() == want.to_bits() || got.is_nan() && want.is_nan(),
+                "{x:e} * {y:e} + {z:e} gave {got:e}"
+            );
+        }
+    }
+}
