@@ -48,7 +48,7 @@ fn damage_never_changes_what_is_read() {
 
 #[test]
 fn a_later_version_is_refused_by_number() {
-    let module = stub::build(Stage::Compute, &Interface::default(), |module| {
+    let module = stub::build(Stage::Compute, &Interface::default(), 0, |module| {
         module.extend(MARKER);
         write_strings(&[[9, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0], [0; 12]].concat(), module);
     });
@@ -59,5 +59,5 @@ fn a_later_version_is_refused_by_number() {
 #[test]
 fn ordinary_modules_are_not_recognised() {
     assert!(!Payload::recognise(&[]));
-    assert!(!Payload::recognise(&stub::build(Stage::Vertex, &Interface::default(), |_| {})));
+    assert!(!Payload::recognise(&stub::build(Stage::Vertex, &Interface::default(), 0, |_| {})));
 }

@@ -120,7 +120,12 @@ fn scaled_into_range(b: &mut Builder, [x, y, z]: [Value; 3]) -> Value {
     let tie_and_side = (b.op(Op::FEq, (dropped_size, power(600 - 1075))), b.op(Op::FLt, (0f64, agreement)));
     let (went_wrong, other) = (b.op(Op::And, tie_and_side), b.op(Op::FAdd, (scaled, dropped)));
     let (applies, other) = (b.op(Op::And, (is_tiny, went_wrong)), b.op(Op::FMul, (other, unscale)));
-    b.op(Op::Select, (applies, other, result))
+    let result = b.op(Op::Select, (applies, other, result));
+
+    // A product that underflows even when scaled keeps its sign beside a zero.
+    let only_product = (b.op(Op::FEq, (z, 0f64)), b.op(Op::FLt, (0f64, least_size)));
+    let is_product = b.op(Op::And, only_product);
+    b.op(Op::Select, (is_product, product, result))
 }
 
 /// The result, and what its rounding lost. Exact unless the product overflows, or its low part underflows.

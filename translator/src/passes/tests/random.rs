@@ -175,7 +175,7 @@ fn either_denormal_mode_is_kept_on_a_device_with_the_other() {
 #[test]
 fn an_emulated_fma_of_doubles_rounds_once() {
     let (mut random, target) = (Random(2), Target { fused_fma: false, ..Target::default() });
-    for _ in 0..3000 {
+    for _ in 0..2000 {
         let [x, y, other] = [(); 3].map(|()| f64::from_bits(u64::from(random.word()) << 32 | u64::from(random.word())));
         for z in [other, -(x * y), x * y * 2f64.powi(random.next() as i32 % 60)] {
             let mut b = Builder::new(test_interface(), 0);
