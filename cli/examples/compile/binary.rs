@@ -55,9 +55,6 @@ impl Binary<'_> {
                 for (axis, &threads) in ["X", "Y", "Z"].iter().zip(local_size(spirv)?) {
                     set(&format!("COMPUTE_NUM_THREAD_{axis}"), threads);
                 }
-                if let bytes @ 1.. = field(Self::SCRATCH_BYTES) {
-                    set("COMPUTE_TMPRING_SIZE", bytes.div_ceil(1024) << 12 | 32);
-                }
                 ("COMPUTE", "")
             }
             StageName::Vs => {
@@ -79,6 +76,9 @@ impl Binary<'_> {
                 ("SPI_SHADER", "_PS")
             }
         };
+        if let bytes @ 1.. = field(Self::SCRATCH_BYTES) {
+            set(&format!("{}_TMPRING_SIZE", prefix.trim_end_matches("_SHADER")), bytes.div_ceil(1024) << 12 | 32);
+        }
         set(&format!("{prefix}_PGM_RSRC1{suffix}"), field(Self::RSRC1));
         set(&format!("{prefix}_PGM_RSRC2{suffix}"), field(Self::RSRC2));
         let user_sgprs = field(Self::RSRC2) as usize >> 1 & 31;

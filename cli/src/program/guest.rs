@@ -12,6 +12,8 @@ const LOW_MEMORY: u64 = 0x1_0000;
 const HIGH_MEMORY: u64 = 0x2_0010_0000;
 /// The fourth word of a V#: four channels in order, of 32-bit floats.
 const FLOAT_BUFFER: u32 = 0x27fac;
+/// The bit of a V#'s second word that a scratch ring has.
+const SWIZZLED: u32 = 1 << 31;
 /// An S# that repeats and filters bilinearly.
 const BILINEAR: [u32; 4] = [0, 0, 0x50_0000, 0];
 
@@ -99,8 +101,12 @@ impl Inputs {
             let mut user_data = vec![0; shader.user_sgprs];
             if let scratch @ 1.. = shader.scratch_bytes(recipe.groups) {
                 let ring = high.map(memory, "scratch", vec![0; scratch]);
-                const SWIZZLED: u32 = 1 << 31;
                 user_data[..2].copy_from_slice(&[ring as u32, (ring >> 32) as u32 | SWIZZLED]);
+            }
+            // The other stages load those words. Their ring is left out, since a translation never touches it.
+            if shader.registers.contains_key("SPI_TMPRING_SIZE") {
+                let name = format!("{}-rings", vkguest::Stage::from(shader.stage));
+                user_data[0] = low.map(memory, &name, words(&[0, SWIZZLED])) as u32;
             }
             if let (StageName::Vs, Some(table)) = (shader.stage, vertex_table) {
                 user_data[2] = table as u32;

@@ -55,3 +55,12 @@ fn traps_and_global_wave_sync_are_refused_with_their_name_offset_and_words() {
         }
     }
 }
+
+#[test]
+fn scratch_without_a_size_is_refused() {
+    let mut case = Case::new("no-scratch-size").scratch(512);
+    case.code("buffer_load_dword v40, off, s[8:11], s13");
+    case.output("v40", 40, Check::Bits);
+    let message = Setting::DEFAULT.runner().refuse(&capture(&case).0);
+    assert!(message.contains("WAVESIZE"), "{message}");
+}

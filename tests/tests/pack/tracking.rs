@@ -96,6 +96,21 @@ fn each_way_to_an_image_instruction_is_bound() {
 }
 
 #[test]
+fn registers_that_a_skipped_load_leaves_undefined_are_no_descriptor() {
+    let code = |branch: &str| {
+        format!(
+            "v_cmp_eq_u32 s[4:5], 0, v0
+            s_and_saveexec_b64 s[20:21], s[4:5]
+            {branch} join
+            s_load_dwordx8 s[4:11], s[0:1], 24
+            join:"
+        )
+    };
+    assert_eq!(sampling(&code("s_cbranch_execz")).layout().1, [0x300]);
+    assert!(sampling(&code("s_cbranch_scc0")).try_pack().is_err());
+}
+
+#[test]
 fn a_choice_that_user_data_makes_is_made_for_each_draw() {
     let guest = sampling("s_cmp_eq_u32 s2, 0\n s_cselect_b32 s2, 0, 48\n s_load_dwordx8 s[4:11], s[0:1], s2");
     assert_eq!(guest.layout().1, [0x100]);

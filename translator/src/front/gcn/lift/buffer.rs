@@ -6,7 +6,7 @@
 use super::format::Format;
 use super::memory::{Location, alignment};
 use super::{Lifter, WAVE_SIZE, ds, wrong_site};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gcn::body::{Binding, BufferFacts, Extent, Site};
 use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
 use crate::gcn::memory_map::ADDRESS_BITS;
@@ -179,6 +179,9 @@ impl Lifter<'_> {
         };
         let location = match *site {
             Site::Buffer { binding, .. } => self.bound_location(self.bound(binding)?, descriptor, buffer, family)?,
+            Site::Scratch(_) if self.settings.scratch_bytes_per_wave == 0 => {
+                return Err(Error::invalid("the shader uses scratch, but WAVESIZE of its TMPRING_SIZE register is 0"));
+            }
             Site::Scratch(_) => self.scratch_location(buffer),
             Site::Dynamic => self.mapped_location(descriptor, buffer)?,
             _ => return Err(wrong_site()),
@@ -312,7 +315,7 @@ impl Lifter<'_> {
     fn scratch_location(&mut self, buffer: &Buffer) -> Location {
         let ((_, offset), soffset) = (self.index_and_offset(buffer), self.read(buffer.soffset));
         let frame = self.with(Op::UShr, soffset, WAVE_SIZE.ilog2());
-        let words = (self.settings.scratch_bytes_per_wave / WAVE_SIZE / 4).max(1);
+        let words = self.settings.scratch_bytes_per_wave / WAVE_SIZE / 4;
         Location::new(self.memory(MemoryDecl::Private { words }), self.exec(), self.add(offset, frame))
     }
 }

@@ -17,7 +17,7 @@ use crate::Stage;
 use crate::error::{Error, Result};
 use crate::gcn::body::{Exit, MAX_BLOCKS, MAX_CALL_DEPTH, MAX_INSTRUCTIONS, Place};
 use crate::gcn::draw::{CODE_SLOT, USER_SLOT, address_of};
-use crate::gcn::isa::Sgprs;
+use crate::gcn::isa::{Opcode, Sgprs};
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::{GuestMemory, Registers};
 
@@ -35,6 +35,8 @@ pub(super) struct Node {
     frame: Option<usize>,
     pub predecessors: SmallVec<[usize; 2]>,
     pub exit: Exit,
+    /// Where its `s_cbranch_execz` goes, if it ends with one and its routine uses images.
+    pub skips_to: Option<usize>,
     pub uses: Vec<Use>,
     /// What holds before and after it, once it has been reached.
     states: Option<Box<[State; 2]>>,
@@ -250,7 +252,13 @@ impl<'a> Graph<'a> {
         let resume = match block.flow {
             Flow::End => return Ok(Exit::End),
             Flow::Jump(to) => return Ok(Exit::Jump(node_at(to))),
-            Flow::Branch(to) => return Ok(Exit::Branch { taken: node_at(to), next: node_at(block.end()) }),
+            Flow::Branch(to) => {
+                let (taken, next) = (node_at(to), node_at(block.end()));
+                if routine.has_images && routine.instruction(last)?.opcode == Opcode::SCbranchExecz {
+                    self.nodes[index].skips_to = Some(taken as usize);
+                }
+                return Ok(Exit::Branch { taken, next });
+            }
             Flow::Unmapped => {
                 let address = address_of(routine.address, block.end());
                 let error = Error::invalid(format!("the code runs into unmapped memory at {address:#x}"));
@@ -315,6 +323,7 @@ impl Node {
             frame,
             predecessors,
             exit: Exit::End,
+            skips_to: None,
             uses,
             states: None,
             queued: false,

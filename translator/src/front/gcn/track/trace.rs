@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::expr::{Expr, Exprs, Id, Kind, SiteId};
 use super::flow::Node;
 use crate::gcn::body::MAX_CANDIDATES;
+use crate::gcn::isa::Sgprs;
 use crate::ir::Op;
 
 /// How many times one instruction's descriptors may be rewritten in the search.
@@ -64,6 +65,12 @@ impl Traced {
 
 /// Everything that `descriptors` may be. Only the last has tables.
 pub(super) fn trace(descriptors: [Id; 12], exprs: &mut Exprs, nodes: &[Node]) -> Result<Vec<Traced>, Fault> {
+    search(descriptors, exprs, nodes, true).or_else(|fault| search(descriptors, exprs, nodes, false).map_err(|_| fault))
+}
+
+/// Where a wave skips the code that loads a descriptor, as no lane is in it, LLVM leaves junk in the SGPRs that
+/// no lane goes on to use. Without `follows_skips`, those paths are left out.
+fn search(descriptors: [Id; 12], exprs: &mut Exprs, nodes: &[Node], follows_skips: bool) -> Result<Vec<Traced>, Fault> {
     let mut found = Vec::new();
     let mut queue: SmallVec<[[Id; 12]; 1]> = [descriptors].into();
     let mut next = 0;
@@ -75,7 +82,7 @@ pub(super) fn trace(descriptors: [Id; 12], exprs: &mut Exprs, nodes: &[Node]) ->
         let rewritten = match causes {
             [Some(Cause::Untraceable), _] | [_, Some(Cause::Untraceable)] => return Err(UNTRACEABLE),
             [Some(Cause::Phi { phi, in_address }), _] | [_, Some(Cause::Phi { phi, in_address })] => {
-                through_phi(words, phi, in_address, exprs, nodes)
+                through_phi(words, phi, in_address, follows_skips, exprs, nodes)
             }
             [Some(Cause::Condition(condition)), _] | [_, Some(Cause::Condition(condition))] => (0..2)
                 .map(|bit| exprs.substitute(words, |exprs, id| (id == condition).then(|| exprs.constant(bit))))
@@ -107,9 +114,18 @@ pub(super) fn trace(descriptors: [Id; 12], exprs: &mut Exprs, nodes: &[Node]) ->
 }
 
 /// `words` for each way into the node of `phi`. A loop that steps an address becomes an index.
-fn through_phi(words: [Id; 12], phi: Id, in_address: bool, exprs: &mut Exprs, nodes: &[Node]) -> Vec<[Id; 12]> {
+fn through_phi(
+    words: [Id; 12],
+    phi: Id,
+    in_address: bool,
+    follows_skips: bool,
+    exprs: &mut Exprs,
+    nodes: &[Node],
+) -> Vec<[Id; 12]> {
     let Kind::Phi { node, register } = exprs[phi].kind else { return Vec::new() };
     let predecessors = nodes[usize::from(node)].predecessors.iter().map(|&from| &nodes[from]);
+    let is_junk = |from: &Node| usize::from(register) < Sgprs::COUNT && from.skips_to == Some(node.into());
+    let predecessors = predecessors.filter(|from| follows_skips || !is_junk(from));
     let step_from = |exprs: &Exprs, from: &Node| match exprs[from.result(register)] {
         Expr { kind: Kind::Apply(Op::IAdd), args: [a, b, ..] } if in_address && (a == phi || b == phi) => {
             exprs.bits(if a == phi { b } else { a }).filter(|&step| step.cast_signed() > 0)
