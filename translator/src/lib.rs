@@ -57,7 +57,6 @@
 mod back;
 mod error;
 mod front;
-#[allow(dead_code, unused_imports)]
 mod ir;
 pub mod layer;
 mod passes;

@@ -83,7 +83,7 @@ pub struct Pipeline {
 
 enum Commands {
     Dispatch([u32; 3]),
-    Draw(Pass),
+    Draw(Box<Pass>),
 }
 
 impl Job<'_> {
@@ -110,7 +110,7 @@ impl Job<'_> {
                 ensure!((0..3).all(|i| groups[i] <= most[i]), "the device dispatches at most {most:?} workgroups");
                 Commands::Dispatch(*groups)
             }
-            Work::Draw(draw) => Commands::Draw(self.pass(draw)?),
+            Work::Draw(draw) => Commands::Draw(Box::new(self.pass(draw)?)),
         };
         let start = Instant::now();
         let created = match (&commands, &stages[..]) {

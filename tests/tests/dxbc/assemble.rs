@@ -170,9 +170,10 @@ fn instruction(line: &str) -> Vec<u32> {
             words[0] |= field(info, suffix).unwrap_or_else(|| panic!("unknown suffix {suffix}: {line}"));
         }
     }
-    while info.group == Group::Declaration {
-        let (word, after) = rest.trim_start().split_once(' ').unwrap_or((rest.trim_start(), ""));
-        let Some(bits) = field(info, word).filter(|_| !word.is_empty()) else { break };
+    while let (word, after) = rest.trim_start().split_once(' ').unwrap_or((rest.trim_start(), ""))
+        && info.group == Group::Declaration
+        && let Some(bits) = field(info, word).filter(|_| !word.is_empty())
+    {
         (words[0], rest) = (words[0] | bits, after);
     }
 

@@ -122,8 +122,8 @@ fn shader_objects_dispatch() {
         assert_eq!(summary(&created), (vec![true, false, true], vk::Result::ERROR_INITIALIZATION_FAILED));
         assert_says(&rig.take_errors()[0], &["unknown instruction"]);
 
-        // SAFETY: the commands are being recorded, and the sets are bound.
         let dispatch = |shader| {
+            // SAFETY: the commands are being recorded, and the sets are bound.
             rig.run(&good, |commands| unsafe {
                 functions.cmd_bind_shaders(commands, &[Stages::COMPUTE], &[shader]);
                 rig.device.cmd_dispatch(commands, 1, 1, 1);

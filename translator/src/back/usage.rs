@@ -242,7 +242,7 @@ impl Usage {
             }
             EmitVertex(1..) | EndPrimitive(1..) => self.need(Feature::GeometryStreams),
             SubgroupElect | SubgroupBarrier | SubgroupFence => self.subgroups = true,
-            SubgroupAny | SubgroupAllEqual => self.need_subgroups(Feature::SubgroupVote),
+            SubgroupAny => self.need_subgroups(Feature::SubgroupVote),
             SubgroupBallot | SubgroupFirst => self.need_subgroups(Feature::SubgroupBallot),
             SubgroupShuffle => self.need_subgroups(Feature::SubgroupShuffle),
             SubgroupReduce(..) => {

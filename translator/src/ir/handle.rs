@@ -124,13 +124,6 @@ impl<H: Handle, T> Arena<H, T> {
         self.0.reserve(additional);
     }
 
-    pub fn fill(&mut self, item: T)
-    where
-        T: Clone,
-    {
-        self.0.fill(item);
-    }
-
     pub fn len(&self) -> usize {
         self.0.len()
     }

@@ -71,6 +71,7 @@ pub enum Denormals {
 
 /// A stage's fixed settings. Each is the SPIR-V execution mode of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "SPIR-V has the name PointMode")]
 pub enum Mode {
     EarlyFragmentTests,
     PixelInterlockOrderedEXT,

@@ -44,7 +44,6 @@ pub enum Slot {
 /// An operation's row of the table.
 #[derive(Debug)]
 pub struct Signature {
-    pub name: &'static str,
     pub class: Class,
     pub late: bool,
     pub operands: &'static [Slot],
@@ -56,7 +55,7 @@ pub struct Signature {
 }
 
 impl Signature {
-    const fn new(name: &'static str, class: Class, late: bool, operands: &'static [Slot], result: Slot) -> Self {
+    const fn new(class: Class, late: bool, operands: &'static [Slot], result: Slot) -> Self {
         let (mut model, mut takes_mask, mut position) = (0, false, operands.len());
         while position > 0 {
             position -= 1;
@@ -65,7 +64,7 @@ impl Signature {
             }
             takes_mask |= matches!(operands[position], Slot::Fixed(Type::Bool));
         }
-        Self { name, class, late, operands, result, model, takes_mask }
+        Self { class, late, operands, result, model, takes_mask }
     }
 }
 
@@ -116,7 +115,6 @@ macro_rules! ops {
         }
 
         const SIGNATURES: &[Signature] = &[$(Signature::new(
-            stringify!($name),
             Class::$class,
             !stringify!($($late)?).is_empty(),
             &[$(slot!($slot)),*],
@@ -395,7 +393,6 @@ ops! {
 
     /// These work on the active invocations of the host's subgroup, as SPIR-V's do.
     SubgroupAny = Convergent(a: Bool) -> Bool;
-    SubgroupAllEqual = Convergent(a: Any) -> Bool;
     SubgroupElect = Convergent() -> Bool;
     SubgroupBallot = Convergent(a: Bool) -> I32x4;
     SubgroupFirst = Convergent(a: Same) -> Same;

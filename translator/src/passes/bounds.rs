@@ -43,11 +43,14 @@ pub fn bounds(program: &mut Program) {
     }
 }
 
+/// A comparison, its result, and the block in and below which it has that.
+type Proof = (Value, bool, Block);
+
 struct Analysis<'a> {
     program: &'a Program,
     dominators: Dominators,
-    /// For a value, comparisons of it: each with its result, and the block in and below which it has that.
-    comparisons: FxHashMap<Value, SmallVec<[(Value, bool, Block); MOST_COMPARISONS]>>,
+    /// For a value, what is known of comparisons of it.
+    comparisons: FxHashMap<Value, SmallVec<[Proof; MOST_COMPARISONS]>>,
     counters: FxHashMap<Value, Range>,
 }
 

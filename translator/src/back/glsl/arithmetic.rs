@@ -184,10 +184,6 @@ impl<'a> Writer<'a> {
                 let name = self.preamble.helper(Helper::QuadAny);
                 return Some(self.call(name, Self::natural, args, ty));
             }
-            Op::SubgroupAllEqual => {
-                let operand = self.exactly(args[0], self.program.ty(args[0]).into());
-                return Some(Expr::call("subgroupAllEqual", &[operand], ty));
-            }
             Op::SubgroupElect => return Some(Expr::call("subgroupElect", &[], ty)),
             Op::SubgroupBallot => return Some(self.call("subgroupBallot", Self::natural, args, ty)),
             Op::SubgroupReduce(reduce, scan) => {

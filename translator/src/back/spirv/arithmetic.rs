@@ -245,7 +245,6 @@ impl Writer<'_> {
     fn across_lanes(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Made> {
         let (instruction, last) = match op {
             Op::SubgroupAny => (Spv::GroupNonUniformAny, None),
-            Op::SubgroupAllEqual => (Spv::GroupNonUniformAllEqual, None),
             Op::SubgroupElect => (Spv::GroupNonUniformElect, None),
             Op::SubgroupBallot => (Spv::GroupNonUniformBallot, None),
             Op::SubgroupFirst => (Spv::GroupNonUniformBroadcastFirst, None),

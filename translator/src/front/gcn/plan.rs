@@ -169,7 +169,7 @@ impl Plan {
         self.code_runs.iter().all(|run| {
             let start = address_of(pointer(gather(words, run.routine)), run.offset);
             let mut chunks = self.code[run.bytes.clone()].chunks(CHUNK).zip((start..).step_by(CHUNK));
-            start % 4 == 0
+            start.is_multiple_of(4)
                 && start < 1 << 63
                 && chunks.all(|(code, address)| {
                     let found = &mut buffer[..code.len()];
@@ -210,7 +210,7 @@ impl Plan {
 
 /// The most words, up to four, of which a V# has a multiple; or 0 if its range needs a bias.
 fn granule(descriptor: BufferDescriptor, alignment: u32) -> u8 {
-    let has_bias = descriptor.size() == 0 || descriptor.address() % u64::from(alignment.max(4)) != 0;
+    let has_bias = descriptor.size() == 0 || !descriptor.address().is_multiple_of(alignment.max(4).into());
     if has_bias { 0 } else { 1 << descriptor.size().div_ceil(4).trailing_zeros().min(2) }
 }
 

@@ -37,7 +37,7 @@ impl Random {
         ];
         let (prefix, free_bits) = ENCODINGS[self.below(ENCODINGS.len())];
         loop {
-            let first = (self.word() & (self.word() | self.word())) % (1 << free_bits) | prefix;
+            let first = ((self.word() & (self.word() | self.word())) % (1 << free_bits)) | prefix;
             let Ok(instruction) = decode(&[first, self.word() & self.word()]) else { continue };
             match (instruction.opcode.family(), instruction.operands) {
                 (Family::Refused(_), _) => {}

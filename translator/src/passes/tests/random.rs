@@ -50,7 +50,7 @@ impl Random {
     }
 
     fn word(&mut self) -> u32 {
-        if self.next() % 3 == 0 { self.next() } else { self.pick(&EDGES) }
+        if self.next().is_multiple_of(3) { self.next() } else { self.pick(&EDGES) }
     }
 }
 
@@ -62,7 +62,7 @@ fn program(random: &mut Random, ops: &[Op], denormals32: Denormals) -> Program {
     let mut masks = vec![b.op(Op::ULt, (words[0], words[1])), b.op(Op::SLt, (words[2], 0))];
     for at in 0..12 {
         let op = random.pick(ops);
-        let on_masks = matches!(op, Op::And | Op::Or | Op::Xor | Op::Not) && random.next() % 3 == 0;
+        let on_masks = matches!(op, Op::And | Op::Or | Op::Xor | Op::Not) && random.next().is_multiple_of(3);
         let count = |random: &mut Random| random.pick(&[0, 2, 4, 8, 8, 16, 16]);
         let args: Vec<Value> = (0..op.signature().operands.len())
             .map(|position| match (op, position) {
@@ -71,7 +71,7 @@ fn program(random: &mut Random, ops: &[Op], denormals32: Denormals) -> Program {
                 (Op::Shl | Op::UShr | Op::SShr, 1) => b.literal(random.pick(&[2, 8, 16, 24, 31])),
                 (Op::UBfe | Op::SBfe, 1..) | (Op::BitInsert, 2..) => b.literal(count(random)),
                 (Op::UDiv | Op::URem, 1) => b.literal(random.word().max(1)),
-                (_, 1..) if random.next() % 2 == 0 => b.literal(random.word()),
+                (_, 1..) if random.next().is_multiple_of(2) => b.literal(random.word()),
                 _ => random.recent(&words),
             })
             .collect();

@@ -282,10 +282,13 @@ impl Lifter<'_> {
             let bias = self.bias(bound)?;
             address = self.add(address, bias);
         }
-        if buffer.glc && bound.access.read && bound.access.write && !matches!(family, Family::Atomic(_)) {
-            if let MemoryDecl::Storage { coherent, .. } = &mut self.b.interface_mut().memories[bound.memory] {
-                *coherent = true;
-            }
+        if buffer.glc
+            && bound.access.read
+            && bound.access.write
+            && !matches!(family, Family::Atomic(_))
+            && let MemoryDecl::Storage { coherent, .. } = &mut self.b.interface_mut().memories[bound.memory]
+        {
+            *coherent = true;
         }
         Ok(Location { granule: bound.granule, ..Location::new(bound.memory, guard, address) })
     }

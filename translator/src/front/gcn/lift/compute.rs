@@ -30,7 +30,7 @@ impl Lifter<'_> {
             self.set_sgpr(next, word);
         }
 
-        if threads % WAVE_SIZE != 0 {
+        if !threads.is_multiple_of(WAVE_SIZE) {
             let exists = self.b.op(Op::LaneExists, []);
             self.set_mask(Sgprs::EXEC, exists);
         }

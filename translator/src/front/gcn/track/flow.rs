@@ -142,7 +142,7 @@ impl<'a> Graph<'a> {
             self.compiler.expect_equal(address, self.routines[known].1);
             return Ok(known);
         }
-        if concrete % 4 != 0 {
+        if !concrete.is_multiple_of(4) {
             return Err(Error::invalid(format!("the code address {concrete:#x} is not a multiple of 4")));
         }
         let routine = Routine::read(concrete, self.memory, MAX_INSTRUCTIONS - self.instructions)?;

@@ -23,13 +23,16 @@ struct Run<const N: usize> {
     descriptors: Vec<[Id; N]>,
 }
 
+/// What makes a binding: the T#s, their view, its levels, and the bytes of a raw texel.
+type ImageKey = (Vec<[Id; 8]>, ImageView, u32, u8);
+
 #[derive(Default)]
 pub(super) struct Images {
     /// The T#s that the shader stores through; for a table, its element 0.
     written: FxHashSet<[Id; 8]>,
     image_facts: FxHashMap<([Id; 8], ImageQuery), (Option<ImageFacts>, bool)>,
     sampler_facts: FxHashMap<([Id; 4], Opcode), Option<SamplerFacts>>,
-    images: FxHashMap<(Vec<[Id; 8]>, ImageView, u32, u8), u16>,
+    images: FxHashMap<ImageKey, u16>,
     samplers: FxHashMap<(Vec<[Id; 4]>, bool), u16>,
     /// The S#s that lie past the end of their memory.
     unmapped: FxHashSet<[Id; 4]>,
