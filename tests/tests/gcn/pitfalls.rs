@@ -16,8 +16,8 @@ fn holds(case: Case) {
 /// One thread for each row, with its floats in v10 upward. Each instruction must leave its value in v40.
 fn on_floats<const N: usize>(case: Case, rows: &[[f32; N]], instructions: &[(&str, &[u32])]) {
     let mut case = case.sized(rows.len() as u32, 1);
-    for column in 0..N {
-        case.input(&format!("v{}", 10 + column), |thread| rows[thread as usize][column].to_bits());
+    for (column, register) in (0..N).zip(10..) {
+        case.input(&format!("v{register}"), |thread| rows[thread as usize][column].to_bits());
     }
     for &(code, values) in instructions {
         case.code(code);
