@@ -119,7 +119,8 @@ impl SsaBuilder {
 
     /// Begins a block that later blocks may lead to too, such as the head of a loop.
     pub fn begin_open(&mut self, block: Block) {
-        self.states[block].progress = Progress::Open;
+        let state = &mut self.states[block];
+        (state.progress, state.only_source) = (Progress::Open, None);
         self.builder.switch_to(block);
     }
 
