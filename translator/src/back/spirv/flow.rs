@@ -75,8 +75,10 @@ struct OpenLoop {
     merge: Join,
 }
 
-/// The words of a loop header's `OpPhi`, and where in them the value for the next iteration goes.
+/// The words of a loop header's `OpPhi`, and where in them its id and its two values lie.
 const HEADER_PHI_WORDS: usize = 7;
+const RESULT: usize = 2;
+const FIRST_ITERATION: usize = 3;
 const NEXT_ITERATION: usize = 5;
 
 /// One `OpPhi` has room for this many `break`s or `continue`s, and the end of the loop.
@@ -317,7 +319,9 @@ impl Writer<'_> {
             for (index, &id) in
                 self.flow.carried[transfer.first..][..self.plan.phis(transfer.to).len()].iter().enumerate()
             {
-                self.module.code.0[open.phis + index * HEADER_PHI_WORDS + NEXT_ITERATION] = id;
+                let phi = &mut self.module.code.0[open.phis + index * HEADER_PHI_WORDS..];
+                // NVIDIA's compiler crashes on a loop's phi that names one value twice.
+                phi[NEXT_ITERATION] = if id == phi[FIRST_ITERATION] { phi[RESULT] } else { id };
             }
         }
         self.module.code.push(Op::Branch, &[open.header]);

@@ -165,6 +165,26 @@ fn walk(program: &Program, buffer: &mut [u32]) {
     }
 }
 
+/// NVIDIA's compiler crashes on such a phi.
+#[test]
+fn no_phi_names_one_value_twice() {
+    let text = "b0:
+        v0: I32 = LoadConstant(m2,Word) 0 0
+        jump b1(v0)
+        b1:
+        v1: I32 = Phi
+        v2: I32 = Load(m0,Word) true 0 v1
+        v3: Bool = IEq v2 0
+        branch v3 b1(v0) b2
+        b2:
+        return";
+    let mut program = crate::ir::parse::parse(text);
+    program.interface.wave_size = None;
+    let [module, _] = compile(&program, &Target::default());
+    let phi = module.all_inst_iter().find(|inst| inst.class.opcode == rspirv::spirv::Op::Phi).unwrap();
+    assert_ne!(phi.operands[0], phi.operands[2]);
+}
+
 #[test]
 fn random_programs_compute_what_their_ir_does() {
     for seed in 0..20 {
