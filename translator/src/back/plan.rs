@@ -74,9 +74,7 @@ struct Run {
 
 impl<'a> Plan<'a> {
     pub fn new(program: &'a Program, target: &Target) -> Result<Self> {
-        let goes_back =
-            |(from, block): (Block, &BlockData)| block.terminator.edges().iter().any(|edge| edge.to <= from);
-        let may_loop = program.blocks.iter().any(goes_back);
+        let may_loop = program.may_loop();
         let outlines: Vec<_> = program.blocks.iter().map(|(_, block)| outline(program, block, may_loop)).collect();
         let structure = structure::structure(&outlines, Block::ENTRY.index() as u32)?;
         let mut plan = Self {

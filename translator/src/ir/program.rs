@@ -260,6 +260,11 @@ impl Program {
         self.blocks.iter().any(|(_, block)| block.terminator.condition().is_some())
     }
 
+    /// Whether an edge leads back to an older block, as one of every cycle must.
+    pub fn may_loop(&self) -> bool {
+        self.blocks.iter().any(|(from, block)| block.terminator.edges().iter().any(|edge| edge.to <= from))
+    }
+
     /// Whether `value` looks at the other pixels of its quad.
     #[inline(always)]
     pub fn needs_quad(&self, value: Value) -> bool {

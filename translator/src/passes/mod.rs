@@ -25,10 +25,17 @@ pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(
     let mut plain = None;
     program = checked(program)?;
     if options.optimise {
-        propagate::propagate(&mut program);
+        // Making lanes run alone propagates too, and its proof needs that first only where phis go round.
+        let can_wait = program.may_have([Kind::Any]) && !program.may_loop();
+        if !can_wait {
+            propagate::propagate(&mut program);
+        }
         plain = waves::lower_plain_waves(&mut program, options.exact_waves);
         // Any other choice of a lowering needs clean masks. For the rest, the round that `lower` makes is enough.
         if plain.is_none() {
+            if can_wait {
+                propagate::propagate(&mut program);
+            }
             program = simplify::simplify(&checked(program)?);
         }
     }

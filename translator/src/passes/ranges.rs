@@ -105,7 +105,7 @@ impl Ranges {
         let range = self.compute(program, inst.op, program.args(value), depth - 1);
         if self.places.len() <= value.index() {
             self.places.resize(program.value_count() + program.value_count() / 2 + 64, 0);
-            self.known.reserve(64);
+            self.known.reserve(self.places.len() / 4);
         }
         self.known.push(range);
         self.places[value.index()] = self.known.len() as u32;
