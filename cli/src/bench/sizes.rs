@@ -70,12 +70,19 @@ fn row(shape: Shape, instructions: usize, capture: &Capture, runs: u32) -> Resul
             shape,
             instructions,
             lowering: translation.lowering.to_string(),
-            pack_seconds: fastest(runs, pack)?,
-            translate_seconds: fastest(runs, || translate(packed.payload(), &target))?,
+            pack_seconds: in_batches(runs, instructions, pack)?,
+            translate_seconds: in_batches(runs, instructions, || translate(packed.payload(), &target))?,
             peak_bytes,
             spirv_bytes: 4 * translation.spirv.len(),
         })
     })
+}
+
+/// The seconds of one call. A batch is about as long for each size, so a busy machine interrupts all sizes alike.
+fn in_batches<T>(runs: u32, instructions: usize, work: impl Fn() -> Result<T>) -> Result<f64> {
+    let calls = SIZES[2].div_ceil(instructions);
+    let batch = || (0..calls).try_for_each(|_| work().map(|result| drop(std::hint::black_box(result))));
+    Ok(fastest(runs, batch)? / calls as f64)
 }
 
 impl fmt::Display for Report {
