@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034  # The variables are for the scripts that source this one.
 # Functions that install what is missing. run.sh, test.sh and .ci/run source this file.
 
 BUILD_PACKAGES=(build-essential ca-certificates curl libvulkan1 mesa-vulkan-drivers)

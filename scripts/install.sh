@@ -8,7 +8,10 @@ source "$(dirname "$0")/prefix.sh"
 read_arguments "$@"
 cd "$(dirname "$0")/.."
 
-mkdir -p "$prefix" && [[ -w $prefix ]] || { echo "$0: cannot write to $prefix; choose another --prefix" >&2; exit 1; }
+if ! mkdir -p "$prefix" || [[ ! -w $prefix ]]; then
+    echo "$0: cannot write to $prefix; choose another --prefix" >&2
+    exit 1
+fi
 # A release archive is laid out already.
 if [[ -f Cargo.toml ]]; then
     stage "$prefix"

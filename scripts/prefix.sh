@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034  # The variables are for the scripts that source this one.
 # What an installation holds, and where. install.sh, uninstall.sh and package.sh source this file.
 
 MANIFEST=share/vulkan/explicit_layer.d/VkLayer_vkguest_translate.json
