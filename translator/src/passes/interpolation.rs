@@ -201,9 +201,7 @@ pub fn expose_weights(program: Program, target: &Target) -> Result<Program> {
         return Ok(program);
     }
     let live = live_values(&program, &Cfg::new(&program));
-    let mut any = false;
     for value in program.instructions().filter(|&value| live[value]) {
-        any |= matches!(program.op_of(value), Op::Barycentric(..));
         let uses = match (program.op_of(value), program.args(value)) {
             (Op::Select, &[_, a, b])
                 if [a, b].iter().any(|&arm| !matches!(program.op_of(arm), Op::Barycentric(..))) =>
@@ -219,9 +217,6 @@ pub fn expose_weights(program: Program, target: &Target) -> Result<Program> {
                 return Err(Error::unsupported("arithmetic on the barycentrics of a centroid or a sample"));
             }
         }
-    }
-    if !any {
-        return Ok(program);
     }
     Ok(rebuild(&program, |b, op, ty, args| match op {
         Op::Barycentric(..) if !target.has(Feature::Barycentric) => Value::ZERO,
