@@ -24,9 +24,10 @@ fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
     Ok((value, start.elapsed().as_secs_f64()))
 }
 
-/// The seconds of the fastest of `runs` calls.
-fn fastest<T>(runs: u32, mut work: impl FnMut() -> Result<T>) -> Result<f64> {
-    (0..runs).try_fold(f64::INFINITY, |least, _| Ok(least.min(timed(|| work().map(std::hint::black_box))?.1)))
+/// The seconds of one call, in the fastest of `runs` batches of `calls`.
+fn fastest<T>(runs: u32, calls: usize, work: impl Fn() -> Result<T>) -> Result<f64> {
+    let batch = || (0..calls).try_for_each(|_| work().map(|result| drop(std::hint::black_box(result))));
+    (0..runs).try_fold(f64::INFINITY, |least, _| Ok(least.min(timed(batch)?.1 / calls as f64)))
 }
 
 fn median(mut samples: Vec<f64>) -> f64 {

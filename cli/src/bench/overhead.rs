@@ -20,7 +20,7 @@ use crate::table::{Table, progress};
 const INSTRUCTIONS: usize = 2_000;
 const PIPELINES_PER_RUN: u32 = 10;
 /// One check is too short for the clock.
-const CHECKS_PER_RUN: u32 = 100;
+const CHECKS_PER_RUN: usize = 100;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -131,12 +131,12 @@ fn draw_check(capture: &Capture, stage: StageName, runs: u32) -> Result<Cost> {
     capture.with_shader(stage, |shader| {
         let pack = || Ok(gcn::pack(shader, &capture.memory, &Default::default())?);
         let packed = pack()?;
-        let checks = fastest(runs, || {
-            let current = (0..CHECKS_PER_RUN).all(|_| black_box(&packed).is_current(shader, &capture.memory));
+        let check = fastest(runs, CHECKS_PER_RUN, || {
+            let current = black_box(&packed).is_current(shader, &capture.memory);
             ensure!(current, "a shader that has not changed is not current");
             Ok(())
         })?;
-        Ok(Cost::new(checks / f64::from(CHECKS_PER_RUN), fastest(runs, pack)?))
+        Ok(Cost::new(check, fastest(runs, 1, pack)?))
     })
 }
 

@@ -66,23 +66,18 @@ fn row(shape: Shape, instructions: usize, capture: &Capture, runs: u32) -> Resul
         let (translation, peak_bytes) = std::thread::scope(|scope| scope.spawn(cold).join())
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         let (translation, packed) = (translation?, pack()?);
+        // A batch is about as long for each size, so a busy machine interrupts all sizes alike.
+        let calls = SIZES[2].div_ceil(instructions);
         Ok(Row {
             shape,
             instructions,
             lowering: translation.lowering.to_string(),
-            pack_seconds: in_batches(runs, instructions, pack)?,
-            translate_seconds: in_batches(runs, instructions, || translate(packed.payload(), &target))?,
+            pack_seconds: fastest(runs, calls, pack)?,
+            translate_seconds: fastest(runs, calls, || translate(packed.payload(), &target))?,
             peak_bytes,
             spirv_bytes: 4 * translation.spirv.len(),
         })
     })
-}
-
-/// The seconds of one call. A batch is about as long for each size, so a busy machine interrupts all sizes alike.
-fn in_batches<T>(runs: u32, instructions: usize, work: impl Fn() -> Result<T>) -> Result<f64> {
-    let calls = SIZES[2].div_ceil(instructions);
-    let batch = || (0..calls).try_for_each(|_| work().map(|result| drop(std::hint::black_box(result))));
-    Ok(fastest(runs, batch)? / calls as f64)
 }
 
 impl fmt::Display for Report {
