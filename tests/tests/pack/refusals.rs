@@ -96,3 +96,13 @@ fn thirty_thousand_instructions_are_well_within_the_limits() {
         s_endpgm";
     assert_eq!(Guest::new(source).pack().resources().len(), 2);
 }
+
+#[test]
+fn a_loop_with_thousands_of_back_edges_stays_within_the_limit_on_tracking() {
+    const ADD_ONE_TO_S0: u32 = 0x8000_8100;
+    const BRANCH_IF_SCC: u32 = 0xbf85_0000;
+    let turns = (1..=8000).flat_map(|turn: i16| [ADD_ONE_TO_S0, BRANCH_IF_SCC | u32::from((-2 * turn) as u16)]);
+    let code: Vec<u32> = turns.chain([END]).collect();
+    let end = CODE + 4 * code.len() as u64;
+    assert_eq!(Guest::with_code(code).pack().dependencies()[0], CODE..end);
+}

@@ -106,20 +106,3 @@ fn a_damaged_body_is_refused_or_lifts_to_sound_ir() {
     }
     assert!(refused > 100, "only {refused} were refused");
 }
-
-#[test]
-fn a_loop_with_thousands_of_back_edges_stays_within_the_limit_on_tracking() {
-    const ADD_ONE_TO_S0: u32 = 0x8000_8100;
-    const BRANCH_IF_SCC: u32 = 0xbf85_0000;
-    let turns = (1..=8000).flat_map(|turn: i16| [ADD_ONE_TO_S0, BRANCH_IF_SCC | u32::from((-2 * turn) as u16)]);
-    let code: Vec<u8> = turns.chain([END]).flat_map(u32::to_le_bytes).collect();
-    let memory = |address: u64, bytes: &mut [u8]| {
-        code.get(address as usize..)
-            .and_then(|rest| rest.get(..bytes.len()))
-            .map(|found| bytes.copy_from_slice(found))
-            .is_some()
-    };
-    let shader = Shader { stage: Stage::Compute, address: 0, user_data: &[], registers: &Registers::default() };
-    let packed = pack(&shader, &memory, &PackOptions::default()).unwrap();
-    assert_eq!(packed.dependencies()[0], 0..code.len() as u64);
-}
