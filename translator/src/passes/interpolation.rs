@@ -218,6 +218,7 @@ pub fn expose_weights(program: Program, target: &Target) -> Result<Program> {
             }
         }
     }
+    // Even if none is live: a back end writes whatever a phi takes, be the phi dead or not.
     Ok(rebuild(&program, |b, op, ty, args| match op {
         Op::Barycentric(..) if !target.has(Feature::Barycentric) => Value::ZERO,
         Op::Barycentric(Interpolation::Linear, _, weight) => b.builtin(Builtin::BaryCoordNoPersp, weight + 1),
