@@ -5,6 +5,7 @@
 mod denormals;
 mod files;
 mod images;
+mod interpolation;
 mod pixel;
 mod sampling;
 mod scene;

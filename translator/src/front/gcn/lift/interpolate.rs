@@ -73,14 +73,14 @@ impl Lifter<'_> {
         self.b.op(Op::FSub, (vertex, first))
     }
 
-    /// The `i` of the first step, if the lanes that last wrote `partial` wrote that step's result.
-    fn first_weight(&self, at: Op, partial: Value) -> Option<Value> {
-        let step =
-            |value| (self.b.op_of(value) == at && self.b.args(value)[1] == Value::ZERO).then(|| self.b.args(value)[0]);
-        match (self.b.op_of(partial), self.b.args(partial)) {
-            // EXEC has changed since that step.
-            (Op::Select, &[_, written, old]) if step(old).is_none() => step(written),
-            _ => step(partial),
-        }
+    /// The `i` of the first step, if every active lane plainly holds that step's result in `partial`.
+    /// `passes::interpolation` joins the other pairs of steps, once the optimiser has cleaned up the masks.
+    fn first_weight(&mut self, at: Op, partial: Value) -> Option<Value> {
+        let exec = self.exec();
+        let step = match self.b.matching(partial, Op::Select) {
+            Some([mask, written, _]) if mask == exec || self.b.op_of(mask) == Op::LaneExists => written,
+            _ => partial,
+        };
+        self.b.matching(step, at).filter(|&[_, j]| j == Value::ZERO).map(|[i, _]| i)
     }
 }

@@ -9,6 +9,8 @@
 //!
 //! It runs after optimisation, which has removed the copies, phis and masked writes in between.
 
+mod steps;
+
 use crate::error::{Error, Result};
 use crate::ir::{
     Builder, Builtin, Cfg, Interpolation, Io, Kind, Op, Program, Sampling, Type, Value, VaryingDecl, live_values,
@@ -145,10 +147,8 @@ impl Inputs {
     }
 }
 
-pub fn interpolation(mut program: Program, target: &Target) -> Result<Program> {
-    if !program.may_have([Kind::Interpolate]) {
-        return Ok(program);
-    }
+/// The inputs that the program needs, and its `Interpolate` instructions.
+fn survey(program: &Program) -> (Inputs, Vec<Value>) {
     let (mut inputs, mut attributes) = (Inputs::default(), Vec::with_capacity(32));
     for value in program.instructions() {
         inputs.per_sample |= matches!(
@@ -160,11 +160,23 @@ pub fn interpolation(mut program: Program, target: &Target) -> Result<Program> {
             && let &[i, j] = program.args(value)
         {
             attributes.push(value);
-            match weights(&program, i, j, MAX_CHOICES) {
+            match weights(program, i, j, MAX_CHOICES) {
                 Some(weights) => inputs.add_for(source, &weights),
                 None => inputs.add(source, Interpolation::PerVertex, Sampling::Centre),
             }
         }
+    }
+    (inputs, attributes)
+}
+
+pub fn interpolation(mut program: Program, target: &Target) -> Result<Program> {
+    if !program.may_have([Kind::Interpolate]) {
+        return Ok(program);
+    }
+    let (mut inputs, mut attributes) = survey(&program);
+    if inputs.list.iter().any(|(_, input)| input.interpolation == Interpolation::PerVertex) {
+        steps::join_steps(&mut program);
+        (inputs, attributes) = survey(&program);
     }
     program.interface.needed_copies = inputs.separate(target)?;
     // Nearly all become one input each, which needs no copy of the program.
