@@ -3,9 +3,11 @@
 
 BUILD_PACKAGES=(build-essential ca-certificates curl libvulkan1 mesa-vulkan-drivers)
 TEST_PACKAGES=(
-    chromium-common glslang-tools libvulkan-dev llvm-19 pkg-config spirv-tools
+    chromium-common glslang-tools libvulkan-dev llvm-19 pkg-config python3-venv spirv-tools
     vkd3d-compiler vulkan-tools vulkan-validationlayers xauth xvfb
 )
+# Tools that are installed for this project alone. The tests look for their drivers here.
+TOOLS=${VKGUEST_TEST_TOOLS:-$HOME/.cache/vkguest}
 
 fail() {
     echo "$0: $*" >&2
@@ -54,15 +56,55 @@ need_rust() {
     export RUSTUP_TOOLCHAIN=stable
 }
 
-# Installs lavapipe 26, which has the extensions that Debian's lacks, where the tests look for it.
+# Installs Python packages, given as pip's arguments, into the virtual environment $TOOLS/python.
+need_python() {
+    [[ -x $TOOLS/python/bin/pip ]] || python3 -m venv "$TOOLS/python"
+    "$TOOLS/python/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+# need_conda FOLDER SPEC...: installs packages of conda-forge into FOLDER, unless that has been done.
+need_conda() {
+    local folder=$1
+    shift
+    [[ ! -f $folder/installed ]] || return 0
+    echo "Installing $*"
+    need_python py-rattler==0.28.0
+    "$TOOLS/python/bin/python" scripts/conda_install.py "$folder" "$@"
+    touch "$folder/installed"
+}
+
+# Lavapipe 26 has the extensions that Debian's lacks.
 need_lavapipe_26() {
-    local prefix=${VKGUEST_TEST_LAVAPIPE_26:-$HOME/.cache/vkguest/lavapipe-26} installer
-    [[ ! -d $prefix/share/vulkan/icd.d ]] || return 0
-    for installer in micromamba mamba conda; do
-        if has $installer; then
-            $installer create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge 'mesa-lavapipe=26'
-            return
-        fi
+    LAVAPIPE_26=${VKGUEST_TEST_LAVAPIPE_26:-$TOOLS/lavapipe-26}
+    [[ -d $LAVAPIPE_26/share/vulkan/icd.d ]] || need_conda "$LAVAPIPE_26" mesa-lavapipe=26
+}
+
+# Unpacks AMD's driver from Debian 12's backports, with the library that stands in for a GPU.
+# The system's packages and apt's own state stay as they are.
+need_radv() {
+    local folder=$TOOLS/radv mirror work package
+    [[ ! -d $folder ]] || return 0
+    has apt-get || fail "some tests need Mesa 25's RADV and its DRM shim in $folder; see docs/testing.md"
+    echo "Unpacking RADV from bookworm-backports"
+    # shellcheck disable=SC2016  # apt expands it.
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p)
+    [[ -n $mirror ]] || fail "apt has no source for Debian 12, whose RADV some tests need; see docs/testing.md"
+    mkdir -p "$TOOLS"
+    work=$(mktemp -d "$folder.XXXXXX")
+    mkdir -p "$work/lists/partial"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror bookworm-backports main" >"$work/list"
+    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o Debug::NoLocking=1)
+    chmod a+rx "$work"
+    "${apt[@]}" update
+    (cd "$work" && "${apt[@]}" download {libdrm2,libdrm-amdgpu1,mesa-drm-shim,mesa-vulkan-drivers}/bookworm-backports)
+    for package in "$work"/*.deb; do
+        dpkg-deb --extract "$package" "$work/root"
     done
-    fail "some tests need conda-forge's mesa-lavapipe 26: install micromamba (https://mamba.readthedocs.io) and run this again"
+    mkdir "$work/radv"
+    cp -a "$work"/root/usr/lib/*/{libdrm*,libamdgpu_noop_drm_shim.so,libvulkan_radeon.so} "$work/radv"
+    sed 's|"library_path":[^,]*\.so"|"library_path": "./libvulkan_radeon.so"|' \
+        "$work"/root/usr/share/vulkan/icd.d/radeon_icd*.json >"$work/radv/icd.json"
+    mv "$work/radv" "$folder"
+    rm -r "$work"
 }

@@ -7,4 +7,5 @@ source scripts/dependencies.sh
 need_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
 need_rust
 need_lavapipe_26
+need_radv
 cargo test --workspace --locked --no-fail-fast "$@"

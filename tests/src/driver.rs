@@ -1,7 +1,7 @@
 //! The real drivers that tests run on.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// A Vulkan driver that needs no GPU.
@@ -13,6 +13,10 @@ pub enum Driver {
     Lavapipe26,
     /// SwiftShader, with subgroups of 4 and no 64-bit types.
     SwiftShader,
+    /// RADV 22.3's null device, which compiles for gfx7 and runs nothing. Debian's lavapipe stands beside it.
+    RadvGfx7,
+    /// RADV 25 on a stand-in for the kernel's driver of an RDNA 2 GPU. It compiles, and drops what is submitted.
+    RadvRdna2,
 }
 
 impl Driver {
@@ -21,9 +25,9 @@ impl Driver {
 
     /// Whether `VKGUEST_TEST_DEVICE` has put one of the machine's own devices in this driver's place.
     ///
-    /// SwiftShader is never replaced, since tests pick it for what it lacks.
+    /// Only lavapipe is replaced, since tests pick the others for what is particular to them.
     pub fn is_replaced(self) -> bool {
-        self != Self::SwiftShader && env::var_os("VKGUEST_TEST_DEVICE").is_some()
+        matches!(self, Self::Lavapipe(_) | Self::Lavapipe26) && env::var_os("VKGUEST_TEST_DEVICE").is_some()
     }
 
     /// Makes it the device that `command` gets.
@@ -32,19 +36,38 @@ impl Driver {
             command.env("VKGUEST_DEVICE", env::var_os("VKGUEST_TEST_DEVICE").unwrap());
             return;
         }
-        let lavapipe = format!("share/vulkan/icd.d/lvp_icd.{}.json", env::consts::ARCH);
-        let (manifest, subgroup_size) = match self {
-            Self::Lavapipe(size) => (PathBuf::from("/usr").join(lavapipe), size),
-            Self::Lavapipe26 => (lavapipe_26_prefix().join(lavapipe), 8),
-            Self::SwiftShader => ("/usr/lib/chromium/vk_swiftshader_icd.json".into(), 4),
+        let mesa =
+            |prefix: &Path, name| prefix.join(format!("share/vulkan/icd.d/{name}_icd.{}.json", env::consts::ARCH));
+        let system = Path::new("/usr");
+        let manifests = match self {
+            Self::Lavapipe(_) => vec![mesa(system, "lvp")],
+            Self::Lavapipe26 => {
+                let prefix = env::var_os("VKGUEST_TEST_LAVAPIPE_26").map_or_else(|| tool("lavapipe-26"), PathBuf::from);
+                vec![mesa(&prefix, "lvp")]
+            }
+            Self::SwiftShader => vec!["/usr/lib/chromium/vk_swiftshader_icd.json".into()],
+            Self::RadvGfx7 => {
+                command.env("RADV_FORCE_FAMILY", "bonaire");
+                vec![mesa(system, "radeon"), mesa(system, "lvp")]
+            }
+            Self::RadvRdna2 => {
+                command.env("LD_LIBRARY_PATH", tool("radv")).env("LD_PRELOAD", tool("radv/libamdgpu_noop_drm_shim.so"));
+                command.env("AMDGPU_GPU_ID", "navi21");
+                vec![tool("radv/icd.json")]
+            }
         };
-        assert!(manifest.exists(), "{} is missing; scripts/test.sh installs {self:?}", manifest.display());
-        command.env("VK_DRIVER_FILES", manifest).env("LP_NATIVE_VECTOR_WIDTH", (32 * subgroup_size).to_string());
+        for manifest in &manifests {
+            assert!(manifest.exists(), "{} is missing; scripts/test.sh installs {self:?}", manifest.display());
+        }
+        let lavapipe_lanes = if let Self::Lavapipe(size) = self { size } else { 8 };
+        command.env("VK_DRIVER_FILES", env::join_paths(manifests).unwrap());
+        command.env("LP_NATIVE_VECTOR_WIDTH", (32 * lavapipe_lanes).to_string());
         command.env("NODEVICE_SELECT", "1").env("MESA_SHADER_CACHE_DISABLE", "true");
     }
 }
 
-fn lavapipe_26_prefix() -> PathBuf {
-    let default = || env::home_dir().unwrap().join(".cache/vkguest/lavapipe-26");
-    env::var_os("VKGUEST_TEST_LAVAPIPE_26").map_or_else(default, PathBuf::from)
+/// A path in the folder where `scripts/test.sh` puts what the system's packages lack.
+fn tool(name: &str) -> PathBuf {
+    let default = || env::home_dir().unwrap().join(".cache/vkguest");
+    env::var_os("VKGUEST_TEST_TOOLS").map_or_else(default, PathBuf::from).join(name)
 }

@@ -46,6 +46,7 @@ pub struct Runner {
     settings: Vec<(String, OsString)>,
     also_as_glsl: bool,
     aligned_buffers: bool,
+    checks_spirv: bool,
 }
 
 impl Default for Runner {
@@ -74,6 +75,7 @@ impl Runner {
             settings: Vec::new(),
             also_as_glsl: env::var_os("VKGUEST_TEST_GLSL").is_some(),
             aligned_buffers: false,
+            checks_spirv: true,
         }
     }
 
@@ -81,6 +83,11 @@ impl Runner {
     pub fn validation(mut self, place: Option<Validation>) -> Self {
         self.config.validate = place;
         self
+    }
+
+    /// Leaves out the validation layer and `spirv-val`, for code that needs an extension newer than they are.
+    pub fn without_validators(self) -> Self {
+        Self { checks_spirv: false, ..self.validation(None) }
     }
 
     /// Leaves our layer out.
@@ -122,6 +129,11 @@ impl Runner {
     #[track_caller]
     pub fn pass_folders(&self, folders: &[PathBuf]) -> Outcome {
         self.replay(tempfile::tempdir().unwrap(), folders, &["--check"]).with_status(0, self)
+    }
+
+    /// Runs the capture in each folder, and asserts nothing.
+    pub fn attempt_folders(&self, folders: &[PathBuf]) -> Outcome {
+        self.replay(tempfile::tempdir().unwrap(), folders, &[])
     }
 
     /// Asserts only that `capture` runs, so that the test can judge [`Outcome::result`].
@@ -261,7 +273,7 @@ impl Runner {
         }
         let output = command.output().unwrap();
         let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        if dumps && self.validates() {
+        if dumps && self.checks_spirv && self.validates() {
             files_in(&dump, "spv").for_each(|path| validate_spirv(&path));
         }
         Outcome { status: output.status.code(), log, folder }

@@ -25,16 +25,33 @@ impl Job<'_> {
     pub fn buffer(&mut self, bytes: &[u8]) -> Result<Buffer> {
         let mut usage = Usage::UNIFORM_BUFFER | Usage::STORAGE_BUFFER | Usage::VERTEX_BUFFER;
         usage |= Usage::UNIFORM_TEXEL_BUFFER | Usage::STORAGE_TEXEL_BUFFER;
+        usage |= Usage::INDEX_BUFFER | Usage::INDIRECT_BUFFER;
+        if self.gpu.feedback.is_some() {
+            usage |= Usage::TRANSFORM_FEEDBACK_BUFFER_EXT;
+        }
         if self.gpu.has_device_addresses {
             usage |= Usage::SHADER_DEVICE_ADDRESS;
         }
         let size = bytes.len() as u64;
         let (raw, _) = self.raw_buffer(size, usage, [Memory::DEVICE_LOCAL, Memory::empty()])?;
+        let buffer = Buffer { raw, size };
+        self.write_buffer(buffer, bytes)?;
+        self.buffers.push(buffer);
+        Ok(buffer)
+    }
+
+    /// Every buffer that [`Self::buffer`] has made and that still lives.
+    pub fn buffers(&self) -> &[Buffer] {
+        &self.buffers
+    }
+
+    /// Replaces all that `buffer` holds.
+    pub fn write_buffer(&mut self, Buffer { raw, size }: Buffer, bytes: &[u8]) -> Result<()> {
+        ensure!(bytes.len() as u64 == size, "{} bytes cannot fill a buffer of {size}", bytes.len());
         // SAFETY: both buffers hold `size` bytes.
         self.upload(bytes, |device, commands, staging| unsafe {
             device.cmd_copy_buffer(commands, staging, raw, &[vk::BufferCopy::default().size(size)]);
-        })?;
-        Ok(Buffer { raw, size })
+        })
     }
 
     /// What `buffer` holds now.

@@ -4,14 +4,14 @@ use std::ffi::CStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use ash::vk;
+use ash::{ext, vk};
 use parking_lot::Mutex;
 use vkguest::layer::{MODULE_STATUS, ModuleStatus, ModuleStatusFn};
 
 use super::instance::{Config, Instance};
 
 /// Extensions that guest state can need, enabled where the device has them.
-const OPTIONAL_EXTENSIONS: [&CStr; 1] = [ash::ext::depth_range_unrestricted::NAME];
+const OPTIONAL_EXTENSIONS: &[&CStr] = &[ext::depth_range_unrestricted::NAME, ext::transform_feedback::NAME];
 
 /// An open device with one queue that draws and computes.
 pub struct Gpu {
@@ -21,7 +21,10 @@ pub struct Gpu {
     pub(super) queue_family: u32,
     pub(super) memory: vk::PhysicalDeviceMemoryProperties,
     pub(super) has_device_addresses: bool,
+    /// The commands of transform feedback, if the device has it.
+    pub(super) feedback: Option<ext::transform_feedback::Device>,
     pub(super) instance: Instance,
+    features: vk::PhysicalDeviceFeatures,
     properties: vk::PhysicalDeviceProperties,
 }
 
@@ -45,11 +48,9 @@ impl Gpu {
             .position(|family| family.queue_flags.contains(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE))
             .with_context(|| format!("{} has no queue that both draws and computes", name(&properties)))?
             as u32;
-        let extensions: Vec<_> = OPTIONAL_EXTENSIONS
-            .into_iter()
-            .filter(|&name| offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name)))
-            .map(CStr::as_ptr)
-            .collect();
+        let is_offered = |name: &CStr| offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name));
+        let extensions: Vec<_> =
+            OPTIONAL_EXTENSIONS.iter().filter(|name| is_offered(name)).map(|name| name.as_ptr()).collect();
 
         let mut features = Features::default();
         // SAFETY: the chain holds only structures of the device's version.
@@ -62,6 +63,13 @@ impl Gpu {
         let has_device_addresses = features.v1_2.buffer_device_address == vk::TRUE;
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
         let mut chain = features.chain(properties.api_version);
+        let core = chain.features;
+        // A device that has the extension must have this feature.
+        let mut feedback = vk::PhysicalDeviceTransformFeedbackFeaturesEXT::default().transform_feedback(true);
+        let has_feedback = is_offered(ext::transform_feedback::NAME);
+        if has_feedback {
+            chain = chain.push_next(&mut feedback);
+        }
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions)
@@ -71,7 +79,19 @@ impl Gpu {
             .with_context(|| format!("cannot open {}", name(&properties)))?;
         // SAFETY: the device was created with this queue.
         let queue = Mutex::new(unsafe { device.get_device_queue(queue_family, 0) });
-        Ok(Self { device, physical, queue, queue_family, memory, has_device_addresses, instance, properties })
+        let feedback = has_feedback.then(|| ext::transform_feedback::Device::new(raw, &device));
+        Ok(Self {
+            device,
+            physical,
+            queue,
+            queue_family,
+            memory,
+            has_device_addresses,
+            feedback,
+            instance,
+            features: core,
+            properties,
+        })
     }
 
     /// The device's name.
@@ -82,6 +102,11 @@ impl Gpu {
     /// The device's limits.
     pub fn limits(&self) -> &vk::PhysicalDeviceLimits {
         &self.properties.limits
+    }
+
+    /// The core features that the runner's own calls may use.
+    pub fn features(&self) -> &vk::PhysicalDeviceFeatures {
+        &self.features
     }
 
     /// Whether the driver runs shaders on the processor.
@@ -204,6 +229,10 @@ impl Features {
     /// Only what the runner's own calls need. What shaders need is for the layer to enable.
     fn for_fixed_functions(self) -> Self {
         let core = vk::PhysicalDeviceFeatures {
+            depth_clamp: self.core.depth_clamp,
+            draw_indirect_first_instance: self.core.draw_indirect_first_instance,
+            dual_src_blend: self.core.dual_src_blend,
+            full_draw_index_uint32: self.core.full_draw_index_uint32,
             geometry_shader: self.core.geometry_shader,
             image_cube_array: self.core.image_cube_array,
             independent_blend: self.core.independent_blend,

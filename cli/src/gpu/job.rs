@@ -1,14 +1,16 @@
 //! The owner of Vulkan objects, and the one way in which commands reach the queue.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ash::vk::{self, Handle};
 
-use super::Gpu;
+use super::{Buffer, Gpu};
 
 /// The resources and pipelines of one piece of work. Handles that it gives out die with it.
 pub struct Job<'gpu> {
     pub(super) gpu: &'gpu Gpu,
     objects: Vec<(vk::ObjectType, u64)>,
+    pub(super) buffers: Vec<Buffer>,
+    pub(super) push_constants: Vec<u32>,
     pool: vk::CommandPool,
     commands: vk::CommandBuffer,
 }
@@ -16,7 +18,14 @@ pub struct Job<'gpu> {
 impl<'gpu> Job<'gpu> {
     /// Starts a job that owns nothing yet.
     pub fn new(gpu: &'gpu Gpu) -> Result<Self> {
-        let mut job = Self { gpu, objects: Vec::new(), pool: Default::default(), commands: Default::default() };
+        let mut job = Self {
+            gpu,
+            objects: Vec::new(),
+            buffers: Vec::new(),
+            push_constants: Vec::new(),
+            pool: Default::default(),
+            commands: Default::default(),
+        };
         let pool = vk::CommandPoolCreateInfo::default().queue_family_index(gpu.queue_family);
         // SAFETY: the device is live, and the buffer comes from the pool just made.
         unsafe {
@@ -32,6 +41,14 @@ impl<'gpu> Job<'gpu> {
         self.gpu
     }
 
+    /// Gives every stage of each later pipeline these words as push constants.
+    pub fn set_push_constants(&mut self, words: Vec<u32>) -> Result<()> {
+        let most = self.gpu.limits().max_push_constants_size as usize;
+        ensure!(size_of_val(&words[..]) <= most, "the device has only {most} bytes of push constants");
+        self.push_constants = words;
+        Ok(())
+    }
+
     /// Has `handle` destroyed with the job.
     pub(super) fn own<H: Handle + Copy>(&mut self, handle: H) -> H {
         self.objects.push((H::TYPE, handle.as_raw()));
@@ -40,9 +57,10 @@ impl<'gpu> Job<'gpu> {
 
     /// Runs `work`, and destroys at once what it created.
     pub fn scoped<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let kept = self.objects.len();
+        let (objects, buffers) = (self.objects.len(), self.buffers.len());
         let result = work(self);
-        self.destroy_from(kept);
+        self.buffers.truncate(buffers);
+        self.destroy_from(objects);
         result
     }
 
@@ -105,6 +123,7 @@ impl<'gpu> Job<'gpu> {
                     Type::IMAGE => device.destroy_image(Handle::from_raw(raw), None),
                     Type::IMAGE_VIEW => device.destroy_image_view(Handle::from_raw(raw), None),
                     Type::PIPELINE => device.destroy_pipeline(Handle::from_raw(raw), None),
+                    Type::PIPELINE_CACHE => device.destroy_pipeline_cache(Handle::from_raw(raw), None),
                     Type::PIPELINE_LAYOUT => device.destroy_pipeline_layout(Handle::from_raw(raw), None),
                     Type::QUERY_POOL => device.destroy_query_pool(Handle::from_raw(raw), None),
                     Type::RENDER_PASS => device.destroy_render_pass(Handle::from_raw(raw), None),

@@ -50,6 +50,12 @@ pub struct Module {
     stage: vk::ShaderStageFlags,
 }
 
+impl Module {
+    fn stage_info(&self) -> vk::PipelineShaderStageCreateInfo<'static> {
+        vk::PipelineShaderStageCreateInfo::default().stage(self.stage).module(self.raw).name(c"main")
+    }
+}
+
 /// What a pipeline does when it runs.
 #[derive(Clone, Debug)]
 pub enum Work {
@@ -77,6 +83,7 @@ pub struct Pipeline {
     raw: vk::Pipeline,
     layout: vk::PipelineLayout,
     sets: Vec<vk::DescriptorSet>,
+    push_constants: Vec<u32>,
     timestamps: vk::QueryPool,
     commands: Commands,
 }
@@ -100,10 +107,7 @@ impl Job<'_> {
     pub fn pipeline(&mut self, program: &Program) -> Result<Pipeline> {
         let device = &self.gpu.device;
         let (layout, sets) = self.descriptor_sets(&program.bindings)?;
-        let stage = |module: &Module| {
-            vk::PipelineShaderStageCreateInfo::default().stage(module.stage).module(module.raw).name(c"main")
-        };
-        let stages: Vec<_> = program.modules.iter().map(stage).collect();
+        let stages: Vec<_> = program.modules.iter().map(Module::stage_info).collect();
         let commands = match &program.work {
             Work::Dispatch(groups) => {
                 let most = self.gpu.limits().max_compute_work_group_count;
@@ -127,7 +131,31 @@ impl Job<'_> {
         let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
         // SAFETY: the device is live.
         let timestamps = self.own(unsafe { device.create_query_pool(&info, None) }?);
-        Ok(Pipeline { creation_time, raw, layout, sets, timestamps, commands })
+        Ok(Pipeline {
+            creation_time,
+            raw,
+            layout,
+            sets,
+            push_constants: self.push_constants.clone(),
+            timestamps,
+            commands,
+        })
+    }
+
+    /// Compiles a compute shader and gives the data of a pipeline cache that holds nothing else.
+    ///
+    /// It reads only the types and counts of `bindings` and submits nothing, so it works on a device that cannot run.
+    pub fn compile_to_cache(&mut self, words: &[u32], bindings: &[Binding]) -> Result<Vec<u8>> {
+        let device = &self.gpu.device;
+        let stage = self.module(vk::ShaderStageFlags::COMPUTE, words)?.stage_info();
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layouts(bindings)?.0);
+        // SAFETY: the module, the layout and the cache are live.
+        unsafe {
+            let cache = self.own(device.create_pipeline_cache(&Default::default(), None)?);
+            let created = device.create_compute_pipelines(cache, &[info], None);
+            self.own(created.map_err(|(_, code)| self.explain(code)).context("cannot create the pipeline")?[0]);
+            Ok(device.get_pipeline_cache_data(cache)?)
+        }
     }
 
     /// Runs `pipeline` once, and gives the time that the device's timestamps say it took.
@@ -145,6 +173,9 @@ impl Job<'_> {
             device.cmd_bind_pipeline(commands, point, pipeline.raw);
             if !pipeline.sets.is_empty() {
                 device.cmd_bind_descriptor_sets(commands, point, pipeline.layout, 0, &pipeline.sets, &[]);
+            }
+            if let bytes @ [_, ..] = bytemuck::cast_slice(&pipeline.push_constants) {
+                device.cmd_push_constants(commands, pipeline.layout, vk::ShaderStageFlags::ALL, 0, bytes);
             }
             device.cmd_write_timestamp(commands, done, pipeline.timestamps, 0);
             match &pipeline.commands {
@@ -167,7 +198,7 @@ impl Job<'_> {
         self.gpu.check().err().unwrap_or_else(|| anyhow!("VK_{code:?}"))
     }
 
-    fn descriptor_sets(&mut self, bindings: &[Binding]) -> Result<(vk::PipelineLayout, Vec<vk::DescriptorSet>)> {
+    fn layouts(&mut self, bindings: &[Binding]) -> Result<(vk::PipelineLayout, Vec<vk::DescriptorSetLayout>)> {
         self.check_counts(bindings)?;
         let device = &self.gpu.device;
         let mut layouts = Vec::new();
@@ -184,9 +215,18 @@ impl Job<'_> {
             // SAFETY: `entries` outlives the call.
             layouts.push(self.own(unsafe { device.create_descriptor_set_layout(&info, None) }?));
         }
-        let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&layouts);
+        let size = size_of_val(&self.push_constants[..]) as u32;
+        let pushed =
+            (size > 0).then_some(vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::ALL, offset: 0, size });
+        let info =
+            vk::PipelineLayoutCreateInfo::default().set_layouts(&layouts).push_constant_ranges(pushed.as_slice());
         // SAFETY: the set layouts are live and within the device's limits.
-        let layout = self.own(unsafe { device.create_pipeline_layout(&info, None) }?);
+        Ok((self.own(unsafe { device.create_pipeline_layout(&info, None) }?), layouts))
+    }
+
+    fn descriptor_sets(&mut self, bindings: &[Binding]) -> Result<(vk::PipelineLayout, Vec<vk::DescriptorSet>)> {
+        let device = &self.gpu.device;
+        let (layout, layouts) = self.layouts(bindings)?;
         if layouts.is_empty() {
             return Ok((layout, Vec::new()));
         }

@@ -6,6 +6,7 @@
 
 mod guest;
 mod native;
+mod radv;
 
 use anyhow::{Context, Result};
 use ash::vk::{self, DescriptorType as Type};
@@ -16,6 +17,7 @@ use crate::capture::{Element, Expect};
 pub use guest::GuestShader;
 pub(crate) use guest::buffer_descriptor;
 pub use native::Native;
+pub use radv::{RadvBinary, local_size};
 
 /// The format of the target and of the texture.
 pub const FORMAT: vk::Format = vk::Format::R8G8B8A8_UNORM;
