@@ -1,8 +1,12 @@
 //! What the host device can do. Translation depends on nothing else about it.
 
-use ash::vk::ShaderStageFlags;
+mod driver;
+
+use ash::vk::{DriverId, ShaderStageFlags};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::driver::Driver;
+use self::driver::Quirks;
 use crate::error::{Error, Result};
 
 macro_rules! features {
@@ -166,42 +170,27 @@ pub struct Target {
     pub features: Features,
     /// The size of a compute shader's subgroups: a power of two.
     pub subgroup_size: u32,
+    /// The least and the most size that a compute pipeline may require instead, if it has a choice.
+    pub subgroup_sizes: Option<[u32; 2]>,
     /// The stages that have subgroup operations.
     #[serde(with = "StageBits")]
     pub subgroup_stages: ShaderStageFlags,
     /// `maxComputeSharedMemorySize`.
     pub max_shared_bytes: u32,
-    /// Whether the device's `Fma` instruction rounds once. Vulkan lets it round twice.
+    /// Whether the driver is known to round `GLSL.std.450`'s `Fma` once. Vulkan lets it round twice.
     pub fused_fma: bool,
-    // The hidden fields are for the layer alone, and come and go with the faults of drivers.
-    /// Whether helper pixels can load from storage buffers. Vulkan says so, but older versions of lavapipe give zeros.
+    /// See [`Self::set_driver`].
+    pub(crate) driver: Driver,
     #[doc(hidden)]
     pub helpers_can_load: bool,
-    /// Whether an invocation that has left a loop keeps its values while others go on. Vulkan says so, but older
-    /// versions of lavapipe keep only those that a phi merges.
     #[doc(hidden)]
     pub loops_keep_values: bool,
-    /// Whether adding the constant +0 turns -0 into +0. Vulkan says so, but older versions of lavapipe skip the sum.
     #[doc(hidden)]
     pub adds_zero: bool,
-    /// Whether a memory barrier wider than a subgroup waits for the workgroup, as in older versions of lavapipe, which
-    /// then drop the subgroups that meet more of them.
     #[doc(hidden)]
     pub fences_wait: bool,
-    /// Whether a subgroup's invocations always run together, so that they need not wait for one another.
     #[doc(hidden)]
     pub lockstep_subgroups: bool,
-    /// Whether four words that are not known to be aligned cost four accesses, so that a test for alignment pays.
-    #[doc(hidden)]
-    pub splits_unaligned_accesses: bool,
-    /// The stages whose 32-bit arithmetic and comparisons are known to flush denormals when no execution mode says.
-    #[doc(hidden)]
-    #[serde(with = "StageBits")]
-    pub flushing_stages: ShaderStageFlags,
-    /// The stages in which they are known to keep them.
-    #[doc(hidden)]
-    #[serde(with = "StageBits")]
-    pub preserving_stages: ShaderStageFlags,
     /// Whether the back end names the simplest late operations, as GLSL's does, so that they stay whole.
     #[serde(skip)]
     pub(crate) names_quirks: bool,
@@ -212,6 +201,7 @@ impl Default for Target {
         Self {
             features: Feature::ALL.iter().copied().collect(),
             subgroup_size: 32,
+            subgroup_sizes: None,
             subgroup_stages: ShaderStageFlags::ALL,
             max_shared_bytes: 65536,
             fused_fma: true,
@@ -220,17 +210,28 @@ impl Default for Target {
             adds_zero: true,
             fences_wait: false,
             lockstep_subgroups: false,
-            splits_unaligned_accesses: false,
-            flushing_stages: ShaderStageFlags::empty(),
-            preserving_stages: ShaderStageFlags::empty(),
+            driver: Driver::Generic,
             names_quirks: false,
         }
     }
 }
 
 impl Target {
+    /// Names the driver, by the `driverID` and `driverInfo` of its `VkPhysicalDeviceDriverProperties`. Translation then
+    /// avoids that driver's faults, and leaves out work that it does unasked. This also sets [`Self::fused_fma`].
+    pub fn set_driver(&mut self, id: DriverId, info: &str) {
+        self.driver = Driver::identify(id, info);
+        // RADV splits `Fma` on many GPUs.
+        self.fused_fma = self.driver == Driver::Nvidia;
+    }
+
     pub(crate) fn has(&self, feature: Feature) -> bool {
         self.features.has(feature)
+    }
+
+    #[inline]
+    pub(crate) fn quirks(&self) -> &'static Quirks {
+        self.driver.quirks()
     }
 
     pub(crate) fn require(&self, feature: Feature) -> Result<()> {

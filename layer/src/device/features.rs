@@ -13,9 +13,6 @@ use super::physical::Physical;
 use super::request::{Field, Request};
 
 const GUEST_WAVE_LANES: u32 = 64;
-const NVIDIA: u32 = 0x10de;
-/// AMD, NVIDIA, Intel and Apple, whose GPUs round `Fma` once.
-const FUSING_VENDORS: [u32; 4] = [0x1002, NVIDIA, 0x8086, 0x106b];
 
 /// What a device was created with.
 #[derive(Clone)]
@@ -41,6 +38,7 @@ struct Extension(&'static CStr, u32);
 
 const NEVER_CORE: u32 = u32::MAX;
 const FLOAT_CONTROLS: Extension = Extension(khr::shader_float_controls::NAME, vk::API_VERSION_1_2);
+const DRIVER_PROPERTIES: Extension = Extension(khr::driver_properties::NAME, vk::API_VERSION_1_2);
 const SIZE_CONTROL: Extension = Extension(ext::subgroup_size_control::NAME, vk::API_VERSION_1_3);
 
 impl Extension {
@@ -310,39 +308,10 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
     target.subgroup_size = chosen_size.unwrap_or(properties.subgroups.subgroup_size);
     target.subgroup_stages = properties.subgroups.supported_stages;
     target.max_shared_bytes = device.properties.limits.max_compute_shared_memory_size;
-    target.fused_fma = FUSING_VENDORS.contains(&device.properties.vendor_id)
-        && device.properties.device_type != vk::PhysicalDeviceType::CPU;
-    let is_lavapipe = device.properties.vendor_id == vk::VendorId::MESA.as_raw() as u32;
-    // Version 22.3 calls itself 0.0.1, and version 26 is known to be right.
-    target.helpers_can_load = !is_lavapipe || device.properties.driver_version >> 22 >= 26;
-    target.loops_keep_values = target.helpers_can_load;
-    target.adds_zero = target.helpers_can_load;
-    target.fences_wait = !target.helpers_can_load;
-    // Version 26 takes a subgroup's barrier for the workgroup's, and drops the subgroups that meet more of them.
-    target.lockstep_subgroups = is_lavapipe;
-    target.splits_unaligned_accesses = device.properties.vendor_id == NVIDIA;
-    (target.flushing_stages, target.preserving_stages) = unasked_denormals(device, is_lavapipe);
+    let driver: vk::PhysicalDeviceDriverProperties<'_> =
+        if DRIVER_PROPERTIES.is_offered(device) { device.properties() } else { Default::default() };
+    target.set_driver(driver.driver_id, &driver.driver_info_as_c_str().unwrap_or_default().to_string_lossy());
     Capabilities { target, full_subgroups, size_control: chosen_size.is_some() }
-}
-
-/// The stages that flush single denormals with no execution mode, and those that keep them. Vulkan does not tell, so
-/// this names the drivers that `tests/tests/graphics/denormals.rs` has passed on.
-fn unasked_denormals(device: &Physical, is_lavapipe: bool) -> (vk::ShaderStageFlags, vk::ShaderStageFlags) {
-    use vk::ShaderStageFlags as Stages;
-    if device.version < vk::API_VERSION_1_2 && !device.has_extension(khr::driver_properties::NAME) {
-        return Default::default();
-    }
-    let driver: vk::PhysicalDeviceDriverProperties<'_> = device.properties();
-    let is_mesa = |version: &[u8]| {
-        is_lavapipe && driver.driver_info_as_c_str().is_ok_and(|info| info.to_bytes().starts_with(version))
-    };
-    if driver.driver_id == vk::DriverId::NVIDIA_PROPRIETARY || is_mesa(b"Mesa 26.") {
-        (Stages::ALL, Stages::empty())
-    } else if is_mesa(b"Mesa 22.") {
-        (Stages::VERTEX | Stages::FRAGMENT, Stages::COMPUTE)
-    } else {
-        Default::default()
-    }
 }
 
 /// The size nearest to a guest wave's, if compute shaders can choose.

@@ -1,6 +1,6 @@
 //! The back ends, which write a lowered [`Program`](crate::ir::Program) as SPIR-V or as GLSL.
 //!
-//! All that is not syntax is decided once for both: [`structure`] nests the control flow, [`plan`] orders
+//! All that is not syntax is decided once for both: [`structure`](crate::ir::structure) nests the control flow, [`plan`] orders
 //! the instructions within it, and [`usage`] lists what must be declared and what the device must have.
 //!
 //! A back end writes what it is given. It checks no bounds, takes `Fma` to be the device's, and marks a
@@ -9,7 +9,6 @@
 pub mod glsl;
 mod plan;
 pub mod spirv;
-mod structure;
 #[cfg(test)]
 mod tests;
 mod usage;

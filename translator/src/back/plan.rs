@@ -7,9 +7,9 @@
 
 use smallvec::SmallVec;
 
-use super::structure::{self, END, Exit, Outline, Statement, Test};
 use super::usage::{Shape, Usage};
 use crate::error::Result;
+use crate::ir::structure::{self, END, Exit, Outline, Statement, Test};
 use crate::ir::{Block, BlockData, Class, Edge, Handle, Io, Op, Program, Table, Terminator, Value};
 use crate::{Stage, Target};
 
@@ -80,7 +80,7 @@ impl<'a> Plan<'a> {
         let mut plan = Self {
             program,
             steps: Vec::with_capacity(program.value_count() + structure.statements.len()),
-            usage: Usage::new(&program.interface),
+            usage: Usage::new(&program.interface, may_loop),
             flags: structure.flags,
             indirect: structure.indirect,
             uses: Table::filled(program.value_count(), Uses::NONE),

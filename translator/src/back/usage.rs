@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use crate::error::{Error, Result};
 use crate::ir::op::Slot;
 use crate::ir::{
-    Align, Binding, Builtin, Class, Denormals, Image, ImageDecl, Interface, Interpolation, Io, Memory, MemoryDecl,
-    Mode, Op, Program, Sampler, Sampling, Table, Type, Value, Varying,
+    Align, Binding, Builtin, Class, Denormals, Image, ImageDecl, Indexing, Interface, Interpolation, Io, Memory,
+    MemoryDecl, Mode, Op, Program, SampleArgs, Sampler, Sampling, Table, Type, Value, Varying,
 };
 use crate::{Access, Feature, Features, ImageDim, Stage, Target};
 
@@ -18,6 +18,8 @@ pub(super) enum View {
     Byte,
     Half,
     Word,
+    /// Words, for the accesses that are [`Align::Coherent`].
+    CoherentWord,
     Pair,
     Quad,
     Long,
@@ -30,10 +32,14 @@ impl View {
         match self {
             Self::Byte => 1,
             Self::Half => 2,
-            Self::Word => 4,
+            Self::Word | Self::CoherentWord => 4,
             Self::Pair | Self::Long => 8,
             Self::Quad => 16,
         }
+    }
+
+    pub fn is_words(self) -> bool {
+        self.bytes() == 4
     }
 
     /// The length of an array that holds this many words. No array may be empty.
@@ -63,6 +69,17 @@ pub(super) struct ResourceUse {
     pub non_uniform: bool,
     /// It is shared memory that can have but one view, and the passes have made every access 64 bits wide.
     pub only_longs: bool,
+    /// Some access to it is [`Align::Coherent`].
+    has_coherent_access: bool,
+}
+
+/// How far the accesses through one declaration reach. Each is the SPIR-V decoration of the same name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Sharing {
+    Private,
+    Coherent,
+    /// Coherent, and no load may be left out.
+    Volatile,
 }
 
 /// A built-in input or output.
@@ -89,9 +106,8 @@ impl BuiltinUse {
         use Builtin::*;
         match self.builtin {
             PointCoord | SamplePosition => Shape::Vector(2),
-            LocalInvocationId | WorkgroupId | GlobalInvocationId | TessCoord | BaryCoord | BaryCoordNoPersp => {
-                Shape::Vector(3)
-            }
+            LocalInvocationId | WorkgroupId | NumWorkgroups | GlobalInvocationId => Shape::Vector(3),
+            TessCoord | BaryCoord | BaryCoordNoPersp => Shape::Vector(3),
             Position | FragCoord => Shape::Vector(4),
             ClipDistance | CullDistance | SampleMask => Shape::Array(self.components),
             TessLevelOuter => Shape::Array(4),
@@ -127,12 +143,13 @@ pub(super) struct Usage {
     /// Device addresses become pointers by way of 64-bit integers. `spirv-val` takes a pair of words
     /// only for a pointer to whole words.
     pub long_addresses: bool,
+    may_loop: bool,
     /// A bit for each type.
     types: u32,
 }
 
 impl Usage {
-    pub fn new(interface: &Interface) -> Self {
+    pub fn new(interface: &Interface, may_loop: bool) -> Self {
         Self {
             features: Features::default(),
             memories: Table::filled(interface.memories.len(), ResourceUse::default()),
@@ -146,6 +163,7 @@ impl Usage {
             writes_buffers: false,
             writes_images: false,
             long_addresses: false,
+            may_loop,
             types: 0,
         }
     }
@@ -154,21 +172,44 @@ impl Usage {
     pub fn view(&self, interface: &Interface, memory: Memory, align: Align, words: usize) -> View {
         match (&interface.memories[memory], align, words) {
             _ if self.memories[memory].only_longs => View::Long,
+            (_, Align::Coherent, _) => View::CoherentWord,
             (MemoryDecl::Storage { .. }, Align::Whole, 2) => View::Pair,
             (MemoryDecl::Storage { .. } | MemoryDecl::Uniform { .. }, Align::Whole, 4) => View::Quad,
             _ => View::Word,
         }
     }
 
+    /// For one view of a storage buffer or of device memory.
+    pub fn sharing(&self, interface: &Interface, memory: Memory, view: View) -> Sharing {
+        match interface.memories[memory] {
+            _ if view == View::CoherentWord => Sharing::Volatile,
+            MemoryDecl::Storage { coherent: true, .. } => self.coherent(self.memories[memory]),
+            // A narrow store has no mark of its own.
+            _ if view.bytes() < 4 && self.memories[memory].has_coherent_access => Sharing::Coherent,
+            _ => Sharing::Private,
+        }
+    }
+
+    pub fn image_sharing(&self, interface: &Interface, image: Image) -> Sharing {
+        let ImageDecl { coherent, storage, .. } = interface.images[image];
+        if coherent && storage.is_some() { self.coherent(self.images[image]) } else { Sharing::Private }
+    }
+
+    /// A loop may be waiting for another invocation's store.
+    fn coherent(&self, resource: ResourceUse) -> Sharing {
+        if self.may_loop && resource.access.read { Sharing::Volatile } else { Sharing::Coherent }
+    }
+
     /// Whether a storage buffer may be declared read-only. Drivers take that to mean that its
     /// contents are fixed, so it is not enough that the program writes only by other names.
-    pub fn is_read_only(&self, memory: Memory) -> bool {
-        !self.writes_buffers || self.memories[memory].access == Access::default()
+    pub fn is_read_only(&self, memory: Memory, sharing: Sharing) -> bool {
+        !self.writes_buffers && sharing == Sharing::Private || self.memories[memory].access == Access::default()
     }
 
     /// The same for a storage image.
-    pub fn is_read_only_image(&self, image: Image) -> bool {
-        !self.writes_images && !self.writes_buffers || self.images[image].access == Access::default()
+    pub fn is_read_only_image(&self, image: Image, sharing: Sharing) -> bool {
+        !self.writes_images && !self.writes_buffers && sharing == Sharing::Private
+            || self.images[image].access == Access::default()
     }
 
     /// Where each shared memory starts, if they are laid out by hand so that they can have two views.
@@ -230,10 +271,6 @@ impl Usage {
             Low | High => self.note_type(program.ty(args[0])),
             Input(io, component) => self.note_io(program, io, component, false, args[0]),
             Output(io, component) | LoadOutput(io, component) => self.note_io(program, io, component, true, args[1]),
-            InputAtCentroid(varying, _) | InputAtSample(varying, _) | InputAtOffset(varying, _) => {
-                self.varyings[varying] = true;
-                self.need(Feature::SampleRateShading);
-            }
             // A pixel that ended at once would never leave its interlock.
             Discard
                 if target.has(Feature::Demote) || program.interface.modes.contains(&Mode::PixelInterlockOrderedEXT) =>
@@ -257,6 +294,9 @@ impl Usage {
                     self.note_memory(program, value, memory, target);
                 } else if let Some(image) = op.image() {
                     self.note_image(program, value, image, target);
+                } else if let Some((io, component)) = op.interpolant() {
+                    self.note_io(program, io, component, false, Value::NONE);
+                    self.need(Feature::SampleRateShading);
                 }
             }
         }
@@ -279,6 +319,7 @@ impl Usage {
         entry.used = true;
         entry.access.read |= matches!(op, Op::Load(..) | Op::Atomic(..));
         entry.access.write |= op.has_effect();
+        entry.has_coherent_access |= matches!(op, Op::Load(_, Align::Coherent) | Op::Store(_, Align::Coherent));
         let is_shared = matches!(declaration, MemoryDecl::Shared { .. });
         self.writes_buffers |=
             op.has_effect() && matches!(declaration, MemoryDecl::Storage { .. } | MemoryDecl::Device);
@@ -300,40 +341,25 @@ impl Usage {
             Op::Atomic(..) if program.ty(value).is_64_bit() => self.need(Feature::BufferInt64Atomics),
             _ => {}
         }
-        let (binding, indexing) = match *declaration {
-            MemoryDecl::Storage { binding, .. } => {
-                (binding, [Feature::StorageBufferDynamicIndexing, Feature::StorageBufferNonUniformIndexing])
+        if let Some(array) = declaration.array() {
+            let element = args[usize::from(op.is_guarded())];
+            self.memories[memory].non_uniform |= self.note_element(program, array, element, target);
+        } else if *declaration == MemoryDecl::Device {
+            if matches!(op, Op::StoreNarrow(..)) && target.has(Feature::Int64) {
+                self.long_addresses = true;
+                self.need(Feature::Int64);
             }
-            MemoryDecl::Uniform { binding, .. } => {
-                (binding, [Feature::UniformBufferDynamicIndexing, Feature::UniformBufferNonUniformIndexing])
-            }
-            MemoryDecl::Device => {
-                if matches!(op, Op::StoreNarrow(..)) && target.has(Feature::Int64) {
-                    self.long_addresses = true;
-                    self.need(Feature::Int64);
-                }
-                return self.need(Feature::BufferDeviceAddress);
-            }
-            _ => return,
-        };
-        let element = program.constant(args[usize::from(op.is_guarded())]);
-        self.memories[memory].non_uniform |= self.note_element(binding, element, indexing, target);
+            self.need(Feature::BufferDeviceAddress);
+        }
     }
 
     #[inline(never)]
     fn note_image(&mut self, program: &Program, value: Value, image: Image, target: &Target) {
         use Feature::*;
-        const SAMPLED: [Feature; 2] = [SampledImageDynamicIndexing, SampledImageNonUniformIndexing];
         let (op, args) = (program.op_of(value), program.args(value));
-        let ImageDecl { binding, dim, storage, .. } = program.interface.images[image];
-        let indexing = match (dim == ImageDim::Buffer, storage.is_some()) {
-            (false, false) => SAMPLED,
-            (false, true) => [StorageImageDynamicIndexing, StorageImageNonUniformIndexing],
-            (true, false) => [UniformTexelBufferDynamicIndexing, UniformTexelBufferNonUniformIndexing],
-            (true, true) => [StorageTexelBufferDynamicIndexing, StorageTexelBufferNonUniformIndexing],
-        };
-        let element = program.constant(args[usize::from(op.is_guarded())]);
-        self.images[image].non_uniform |= self.note_element(binding, element, indexing, target);
+        let declaration @ ImageDecl { dim, storage, .. } = program.interface.images[image];
+        let element = args[usize::from(op.is_guarded())];
+        self.images[image].non_uniform |= self.note_element(program, declaration.array(), element, target);
         let entry = &mut self.images[image];
         entry.used = true;
         entry.access.read |= matches!(op, Op::ImageLoad(_) | Op::ImageAtomic(..));
@@ -341,14 +367,13 @@ impl Usage {
         self.writes_images |= op.has_effect();
         self.writes_buffers |= op.has_effect() && dim == ImageDim::Buffer;
         if let Some(sampler) = op.sampler() {
-            let binding = program.interface.samplers[sampler].binding;
-            self.samplers[sampler].non_uniform |=
-                self.note_element(binding, program.constant(args[1]), SAMPLED, target);
+            let array = program.interface.samplers[sampler].array();
+            self.samplers[sampler].non_uniform |= self.note_element(program, array, args[1], target);
             self.samplers[sampler].used = true;
         }
         match (op, storage) {
-            (Op::Sample(..), _) if args[9] != Value::NONE => self.need(ResourceMinLod),
-            (Op::Gather(..), _) if args[4] != Value::NONE => self.need(ImageGatherExtended),
+            (Op::Sample(..), _) if SampleArgs::of(args).min_lod != Value::NONE => self.need(ResourceMinLod),
+            (Op::Gather(..), _) if SampleArgs::of(args).offset != Value::NONE => self.need(ImageGatherExtended),
             (Op::ImageLoad(_), Some(ImageFormat::Unknown)) => self.need(StorageImageReadWithoutFormat),
             (Op::ImageStore(_), Some(ImageFormat::Unknown)) => self.need(StorageImageWriteWithoutFormat),
             _ => {}
@@ -370,21 +395,23 @@ impl Usage {
     /// Notes the choice of a descriptor, and says whether it is to be marked as non-uniform.
     fn note_element(
         &mut self,
-        binding: Binding,
-        element: Option<u64>,
-        indexing: [Feature; 2],
+        program: &Program,
+        (binding, Indexing { dynamic, non_uniform }): (Binding, Indexing),
+        element: Value,
         target: &Target,
     ) -> bool {
-        let [dynamic, non_uniform] = indexing;
         if binding.count == 0 {
             self.need(Feature::RuntimeDescriptorArray);
         }
-        if binding.count == 1 || element.is_some() {
+        if binding.count == 1 || program.constant(element).is_some() {
             return false;
         }
         self.need(dynamic);
-        self.features.set(non_uniform, target.has(non_uniform));
-        target.has(non_uniform)
+        let is_marked = target.has(non_uniform) && !program.is_dynamically_uniform(element);
+        if is_marked {
+            self.need(non_uniform);
+        }
+        is_marked
     }
 
     #[inline(never)]
@@ -455,13 +482,14 @@ impl Usage {
                 _ => continue,
             });
         }
-        if self.has_type(Type::F32) {
-            let features = [Feature::SignedZeroInfNanPreserve32, Feature::DenormFlush32, Feature::DenormPreserve32];
-            self.control_floats(32, interface.denormals32, features, target);
-        }
+        // Version 1.3.239 of the validation layer accepts different denormal modes only in this order.
         if self.features.has(Feature::Float64) {
             let features = [Feature::SignedZeroInfNanPreserve64, Feature::DenormFlush64, Feature::DenormPreserve64];
             self.control_floats(64, interface.denormals64, features, target);
+        }
+        if self.has_type(Type::F32) {
+            let features = [Feature::SignedZeroInfNanPreserve32, Feature::DenormFlush32, Feature::DenormPreserve32];
+            self.control_floats(32, interface.denormals32, features, target);
         }
         if self.subgroups && !target.subgroup_stages.contains(stage.vk_flags()) {
             return Err(Error::unsupported(format_args!("a subgroup operation in this device's {stage} stage")));

@@ -150,11 +150,9 @@ mod tests {
     use crate::ir::parse::test_interface;
     use crate::ir::{Builder, Program, Terminator, Value};
 
-    fn random_graph(blocks: usize, back_edges: u64, mut seed: u64) -> Program {
-        let mut below = |limit: usize| {
-            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-            (seed >> 33) as usize % limit
-        };
+    fn random_graph(blocks: usize, back_edges: u64, seed: u64) -> Program {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut below = |limit: usize| random.usize(..limit);
         let mut b = Builder::new(test_interface(), 0);
         (1..blocks).for_each(|_| _ = b.new_block());
         for block in 0..blocks - 1 {

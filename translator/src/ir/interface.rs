@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::{Arena, Image, Io, Memory, Sampler, Type, Varying};
-use crate::{ImageDim, Stage};
+use crate::{Feature, ImageDim, Stage};
 
 /// Everything about a program but its code.
 #[derive(Clone, Debug)]
@@ -13,11 +13,15 @@ pub struct Interface {
     pub stage: Stage,
     /// The number of lanes that run in lockstep, if the guest's code can tell.
     pub wave_size: Option<u32>,
+    /// How the lanes of such a wave branch.
+    pub flow: Flow,
     /// The least and the most invocations in a subgroup, if the program is written for those only.
     pub subgroup_sizes: Option<[u32; 2]>,
     pub workgroup_size: [u32; 3],
     pub denormals32: Denormals,
     pub denormals64: Denormals,
+    /// Whether `FMin` and `FMax` take -0 to be less than +0.
+    pub orders_zeros: bool,
     pub modes: Vec<Mode>,
     pub memories: Arena<Memory, MemoryDecl>,
     pub images: Arena<Image, ImageDecl>,
@@ -32,10 +36,12 @@ impl Interface {
         Self {
             stage,
             wave_size: None,
+            flow: Flow::Lockstep,
             subgroup_sizes: None,
             workgroup_size: [1; 3],
             denormals32: Denormals::Either,
             denormals64: Denormals::Either,
+            orders_zeros: false,
             modes: Vec::new(),
             memories: Arena::default(),
             images: Arena::default(),
@@ -57,6 +63,15 @@ impl Interface {
     pub fn workgroup_len(&self) -> u32 {
         self.workgroup_size.iter().fold(1, |len, &size| size.saturating_mul(len))
     }
+}
+
+/// How the lanes of a guest's wave branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Every branch condition is the same for the whole wave.
+    Lockstep,
+    /// Lanes branch alone, and a wave operation spans the lanes that reach it together.
+    PerLane,
 }
 
 /// What float arithmetic does with denormal operands and results.
@@ -106,6 +121,21 @@ pub struct Binding {
     pub count: u32,
 }
 
+/// What a device needs to pick from an array of one kind of descriptor.
+#[derive(Clone, Copy)]
+pub struct Indexing {
+    /// For an index that is the same in the whole workgroup or draw.
+    pub dynamic: Feature,
+    /// For any other, besides.
+    pub non_uniform: Feature,
+}
+
+impl Indexing {
+    fn new(dynamic: Feature, non_uniform: Feature) -> Self {
+        Self { dynamic, non_uniform }
+    }
+}
+
 /// An array of 32-bit words.
 #[derive(Clone, Debug, PartialEq)]
 pub enum MemoryDecl {
@@ -131,6 +161,20 @@ impl MemoryDecl {
         }
     }
 
+    /// Its binding, and what it takes to pick one of the descriptors there.
+    pub fn array(&self) -> Option<(Binding, Indexing)> {
+        use Feature::*;
+        Some(match *self {
+            Self::Storage { binding, .. } => {
+                (binding, Indexing::new(StorageBufferDynamicIndexing, StorageBufferNonUniformIndexing))
+            }
+            Self::Uniform { binding, .. } => {
+                (binding, Indexing::new(UniformBufferDynamicIndexing, UniformBufferNonUniformIndexing))
+            }
+            _ => return None,
+        })
+    }
+
     /// The length, where the program fixes it.
     pub fn words(&self) -> Option<u32> {
         match self {
@@ -149,10 +193,23 @@ pub struct ImageDecl {
     pub texel: Texel,
     /// `Some` for a storage image: its format, which may be `Unknown`.
     pub storage: Option<rspirv::spirv::ImageFormat>,
+    /// Whether its accesses are as by [`Align::Coherent`](super::Align::Coherent).
     pub coherent: bool,
 }
 
 impl ImageDecl {
+    /// As [`MemoryDecl::array`].
+    pub fn array(&self) -> (Binding, Indexing) {
+        use Feature::*;
+        let indexing = match (self.dim == ImageDim::Buffer, self.storage.is_some()) {
+            (false, false) => Indexing::new(SampledImageDynamicIndexing, SampledImageNonUniformIndexing),
+            (false, true) => Indexing::new(StorageImageDynamicIndexing, StorageImageNonUniformIndexing),
+            (true, false) => Indexing::new(UniformTexelBufferDynamicIndexing, UniformTexelBufferNonUniformIndexing),
+            (true, true) => Indexing::new(StorageTexelBufferDynamicIndexing, StorageTexelBufferNonUniformIndexing),
+        };
+        (self.binding, indexing)
+    }
+
     /// Whether each texel is one `I64`, rather than four components.
     pub fn has_longs(&self) -> bool {
         self.storage == Some(rspirv::spirv::ImageFormat::R64ui)
@@ -177,6 +234,13 @@ impl Texel {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SamplerDecl {
     pub binding: Binding,
+}
+
+impl SamplerDecl {
+    /// As [`MemoryDecl::array`].
+    pub fn array(&self) -> (Binding, Indexing) {
+        (self.binding, Indexing::new(Feature::SampledImageDynamicIndexing, Feature::SampledImageNonUniformIndexing))
+    }
 }
 
 /// An input or output that has a location. Outputs are always declared, as the next stage may read them.
@@ -243,6 +307,7 @@ pub enum Builtin {
     LocalInvocationId,
     LocalInvocationIndex,
     WorkgroupId,
+    NumWorkgroups,
     GlobalInvocationId,
     SubgroupId,
     SubgroupSize,
@@ -276,6 +341,11 @@ pub enum Builtin {
 }
 
 impl Builtin {
+    /// Whether, as an output, it decides which pixels are covered. Two passes over one mesh must agree on that.
+    pub fn is_invariant(self) -> bool {
+        matches!(self, Self::Position | Self::ClipDistance | Self::CullDistance)
+    }
+
     /// The type of one component.
     pub fn ty(self) -> Type {
         use Builtin::*;

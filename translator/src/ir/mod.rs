@@ -14,6 +14,7 @@
 //! Front ends write a program with [`SsaBuilder`]; passes copy one with [`rebuild`].
 
 mod ancestors;
+mod budget;
 mod builder;
 mod cfg;
 mod definitions;
@@ -25,13 +26,16 @@ mod label;
 mod loops;
 mod numbering;
 pub mod op;
+mod operands;
 #[cfg(test)]
 pub mod parse;
 mod program;
 mod rebuild;
 mod ssa;
+pub mod structure;
 mod text;
 mod types;
+mod uniform;
 mod uses;
 mod verify;
 
@@ -44,6 +48,7 @@ pub use interface::*;
 pub use label::Label;
 pub use loops::Loops;
 pub use op::{Align, AtomicOp, Class, Io, Kind, Op, ReduceOp, Rounding, Scan};
+pub use operands::{SampleArgs, TexelArgs};
 pub use program::{BlockData, Edge, Inst, Program, Terminator};
 pub use rebuild::{rebuild, rebuild_where};
 pub use ssa::{SsaBuilder, Variable};

@@ -193,6 +193,11 @@ ops! {
     UMax = Pure(a: Int, b: Int) -> Int;
     SMin = Pure(a: Int, b: Int) -> Int;
     SMax = Pure(a: Int, b: Int) -> Int;
+    /// A byte address within a buffer, moved on by `distance`. A sum that would wrap round gives `address`, which the
+    /// front end knows to be past the end of the buffer.
+    Advance = Pure late(address: I32, distance: I32) -> I32;
+    /// The sum that turns the low word of a guest address into that of a device address. Different addresses stay different.
+    Relocate = Pure late(address: I32, distance: I32) -> I32;
     /// Shifts are undefined unless `count` is below the width: front ends mask it.
     Shl = Pure(a: Int, count: I32) -> Int;
     UShr = Pure(a: Int, count: I32) -> Int;
@@ -238,8 +243,8 @@ ops! {
     Reciprocal = Pure late(a: F32) -> F32;
     FNeg = Pure(a: Float) -> Float;
     FAbs = Pure(a: Float) -> Float;
-    /// If one operand is NaN, these give the other. Of two zeros they may give either. They, and `Saturate`,
-    /// may pass a denormal on in any mode.
+    /// If one operand is NaN, these give the other. Of two zeros they may give either, unless the program
+    /// [orders zeros](super::Interface::orders_zeros). They, and `Saturate`, may pass a denormal on in any mode.
     FMin = Pure(a: Float, b: Float) -> Float;
     FMax = Pure(a: Float, b: Float) -> Float;
     /// Clamps to 0..=1. NaN gives 0.
@@ -294,7 +299,8 @@ ops! {
     /// For device memory, `element` and `index` are the high and low halves of a byte address, and
     /// nothing is checked.
     Load(Memory, Align) = Read(guard: Bool, element: I32, index: I32) -> Any;
-    /// A load from memory that does not change while the program runs.
+    /// A load from memory that does not change while the program runs. It has no guard, so a device address must be
+    /// valid in every lane.
     LoadConstant(Memory, Align) = Pure(element: I32, index: I32) -> Any;
     /// Writes one to four words, addressed as by `Load`. A word outside the memory is dropped.
     Store(Memory, Align) = Write(guard: Bool, element: I32, index: I32, value: Ints) -> Void;
@@ -351,6 +357,10 @@ ops! {
     InputAtCentroid(Varying, u8) = Pure() -> F32;
     InputAtSample(Varying, u8) = Pure(sample: I32) -> F32;
     InputAtOffset(Varying, u8) = Pure(offset: F32x2) -> F32;
+    /// The same three for `BaryCoord` and `BaryCoordNoPersp`.
+    BuiltinAtCentroid(Builtin, u8) = Pure() -> F32;
+    BuiltinAtSample(Builtin, u8) = Pure(sample: I32) -> F32;
+    BuiltinAtOffset(Builtin, u8) = Pure(offset: F32x2) -> F32;
     /// The weight of the second (0) or third (1) vertex in this pixel.
     Barycentric(Interpolation, Sampling, u8) = Pure late() -> F32;
     /// The component of the input at a location, for these weights of the second and third vertex.
@@ -473,6 +483,19 @@ impl Op {
         }
     }
 
+    /// The input and component that it interpolates at a place of its own.
+    pub fn interpolant(self) -> Option<(Io, u8)> {
+        match self {
+            Self::InputAtCentroid(varying, component)
+            | Self::InputAtSample(varying, component)
+            | Self::InputAtOffset(varying, component) => Some((Io::Varying(varying), component)),
+            Self::BuiltinAtCentroid(builtin, component)
+            | Self::BuiltinAtSample(builtin, component)
+            | Self::BuiltinAtOffset(builtin, component) => Some((Io::Builtin(builtin), component)),
+            _ => None,
+        }
+    }
+
     /// The sampler that it uses.
     pub fn sampler(self) -> Option<Sampler> {
         match self {
@@ -482,7 +505,7 @@ impl Op {
     }
 }
 
-/// What is known of the address of an access.
+/// What is known of the address of an access, and how far the access must reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Align {
     /// It is a word's.
@@ -494,6 +517,9 @@ pub enum Align {
     Whole,
     /// The memory's length is a multiple of the access's size, so it is `Whole` if the address is one too.
     WholeIfAligned,
+    /// It is a word's, and the access goes past the caches that other invocations do not share. Such a load is made
+    /// each time that it runs, so a loop can wait for a store. Only for storage buffers and device memory.
+    Coherent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -268,11 +268,7 @@ impl Program {
     /// Whether `value` looks at the other pixels of its quad.
     #[inline(always)]
     pub fn needs_quad(&self, value: Value) -> bool {
-        match self.op_of(value) {
-            Op::Sample(..) => self.args(value)[6..8] == [Value::NONE; 2],
-            Op::QueryLod(..) | Op::Ddx(_) | Op::Ddy(_) | Op::QuadSwizzle(_) | Op::QuadAny => true,
-            _ => false,
-        }
+        self.op_of(value).needs_quad(self.args(value))
     }
 
     /// The bits of a constant. A constant vector has these bits in each component.

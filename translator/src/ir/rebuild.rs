@@ -11,6 +11,8 @@ use super::{Block, Builder, Cfg, Dominators, Edge, Handle, Op, Program, Table, T
 
 /// Gives each live instruction, with its operands already replaced, to `rewrite`, in reverse
 /// post-order. `rewrite` builds what takes its place, and may add blocks to do so.
+///
+/// A copy that goes over the budget is left unfinished, and is good only for [`Program::check_budget`].
 pub fn rebuild(old: &Program, rewrite: impl FnMut(&mut Builder, Op, Type, &[Value]) -> Value) -> Program {
     rebuild_where(old, |_| true, rewrite)
 }
@@ -63,6 +65,9 @@ pub fn rebuild_where(
                 }));
                 &far_args[..]
             };
+            if copy.builder.is_over_budget() {
+                return copy.builder.finish();
+            }
             let known = copy.builder.value_count();
             let new = rewrite(&mut copy.builder, inst.op, inst.ty, args);
             let is_alike = new.index() == known && copy.builder.op_of(new).kind() == inst.op.kind();

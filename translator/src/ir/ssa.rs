@@ -155,7 +155,7 @@ impl SsaBuilder {
 
     #[inline(never)]
     fn value_at_end(&mut self, start: Block, variable: Variable) -> Value {
-        if self.definitions.len() > MAX_DEFINITIONS || self.late_edge.is_some() {
+        if self.definitions.len() > MAX_DEFINITIONS || self.builder.is_over_budget() || self.late_edge.is_some() {
             return self.builder.bits(self.definitions.ty(variable), 0);
         }
         let mut block = start;
@@ -242,6 +242,7 @@ impl SsaBuilder {
         if self.definitions.len() > MAX_DEFINITIONS {
             return Err(Error::too_large("live registers, summed over its blocks", MAX_DEFINITIONS));
         }
+        self.builder.check_budget()?;
         Ok(self.builder.finish())
     }
 }

@@ -55,7 +55,7 @@ struct Analysis<'a> {
 }
 
 /// A block, and what more is known at one of its instructions or edges.
-struct Place {
+struct Point {
     block: Block,
     facts: Facts,
     fuel: u32,
@@ -79,11 +79,11 @@ impl<'a> Analysis<'a> {
         analysis
     }
 
-    fn place(&self, block: Block, mask: Value, is: bool) -> Place {
-        Place { block, facts: implications(self.program, mask, is, |value| value), fuel: FUEL }
+    fn place(&self, block: Block, mask: Value, is: bool) -> Point {
+        Point { block, facts: implications(self.program, mask, is, |value| value), fuel: FUEL }
     }
 
-    fn edge(&self, from: Block, slot: u8) -> Place {
+    fn edge(&self, from: Block, slot: u8) -> Point {
         self.place(from, self.program.blocks[from].terminator.condition().unwrap_or(Value::TRUE), slot == 0)
     }
 
@@ -134,7 +134,7 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn range(&self, value: Value, place: &mut Place) -> Range {
+    fn range(&self, value: Value, place: &mut Point) -> Range {
         let program = self.program;
         if place.fuel == 0 || program.ty(value).as_int() != Type::I32 {
             return Range::ANY;
@@ -155,12 +155,12 @@ impl<'a> Analysis<'a> {
     }
 
     /// What is left of `range`, which holds `value`, where `mask` has the result `is`.
-    fn narrowed(&self, range: Range, value: Value, (mask, is): (Value, bool), place: &mut Place) -> Option<Range> {
+    fn narrowed(&self, range: Range, value: Value, (mask, is): (Value, bool), place: &mut Point) -> Option<Range> {
         let (op, [a, b]) =
             (self.program.op_of(mask), self.compared(mask).filter(|operands| operands.contains(&value))?);
         let other = if a == value { b } else { a };
         // The same comparison would only lead back here from the other operand, so that is taken as it is everywhere.
-        let mut anywhere = Place { block: Block::ENTRY, facts: Facts::new(), fuel: place.fuel };
+        let mut anywhere = Point { block: Block::ENTRY, facts: Facts::new(), fuel: place.fuel };
         let other = self.range(other, &mut anywhere);
         place.fuel = anywhere.fuel;
 

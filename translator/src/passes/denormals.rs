@@ -20,7 +20,7 @@ pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
     let mut flusher = Flusher {
         flush32: single == Denormals::Flush,
         flush64: double == Denormals::Flush,
-        device_helps: target.flushing_stages.contains(stage),
+        device_helps: target.quirks().flushing_stages.contains(stage),
         names_it: target.names_quirks,
         grains: Vec::new(),
     };
@@ -29,7 +29,7 @@ pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
         program = rebuild(&program, |b, op, ty, args| flusher.instruction(b, op, ty, args));
     }
     if single == Denormals::Preserve
-        && !target.preserving_stages.contains(stage)
+        && !target.quirks().preserving_stages.contains(stage)
         && program.instructions().any(|value| is_sensitive(program.op_of(value)))
     {
         target.require(Feature::Float64).map_err(|_| crate::Error::missing(Feature::DenormPreserve32))?;

@@ -7,8 +7,9 @@ use crate::ir::{Builder, Cfg, MemoryDecl, Op, Program, Type, Value, rebuild, sou
 use crate::{Feature, Stage, Target};
 
 pub fn helper_loads(program: Program, target: &Target) -> Program {
-    let applies =
-        !target.helpers_can_load && target.has(Feature::SubgroupQuad) && program.interface.stage == Stage::Pixel;
+    let applies = !target.quirks().helpers_can_load
+        && target.has(Feature::SubgroupQuad)
+        && program.interface.stage == Stage::Pixel;
     let needed = if applies { loads_that_helpers_need(&program) } else { Vec::new() };
     if needed.is_empty() {
         return program;
@@ -62,11 +63,8 @@ fn loads_that_helpers_need(program: &Program) -> Vec<Op> {
 }
 
 fn reads_neighbours(program: &Program, value: Value) -> bool {
-    match (program.op_of(value), program.args(value)) {
-        (Op::Sample(..), &[.., lod, ddx, _, _]) => lod == Value::NONE && ddx == Value::NONE,
-        (Op::SubgroupQuadAny, _) => true,
-        (op, _) => matches!(op, Op::QueryLod(..) | Op::Ddx(_) | Op::Ddy(_) | Op::QuadBroadcast(_) | Op::QuadSwap(_)),
-    }
+    program.needs_quad(value)
+        || matches!(program.op_of(value), Op::SubgroupQuadAny | Op::QuadBroadcast(_) | Op::QuadSwap(_))
 }
 
 /// What the pixel in `direction` asks for, or zero.

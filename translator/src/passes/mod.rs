@@ -13,6 +13,8 @@ mod retype;
 mod simplify;
 #[cfg(test)]
 mod tests;
+mod traffic;
+mod visibility;
 mod waves;
 
 pub use self::waves::Choice;
@@ -58,7 +60,12 @@ pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(
     if options.optimise {
         bounds::bounds(&mut program);
     }
-    program = checked(lower::lower(&program, target, options.optimise))?;
+    let mut traffic = traffic::Traffic::default();
+    if traffic::Traffic::may_matter(&program) {
+        traffic = traffic::Traffic::new(&program, &crate::ir::Cfg::new(&program));
+        visibility::visibility(&mut program, &traffic);
+    }
+    program = checked(lower::lower(&checked(program)?, target, &traffic, options.optimise))?;
     program = interpolation::expose_weights(program, target)?;
     program = helper_loads::helper_loads(program, target);
     if options.optimise {
@@ -85,6 +92,7 @@ fn may_hide_idioms(program: &Program) -> bool {
 
 /// Verifies between passes in tests, and in other builds with debug assertions.
 fn checked(program: Program) -> Result<Program> {
+    program.check_budget()?;
     if cfg!(debug_assertions) {
         verify(&program)?;
     }

@@ -11,7 +11,7 @@ use super::values::Held;
 use crate::back::not_lowered;
 use crate::back::usage::constant_components;
 use crate::error::Result;
-use crate::ir::{AtomicOp, Image, ImageDecl, Op, Sampler, Value};
+use crate::ir::{AtomicOp, Image, ImageDecl, Op, SampleArgs, Sampler, TexelArgs, Value};
 use crate::{ImageDim, Stage};
 
 impl Writer<'_> {
@@ -32,23 +32,25 @@ impl Writer<'_> {
         let (name, ty) = match op {
             Op::Sample(_, sampler) => return Ok(self.sample(image, sampler, args)),
             Op::Gather(_, sampler, component) => {
+                let SampleArgs { coordinates, compare, offset, .. } = SampleArgs::of(args);
                 let mut operands =
-                    vec![self.combined(image, sampler, args[3] != Value::NONE, args), self.float(args[2])];
-                operands.extend(args[3].present().map(|compare| self.float(compare)));
-                operands.extend(args[4].present().map(|offset| self.offset(offset)));
-                if component != 0 && args[3] == Value::NONE {
+                    vec![self.combined(image, sampler, compare != Value::NONE, args), self.float(coordinates)];
+                operands.extend(compare.present().map(|compare| self.float(compare)));
+                operands.extend(offset.present().map(|offset| self.offset(offset)));
+                if component != 0 && compare == Value::NONE {
                     operands.push(Expr::literal(Kind::Int.into(), component.into()));
                 }
-                let name = if args[4] == Value::NONE { "textureGather" } else { "textureGatherOffset" };
+                let name = if offset == Value::NONE { "textureGather" } else { "textureGatherOffset" };
                 return Ok(Expr::call(name, &operands, kind.vector(4)));
             }
             Op::QueryLod(_, sampler) => {
-                let operands = [self.combined(image, sampler, false, args), self.float(args[2])];
+                let operands =
+                    [self.combined(image, sampler, false, args), self.float(SampleArgs::of(args).coordinates)];
                 return Ok(Expr::call("textureQueryLod", &operands, Kind::Float.vector(2)));
             }
             Op::ImageStore(_) => {
                 let mut operands = self.texel_place(image, &args[..3]);
-                let texel = self.read(args[3], kind);
+                let texel = self.read(TexelArgs::of(args).value, kind);
                 operands.push(if kind == Kind::Ulong {
                     Expr::call("u64vec4", &[texel], kind.vector(4))
                 } else {
@@ -107,7 +109,7 @@ impl Writer<'_> {
         args.iter().for_each(|&arg| self.force(arg));
         let (seen, guess) = (self.listing.variable(stored), self.listing.variable(stored));
         let (seen_name, guess_name) = (self.listing.name(seen), self.listing.name(guess));
-        let both = [guess_name.clone().cast(compared.into()), self.read(args[3], compared)];
+        let both = [guess_name.clone().cast(compared.into()), self.read(TexelArgs::of(args).value, compared)];
         let mut operands = self.texel_place(image, place);
         operands.extend([guess_name.clone(), Expr::call(function, &both, compared).cast(stored)]);
         self.reads.variables.extend([seen, guess]);
@@ -126,15 +128,16 @@ impl Writer<'_> {
     fn sample(&mut self, image: Image, sampler: Sampler, args: &[Value]) -> Expr {
         use ImageDim::*;
         let ImageDecl { dim, texel, .. } = self.interface.images[image];
+        let SampleArgs { coordinates, compare, offset, bias, lod, ddx, ddy, min_lod, .. } = SampleArgs::of(args);
         let [compare, bias, mut lod, ddx, ddy, min_lod] =
-            [3, 5, 6, 7, 8, 9].map(|at| args[at].present().map(|arg| self.float(arg)));
+            [compare, bias, lod, ddx, ddy, min_lod].map(|arg| arg.present().map(|arg| self.float(arg)));
         if lod.is_none() && ddx.is_none() && self.interface.stage != Stage::Pixel {
             lod = Some(Expr::literal(Kind::Float.into(), 0));
         }
         let is_explicit = lod.is_some() || ddx.is_some();
         let (bias, min_lod) = (bias.filter(|_| !is_explicit), min_lod.filter(|_| lod.is_none()));
-        let offset = args[4].present().map(|offset| self.offset(offset));
-        let (combined, coordinates) = (self.combined(image, sampler, compare.is_some(), args), self.float(args[2]));
+        let offset = offset.present().map(|offset| self.offset(offset));
+        let (combined, coordinates) = (self.combined(image, sampler, compare.is_some(), args), self.float(coordinates));
         let ty = if compare.is_some() { Kind::Float.into() } else { Kind::from(texel).vector(4) };
 
         let in_glsl = match dim {
@@ -209,21 +212,22 @@ impl Writer<'_> {
 
     /// An image joined with a sampler. `args` starts with the descriptor of each.
     fn combined(&mut self, image: Image, sampler: Sampler, compares: bool, args: &[Value]) -> Expr {
+        let elements = SampleArgs::of(args);
         let (usage, binding) = (&self.plan.usage, self.interface.samplers[sampler].binding);
         let name = self.resource_name("smp", binding);
         self.declare_descriptor(binding, &name, "", &format!("uniform sampler {name}"));
-        let name = self.descriptor(name, binding, args[1], usage.samplers[sampler].non_uniform);
+        let name = self.descriptor(name, binding, elements.sampler, usage.samplers[sampler].non_uniform);
         let ImageDecl { dim, texel, .. } = self.interface.images[image];
         let ty =
             format!("{}sampler{}{}", Kind::from(texel).prefix(), shape_name(dim), if compares { "Shadow" } else { "" });
-        let combined = Expr::call(ty, &[self.image(image, args[0]), Expr::atom(name, Kind::Void)], Kind::Void);
+        let combined = Expr::call(ty, &[self.image(image, elements.image), Expr::atom(name, Kind::Void)], Kind::Void);
         self.non_uniform(combined, usage.images[image].non_uniform || usage.samplers[sampler].non_uniform)
     }
 
     /// Declares the image and names it.
     fn image(&mut self, image: Image, descriptor: Value) -> Expr {
         let declaration = self.interface.images[image];
-        let (usage, ImageDecl { binding, dim, storage, coherent, .. }) = (&self.plan.usage, declaration);
+        let (usage, ImageDecl { binding, dim, storage, .. }) = (&self.plan.usage, declaration);
         let (short, long) = if storage.is_some() { ("img", "image") } else { ("tex", "texture") };
         let mut name = self.resource_name(short, binding);
         // One binding may be declared as several types.
@@ -232,9 +236,10 @@ impl Writer<'_> {
         if earlier > 0 {
             name += &format!("_{earlier}");
         }
+        let sharing = usage.image_sharing(self.interface, image);
         let qualifiers = qualify([
-            (storage.is_some() && coherent, "coherent "),
-            (storage.is_some() && usage.is_read_only_image(image), "readonly "),
+            (true, sharing.qualifiers()),
+            (storage.is_some() && usage.is_read_only_image(image, sharing), "readonly "),
             (storage.is_some() && !usage.images[image].access.read, "writeonly "),
         ]);
         let body = format!("{qualifiers}uniform {}{long}{} {name}", self.texel_kind(image).prefix(), shape_name(dim));

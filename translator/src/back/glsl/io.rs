@@ -13,6 +13,13 @@ impl Writer<'_> {
     /// Declares the inputs that are used, and every output.
     pub fn declare_interface(&mut self) {
         let stage = self.interface.stage;
+        for used in self.plan.usage.builtins.iter().filter(|used| used.output && used.builtin.is_invariant()) {
+            match stage {
+                // GLSL cannot name a member of `gl_out` by itself.
+                Stage::Hull => self.preamble.line(Section::Modes, "#pragma STDGL invariant(all)".into()),
+                _ => self.preamble.line(Section::Outputs, format!("invariant {};", builtin_name(used.builtin))),
+            }
+        }
         for (_, varying) in self.interface.varyings.iter().filter(|&(varying, _)| self.plan.usage.varyings[varying]) {
             let VaryingDecl { output, location, component, index, interpolation, sampling, .. } = *varying;
             let mut layout = format!("location = {location}");
@@ -58,13 +65,14 @@ impl Writer<'_> {
                 self.settle_for(io, args[1]);
                 statement(&format!("{place} = {}", self.loosely(args[1], place.ty)))
             }
-            Op::InputAtCentroid(varying, component)
-            | Op::InputAtSample(varying, component)
-            | Op::InputAtOffset(varying, component) => {
-                let mut operands = vec![self.io_component(Io::Varying(varying), false, Value::NONE, component)];
+            _ if op.interpolant().is_some() => {
+                let (io, component) = op.interpolant()?;
+                let mut operands = vec![self.io_component(io, false, Value::NONE, component)];
                 let (name, place) = match op {
-                    Op::InputAtCentroid(..) => ("interpolateAtCentroid", None),
-                    Op::InputAtSample(..) => ("interpolateAtSample", Some(self.signed(args[0]))),
+                    Op::InputAtCentroid(..) | Op::BuiltinAtCentroid(..) => ("interpolateAtCentroid", None),
+                    Op::InputAtSample(..) | Op::BuiltinAtSample(..) => {
+                        ("interpolateAtSample", Some(self.signed(args[0])))
+                    }
                     _ => ("interpolateAtOffset", Some(self.float(args[0]))),
                 };
                 operands.extend(place);
@@ -76,7 +84,7 @@ impl Writer<'_> {
             }
             Op::IsHelper if usage.features.has(Feature::Demote) => Expr::call("helperInvocationEXT", &[], Kind::Bool),
             // For Vulkan 1.3 glslang makes the variable volatile, and the driver with this fault then crashes.
-            Op::IsHelper if !self.target.helpers_can_load => {
+            Op::IsHelper if !self.target.quirks().helpers_can_load => {
                 self.preamble.extension(INTRINSICS);
                 let text = "spirv_decorate(11, 23) spirv_storage_class(1) bool isHelper; // gl_HelperInvocation";
                 self.preamble.line(Section::Inputs, text.into());
@@ -192,6 +200,7 @@ impl Writer<'_> {
 fn builtin_name(builtin: Builtin) -> String {
     match builtin {
         Builtin::WorkgroupId => "gl_WorkGroupID".into(),
+        Builtin::NumWorkgroups => "gl_NumWorkGroups".into(),
         Builtin::SubgroupLocalInvocationId => "gl_SubgroupInvocationID".into(),
         Builtin::FragStencilRef => "gl_FragStencilRefARB".into(),
         Builtin::BaryCoord | Builtin::BaryCoordNoPersp => format!("gl_{builtin:?}EXT"),

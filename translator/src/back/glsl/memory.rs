@@ -12,7 +12,7 @@ use super::helpers::Helper;
 use super::preamble::Section;
 use super::survey::stored_parts;
 use crate::back::not_lowered;
-use crate::back::usage::{View, words_of};
+use crate::back::usage::{Sharing, View, words_of};
 use crate::error::Result;
 use crate::ir::{Align, AtomicOp, Binding, Handle, Label, Memory, MemoryDecl, Op, Value};
 
@@ -35,12 +35,23 @@ impl Element {
     }
 
     fn suffix(self) -> String {
-        match (self.view, self.ty.kind, self.ty.components) {
+        let suffix = match (self.view, self.ty.kind, self.ty.components) {
             (View::Byte | View::Half | View::Long, ..) => format!("u{}", self.view.bytes() * 8),
             (_, Kind::Float, 1) => "f".into(),
             (_, Kind::Float, count) => format!("f{count}"),
             (_, _, 1) => String::new(),
             (_, _, count) => format!("u{count}"),
+        };
+        if self.view == View::CoherentWord { suffix + "_coherent" } else { suffix }
+    }
+}
+
+impl Sharing {
+    pub(super) fn qualifiers(self) -> &'static str {
+        match self {
+            Self::Private => "",
+            Self::Coherent => "coherent ",
+            Self::Volatile => "coherent volatile ",
         }
     }
 }
@@ -122,7 +133,7 @@ impl<'a> Writer<'a> {
             MemoryDecl::Uniform { .. } | MemoryDecl::Device => false,
             _ => declaration.binding().is_none_or(|binding| binding.count == 1),
         };
-        if is_one_array && element.view == View::Word && wanted.components > 1 {
+        if is_one_array && element.view.is_words() && wanted.components > 1 {
             let (array, ty) = (self.array(memory, element, args[0]), element.ty.kind.vector(wanted.components));
             let more: String = (1..ty.components).map(|word| format!(", {array}[i + {word}]")).collect();
             self.preamble
@@ -188,7 +199,7 @@ impl<'a> Writer<'a> {
         if *declaration == MemoryDecl::Device {
             return vec![self.place(memory, Element { ty: element.ty.kind.vector(ty.components), ..element }, args, 1)];
         }
-        if element.view != View::Word {
+        if !element.view.is_words() {
             return vec![self.place(memory, element, args, words)];
         }
         let is_uniform = matches!(declaration, MemoryDecl::Uniform { .. });
@@ -226,11 +237,11 @@ impl<'a> Writer<'a> {
         if self.interface.memories[memory] == MemoryDecl::Device {
             let (name, ty, align) =
                 (format!("Memory{}", element.suffix().to_uppercase()), element.type_name(), element.view.bytes());
+            let sharing = self.plan.usage.sharing(self.interface, memory, element.view);
             self.preamble.declare(Section::Arrays, 0, &name, || {
                 let precise = if element.ty.kind == Kind::Float { "precise " } else { "" };
-                format!(
-                    "layout(buffer_reference, buffer_reference_align = {align}) buffer {name} {{ {precise}{ty} at; }};"
-                )
+                let member = format!("{}{precise}{ty} at;", sharing.qualifiers());
+                format!("layout(buffer_reference, buffer_reference_align = {align}) buffer {name} {{ {member} }};")
             });
             self.preamble.extension("GL_EXT_buffer_reference");
             let address = self.vector(Kind::Uint.vector(2), &[args[1], args[0]]);
@@ -261,8 +272,10 @@ impl<'a> Writer<'a> {
         let length = declaration.words().map(|words| element.view.length(words).to_string());
         let length = length.unwrap_or_default();
         let (binding, name, qualifiers) = match *declaration {
-            MemoryDecl::Storage { binding, coherent } => {
-                let qualifiers = [(coherent, "coherent "), (usage.is_read_only(memory), "readonly "), (true, "buffer")];
+            MemoryDecl::Storage { binding, .. } => {
+                let sharing = usage.sharing(self.interface, memory, element.view);
+                let is_read_only = usage.is_read_only(memory, sharing);
+                let qualifiers = [(true, sharing.qualifiers()), (is_read_only, "readonly "), (true, "buffer")];
                 (binding, self.resource_name("buf", binding) + &element.suffix(), qualify(qualifiers))
             }
             MemoryDecl::Uniform { binding, .. } => {

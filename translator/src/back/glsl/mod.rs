@@ -20,9 +20,9 @@ mod vectors;
 use rustc_hash::FxHashMap;
 
 use super::plan::{Plan, Step};
-use super::structure::{Statement, Test};
 use crate::Target;
 use crate::error::Result;
+use crate::ir::structure::{Statement, Test};
 use crate::ir::{Interface, Label, Program, Table, Type, Value};
 use expression::{Expr, Kind, Ty};
 use listing::{Condition, Listing, Var};

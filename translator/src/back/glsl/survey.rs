@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::back::plan::{Plan, Step, block_at};
-use crate::back::structure::{Statement, Test};
-use crate::back::usage::{View, constant_components};
+use crate::back::usage::constant_components;
 use crate::ir::op::Slot;
-use crate::ir::{Class, Memory, MemoryDecl, Op, Program, Table, Type, Value};
+use crate::ir::structure::{Statement, Test};
+use crate::ir::{Align, Class, Memory, MemoryDecl, Op, Program, Table, Type, Value};
 
 #[derive(Clone, Copy, Default)]
 struct Facts {
@@ -115,6 +115,8 @@ impl Survey {
                 Step::Inst(value) => {
                     let facts = &mut self.facts[value];
                     let movable = match program.op_of(value).class() {
+                        // Behind `?` or `&&`, or out of order, it would no longer see what the guest's load sees.
+                        _ if matches!(program.op_of(value), Op::Load(_, Align::Coherent)) => false,
                         Class::Pure | Class::Read => true,
                         // In a larger expression it might end up behind `?` or `&&`.
                         Class::Convergent => facts.is_tested,
@@ -262,7 +264,7 @@ pub(super) fn stored_parts<'a>(plan: &Plan<'a>, value: Value) -> Option<&'a [Val
     let Op::Store(memory, align) = program.op_of(value) else { return None };
     let vector = program.args(value)[3];
     let count = program.ty(vector).components();
-    let is_split = plan.usage.view(&program.interface, memory, align, count) == View::Word
+    let is_split = plan.usage.view(&program.interface, memory, align, count).is_words()
         && program.interface.memories[memory] != MemoryDecl::Device;
     (is_split && program.op_of(vector) == Op::Vector).then(|| &program.args(vector)[..count])
 }

@@ -1,4 +1,4 @@
-//! Finds the loops that need a false exit, for a driver without [`Target::loops_keep_values`].
+//! Finds the loops that need a false exit, for a driver without the quirk `loops_keep_values`.
 //!
 //! Such a driver goes on computing for an invocation that has left a loop, and keeps only its phis as they were.
 //! So whatever else leaves the loop must pass a phi. The driver drops a phi with one source, which is why the loop
@@ -6,7 +6,7 @@
 
 use crate::Target;
 use crate::back::plan::{Plan, Step, block_at};
-use crate::back::structure::Statement;
+use crate::ir::structure::Statement;
 use crate::ir::{Block, Op, Table};
 
 /// Positions are those of the plan's steps.
@@ -28,7 +28,7 @@ impl Loop {
 
 /// For each loop in order, whether it needs a false exit. Empty if none does.
 pub(super) fn find(plan: &Plan, target: &Target) -> Vec<bool> {
-    if target.loops_keep_values {
+    if target.quirks().loops_keep_values {
         return Vec::new();
     }
     // The first loop stands for the whole program. Each block has a position and an innermost loop.

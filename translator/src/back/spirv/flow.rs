@@ -9,8 +9,8 @@ use rspirv::spirv::Op;
 use super::module::{Id, MAX_OPERANDS, Words};
 use super::{Variable, Writer};
 use crate::back::plan::block_at;
-use crate::back::structure::{Statement, Test};
 use crate::error::{Error, Result};
+use crate::ir::structure::{Statement, Test};
 use crate::ir::{Block, Type, Value};
 
 pub(super) struct Flow {

@@ -8,7 +8,7 @@ use super::{Variable, Writer};
 use crate::back::not_lowered;
 use crate::back::usage::{constant_components, is_multisample};
 use crate::error::Result;
-use crate::ir::{Binding, Image, ImageDecl, Op, Sampler, Texel, Type, Value};
+use crate::ir::{Binding, Image, ImageDecl, Op, SampleArgs, Sampler, Texel, TexelArgs, Type, Value};
 use crate::{ImageDim, Stage};
 
 /// The optional operands of an image instruction. They must be added in the order of their bits.
@@ -38,13 +38,17 @@ impl Writer<'_> {
     pub fn access_image(&mut self, op: Op, image: Image, ty: Type, args: &[Value]) -> Result<Made> {
         let ImageDecl { dim, texel, .. } = self.interface.images[image];
         let mut optional = Optional::new();
+        let access = TexelArgs::of(args);
         Ok(match op {
             Op::ImageLoad(_) | Op::ImageStore(_) | Op::ImageAtomic(..) if self.interface.images[image].has_longs() => {
-                self.access_long(op, image, args).ok_or_else(|| not_lowered(op))?
+                self.access_long(op, image, access).ok_or_else(|| not_lowered(op))?
             }
             Op::Sample(_, sampler) => {
+                let SampleArgs { coordinates, compare, offset, bias, lod, ddx, ddy, min_lod, .. } =
+                    SampleArgs::of(args);
                 let [coordinates, compare, bias, mut lod, ddx, ddy, min_lod] =
-                    [2, 3, 5, 6, 7, 8, 9].map(|at| args[at].present().map(|arg| self.float(arg)));
+                    [coordinates, compare, bias, lod, ddx, ddy, min_lod]
+                        .map(|arg| arg.present().map(|arg| self.float(arg)));
                 if lod.or(ddx).is_none() && self.interface.stage != Stage::Pixel {
                     // Without a quad the derivatives are zero, which picks the first level.
                     lod = Some(self.constant(Type::F32, 0));
@@ -54,7 +58,7 @@ impl Writer<'_> {
                 optional.add(ImageOperands::LOD, lod);
                 optional.add(ImageOperands::GRAD, ddx);
                 optional.ids.extend(ddy);
-                self.add_offset(&mut optional, args[4]);
+                self.add_offset(&mut optional, offset);
                 optional.add(ImageOperands::MIN_LOD, min_lod.filter(|_| lod.is_none()));
                 let instruction = match (compare.is_some(), is_explicit) {
                     (false, false) => Spv::ImageSampleImplicitLod,
@@ -67,26 +71,27 @@ impl Writer<'_> {
                 self.read_texel(instruction, texel, if compare.is_some() { 1 } else { 4 }, &operands)
             }
             Op::Gather(_, sampler, component) => {
-                let coordinates = self.float(args[2]);
-                let (instruction, choice) = match args[3].present() {
+                let SampleArgs { coordinates, compare, offset, .. } = SampleArgs::of(args);
+                let coordinates = self.float(coordinates);
+                let (instruction, choice) = match compare.present() {
                     Some(compare) => (Spv::ImageDrefGather, self.float(compare)),
                     None => (Spv::ImageGather, self.word(component.into())),
                 };
-                self.add_offset(&mut optional, args[4]);
+                self.add_offset(&mut optional, offset);
                 let sampled = self.sampled_image(image, sampler, args);
                 self.read_texel(instruction, texel, 4, &optional.after([sampled, coordinates, choice]))
             }
             Op::QueryLod(_, sampler) => {
-                let coordinates = self.float(args[2]);
+                let coordinates = self.float(SampleArgs::of(args).coordinates);
                 let sampled = self.sampled_image(image, sampler, args);
                 self.query(Spv::ImageQueryLod, ty, &[sampled, coordinates])
             }
             Op::Fetch(_) | Op::ImageLoad(_) | Op::ImageStore(_) => {
                 let bit = if is_multisample(dim) { ImageOperands::SAMPLE } else { ImageOperands::LOD };
-                optional.add(bit, args[2].present().map(|level| self.int(level)));
-                let (loaded, coordinates) = (self.load_image(image, args[0]), self.int(args[1]));
+                optional.add(bit, access.level_or_sample.present().map(|level| self.int(level)));
+                let (loaded, coordinates) = (self.load_image(image, access.image), self.int(access.coordinates));
                 if let Op::ImageStore(_) = op {
-                    let value = self.read_as_texel(args[3], texel, 4);
+                    let value = self.read_as_texel(access.value, texel, 4);
                     self.module.code.push(Spv::ImageWrite, &optional.after([loaded, coordinates, value]));
                     return Ok(NOTHING);
                 }
@@ -95,9 +100,9 @@ impl Writer<'_> {
             }
             Op::ImageAtomic(_, atomic) => {
                 let scalar = self.texel_type(texel, 1);
-                let pointer = self.texel_pointer(image, scalar, args);
-                let value = self.read_as_texel(args[3], texel, 1);
-                let other = args[4].present().map(|other| self.read_as_texel(other, texel, 1));
+                let pointer = self.texel_pointer(image, scalar, access);
+                let value = self.read_as_texel(access.value, texel, 1);
+                let other = access.other.present().map(|other| self.read_as_texel(other, texel, 1));
                 let old = self.atomic(atomic, scalar, pointer, Scope::Device, value, other);
                 self.made_from_texel(old.ok_or_else(|| not_lowered(op))?, texel, 1)
             }
@@ -118,15 +123,15 @@ impl Writer<'_> {
     }
 
     /// An access to an image of 64-bit texels, which has one sample.
-    fn access_long(&mut self, op: Op, image: Image, args: &[Value]) -> Option<Made> {
+    fn access_long(&mut self, op: Op, image: Image, access: TexelArgs) -> Option<Made> {
         let long = self.ty(Type::I64);
-        let [value, other] = [3, 4].map(|at| Some(self.read(args.get(at)?.present()?, Type::I64)));
+        let [value, other] = [access.value, access.other].map(|arg| Some(self.read(arg.present()?, Type::I64)));
         if let Op::ImageAtomic(_, atomic) = op {
             self.module.capability(Capability::Int64Atomics);
-            let pointer = self.texel_pointer(image, long, args);
+            let pointer = self.texel_pointer(image, long, access);
             return Some((self.atomic(atomic, long, pointer, Scope::Device, value?, other)?, Type::I64));
         }
-        let (loaded, coordinates) = (self.load_image(image, args[0]), self.int(args[1]));
+        let (loaded, coordinates) = (self.load_image(image, access.image), self.int(access.coordinates));
         if let Some(value) = value {
             self.module.code.push(Spv::ImageWrite, &[loaded, coordinates, value]);
             return Some(NOTHING);
@@ -136,10 +141,9 @@ impl Writer<'_> {
         Some((self.op(Spv::CompositeExtract, Type::I64, &[texel, 0]), Type::I64))
     }
 
-    /// `args` starts with the descriptor, the coordinates and the sample.
-    fn texel_pointer(&mut self, image: Image, scalar: Id, args: &[Value]) -> Id {
-        let sample = args[2].present().unwrap_or(Value::ZERO);
-        let operands = [self.image_pointer(image, args[0]), self.int(args[1]), self.int(sample)];
+    fn texel_pointer(&mut self, image: Image, scalar: Id, access: TexelArgs) -> Id {
+        let sample = access.level_or_sample.present().unwrap_or(Value::ZERO);
+        let operands = [self.image_pointer(image, access.image), self.int(access.coordinates), self.int(sample)];
         let pointer_type = self.module.pointer_type(StorageClass::Image, scalar);
         let pointer = self.module.op(Spv::ImageTexelPointer, pointer_type, &operands);
         self.mark_non_uniform(pointer, self.plan.usage.images[image].non_uniform);
@@ -189,13 +193,14 @@ impl Writer<'_> {
     }
 
     fn sampled_image(&mut self, image: Image, sampler: Sampler, args: &[Value]) -> Id {
+        let elements = SampleArgs::of(args);
         let (usage, binding) = (&self.plan.usage, self.interface.samplers[sampler].binding);
         let sampler_type = self.module.declare_type(Spv::TypeSampler, &[]);
         let variable = self.variable(Variable::Sampler(sampler), |writer| {
             writer.declare_descriptor(StorageClass::UniformConstant, sampler_type, binding)
         });
-        let pointer = self.descriptor_pointer(variable, sampler_type, binding, args[1]);
-        let operands = [self.load_image(image, args[0]), self.module.op(Spv::Load, sampler_type, &[pointer])];
+        let pointer = self.descriptor_pointer(variable, sampler_type, binding, elements.sampler);
+        let operands = [self.load_image(image, elements.image), self.module.op(Spv::Load, sampler_type, &[pointer])];
         self.mark_non_uniform(operands[1], usage.samplers[sampler].non_uniform);
         let image_type = self.image_type(image);
         let ty = self.module.declare_type(Spv::TypeSampledImage, &[image_type]);
@@ -212,15 +217,16 @@ impl Writer<'_> {
     }
 
     fn image_pointer(&mut self, image: Image, element: Value) -> Id {
-        let ImageDecl { binding, storage, coherent, .. } = self.interface.images[image];
+        let ImageDecl { binding, storage, .. } = self.interface.images[image];
         let (usage, ty) = (&self.plan.usage, self.image_type(image));
         let variable = self.variable(Variable::Image(image), |writer| {
             let id = writer.declare_descriptor(StorageClass::UniformConstant, ty, binding);
+            let sharing = usage.image_sharing(writer.interface, image);
+            sharing.decorations().iter().for_each(|&decoration| writer.module.decorate(id, decoration, &[]));
             for (holds, decoration) in [
                 (!usage.images[image].access.read, Decoration::NonReadable),
-                (usage.is_read_only_image(image), Decoration::NonWritable),
-                (!usage.is_read_only_image(image), Decoration::Aliased),
-                (coherent, Decoration::Coherent),
+                (usage.is_read_only_image(image, sharing), Decoration::NonWritable),
+                (!usage.is_read_only_image(image, sharing), Decoration::Aliased),
             ] {
                 if holds && storage.is_some() {
                     writer.module.decorate(id, decoration, &[]);

@@ -22,16 +22,17 @@ impl Writer<'_> {
                 let pointer = self.io_pointer(io, true, args[0], Some(component));
                 self.module.code.push(Spv::Store, &[pointer, value]);
             }
-            Op::InputAtCentroid(varying, component)
-            | Op::InputAtSample(varying, component)
-            | Op::InputAtOffset(varying, component) => {
+            _ if op.interpolant().is_some() => {
+                let (io, component) = op.interpolant()?;
                 self.module.capability(Capability::InterpolationFunction);
                 let (function, place) = match op {
-                    Op::InputAtCentroid(..) => (GLOp::InterpolateAtCentroid, None),
-                    Op::InputAtSample(..) => (GLOp::InterpolateAtSample, Some(self.int(args[0]))),
+                    Op::InputAtCentroid(..) | Op::BuiltinAtCentroid(..) => (GLOp::InterpolateAtCentroid, None),
+                    Op::InputAtSample(..) | Op::BuiltinAtSample(..) => {
+                        (GLOp::InterpolateAtSample, Some(self.int(args[0])))
+                    }
                     _ => (GLOp::InterpolateAtOffset, Some(self.float(args[0]))),
                 };
-                let pointer = self.io_pointer(Io::Varying(varying), false, Value::NONE, Some(component));
+                let pointer = self.io_pointer(io, false, Value::NONE, Some(component));
                 let operands: Words = [pointer].into_iter().chain(place).collect();
                 return Some((self.extended(function, Type::F32, &operands), Type::F32));
             }
@@ -191,6 +192,7 @@ impl Writer<'_> {
             Builtin::FragDepth => self.module.mode(ExecutionMode::DepthReplacing, &[]),
             Builtin::FragStencilRef => self.module.mode(ExecutionMode::StencilRefReplacingEXT, &[]),
             Builtin::TessLevelOuter | Builtin::TessLevelInner => self.module.decorate(id, Decoration::Patch, &[]),
+            builtin if builtin.is_invariant() && used.output => self.module.decorate(id, Decoration::Invariant, &[]),
             builtin if builtin.ty() == Type::I32 && self.interface.stage == Stage::Pixel && !used.output => {
                 self.module.decorate(id, Decoration::Flat, &[]);
             }
@@ -226,9 +228,9 @@ fn spirv_name(builtin: Builtin) -> BuiltIn {
         };
     }
     same_names! {
-        LocalInvocationId LocalInvocationIndex WorkgroupId GlobalInvocationId SubgroupId SubgroupSize
-        SubgroupLocalInvocationId VertexIndex InstanceIndex BaseVertex BaseInstance Position PointSize ClipDistance
-        CullDistance Layer ViewportIndex PrimitiveId InvocationId TessCoord TessLevelOuter TessLevelInner FragCoord
-        PointCoord FrontFacing SampleId SamplePosition SampleMask FragDepth ViewIndex
+        LocalInvocationId LocalInvocationIndex WorkgroupId NumWorkgroups GlobalInvocationId SubgroupId
+        SubgroupSize SubgroupLocalInvocationId VertexIndex InstanceIndex BaseVertex BaseInstance Position PointSize
+        ClipDistance CullDistance Layer ViewportIndex PrimitiveId InvocationId TessCoord TessLevelOuter
+        TessLevelInner FragCoord PointCoord FrontFacing SampleId SamplePosition SampleMask FragDepth ViewIndex
     }
 }

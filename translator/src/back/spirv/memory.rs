@@ -7,7 +7,7 @@ use super::values::{Made, NOTHING};
 use super::{Variable, Writer};
 use crate::Stage;
 use crate::back::not_lowered;
-use crate::back::usage::{View, uniform_word, words_of};
+use crate::back::usage::{Sharing, View, uniform_word, words_of};
 use crate::error::{Error, Result};
 use crate::ir::{Align, AtomicOp, Binding, Memory, MemoryDecl, Op, Type, Value};
 
@@ -141,14 +141,14 @@ impl Writer<'_> {
         mut access: impl FnMut(&mut Self, Option<usize>, &[Id]),
     ) {
         let (declaration, words) = (&self.interface.memories[memory], words_of(ty) as u32);
+        let view = self.plan.usage.view(self.interface, memory, align, words_of(ty));
         if matches!(declaration, MemoryDecl::Device) {
             let type_id = self.ty(ty);
-            let pointer = self.device_pointer(type_id, args);
+            let pointer = self.device_pointer(memory, view, type_id, args);
             let bytes = if align == Align::Whole && words.is_power_of_two() { words * 4 } else { 4 };
             return access(self, None, &[pointer, MemoryAccess::ALIGNED.bits(), bytes]);
         }
-        let view = self.plan.usage.view(self.interface, memory, align, words_of(ty));
-        if view != View::Word {
+        if !view.is_words() {
             let pointer = self.pointer(memory, view, args, words);
             return access(self, None, &[pointer]);
         }
@@ -168,14 +168,29 @@ impl Writer<'_> {
     fn pointer(&mut self, memory: Memory, view: View, args: &[Value], scale: u32) -> Id {
         if matches!(self.interface.memories[memory], MemoryDecl::Device) {
             let ty = self.element_type(view);
-            return self.device_pointer(ty, args);
+            return self.device_pointer(memory, view, ty, args);
         }
         let index = self.index(args[1]);
         let index = self.divide(index, scale);
         self.element_pointer(memory, view, args[0], index)
     }
 
-    fn device_pointer(&mut self, pointee: Id, args: &[Value]) -> Id {
+    fn device_pointer(&mut self, memory: Memory, view: View, pointee: Id, args: &[Value]) -> Id {
+        let sharing = self.plan.usage.sharing(self.interface, memory, view);
+        if sharing == Sharing::Private {
+            return self.address_as_pointer(pointee, args);
+        }
+        // With no variable to decorate, only a member of a block can be coherent.
+        let block = self.module.decorated_type(Spv::TypeStruct, &[pointee], 2 * sharing as u32, |module, id| {
+            module.decorate(id, Decoration::Block, &[]);
+            module.decorate_member(id, 0, Decoration::Offset, &[0]);
+            sharing.decorations().iter().for_each(|&decoration| module.decorate_member(id, 0, decoration, &[]));
+        });
+        let path = [self.address_as_pointer(block, args), self.word(0)];
+        self.chain(StorageClass::PhysicalStorageBuffer, pointee, &path)
+    }
+
+    fn address_as_pointer(&mut self, pointee: Id, args: &[Value]) -> Id {
         let halves = [self.int(args[1]), self.int(args[0])];
         let address = self.op(Spv::CompositeConstruct, Type::I32x2, &halves);
         let ty = self.module.pointer_type(StorageClass::PhysicalStorageBuffer, pointee);
@@ -268,7 +283,7 @@ impl Writer<'_> {
     fn element_type(&mut self, view: View) -> Id {
         match view {
             View::Byte | View::Half => self.module.declare_type(Spv::TypeInt, &[view.bytes() * 8, 0]),
-            View::Word => self.ty(Type::I32),
+            View::Word | View::CoherentWord => self.ty(Type::I32),
             View::Pair => self.ty(Type::I32x2),
             View::Quad => self.ty(Type::I32x4),
             View::Long => self.ty(Type::I64),
@@ -305,12 +320,11 @@ impl Writer<'_> {
         if let Some(binding) = declaration.binding() {
             let block = self.block_type(view, words, 0);
             let id = self.declare_descriptor(class, block, binding);
-            if let MemoryDecl::Storage { coherent, .. } = *declaration {
-                let read_only = self.plan.usage.is_read_only(memory);
+            if let MemoryDecl::Storage { .. } = declaration {
+                let sharing = self.plan.usage.sharing(self.interface, memory, view);
+                let read_only = self.plan.usage.is_read_only(memory, sharing);
                 self.module.decorate(id, if read_only { Decoration::NonWritable } else { Decoration::Aliased }, &[]);
-                if coherent {
-                    self.module.decorate(id, Decoration::Coherent, &[]);
-                }
+                sharing.decorations().iter().for_each(|&decoration| self.module.decorate(id, decoration, &[]));
             }
             return id;
         }
@@ -394,6 +408,16 @@ impl Writer<'_> {
         };
         let operands: Words = operands.iter().map(|&word| self.word(word)).collect();
         self.module.code.push(if waits { Spv::ControlBarrier } else { Spv::MemoryBarrier }, &operands);
+    }
+}
+
+impl Sharing {
+    pub(super) fn decorations(self) -> &'static [Decoration] {
+        match self {
+            Self::Private => &[],
+            Self::Coherent => &[Decoration::Coherent],
+            Self::Volatile => &[Decoration::Coherent, Decoration::Volatile],
+        }
     }
 }
 

@@ -5,8 +5,8 @@ use rspirv::spirv::{Op, StorageClass};
 use super::module::{Id, Words};
 use super::{Variable, Writer};
 use crate::back::plan::{Plan, Step, block_at};
-use crate::back::structure::Statement;
 use crate::back::usage::{constant_components, words_of};
+use crate::ir::structure::Statement;
 use crate::ir::{Ancestors, Block, Handle, Table, Type, Value};
 
 /// A result with the type that it was made in, which need only have the size of the instruction's.

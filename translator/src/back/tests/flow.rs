@@ -1,6 +1,8 @@
 //! Random graphs with phis and guards compute the same as IR, as SPIR-V and as GLSL.
 
-use super::{Random, binding, compile, machine};
+use fastrand::Rng;
+
+use super::{binding, compile, machine};
 use crate::ir::*;
 use crate::{Stage, Target};
 
@@ -8,7 +10,7 @@ const WORDS: u32 = 32;
 const REGISTERS: usize = 4;
 
 struct Generator {
-    random: Random,
+    random: Rng,
     b: SsaBuilder,
     memory: Memory,
     registers: [Variable; REGISTERS],
@@ -20,29 +22,29 @@ struct Generator {
 
 impl Generator {
     fn operand(&mut self) -> Value {
-        match self.random.below(6) {
-            0 => self.b.literal(self.random.pick(&[0, 1, 7, -3, i32::MIN, 0x12345])),
-            _ => self.b.read(self.random.pick(&self.registers)),
+        match self.random.u32(..6) {
+            0 => self.b.literal(self.random.choice([0, 1, 7, -3, i32::MIN, 0x12345]).unwrap()),
+            _ => self.b.read(self.random.choice(self.registers).unwrap()),
         }
     }
 
     fn condition(&mut self) -> Value {
         let (a, b) = (self.operand(), self.operand());
-        let test = self.b.op(self.random.pick(&[Op::ULt, Op::SLe, Op::SLt, Op::INe]), (a, b));
+        let test = self.b.op(self.random.choice([Op::ULt, Op::SLe, Op::SLt, Op::INe]).unwrap(), (a, b));
         let mask = self.b.read(self.mask);
-        match self.random.below(6) {
+        match self.random.u32(..6) {
             0 => mask,
             1 => self.b.op(Op::Not, test),
-            2 => self.b.op(self.random.pick(&[Op::And, Op::Or, Op::Xor]), (test, mask)),
+            2 => self.b.op(self.random.choice([Op::And, Op::Or, Op::Xor]).unwrap(), (test, mask)),
             _ => test,
         }
     }
 
     fn instruction(&mut self) {
         let (a, b, guard) = (self.operand(), self.operand(), self.b.read(self.mask));
-        let guard = self.random.pick(&[guard, guard, guard, Value::TRUE]);
+        let guard = self.random.choice([guard, guard, guard, Value::TRUE]).unwrap();
         let index = self.b.op(Op::And, (a, WORDS - 1));
-        let result = match self.random.below(16) {
+        let result = match self.random.u32(..16) {
             0 | 1 => self.b.typed(Op::Load(self.memory, Align::Word), Type::I32, (guard, 0, index)),
             2 | 3 => {
                 self.b.op(Op::Store(self.memory, Align::Word), (guard, 0, index, b));
@@ -53,11 +55,11 @@ impl Generator {
                 return self.b.write(self.mask, mask);
             }
             5 => self.b.op(Op::Select, (guard, a, b)),
-            6 => self.b.op(self.random.pick(&[Op::Shl, Op::UShr, Op::SShr]), (b, index)),
+            6 => self.b.op(self.random.choice([Op::Shl, Op::UShr, Op::SShr]).unwrap(), (b, index)),
             7 => a,
             8 | 9 => {
                 let parts = [a, b, self.operand()];
-                let vector = match self.random.below(3) {
+                let vector = match self.random.u32(..3) {
                     0 => self.b.vector(Type::I32, &parts),
                     _ => self.b.typed(Op::Load(self.memory, Align::Word), Type::I32x3, (guard, 0, index)),
                 };
@@ -65,22 +67,22 @@ impl Generator {
             }
             10 => {
                 let vector = self.b.read(self.vector);
-                self.b.extract(vector, self.random.below(3) as usize)
+                self.b.extract(vector, self.random.u32(..3) as usize)
             }
             11 => {
                 let vector = self.b.read(self.vector);
                 self.b.op(Op::Store(self.memory, Align::Word), (guard, 0, index, vector));
                 return;
             }
-            _ => self.b.op(self.random.pick(&[Op::IAdd, Op::ISub, Op::IMul, Op::Xor, Op::Or]), (a, b)),
+            _ => self.b.op(self.random.choice([Op::IAdd, Op::ISub, Op::IMul, Op::Xor, Op::Or]).unwrap(), (a, b)),
         };
-        self.b.write(self.random.pick(&self.registers), result);
+        self.b.write(self.random.choice(self.registers).unwrap(), result);
     }
 
     /// A graph of `count` blocks, from the current block to a new current block.
     fn region(&mut self, count: u32) {
         let blocks: Vec<Block> = (0..=count).map(|_| self.b.new_block()).collect();
-        let (fuel, wildness) = (self.b.literal(12), 2 + self.random.below(5));
+        let (fuel, wildness) = (self.b.literal(12), 2 + self.random.u32(..5));
         self.b.write(self.fuel, fuel);
         for (at, register) in (0u32..).zip(self.registers) {
             let (old, new) =
@@ -91,16 +93,16 @@ impl Generator {
         self.b.jump(blocks[0]);
         for at in 0..count {
             self.b.begin_open(blocks[at as usize]);
-            (0..self.random.below(9)).for_each(|_| self.instruction());
-            let mut ahead = || blocks[count.min(at + 1 + self.random.below(3)) as usize];
+            (0..self.random.u32(..9)).for_each(|_| self.instruction());
+            let mut ahead = || blocks[count.min(at + 1 + self.random.u32(..3)) as usize];
             let (mut taken, other) = (ahead(), ahead());
             let mut condition = self.condition();
-            if self.random.below(wildness) == 0 {
+            if self.random.u32(..wildness) == 0 {
                 let fuel = self.b.read(self.fuel);
                 let (left, has_fuel) = (self.b.op(Op::IAdd, (fuel, -1)), self.b.op(Op::SLt, (0, fuel)));
                 self.b.write(self.fuel, left);
-                (condition, taken) = (self.b.op(Op::And, (condition, has_fuel)), self.random.pick(&blocks));
-            } else if self.random.below(4) == 0 {
+                (condition, taken) = (self.b.op(Op::And, (condition, has_fuel)), *self.random.choice(&blocks).unwrap());
+            } else if self.random.u32(..4) == 0 {
                 self.b.jump(taken);
                 continue;
             }
@@ -121,9 +123,9 @@ fn program(seed: u64) -> Program {
     let (registers, mask, fuel) =
         (std::array::from_fn(|_| b.variable(Type::I32)), b.variable(Type::Bool), b.variable(Type::I32));
     let vector = b.variable(Type::I32x3);
-    let mut generator = Generator { random: Random(seed), b, memory, registers, vector, mask, fuel };
+    let mut generator = Generator { random: Rng::with_seed(seed), b, memory, registers, vector, mask, fuel };
     for _ in 0..12 {
-        let count = 1 + generator.random.below(12);
+        let count = 1 + generator.random.u32(..12);
         generator.region(count);
     }
     generator.b.finish().unwrap()
@@ -190,9 +192,9 @@ fn random_programs_compute_what_their_ir_does() {
     for seed in 0..20 {
         let program = program(seed);
         let modules = compile(&program, &Target::default());
-        let mut random = Random(seed);
+        let mut random = Rng::with_seed(seed);
         for _ in 0..10 {
-            let input: Vec<u32> = (0..WORDS + 2).map(|_| random.below(u32::MAX).wrapping_mul(3)).collect();
+            let input: Vec<u32> = (0..WORDS + 2).map(|_| random.u32(..)).collect();
             let mut expected = input.clone();
             walk(&program, &mut expected);
             for (module, name) in modules.iter().zip(["SPIR-V", "GLSL"]) {

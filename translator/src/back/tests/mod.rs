@@ -10,19 +10,6 @@ use std::process::Command;
 use crate::Target;
 use crate::ir::{Binding, Program, verify};
 
-pub(super) struct Random(pub u64);
-
-impl Random {
-    pub fn below(&mut self, bound: u32) -> u32 {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as u32 % bound
-    }
-
-    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len() as u32) as usize]
-    }
-}
-
 fn binding(binding: u32) -> Binding {
     Binding { set: 0, binding, count: 1 }
 }

@@ -141,7 +141,7 @@ fn arithmetic_of_each_width() {
     sink.keep(Op::Select, Type::F32x3, &args);
     use Builtin::*;
     sink.builtins(false, NONE, &[LocalInvocationId, LocalInvocationIndex, WorkgroupId, GlobalInvocationId]);
-    sink.builtins(false, NONE, &[SubgroupId, SubgroupSize, SubgroupLocalInvocationId]);
+    sink.builtins(false, NONE, &[NumWorkgroups, SubgroupId, SubgroupSize, SubgroupLocalInvocationId]);
     sink.check(&Target::default());
 }
 
@@ -193,7 +193,7 @@ fn each_access_to_each_memory() {
         let (guard, element) = (sink.any(Type::Bool), sink.any(Type::I32));
         for index in [sink.any(Type::I32), sink.b.literal(8)] {
             for ty in [Type::I32, Type::F32, Type::I32x2, Type::F32x3, Type::F32x4, Type::I64] {
-                for align in [Align::Word, Align::Whole] {
+                for align in [Align::Word, Align::Whole].into_iter().chain(is_buffer.then_some(Align::Coherent)) {
                     if is_fixed {
                         sink.keep(Op::LoadConstant(memory, align), ty, &[element, index]);
                     } else {
@@ -329,6 +329,9 @@ fn vertex_and_pixel_stages() {
         sink.keep(Op::InputAtCentroid(smooth, 1), Type::F32, &[]);
         sink.keep(Op::InputAtSample(smooth, 2), Type::F32, &[word]);
         sink.keep(Op::InputAtOffset(smooth, 3), Type::F32, &[pair]);
+        sink.keep(Op::BuiltinAtCentroid(BaryCoord, 1), Type::F32, &[]);
+        sink.keep(Op::BuiltinAtSample(BaryCoordNoPersp, 2), Type::F32, &[word]);
+        sink.keep(Op::BuiltinAtOffset(BaryCoord, 1), Type::F32, &[pair]);
         for (fine, guard) in [(true, guard), (false, Value::TRUE)] {
             [Op::Ddx(fine), Op::Ddy(fine)].into_iter().for_each(|op| sink.keep(op, Type::F32, &[word]));
             sink.keep(Op::IsHelper, Type::Bool, &[]);

@@ -48,6 +48,25 @@ pub fn sum_with_zero(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
     })
 }
 
+/// `FMin` or `FMax`, of which two zeros give the one with the right sign.
+pub fn with_ordered_zeros(b: &mut Builder, op: Op, x: Value, y: Value) -> Option<Value> {
+    let is_double = b.ty(x).is_64_bit();
+    let size_bits = b.ty(x).mask() >> 1;
+    if x == y || [x, y].iter().any(|&operand| b.constant(operand).is_some_and(|bits| bits & size_bits != 0)) {
+        return None;
+    }
+    let (plain, tied) = (b.op(op, (x, y)), b.op(Op::FEq, (x, y)));
+    let merge = if op == Op::FMin { Op::Or } else { Op::And };
+    let merged = if is_double {
+        let highs = [x, y].map(|operand| b.op(Op::High, operand));
+        let halves = (b.op(Op::Low, plain), b.op(merge, highs));
+        b.typed(Op::Join, Type::F64, halves)
+    } else {
+        b.op(merge, (x, y))
+    };
+    Some(b.typed(Op::Select, b.ty(x).as_float(), (tied, merged, plain)))
+}
+
 /// Converts `x` clamped from below at `min`, or gives `most` from `limit` up. NaN counts as `min`.
 fn saturating(b: &mut Builder, x: Value, convert: Op, min: f64, limit: f64, most: u32) -> Value {
     let known = Interval::of(b, x);

@@ -1,93 +1,131 @@
 //! Keeps indices into arrays of descriptors in range, and turns them into branches where the device
 //! cannot index such an array.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::Lowerer;
-use crate::ir::{Interface, MemoryDecl, Op, Type, Value};
-use crate::{Feature, ImageDim};
+use crate::ir::{Image, Indexing, Interface, Op, SampleArgs, Type, Value};
+use crate::{ImageDim, Stage};
+
+/// Where lanes differ, sampling up to this many images costs no more than working out gradients and branching.
+const FEW_IMAGES: u32 = 4;
+
+type Args = SmallVec<[Value; 10]>;
 
 /// An operand that picks from an array of descriptors.
+#[derive(Clone, Copy)]
 struct Choice {
     position: usize,
     count: u32,
-    /// What the device needs to do the picking.
-    feature: Feature,
+    indexing: Indexing,
 }
 
 fn choices(interface: &Interface, op: Op) -> [Option<Choice>; 2] {
     let position = usize::from(op.is_guarded());
-    let memory = op.memory().and_then(|memory| match interface.memories[memory] {
-        MemoryDecl::Storage { binding, .. } => Some((binding, Feature::StorageBufferNonUniformIndexing)),
-        MemoryDecl::Uniform { binding, .. } => Some((binding, Feature::UniformBufferNonUniformIndexing)),
-        _ => None,
-    });
-    let image = op.image().map(|image| interface.images[image]).map(|image| {
-        let feature = match (image.dim, image.storage) {
-            (ImageDim::Buffer, None) => Feature::UniformTexelBufferNonUniformIndexing,
-            (ImageDim::Buffer, Some(_)) => Feature::StorageTexelBufferNonUniformIndexing,
-            (_, None) => Feature::SampledImageNonUniformIndexing,
-            (_, Some(_)) => Feature::StorageImageNonUniformIndexing,
-        };
-        (image.binding, feature)
-    });
-    let sampler =
-        op.sampler().map(|sampler| (interface.samplers[sampler].binding, Feature::SampledImageNonUniformIndexing));
-    [(position, memory.or(image)), (position + 1, sampler)].map(|(position, resource)| {
-        resource.map(|(binding, feature)| Choice { position, count: binding.count, feature })
-    })
+    let memory = op.memory().and_then(|memory| interface.memories[memory].array());
+    let image = op.image().map(|image| interface.images[image].array());
+    let sampler = op.sampler().map(|sampler| interface.samplers[sampler].array());
+    [(position, memory.or(image)), (position + 1, sampler)]
+        .map(|(position, array)| array.map(|(binding, indexing)| Choice { position, count: binding.count, indexing }))
 }
-
-/// Past this many descriptors, the device must do the picking, or the shader is refused.
-const MAX_BRANCHES: u32 = 256;
 
 impl Lowerer<'_> {
     pub(super) fn resource_access(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         if op.memory().is_some() && args[usize::from(op.is_guarded())] == Value::ZERO {
             return self.memory_access(op, ty, args);
         }
-        let mut args = SmallVec::<[Value; 10]>::from_slice(args);
-        let choices = choices(&self.b.interface, op);
-        let mut branches = 1u32;
-        let mut to_branch_on = SmallVec::<[&Choice; 2]>::new();
-        for choice in choices.iter().flatten() {
-            if args[choice.position] != Value::ZERO {
-                let index = self.simplifier().op(Op::UMin, (args[choice.position], choice.count.saturating_sub(1)));
-                args[choice.position] = index;
-                if self.b.constant(index).is_none() && !self.target.has(choice.feature) {
-                    branches = branches.saturating_mul(choice.count);
-                    to_branch_on.push(choice);
-                }
+        let mut args = Args::from_slice(args);
+        let mut to_branch_on = SmallVec::<[Choice; 2]>::new();
+        let mut lanes_differ = false;
+        for choice in choices(&self.b.interface, op).into_iter().flatten() {
+            if args[choice.position] == Value::ZERO {
+                continue;
+            }
+            let index = self.simplifier().op(Op::UMin, (args[choice.position], choice.count.saturating_sub(1)));
+            args[choice.position] = index;
+            let Indexing { dynamic, non_uniform } = choice.indexing;
+            if self.b.constant(index).is_some() || self.target.has(dynamic) && self.target.has(non_uniform) {
+                continue;
+            }
+            let is_uniform = self.b.is_dynamically_uniform(index);
+            if !(is_uniform && self.target.has(dynamic)) {
+                to_branch_on.push(choice);
+                lanes_differ |= !is_uniform;
             }
         }
-        let to_branch_on = if branches <= MAX_BRANCHES { &to_branch_on[..] } else { &[] };
-        self.branch_on(to_branch_on, op, ty, &args)
+        // A quad must stay together to give a level of detail.
+        if lanes_differ && op.needs_quad(&args) && self.b.interface.stage == Stage::Pixel {
+            let cases = to_branch_on.iter().fold(1u32, |cases, choice| cases.saturating_mul(choice.count));
+            match op {
+                Op::Sample(image, _) if cases > FEW_IMAGES => self.spell_out_gradients(image, &mut args),
+                _ => return self.try_each(&to_branch_on, op, ty, &args),
+            }
+        }
+        self.branch_on(&to_branch_on, op, ty, &args)
     }
 
-    fn branch_on(&mut self, choices: &[&Choice], op: Op, ty: Type, args: &[Value]) -> Value {
-        let Some((choice, rest)) = choices.split_first() else {
-            return if op.image().is_some() {
-                self.image_access(op, ty, args)
-            } else {
-                self.memory_access(op, ty, args)
-            };
-        };
-        // A quad must stay together to give a level of detail, so it samples every image.
-        let in_step = matches!(op, Op::QueryLod(..)) || matches!(op, Op::Sample(..)) && args[6..8] == [Value::NONE; 2];
-        let mut fixed = SmallVec::<[Value; 10]>::from_slice(args);
+    fn branch_on(&mut self, choices: &[Choice], op: Op, ty: Type, args: &[Value]) -> Value {
+        match choices.first() {
+            Some(choice) => self.bisect(0..choice.count, choices, op, ty, args),
+            None if op.image().is_some() => self.image_access(op, ty, args),
+            None => self.memory_access(op, ty, args),
+        }
+    }
+
+    /// Branches to the one of `elements` that the first choice picks. The recursion is as deep as their count has bits.
+    fn bisect(&mut self, elements: Range<u32>, choices: &[Choice], op: Op, ty: Type, args: &[Value]) -> Value {
+        let position = choices[0].position;
+        if elements.len() <= 1 || self.b.is_over_budget() {
+            let mut fixed = Args::from_slice(args);
+            fixed[position] = self.b.literal(elements.start);
+            return self.branch_on(&choices[1..], op, ty, &fixed);
+        }
+        let middle = elements.start.midpoint(elements.end);
+        let is_below = self.b.op(Op::ULt, (args[position], middle));
+        let Lowerer { ref mut b, ref mut ranges, target, traffic, paired } = *self;
+        b.either(is_below, ty, |b, is_below| {
+            let half = if is_below { elements.start..middle } else { middle..elements.end };
+            Lowerer { b, ranges, target, traffic, paired }.bisect(half, choices, op, ty, args)
+        })
+    }
+
+    /// Makes the access with every descriptor, and keeps the result of the chosen one.
+    fn try_each(&mut self, choices: &[Choice], op: Op, ty: Type, args: &[Value]) -> Value {
+        let Some((choice, rest)) = choices.split_first() else { return self.image_access(op, ty, args) };
+        let mut fixed = Args::from_slice(args);
         let mut result = self.b.bits(ty, 0);
         for element in 0..choice.count {
+            if self.b.is_over_budget() {
+                break;
+            }
             fixed[choice.position] = self.b.literal(element);
             let is_chosen = self.b.op(Op::IEq, (args[choice.position], element));
-            let (ranges, target, paired) = (&mut *self.ranges, self.target, self.paired);
-            let condition = if in_step { Value::TRUE } else { is_chosen };
-            let value =
-                self.b.when(condition, ty, |b| Lowerer { b, ranges, target, paired }.branch_on(rest, op, ty, &fixed));
-            if ty != Type::Void {
-                result = self.select_each(is_chosen, value, result);
-            }
+            let value = self.try_each(rest, op, ty, &fixed);
+            result = self.select_each(is_chosen, value, result);
         }
         result
+    }
+
+    /// Gives a `Sample` the gradients that its quad would, so that its lanes can branch apart.
+    fn spell_out_gradients(&mut self, image: Image, args: &mut [Value]) {
+        use ImageDim::*;
+        let sample = SampleArgs::of(args);
+        let has_layer = matches!(self.b.interface.images[image].dim, D1Array | D2Array | CubeArray);
+        let axes = self.b.ty(sample.coordinates).components() - usize::from(has_layer);
+        // A bias adds to the logarithm of the gradients' length.
+        let scale = sample.bias.present().map(|bias| self.b.op(Op::Exp2, bias));
+        let [ddx, ddy] = [Op::Ddx(false), Op::Ddy(false)].map(|derivative| {
+            let mut slope = |axis: usize| {
+                let coordinate = self.b.extract(sample.coordinates, axis);
+                let slope = self.b.op(derivative, coordinate);
+                scale.map_or(slope, |scale| self.b.op(Op::FMul, (slope, scale)))
+            };
+            let slopes: SmallVec<[Value; 3]> = (0..axes).map(&mut slope).collect();
+            self.b.vector(Type::F32, &slopes)
+        });
+        args.copy_from_slice(&SampleArgs { bias: Value::NONE, ddx, ddy, ..sample }.in_order());
     }
 
     /// A select, which for vectors is one for each component.

@@ -5,7 +5,8 @@ use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::atomics::{update_in_loop, updated};
-use crate::ir::{AtomicOp, Image, Op, Type, Value};
+use crate::ir::{AtomicOp, Image, Op, SampleArgs, TexelArgs, Type, Value};
+use crate::passes::traffic::Resource;
 use crate::{Feature, ImageDim};
 
 /// The number of integers in an image's size.
@@ -26,19 +27,24 @@ impl Lowerer<'_> {
     pub(super) fn image_access(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let mut args = SmallVec::<[Value; 10]>::from_slice(args);
         match op {
-            Op::Sample(image, _) if !self.is_small_offset(args[4]) => self.offset_by_coordinates(image, &mut args),
+            Op::Sample(image, _) if !self.is_small_offset(SampleArgs::of(&args).offset) => {
+                self.offset_by_coordinates(image, &mut args)
+            }
             Op::ImageStore(image) if self.is_robust(image) => {}
-            Op::ImageLoad(image) if self.is_robust(image) => return self.robust_load(op, ty, image, &args, &args[1..]),
+            // Robust access lets a load out of range give what the invocation has stored there.
+            Op::ImageLoad(image) if self.is_robust(image) && !self.traffic.is_read_back(Resource::Image(image)) => {
+                return self.robust_load(op, ty, image, &args);
+            }
             // Other views have a swizzle, which may put the 1 anywhere.
             Op::Fetch(image) if self.b.interface.images[image].dim == ImageDim::Buffer && self.is_robust(image) => {
-                return self.robust_load(op, ty, image, &args, &args);
+                return self.robust_load(op, ty, image, &args);
             }
             Op::Fetch(image) => {
-                let inside = self.has_texel(image, args[0], args[1], args[2]);
+                let inside = self.has_texel(image, TexelArgs::of(&args));
                 return self.b.when(inside, ty, |b| b.emit(op, ty, &args));
             }
             Op::ImageLoad(image) | Op::ImageStore(image) | Op::ImageAtomic(image, _) => {
-                let inside = self.has_texel(image, args[1], args[2], args[3]);
+                let inside = self.has_texel(image, TexelArgs::of(&args[1..]));
                 args[0] = self.b.op(Op::And, (args[0], inside));
             }
             _ => {}
@@ -73,8 +79,8 @@ impl Lowerer<'_> {
         self.target.has(if is_buffer { Feature::RobustBufferAccess2 } else { Feature::RobustImageAccess2 })
     }
 
-    /// Only the alpha needs a check, which goes if nothing reads it. `place` is the element, coordinates and sample.
-    fn robust_load(&mut self, op: Op, ty: Type, image: Image, args: &[Value], place: &[Value]) -> Value {
+    /// Only the alpha needs a check, which goes if nothing reads it.
+    fn robust_load(&mut self, op: Op, ty: Type, image: Image, args: &[Value]) -> Value {
         use ImageFormat::*;
         let (texel, format) = (self.b.emit(op, ty, args), self.b.interface.images[image].storage.unwrap_or(Unknown));
         let has_alpha = matches!(format, Rgba32f | Rgba16f | Rgba16 | Rgba16Snorm | Rgba8 | Rgba8Snorm | Rgb10A2)
@@ -83,7 +89,7 @@ impl Lowerer<'_> {
             return texel;
         }
         let mut components = [0, 1, 2, 3].map(|at| self.b.extract(texel, at));
-        let inside = self.has_texel(image, place[0], place[1], place[2]);
+        let inside = self.has_texel(image, TexelArgs::of(&args[op.is_guarded().into()..]));
         components[3] = self.b.op(Op::Select, (inside, components[3], 0));
         self.b.vector(ty.scalar(), &components)
     }
@@ -94,7 +100,8 @@ impl Lowerer<'_> {
     }
 
     /// Whether a texel exists.
-    fn has_texel(&mut self, image: Image, element: Value, coordinates: Value, level_or_sample: Value) -> Value {
+    fn has_texel(&mut self, image: Image, access: TexelArgs) -> Value {
+        let TexelArgs { image: element, coordinates, level_or_sample, .. } = access;
         let decl = self.b.interface.images[image];
         let mut inside = Value::TRUE;
         let mut level = Value::NONE;
@@ -127,8 +134,8 @@ impl Lowerer<'_> {
 
     /// Moves a sample by an offset that is large or known only at run time, in texels of the nearest level.
     fn offset_by_coordinates(&mut self, image: Image, args: &mut [Value]) {
-        let (element, coordinates, offset) = (args[0], args[2], std::mem::replace(&mut args[4], Value::NONE));
-        let level = self.nearest_level(image, args);
+        let sample @ SampleArgs { image: element, coordinates, offset, .. } = SampleArgs::of(args);
+        let level = self.nearest_level(image, sample);
         let size = self.size(image, element, level);
         let mut moved = SmallVec::<[Value; 4]>::new();
         for axis in 0..self.b.ty(coordinates).components() {
@@ -143,15 +150,16 @@ impl Lowerer<'_> {
             }
             moved.push(coordinate);
         }
-        args[2] = self.b.vector(Type::F32, &moved);
+        let coordinates = self.b.vector(Type::F32, &moved);
+        args.copy_from_slice(&SampleArgs { coordinates, offset: Value::NONE, ..sample }.in_order());
     }
 
     /// The level that an explicit level of detail picks; otherwise the first.
-    fn nearest_level(&mut self, image: Image, args: &[Value]) -> Value {
-        let Some(lod) = args[6].present().filter(|&lod| lod != Value::ZERO) else { return Value::ZERO };
+    fn nearest_level(&mut self, image: Image, sample: SampleArgs) -> Value {
+        let Some(lod) = sample.lod.present().filter(|&lod| lod != Value::ZERO) else { return Value::ZERO };
         let rounded = self.b.op(Op::RoundEven, lod);
         let level = self.instruction(Op::FToUSat, Type::I32, &[rounded]);
-        let levels = self.b.op(Op::ImageLevels(image), args[0]);
+        let levels = self.b.op(Op::ImageLevels(image), sample.image);
         let last = self.b.op(Op::ISub, (levels, 1));
         self.b.op(Op::UMin, (level, last))
     }

@@ -80,11 +80,8 @@ mod tests {
     fn every_result_lies_in_its_interval() {
         let numbers = [0.0, -0.0, 0.3, -1.0, 255.0, -7.5, 1e-40, 3e38, -3e38, f32::INFINITY, f32::NAN];
         let ops = [Op::Saturate, Op::Floor, Op::Ceil, Op::RoundEven, Op::FAdd, Op::FMul, Op::FMin, Op::FMax];
-        let (mut seed, mut bounded) = (1u64, 0);
-        let mut below = |limit: usize| {
-            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-            (seed >> 33) as usize % limit
-        };
+        let (mut random, mut bounded) = (fastrand::Rng::with_seed(1), 0);
+        let mut below = |limit: usize| random.usize(..limit);
         for _ in 0..4000 {
             let mut b = Builder::new(test_interface(), 0);
             let input = b.builtin(Builtin::LocalInvocationIndex, 0);

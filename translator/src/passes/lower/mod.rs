@@ -12,18 +12,20 @@ pub mod rounding;
 pub use self::arithmetic::legacy_product;
 use super::ranges::Ranges;
 use super::simplify::Simplifier;
+use super::traffic::Traffic;
 use super::waves::{lone_lane, quad_any_by_swaps};
 use crate::ir::{Builder, Memory, MemoryDecl, Op, Program, Type, Value, rebuild_where};
 use crate::{Stage, Target};
 
 /// With `simplify`, it also simplifies the instructions that it keeps.
-pub fn lower(program: &Program, target: &Target, simplify: bool) -> Program {
+pub fn lower(program: &Program, target: &Target, traffic: &Traffic, simplify: bool) -> Program {
     let mut ranges = Ranges::default();
     let paired = &memory::paired_memories(program, target);
     let wanted = |op: Op| may_be_replaced(op, target);
     let mut lowered = rebuild_where(program, wanted, |b, op, ty, args| {
-        let replace =
-            || Lowerer { b, ranges: &mut ranges, target, paired }.simplified_replacement(op, ty, args, simplify);
+        let replace = || {
+            Lowerer { b, ranges: &mut ranges, target, traffic, paired }.simplified_replacement(op, ty, args, simplify)
+        };
         match wanted(op).then(replace).flatten() {
             Some(value) => value,
             None if simplify => Simplifier::new(b, &mut ranges).instruction(op, ty, args),
@@ -38,7 +40,8 @@ pub fn lower(program: &Program, target: &Target, simplify: bool) -> Program {
 #[inline(always)]
 fn may_be_replaced(op: Op, target: &Target) -> bool {
     match op {
-        Op::FAdd | Op::FSub => !target.adds_zero,
+        Op::FAdd | Op::FSub => !target.quirks().adds_zero,
+        Op::FMin | Op::FMax => !target.quirks().orders_zeros,
         Op::Fma => !target.fused_fma,
         Op::SubgroupBarrier | Op::Fence => true,
         Op::TruncToHalf | Op::RoundToHalf | Op::FMulLegacy | Op::FToUSat | Op::FToSSat | Op::FlushDenormal => {
@@ -53,6 +56,7 @@ struct Lowerer<'a> {
     b: &'a mut Builder,
     ranges: &'a mut Ranges,
     target: &'a Target,
+    traffic: &'a Traffic,
     paired: &'a [Memory],
 }
 
@@ -71,12 +75,20 @@ impl Lowerer<'_> {
     fn replacement(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         Some(match op {
             Op::Reciprocal => fma::reciprocal(self.b, self.target, args[0]),
+            Op::Relocate => self.simplifier().op(Op::IAdd, (args[0], args[1])),
+            Op::Advance => {
+                let sum = self.simplifier().op(Op::IAdd, (args[0], args[1]));
+                self.simplifier().op(Op::UMax, (sum, args[0]))
+            }
             Op::SubgroupQuadAny => quad_any_by_swaps(self.b, args[0]),
-            Op::SubgroupBarrier if self.target.lockstep_subgroups => self.b.op(Op::SubgroupFence, []),
-            Op::Fence if self.target.fences_wait && self.b.interface.stage == Stage::Compute => {
+            Op::SubgroupBarrier if self.target.quirks().lockstep_subgroups => self.b.op(Op::SubgroupFence, []),
+            Op::Fence if self.target.quirks().fences_wait && self.b.interface.stage == Stage::Compute => {
                 self.b.op(Op::SubgroupFence, [])
             }
-            Op::FAdd | Op::FSub if !self.target.adds_zero => arithmetic::sum_with_zero(self.b, op, args)?,
+            Op::FAdd | Op::FSub if !self.target.quirks().adds_zero => arithmetic::sum_with_zero(self.b, op, args)?,
+            Op::FMin | Op::FMax if self.b.interface.orders_zeros && !self.target.quirks().orders_zeros => {
+                arithmetic::with_ordered_zeros(self.b, op, args[0], args[1])?
+            }
             Op::Fma if !self.target.fused_fma => fma::fused(self.b, self.target, [args[0], args[1], args[2]]),
             // A known word of a table is a constant.
             Op::LoadConstant(memory, _)

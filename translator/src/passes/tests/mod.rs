@@ -99,13 +99,13 @@ fn masks_become_plain_control_flow() {
 fn lower() {
     let mut target = Target::default();
     target.features.set(crate::Feature::RobustBufferAccess2, false);
-    check(include_str!("lower.ir"), |program| text(lower::lower(&program, &target, false)));
+    check(include_str!("lower.ir"), |program| text(lower::lower(&program, &target, &Default::default(), false)));
 }
 
 #[test]
 fn wide_accesses() {
-    let target = Target { splits_unaligned_accesses: true, ..Target::default() };
-    check(include_str!("wide.ir"), |program| text(lower::lower(&program, &target, false)));
+    let target = Target { driver: crate::target::Driver::Nvidia, ..Target::default() };
+    check(include_str!("wide.ir"), |program| text(lower::lower(&program, &target, &Default::default(), false)));
 }
 
 #[test]

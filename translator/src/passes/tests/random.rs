@@ -1,5 +1,7 @@
 //! Seeded random expressions must compute the same before and after a pass.
 
+use fastrand::Rng;
+
 use crate::ir::Op::*;
 use crate::ir::parse::test_interface;
 use crate::ir::{Align, Builder, Denormals, Handle, Interface, Memory, Op, Program, Table, Type, Value, verify};
@@ -33,46 +35,33 @@ pub(super) const EDGES: [u32; 24] = [
     0x3380_0000,
 ];
 
-struct Random(u64);
+fn recent(random: &mut Rng, items: &[Value]) -> Value {
+    items[random.usize(items.len().saturating_sub(4)..items.len())]
+}
 
-impl Random {
-    fn next(&mut self) -> u32 {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 32) as u32
-    }
-
-    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.next() as usize % items.len()]
-    }
-
-    fn recent(&mut self, items: &[Value]) -> Value {
-        self.pick(&items[items.len().saturating_sub(4)..])
-    }
-
-    fn word(&mut self) -> u32 {
-        if self.next().is_multiple_of(3) { self.next() } else { self.pick(&EDGES) }
-    }
+fn word(random: &mut Rng) -> u32 {
+    if random.u32(..3) == 0 { random.u32(..) } else { random.choice(EDGES).unwrap() }
 }
 
 /// A block that reads three words, and stores the result of each of `ops` that it draws.
-fn program(random: &mut Random, ops: &[Op], denormals32: Denormals) -> Program {
+fn program(random: &mut Rng, ops: &[Op], denormals32: Denormals) -> Program {
     let mut b = Builder::new(Interface { denormals32, ..test_interface() }, 0);
     let mut words: Vec<Value> =
         (0..3).map(|at| b.typed(Op::LoadConstant(Memory::new(2), Align::Word), Type::I32, (0, at))).collect();
     let mut masks = vec![b.op(Op::ULt, (words[0], words[1])), b.op(Op::SLt, (words[2], 0))];
     for at in 0..12 {
-        let op = random.pick(ops);
-        let on_masks = matches!(op, Op::And | Op::Or | Op::Xor | Op::Not) && random.next().is_multiple_of(3);
-        let count = |random: &mut Random| random.pick(&[0, 2, 4, 8, 8, 16, 16]);
+        let op = *random.choice(ops).unwrap();
+        let on_masks = matches!(op, Op::And | Op::Or | Op::Xor | Op::Not) && random.u32(..3) == 0;
+        let count = |random: &mut Rng| random.choice([0, 2, 4, 8, 8, 16, 16]).unwrap();
         let args: Vec<Value> = (0..op.signature().operands.len())
             .map(|position| match (op, position) {
-                _ if on_masks => random.recent(&masks),
-                (Op::Select, 0) => random.recent(&masks),
-                (Op::Shl | Op::UShr | Op::SShr, 1) => b.literal(random.pick(&[2, 8, 16, 24, 31])),
+                _ if on_masks => recent(random, &masks),
+                (Op::Select, 0) => recent(random, &masks),
+                (Op::Shl | Op::UShr | Op::SShr, 1) => b.literal(random.choice([2, 8, 16, 24, 31]).unwrap()),
                 (Op::UBfe | Op::SBfe, 1..) | (Op::BitInsert, 2..) => b.literal(count(random)),
-                (Op::UDiv | Op::URem, 1) => b.literal(random.word().max(1)),
-                (_, 1..) if random.next().is_multiple_of(2) => b.literal(random.word()),
-                _ => random.recent(&words),
+                (Op::UDiv | Op::URem, 1) => b.literal(word(random).max(1)),
+                (_, 1..) if random.u32(..2) == 0 => b.literal(word(random)),
+                _ => recent(random, &words),
             })
             .collect();
         let ty = b.result_type(op, &args);
@@ -116,18 +105,18 @@ pub(super) fn run(program: &Program, inputs: [u32; 3], flushes: bool) -> Vec<u64
 }
 
 fn compare(ops: &[Op], mode: Denormals, device_flushes: bool, pass: impl Fn(Program) -> Program) {
-    let mut random = Random(1);
+    let random = &mut Rng::with_seed(1);
     // Which NaN comes out is up to the device.
     let has_floats = ops.contains(&Op::FMul);
     let plain = |bits: u64| if has_floats && f32::from_bits(bits as u32).is_nan() { !0 } else { bits };
     let results =
         |program: &Program, inputs, flushes| run(program, inputs, flushes).into_iter().map(plain).collect::<Vec<_>>();
     for _ in 0..1500 {
-        let before = program(&mut random, ops, mode);
+        let before = program(random, ops, mode);
         let after = pass(before.clone());
         verify(&after).unwrap();
         for _ in 0..8 {
-            let inputs = [random.word(), random.word(), random.word()];
+            let inputs = [word(random), word(random), word(random)];
             let expected = results(&before, inputs, mode == Denormals::Flush);
             assert_eq!(results(&after, inputs, device_flushes), expected, "{inputs:#x?}\n{before}\n{after}");
         }
@@ -159,8 +148,10 @@ fn float_rules_keep_results_in_both_denormal_modes() {
 fn lowered_arithmetic_keeps_results() {
     let target = Target { fused_fma: false, ..Target::default() };
     let ops = [FMul, Fma, FMulLegacy, TruncToHalf, RoundToHalf, FAdd];
-    compare(&ops, Denormals::Preserve, false, |program| lower::lower(&program, &target, true));
-    compare(&[FToUSat, FToSSat], Denormals::Preserve, false, |program| lower::lower(&program, &target, true));
+    compare(&ops, Denormals::Preserve, false, |program| lower::lower(&program, &target, &Default::default(), true));
+    compare(&[FToUSat, FToSSat], Denormals::Preserve, false, |program| {
+        lower::lower(&program, &target, &Default::default(), true)
+    });
 }
 
 #[test]
@@ -174,10 +165,10 @@ fn either_denormal_mode_is_kept_on_a_device_with_the_other() {
 /// On constants the builder folds the lowered form. An addend that cancels the product shows all of its low half.
 #[test]
 fn an_emulated_fma_of_doubles_rounds_once() {
-    let (mut random, target) = (Random(2), Target { fused_fma: false, ..Target::default() });
+    let (random, target) = (&mut Rng::with_seed(2), Target { fused_fma: false, ..Target::default() });
     for _ in 0..2000 {
-        let [x, y, other] = [(); 3].map(|()| f64::from_bits(u64::from(random.word()) << 32 | u64::from(random.word())));
-        for z in [other, -(x * y), x * y * 2f64.powi(random.next() as i32 % 60)] {
+        let [x, y, other] = [(); 3].map(|()| f64::from_bits(u64::from(word(random)) << 32 | u64::from(word(random))));
+        for z in [other, -(x * y), x * y * 2f64.powi(random.i32(-59..60))] {
             let mut b = Builder::new(test_interface(), 0);
             let args = [x, y, z].map(|term| b.bits(Type::F64, term.to_bits()));
             let result = lower::fma::fused(&mut b, &target, args);

@@ -9,13 +9,13 @@ use super::graph::{Destination, EdgeId, Graph, Kind, NodeId};
 use super::tree::Tree;
 use super::{Flag, Statement, Structure, Test};
 
-pub(super) struct Layout {
+pub(super) struct Nesting {
     pub structure: Structure,
     /// How many constructs are open around each node.
     pub depths: Vec<u32>,
 }
 
-impl Layout {
+impl Nesting {
     pub fn deepest(&self) -> u32 {
         self.depths.iter().copied().max().unwrap_or(0)
     }
@@ -79,7 +79,7 @@ struct Writer<'a> {
     reachable: bool,
 }
 
-pub(super) fn lay_out(graph: &Graph, tree: &Tree, blocks: usize) -> Layout {
+pub(super) fn lay_out(graph: &Graph, tree: &Tree, blocks: usize) -> Nesting {
     let mut writer = Writer {
         graph,
         tree,
@@ -113,7 +113,7 @@ pub(super) fn lay_out(graph: &Graph, tree: &Tree, blocks: usize) -> Layout {
     }
     let Writer { mut statements, indirect, depths, .. } = writer;
     let flags = keep_tested_flags(&mut statements, graph.nodes.len() * PURPOSES);
-    Layout { structure: Structure { statements, flags, indirect }, depths }
+    Nesting { structure: Structure { statements, flags, indirect }, depths }
 }
 
 impl Writer<'_> {

@@ -27,11 +27,11 @@ const MAX_DEPTH: u32 = 1000;
 const RUN_DEPTH: u32 = 32;
 
 /// The successor that ends the program.
-pub(super) const END: u32 = u32::MAX;
+pub const END: u32 = u32::MAX;
 
 /// What the structuriser needs to know of a block.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Outline {
+pub struct Outline {
     pub exit: Exit,
     /// About how much code it holds. Light exits from a loop stay inside it.
     pub weight: u32,
@@ -39,17 +39,17 @@ pub(super) struct Outline {
 
 /// Where a block goes: to other blocks, or to [`END`].
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Exit {
+pub enum Exit {
     Jump(u32),
     /// To the first if its condition holds.
     Branch([u32; 2]),
 }
 
 /// A Boolean variable that steers control. It is set before it is tested.
-pub(super) type Flag = u32;
+pub type Flag = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Statement {
+pub enum Statement {
     /// The instructions of a block.
     Block(u32),
     /// Hands the arguments of one of a block's edges to its target's phis.
@@ -73,7 +73,7 @@ pub(super) enum Statement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Test {
+pub enum Test {
     /// The condition of a block's branch.
     Branch(u32),
     Flag(Flag),
@@ -81,7 +81,7 @@ pub(super) enum Test {
 
 /// A structured program. Every statement but a closing one can be reached.
 #[derive(Debug)]
-pub(super) struct Structure {
+pub struct Structure {
     pub statements: Vec<Statement>,
     /// How many flags there are. With none, blocks dominate each other as they did in the graph.
     pub flags: u32,
@@ -91,7 +91,7 @@ pub(super) struct Structure {
 }
 
 /// Structures the blocks that `entry` reaches.
-pub(super) fn structure(blocks: &[Outline], entry: u32) -> Result<Structure> {
+pub fn structure(blocks: &[Outline], entry: u32) -> Result<Structure> {
     if let Exit::Jump(END) = blocks[entry as usize].exit {
         let statements = vec![Statement::Block(entry)];
         return Ok(Structure { statements, flags: 0, indirect: vec![false; blocks.len()] });

@@ -21,7 +21,7 @@ enum Wish {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Place {
+pub(super) struct Position {
     parent: NodeId,
     /// It is written at the one edge that leads to it.
     pub is_arm: bool,
@@ -35,7 +35,7 @@ pub(super) struct Place {
 }
 
 pub(super) struct Tree {
-    pub places: Vec<Place>,
+    pub places: Vec<Position>,
 }
 
 impl Tree {
@@ -67,7 +67,7 @@ impl Tree {
 
     /// A tree that nests less. `depths` tells how deep each node lies in this one.
     pub fn flattened(&self, graph: &Graph, depths: &[u32]) -> Self {
-        let starts_run = |(place, depth): (&Place, &u32)| depth / RUN_DEPTH > depths[place.parent] / RUN_DEPTH;
+        let starts_run = |(place, depth): (&Position, &u32)| depth / RUN_DEPTH > depths[place.parent] / RUN_DEPTH;
         let wish = |node| if starts_run(node) { Wish::Outermost } else { Wish::None };
         Self::new(graph, &self.places.iter().zip(depths).map(wish).collect::<Vec<_>>())
     }
@@ -79,7 +79,7 @@ impl Tree {
 
     fn new(graph: &Graph, wishes: &[Wish]) -> Self {
         let root = graph.order[0];
-        let mut places = vec![Place::default(); graph.nodes.len()];
+        let mut places = vec![Position::default(); graph.nodes.len()];
         let mut ancestors = Ancestors::new(graph.nodes.len(), root);
         places[root].parent = root;
         for &node in &graph.order {
@@ -111,7 +111,7 @@ impl Tree {
         }
         for &node in graph.order[1..].iter().rev() {
             places[node].weight = places[node].weight.saturating_add(graph.nodes[node].weight);
-            let Place { parent, weight, .. } = places[node];
+            let Position { parent, weight, .. } = places[node];
             places[parent].weight = places[parent].weight.saturating_add(weight);
         }
         Self { places }

@@ -1,5 +1,6 @@
+use fastrand::Rng;
+
 use super::*;
-use crate::back::tests::Random;
 
 fn outlines(graph: &[&[u32]]) -> Vec<Outline> {
     let exit = |targets: &[u32]| match *targets {
@@ -51,14 +52,14 @@ fn flags_appear_only_for_long_jumps_and_side_entries() {
 }
 
 /// The blocks and edges that a run visits, each branch being decided by `random`.
-fn walk_graph(blocks: &[Outline], mut random: Random, limit: usize) -> Vec<Statement> {
+fn walk_graph(blocks: &[Outline], mut random: Rng, limit: usize) -> Vec<Statement> {
     let (mut trace, mut from) = (Vec::new(), 0);
     while trace.len() < limit {
         trace.push(Statement::Block(from));
         let (slot, to) = match blocks[from as usize].exit {
             Exit::Jump(to) => (0, to),
             Exit::Branch(targets) => {
-                let slot = random.below(2);
+                let slot = random.u32(..2);
                 (slot as u8, targets[slot as usize])
             }
         };
@@ -94,7 +95,7 @@ fn partners(statements: &[Statement]) -> (Vec<usize>, usize) {
     (partners, deepest)
 }
 
-fn walk_structure(structure: &Structure, mut random: Random, limit: usize) -> Vec<Statement> {
+fn walk_structure(structure: &Structure, mut random: Rng, limit: usize) -> Vec<Statement> {
     let partners = partners(&structure.statements).0;
     let mut flags = vec![None; structure.flags as usize];
     let (mut trace, mut at, mut tested_flag) = (Vec::new(), 0, false);
@@ -109,7 +110,7 @@ fn walk_structure(structure: &Structure, mut random: Random, limit: usize) -> Ve
                 trace.push(statement);
             }
             Statement::Set(flag, value) => flags[flag as usize] = Some(value),
-            Statement::If(Test::Branch(_), when) if (random.below(2) == 0) != when => at = partners[at],
+            Statement::If(Test::Branch(_), when) if (random.u32(..2) == 0) != when => at = partners[at],
             Statement::If(Test::Flag(flag), when) => {
                 tested_flag = true;
                 if flags[flag as usize].unwrap() != when {
@@ -135,26 +136,26 @@ fn check(blocks: &[Outline], runs: u64, limit: usize) -> Structure {
         }
     }
     for seed in 0..runs {
-        let expected = walk_graph(blocks, Random(seed), limit);
-        assert_eq!(walk_structure(&structure, Random(seed), limit), expected, "{blocks:?}");
+        let expected = walk_graph(blocks, Rng::with_seed(seed), limit);
+        assert_eq!(walk_structure(&structure, Rng::with_seed(seed), limit), expected, "{blocks:?}");
     }
     structure
 }
 
 #[test]
 fn random_graphs_run_as_a_direct_walk_does() {
-    let mut random = Random(1);
+    let mut random = Rng::with_seed(1);
     for _ in 0..3000 {
-        let count = 1 + random.below(24);
-        let wildness = 1 + random.below(8);
+        let count = 1 + random.u32(..24);
+        let wildness = 1 + random.u32(..8);
         let block = |block: u32| {
             let mut target = || {
-                let to = if random.below(wildness) == 0 { random.below(count) } else { block + 1 + random.below(3) };
+                let to = if random.u32(..wildness) == 0 { random.u32(..count) } else { block + 1 + random.u32(..3) };
                 if to < count { to } else { END }
             };
             let targets = [target(), target()];
-            let exit = if random.below(4) == 0 { Exit::Jump(targets[0]) } else { Exit::Branch(targets) };
-            Outline { exit, weight: random.below(20) }
+            let exit = if random.u32(..4) == 0 { Exit::Jump(targets[0]) } else { Exit::Branch(targets) };
+            Outline { exit, weight: random.u32(..20) }
         };
         check(&(0..count).map(block).collect::<Vec<_>>(), 6, 100);
     }

@@ -1,0 +1,30 @@
+//! The one limit on the size of a program, which bounds a translation's time and memory for every guest.
+//!
+//! Whoever makes IR in a loop calls [`Program::check_budget`] in it. [`rebuild`](super::rebuild) stops copying by
+//! itself, and the driver of the passes then refuses what it left.
+
+use super::Program;
+use crate::error::{Error, Result};
+
+/// The most instructions, phis, constants and blocks in a program, at any point of its translation.
+pub const MAX_OPERATIONS: usize = 1 << 21;
+
+/// A block takes about as much memory as this many instructions.
+const BLOCK_COST: usize = 4;
+
+impl Program {
+    #[inline]
+    pub fn is_over_budget(&self) -> bool {
+        self.value_count() + BLOCK_COST * self.blocks.len() > MAX_OPERATIONS
+    }
+
+    #[inline]
+    pub fn check_budget(&self) -> Result<()> {
+        if self.is_over_budget() { Err(over_budget()) } else { Ok(()) }
+    }
+}
+
+#[cold]
+fn over_budget() -> Error {
+    Error::too_large("scalar operations", MAX_OPERATIONS)
+}

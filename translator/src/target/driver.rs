@@ -1,0 +1,100 @@
+//! What particular drivers do, where Vulkan leaves that open or they depart from it.
+
+use ash::vk::{DriverId, ShaderStageFlags as Stages};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Driver {
+    /// None in particular, but one that orders -0 before +0 in a minimum or maximum, as desktop GPUs do.
+    Generic,
+    /// One of which nothing is known but that it keeps Vulkan's rules.
+    Unknown,
+    /// RADV, or one of AMD's own.
+    Amd,
+    /// NVIDIA's own.
+    Nvidia,
+    /// Lavapipe from Mesa 22.
+    Lavapipe22,
+    /// Lavapipe from Mesa 26.
+    Lavapipe26,
+    /// Any other lavapipe, which may have the faults of both.
+    OtherLavapipe,
+}
+
+pub(crate) struct Quirks {
+    /// Helper pixels can load from storage buffers, as Vulkan says. Older lavapipes give them zeros.
+    pub helpers_can_load: bool,
+    /// An invocation that has left a loop keeps its values while others go on, as Vulkan says. Older lavapipes keep
+    /// only those that a phi merges.
+    pub loops_keep_values: bool,
+    /// Adding the constant +0 turns -0 into +0, as Vulkan says. Older lavapipes skip the sum.
+    pub adds_zero: bool,
+    /// A memory barrier wider than a subgroup waits for the workgroup, and subgroups that meet more of them are dropped.
+    pub fences_wait: bool,
+    /// A subgroup's invocations always run together, so they need not wait for one another.
+    pub lockstep_subgroups: bool,
+    /// Four words that are not known to be aligned cost four accesses, so a test for alignment pays.
+    pub splits_unaligned_accesses: bool,
+    /// A minimum or maximum takes -0 to be less than +0.
+    pub orders_zeros: bool,
+    /// The stages whose 32-bit arithmetic and comparisons flush denormals when no execution mode says.
+    pub flushing_stages: Stages,
+    /// The stages in which they keep them.
+    pub preserving_stages: Stages,
+}
+
+const UNKNOWN: Quirks = Quirks {
+    helpers_can_load: true,
+    loops_keep_values: true,
+    adds_zero: true,
+    fences_wait: false,
+    lockstep_subgroups: false,
+    splits_unaligned_accesses: false,
+    orders_zeros: false,
+    flushing_stages: Stages::empty(),
+    preserving_stages: Stages::empty(),
+};
+
+const GENERIC: Quirks = Quirks { orders_zeros: true, ..UNKNOWN };
+
+const NVIDIA: Quirks = Quirks { splits_unaligned_accesses: true, flushing_stages: Stages::ALL, ..GENERIC };
+
+/// Version 26 takes a subgroup's barrier for the workgroup's, and drops the subgroups that meet more of them.
+const LAVAPIPE: Quirks = Quirks { lockstep_subgroups: true, ..UNKNOWN };
+
+const OLD_LAVAPIPE: Quirks =
+    Quirks { helpers_can_load: false, loops_keep_values: false, adds_zero: false, fences_wait: true, ..LAVAPIPE };
+
+const LAVAPIPE_22: Quirks = Quirks {
+    flushing_stages: Stages::from_raw(Stages::VERTEX.as_raw() | Stages::FRAGMENT.as_raw()),
+    preserving_stages: Stages::COMPUTE,
+    ..OLD_LAVAPIPE
+};
+
+const LAVAPIPE_26: Quirks = Quirks { flushing_stages: Stages::ALL, ..LAVAPIPE };
+
+impl Driver {
+    pub(super) fn identify(id: DriverId, info: &str) -> Self {
+        match id {
+            DriverId::NVIDIA_PROPRIETARY => Self::Nvidia,
+            DriverId::MESA_RADV | DriverId::AMD_PROPRIETARY | DriverId::AMD_OPEN_SOURCE => Self::Amd,
+            // Lavapipe 22 gives its version number as 0.0.1, so only the text tells.
+            DriverId::MESA_LLVMPIPE if info.starts_with("Mesa 22.") => Self::Lavapipe22,
+            DriverId::MESA_LLVMPIPE if info.starts_with("Mesa 26.") => Self::Lavapipe26,
+            DriverId::MESA_LLVMPIPE => Self::OtherLavapipe,
+            _ => Self::Unknown,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn quirks(self) -> &'static Quirks {
+        match self {
+            Self::Generic | Self::Amd => &GENERIC,
+            Self::Unknown => &UNKNOWN,
+            Self::Nvidia => &NVIDIA,
+            Self::Lavapipe22 => &LAVAPIPE_22,
+            Self::Lavapipe26 => &LAVAPIPE_26,
+            Self::OtherLavapipe => &OLD_LAVAPIPE,
+        }
+    }
+}
