@@ -57,6 +57,7 @@
 mod back;
 mod error;
 mod front;
+mod guest;
 mod ir;
 pub mod layer;
 mod passes;

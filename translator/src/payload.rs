@@ -9,11 +9,9 @@ mod stub;
 use rspirv::spirv::{MAGIC_NUMBER, Op};
 
 pub(crate) use self::stub::{Interface, Locations};
-use crate::Stage;
 use crate::error::{Error, Result};
-
-/// Raised whenever the header or a front end's body changes its meaning.
-const VERSION: u16 = 1;
+use crate::guest::Guest;
+use crate::{Resource, Stage};
 
 /// `OpSourceExtension "vkguest payload"`.
 const MARKER: [u32; 5] = [
@@ -38,17 +36,6 @@ const GROUPS_PER_STRING: usize = 4095;
 
 const STAGES: [Stage; 6] = [Stage::Compute, Stage::Vertex, Stage::Pixel, Stage::Geometry, Stage::Hull, Stage::Domain];
 
-/// The guest whose front end reads a payload's body.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Guest {
-    Gcn = 1,
-    Direct3d = 2,
-}
-
-impl Guest {
-    const ALL: &[Self] = &[Self::Gcn, Self::Direct3d];
-}
-
 /// Identifies a payload by its content. It prints as 32 hexadecimal digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PayloadHash(pub(crate) [u8; 16]);
@@ -69,7 +56,9 @@ impl std::fmt::Display for PayloadHash {
 /// A payload, taken out of its SPIR-V wrapper and checked for damage.
 #[derive(Clone, Debug)]
 pub struct Payload {
-    pub(crate) guest: Guest,
+    pub(crate) guest: &'static Guest,
+    /// The version of the body. Each guest counts its own.
+    pub(crate) version: u16,
     stage: Stage,
     hash: PayloadHash,
     pub(crate) body: Vec<u8>,
@@ -89,7 +78,8 @@ impl Payload {
         let [v0, v1, guest, stage, l0, l1, l2, l3, hash @ ..] = header;
 
         let version = u16::from_le_bytes([v0, v1]);
-        if version != VERSION {
+        let guest = Guest::numbered(guest).ok_or_else(|| Error::unsupported(format_args!("guest number {guest}")))?;
+        if !(1..=guest.version).contains(&version) {
             return Err(Error::unsupported(format_args!("payload format version {version}")));
         }
         let length = u32::from_le_bytes([l0, l1, l2, l3]) as usize;
@@ -103,13 +93,9 @@ impl Payload {
             return Err(damaged("its checksum does not match"));
         }
 
-        let guest = Guest::ALL
-            .iter()
-            .find(|known| **known as u8 == guest)
-            .ok_or_else(|| Error::unsupported(format_args!("guest number {guest}")))?;
         let stage =
             STAGES.get(usize::from(stage)).ok_or_else(|| Error::unsupported(format_args!("stage number {stage}")))?;
-        Ok(Self { guest: *guest, stage: *stage, hash, body: data })
+        Ok(Self { guest, version, stage: *stage, hash, body: data })
     }
 
     /// The stage that it was packed for.
@@ -122,6 +108,11 @@ impl Payload {
         self.hash
     }
 
+    /// The bindings that the pipeline layout must have, so that a stored payload can get its pipeline at start-up.
+    pub fn resources(&self) -> Result<Vec<Resource>> {
+        (self.guest.resources)(self)
+    }
+
     /// The size in bytes of the guest's code and of what was packed with it.
     pub fn size(&self) -> usize {
         self.body.len()
@@ -129,15 +120,15 @@ impl Payload {
 
     /// Wraps a front end's `body` in a SPIR-V module that has no inputs or outputs.
     #[cfg(test)]
-    pub(crate) fn wrap(guest: Guest, stage: Stage, body: &[u8]) -> Vec<u32> {
+    pub(crate) fn wrap(guest: &Guest, stage: Stage, body: &[u8]) -> Vec<u32> {
         Self::wrap_with_interface(guest, stage, &Interface::default(), body)
     }
 
     /// Wraps a front end's `body` in a SPIR-V module that fits the pipeline as the shader would.
-    pub(crate) fn wrap_with_interface(guest: Guest, stage: Stage, interface: &Interface, body: &[u8]) -> Vec<u32> {
+    pub(crate) fn wrap_with_interface(guest: &Guest, stage: Stage, interface: &Interface, body: &[u8]) -> Vec<u32> {
         let mut data = Vec::with_capacity(HEADER_BYTES + body.len() + GROUP_BYTES);
-        data.extend(VERSION.to_le_bytes());
-        data.extend([guest as u8, stage as u8]);
+        data.extend(guest.version.to_le_bytes());
+        data.extend([guest.number, stage as u8]);
         data.extend((body.len() as u32).to_le_bytes());
         data.extend(PayloadHash::of(&data, body).0);
         data.extend_from_slice(body);

@@ -13,6 +13,9 @@ pub struct Resource {
     pub binding: u32,
     /// The number of descriptors: above 1 where the shader picks one at run time.
     pub count: u32,
+    /// Whether the shader's array is sized at run time. The layout may then have any number of descriptors, and
+    /// `count` is a suggestion.
+    pub unbounded: bool,
     /// What to bind.
     pub kind: ResourceKind,
     /// What the shader may do with it.
@@ -29,6 +32,10 @@ pub enum ResourceKind {
     MemoryMap,
     /// A storage buffer of 64 KiB that stands for GCN's global data share.
     Gds,
+    /// A storage buffer that holds [`Bindings::slot_maps`](crate::gcn::Bindings::slot_maps).
+    SlotMaps,
+    /// A storage buffer that holds zeros when the draw or dispatch starts. Its descriptor gives the size.
+    Workspace,
     /// A guest buffer, bound as a uniform buffer.
     UniformBuffer,
     /// A guest buffer, bound as a storage buffer.
@@ -57,7 +64,9 @@ impl ResourceKind {
     pub fn descriptor_type(self) -> vk::DescriptorType {
         match self {
             Self::DrawData | Self::UniformBuffer => vk::DescriptorType::UNIFORM_BUFFER,
-            Self::MemoryMap | Self::Gds | Self::StorageBuffer => vk::DescriptorType::STORAGE_BUFFER,
+            Self::MemoryMap | Self::Gds | Self::SlotMaps | Self::Workspace | Self::StorageBuffer => {
+                vk::DescriptorType::STORAGE_BUFFER
+            }
             Self::SampledImage { dim: ImageDim::Buffer, .. } => vk::DescriptorType::UNIFORM_TEXEL_BUFFER,
             Self::SampledImage { .. } => vk::DescriptorType::SAMPLED_IMAGE,
             Self::StorageImage { dim: ImageDim::Buffer } => vk::DescriptorType::STORAGE_TEXEL_BUFFER,
@@ -74,6 +83,14 @@ pub struct Access {
     pub read: bool,
     /// The shader may write it.
     pub write: bool,
+}
+
+impl Access {
+    pub(crate) const READ: Self = Self { read: true, write: false };
+
+    pub(crate) fn union(self, other: Self) -> Self {
+        Self { read: self.read || other.read, write: self.write || other.write }
+    }
 }
 
 /// The shape of an image view.

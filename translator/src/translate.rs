@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::ir::{MemoryDecl, Program};
-use crate::payload::Guest;
-use crate::{Payload, Target, back, d3d, gcn, passes};
+use crate::{Payload, Target, back, passes};
 
 /// Choices that change the output but not what it computes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -88,10 +87,7 @@ pub fn translate(payload: &Payload, target: &Target, options: &Options) -> Resul
 /// Translates a payload to GLSL, for people to read and edit. `glslangValidator -V` compiles it to a module
 /// that can stand in for the one from [`translate`].
 pub fn translate_to_glsl(payload: &Payload, target: &Target, options: &Options) -> Result<String> {
-    let labels = match payload.guest {
-        Guest::Gcn => gcn::labels(&payload.body, payload.stage())?,
-        Guest::Direct3d => Vec::new(),
-    };
+    let labels = (payload.guest.labels)(payload)?;
     let target = &Target { names_quirks: true, ..target.clone() };
     back::glsl::emit(&compile(payload, target, options)?.0, target, &labels)
 }
@@ -104,20 +100,14 @@ pub fn translate_to_ir(payload: &Payload, target: &Target, options: &Options) ->
 
 /// The guest code in a payload, as assembly text.
 pub fn disassemble(payload: &Payload) -> Result<String> {
-    match payload.guest {
-        Guest::Gcn => gcn::disassemble(&payload.body),
-        Guest::Direct3d => d3d::disassemble(payload),
-    }
+    (payload.guest.disassemble)(payload)
 }
 
 fn compile(payload: &Payload, target: &Target, options: &Options) -> Result<(Program, passes::Choice)> {
     if !target.subgroup_size.is_power_of_two() {
         return Err(Error::invalid(format!("the subgroup size, {}, is not a power of two", target.subgroup_size)));
     }
-    let program = match payload.guest {
-        Guest::Gcn => gcn::lift(&payload.body, payload.stage(), target)?,
-        Guest::Direct3d => d3d::lift(payload, target)?,
-    };
+    let program = (payload.guest.lift)(payload, target)?;
     let named = passes::Choice::for_named_size(&program.interface, target)?;
     let (program, choice) = passes::run(program, target, options)?;
     check_shared_memory(&program, target)?;

@@ -42,7 +42,8 @@ pub struct Replay<'a> {
 
 /// What one descriptor must hold, in the guest's terms.
 enum Need {
-    DrawData(Vec<u32>),
+    /// A buffer of our own that holds these words.
+    Words(Vec<u32>),
     MemoryMap,
     Gds,
     Buffer(Range<u64>),
@@ -87,7 +88,7 @@ impl<'a> Replay<'a> {
                 Need::Buffer(range) | Need::Texels(range, _) => ranges.push(range.clone()),
                 Need::MemoryMap => ranges.extend(capture.memory.regions().iter().map(|region| region.range())),
                 Need::Image(image, _) => wanted.push(*image),
-                Need::DrawData(_) | Need::Gds | Need::Sampler(_) | Need::SamplerState(_) => {}
+                Need::Words(_) | Need::Gds | Need::Sampler(_) | Need::SamplerState(_) => {}
             }
         }
         if let Some(draw) = &capture.draw {
@@ -130,7 +131,7 @@ impl<'a> Replay<'a> {
         gds: &mut Option<Descriptor>,
     ) -> Result<Descriptor> {
         Ok(match need {
-            Need::DrawData(words) => job.buffer(bytemuck::cast_slice(words))?.whole(),
+            Need::Words(words) => job.buffer(bytemuck::cast_slice(words))?.whole(),
             Need::MemoryMap => self.memory.memory_map(job, &self.capture.memory)?.whole(),
             Need::Gds => match gds {
                 Some(shared) => *shared,
@@ -177,7 +178,9 @@ fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Resu
         });
         let need = |descriptor: &gcn::Descriptor| {
             Ok(match (kind, *descriptor) {
-                (ResourceKind::DrawData, _) => Need::DrawData(bindings.draw_data.clone()),
+                (ResourceKind::DrawData, _) => Need::Words(bindings.draw_data.clone()),
+                (ResourceKind::SlotMaps, _) => Need::Words(bindings.slot_maps.clone()),
+                (_, gcn::Descriptor::Zeros { size }) => Need::Words(vec![0; size.div_ceil(4) as usize]),
                 (ResourceKind::MemoryMap, _) => Need::MemoryMap,
                 (ResourceKind::Gds, _) => Need::Gds,
                 (ResourceKind::StorageBuffer, gcn::Descriptor::Buffer { address, size, .. }) => {

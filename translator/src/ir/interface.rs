@@ -27,6 +27,9 @@ pub struct Interface {
     pub images: Arena<Image, ImageDecl>,
     pub samplers: Arena<Sampler, SamplerDecl>,
     pub varyings: Arena<Varying, VaryingDecl>,
+    /// In a program with waves, the pairs of bindings that may share bytes where one of the two is written.
+    /// Any other two are apart. Device memory may overlap everything.
+    pub overlaps: Vec<[Binding; 2]>,
     /// The inputs that the stage before must write twice.
     pub needed_copies: Vec<crate::OutputCopy>,
 }
@@ -47,6 +50,7 @@ impl Interface {
             images: Arena::default(),
             samplers: Arena::default(),
             varyings: Arena::default(),
+            overlaps: Vec::new(),
             needed_copies: Vec::new(),
         }
     }

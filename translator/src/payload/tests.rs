@@ -2,6 +2,7 @@ use std::process::Command;
 
 use super::*;
 use crate::ErrorKind;
+use crate::guest::GCN;
 
 fn body(length: usize) -> Vec<u8> {
     (0..length).map(|index| (index * 167 + index / 256) as u8).collect()
@@ -12,8 +13,8 @@ fn bodies_of_any_length_come_back() {
     let full_string = GROUPS_PER_STRING * GROUP_BYTES - HEADER_BYTES;
     for length in (0..40).chain([full_string, full_string + 1, 3 * full_string]) {
         let stage = STAGES[length % STAGES.len()];
-        let payload = Payload::parse(&Payload::wrap(Guest::Gcn, stage, &body(length))).unwrap();
-        assert_eq!((payload.guest, payload.stage(), payload.body), (Guest::Gcn, stage, body(length)));
+        let payload = Payload::parse(&Payload::wrap(&GCN, stage, &body(length))).unwrap();
+        assert_eq!((payload.guest.number, payload.stage(), payload.body), (GCN.number, stage, body(length)));
     }
 }
 
@@ -22,7 +23,7 @@ fn every_stub_is_valid_for_vulkan_1_0() {
     let locations = Locations { float: 0b1001, uint: 0b10, sint: 0b100 };
     let interface = Interface { inputs: locations, outputs: locations, primitive: None, point_mode: true };
     for stage in STAGES {
-        let module = Payload::wrap_with_interface(Guest::Gcn, stage, &interface, &body(60_000));
+        let module = Payload::wrap_with_interface(&GCN, stage, &interface, &body(60_000));
         assert!(Payload::recognise(&module));
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytemuck::cast_slice(&module)).unwrap();
@@ -33,7 +34,7 @@ fn every_stub_is_valid_for_vulkan_1_0() {
 
 #[test]
 fn damage_never_changes_what_is_read() {
-    let module = Payload::wrap(Guest::Gcn, Stage::Compute, &body(48));
+    let module = Payload::wrap(&GCN, Stage::Compute, &body(48));
     let flipped = (0..module.len() * 32).map(|bit| {
         let mut module = module.clone();
         module[bit / 32] ^= 1 << (bit % 32);

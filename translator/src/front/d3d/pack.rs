@@ -6,7 +6,7 @@ use super::range::Range;
 use super::signature::{Signatures, SystemValue};
 use super::{Register, default_binding};
 use crate::error::{Error, Result};
-use crate::payload::Guest;
+use crate::guest::DIRECT3D;
 use crate::{Access, Payload, Resource, ResourceKind, Stage};
 
 /// Direct3D 12's limit on a descriptor heap, rounded up.
@@ -121,7 +121,7 @@ pub fn pack(container: &[u8], options: &PackOptions<'_>) -> Result<Packed> {
         signatures.input.iter().filter(|input| stage == Stage::Vertex && input.system == SystemValue::None);
     let attributes =
         attributes.map(|input| Attribute { semantic: input.name.into(), index: input.index, location: input.register });
-    let payload = Payload::wrap_with_interface(Guest::Direct3d, stage, &stub, &body);
+    let payload = Payload::wrap_with_interface(&DIRECT3D, stage, &stub, &body);
     Ok(Packed { payload, stage, resources, registers, attributes: attributes.collect() })
 }
 
@@ -138,7 +138,7 @@ fn resource_list(stage: Stage, ranges: &[Range], options: &PackOptions<'_>) -> R
         }
         let mut add = |register, kind, access| {
             let (set, binding) = (options.bindings)(stage, register);
-            list.push((register, Resource { set, binding, count, kind, access }));
+            list.push((register, Resource { set, binding, count, unbounded: false, kind, access }));
         };
         add(range.register, range.kind(), range.access);
         if let Some(counter) = range.counter_register() {

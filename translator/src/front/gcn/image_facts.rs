@@ -3,36 +3,33 @@
 //! Payloads hold these facts, so each is kept only where it changes the code: a sampled image can
 //! change its size, format and swizzle and still use the same pipeline.
 
-use serde::{Deserialize, Serialize};
-
 use super::descriptor::{Format, ImageDescriptor, NumberClass, SamplerDescriptor, SamplerLod};
 use super::isa::{Family, ImageFlags, Opcode};
+pub(crate) use super::stored::{ImageFacts, ImageView, SamplerFacts};
 use crate::{Access, ImageDim, ResourceKind};
 
 const IDENTITY: [u8; 4] = [4, 5, 6, 7];
 
-/// What shapes the declaration of an image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct ImageView {
-    pub dim: ImageDim,
-    pub class: NumberClass,
-    pub compare: bool,
-    /// The format of a storage image; others have none.
-    pub storage: Option<Format>,
+/// The way in which an instruction uses a T#.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ImageQuery {
+    pub opcode: Opcode,
+    pub da: bool,
+    /// Whether the shader also stores to this image, so that a load must see those stores.
+    pub written: bool,
+    /// What all the S#s that the instruction may use need of it.
+    pub samplers: SamplerNeeds,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct ImageFacts {
-    view: ImageView,
-    access: Access,
-    /// How many views of one level each stand for the image; 0 if one view is enough.
-    level_views: u8,
-    /// If the view shows bits and not numbers, the size of a texel; else 0.
-    pub raw_bytes: u8,
-    /// The part of DST_SEL that the view does not apply: 0, 1, or 4 plus the host's channel.
-    pub swizzle: [u8; 4],
-    /// Whether a gather has levels to choose from.
-    pub gathers_levels: bool,
+/// What a sampler needs of the view that it samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct SamplerNeeds;
+
+impl SamplerNeeds {
+    /// What serves both samplers.
+    pub fn join(self, _other: Self) -> Self {
+        self
+    }
 }
 
 fn gathers_any_level(opcode: Opcode) -> bool {
@@ -57,9 +54,8 @@ fn view_dim(dim: ImageDim, da: bool, addresses_texels: bool) -> ImageDim {
 
 impl ImageFacts {
     /// The facts for one instruction, or `None` if `t` describes no image: it then reads zeros and writes nothing.
-    ///
-    /// `written` says that the shader also stores through this T#, so that a load must see those stores.
-    pub fn of(t: ImageDescriptor, opcode: Opcode, da: bool, written: bool) -> Option<Self> {
+    pub fn of(t: ImageDescriptor, query: ImageQuery) -> Option<Self> {
+        let ImageQuery { opcode, da, written, .. } = query;
         let (family, flags) = (opcode.family(), opcode.image_flags());
         let (loads, atomic) = (matches!(family, Family::ImageLoad(_)), matches!(family, Family::Atomic(_)));
         let writes = atomic || matches!(family, Family::ImageStore(_));
@@ -140,16 +136,9 @@ impl ImageFacts {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct SamplerFacts {
-    compare: bool,
-    pub unnormalized: bool,
-    /// For a gather or a clamped sample, where the shader may have to find the level by itself.
-    pub lod: SamplerLod,
-}
-
 impl SamplerFacts {
-    pub fn of(s: SamplerDescriptor, opcode: Opcode) -> Self {
+    /// `border_colour` is the entry of the guest's table that `s` names, or zeros if it names none.
+    pub fn of(s: SamplerDescriptor, _border_colour: [u32; 4], opcode: Opcode) -> Self {
         Self {
             compare: opcode.image_flags().has(ImageFlags::COMPARE),
             unnormalized: s.is_unnormalized(),
@@ -159,6 +148,15 @@ impl SamplerFacts {
                 SamplerLod::default()
             },
         }
+    }
+
+    pub fn needs(self) -> SamplerNeeds {
+        SamplerNeeds
+    }
+
+    /// The S# that the application must make its sampler from.
+    pub fn bound_descriptor(self, s: SamplerDescriptor) -> SamplerDescriptor {
+        s
     }
 
     pub fn kind(self) -> ResourceKind {

@@ -2,15 +2,15 @@
 
 use std::fmt::Write;
 
-use super::body::Body;
 use super::isa::decode;
+use super::stored::Body;
 use crate::error::{Error, Result};
 
 /// Lists each instruction once, in the order of the addresses, with its offset and its words.
-pub(crate) fn disassemble(body: &[u8]) -> Result<String> {
-    let mut body = Body::parse(body)?;
-    body.blocks.sort_by_key(|block| block.place);
-    body.blocks.dedup_by_key(|block| block.place);
+pub(crate) fn disassemble(payload: &crate::Payload) -> Result<String> {
+    let mut body = Body::of(payload)?;
+    body.blocks.sort_by_key(|block| block.address);
+    body.blocks.dedup_by_key(|block| block.address);
     let mut text = String::new();
     list(&body, &mut text).map_err(Error::internal)?;
     Ok(text)
@@ -19,7 +19,7 @@ pub(crate) fn disassemble(body: &[u8]) -> Result<String> {
 fn list(body: &Body<'_>, text: &mut String) -> std::fmt::Result {
     let (words, mut routine) = (body.words(), 0);
     for block in &body.blocks {
-        if std::mem::replace(&mut routine, block.place.routine) != routine {
+        if std::mem::replace(&mut routine, block.address.routine) != routine {
             writeln!(text, "\n; subroutine {routine}")?;
         }
         let (code, mut done) = (block.code(&words), 0);
@@ -28,7 +28,7 @@ fn list(body: &Body<'_>, text: &mut String) -> std::fmt::Result {
                 Ok(instruction) => (instruction.to_string(), instruction.words().len()),
                 Err(error) => (format!("; {error}"), code.len() - done),
             };
-            write!(text, "{line:<63} ; {}:", block.place.after(done).bytes())?;
+            write!(text, "{line:<63} ; {}:", block.address.after(done).bytes())?;
             code[done..done + length].iter().try_for_each(|word| write!(text, " {word:08x}"))?;
             writeln!(text)?;
             done += length;

@@ -1,6 +1,5 @@
 //! AMD GCN gfx7 (Sea Islands), the GPU of the PlayStation 4.
 
-mod body;
 mod descriptor;
 mod draw;
 mod file;
@@ -14,9 +13,11 @@ mod pack;
 mod plan;
 mod registers;
 mod scalar;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod track;
+mod workspace;
 
 pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor, TexelBlock};
 pub use file::{ShaderFile, VertexInput};
@@ -26,3 +27,8 @@ pub(crate) use listing::disassemble;
 pub use memory_map::{MappedRange, memory_map};
 pub use pack::{Bindings, Descriptor, GuestMemory, PackOptions, Packed, Shader, pack};
 pub use registers::Registers;
+pub(crate) use stored::VERSION;
+
+pub(crate) fn resources(payload: &crate::Payload) -> crate::error::Result<Vec<crate::Resource>> {
+    Ok(stored::Body::of(payload)?.resources())
+}

@@ -2,17 +2,21 @@
 
 use std::ops::Range;
 
-use super::body::{Body, MAX_BINDINGS};
 use super::descriptor::NumberClass;
 use super::plan::Plan;
-use super::track::{Entry, Touched, Tracked, track};
+use super::stored::{Body, MAX_BINDINGS};
+use super::track::{Touched, Tracked, track};
 use super::{BufferDescriptor, ImageDescriptor, Registers, SamplerDescriptor};
 use crate::error::{Error, Result};
-use crate::payload::{Guest, Interface};
+use crate::guest::GCN;
+use crate::payload::Interface;
 use crate::{Payload, Resource, Stage};
 
 /// Vulkan asks for no more than 256; a page leaves room for an application's own needs.
 const MAX_ALIGNMENT: u32 = 1 << 16;
+
+/// The shared memory that every desktop GPU has.
+const COMMON_SHARED_BYTES: u32 = 32 << 10;
 
 /// A shader as the guest has bound it.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +55,9 @@ pub struct PackOptions {
     /// [`Packed::bind`] will get. The payload is then not current once one of them moves to an address that is no such
     /// multiple, becomes empty, or gets a size that is no longer a multiple of 8 or 16.
     pub buffer_alignment: Option<u32>,
+    /// The device's `maxComputeSharedMemorySize`; by default 32 KiB. A shader with more LDS gets a
+    /// [workspace](crate::ResourceKind::Workspace), which it uses if the device turns out to need it.
+    pub shared_bytes: Option<u32>,
 }
 
 /// What to put in one descriptor.
@@ -59,6 +66,11 @@ pub struct PackOptions {
 pub enum Descriptor {
     /// Not guest memory: the resource's kind says what to bind.
     Host,
+    /// A buffer of the application's own, which holds zeros when the draw or dispatch starts.
+    Zeros {
+        /// Its least size in bytes.
+        size: u64,
+    },
     /// A range of guest memory. If `size` is 0, or nothing is mapped there, bind any buffer of zeros.
     Buffer {
         /// The start of the range: the V#'s base, rounded down to the alignment.
@@ -87,6 +99,8 @@ pub struct Bindings {
     pub descriptors: Vec<Descriptor>,
     /// The contents of the [`ResourceKind::DrawData`](crate::ResourceKind::DrawData) buffer.
     pub draw_data: Vec<u32>,
+    /// The contents of the [`ResourceKind::SlotMaps`](crate::ResourceKind::SlotMaps) buffer, if there is one.
+    pub slot_maps: Vec<u32>,
     /// Room to work in, which [`Packed::bind_into`] keeps from draw to draw.
     pub(super) words: Vec<u32>,
 }
@@ -173,16 +187,9 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
     if first_binding > u32::MAX - MAX_BINDINGS as u32 {
         return Err(Error::invalid(format!("the first binding, {first_binding}, leaves no room for the others")));
     }
-    let Tracked { blocks, sites, entries, touched, mut plan, dependencies } = track(shader, &registers, memory)?;
+    let Tracked { blocks, sites, entries, touched, mut plan, dependencies } =
+        track(shader, &registers, memory, options.shared_bytes.unwrap_or(COMMON_SHARED_BYTES))?;
 
-    let resource = |(binding, entry): (u32, &Entry)| Resource {
-        set,
-        binding,
-        count: entry.recipe.count(),
-        kind: entry.kind,
-        access: entry.access,
-    };
-    let resources = (first_binding..).zip(&entries).map(resource).collect();
     let mut bindings: Vec<_> = entries.iter().map(|entry| entry.recipe.binding(entry.kind, entry.access)).collect();
     plan.recipes = entries.into_iter().map(|entry| entry.recipe).collect();
     if let Some(alignment) = options.buffer_alignment {
@@ -191,8 +198,21 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
     }
     let (interface, draw_words) = (interface(stage, &registers, &touched), plan.draw_data.len() as u16);
     let (mask_pairs, code) = (touched.pairs, &plan.code);
-    let body = Body { registers, set, first_binding, bindings, draw_words, mask_pairs, code, blocks, sites };
-    let payload = Payload::wrap_with_interface(Guest::Gcn, stage, &interface, &body.to_bytes()?);
+    let body = Body {
+        registers,
+        set,
+        first_binding,
+        bindings,
+        overlaps: Vec::new(),
+        draw_words,
+        mask_pairs,
+        code,
+        blocks,
+        arms: Vec::new(),
+        sites,
+    };
+    let resources = body.resources();
+    let payload = Payload::wrap_with_interface(&GCN, stage, &interface, &body.to_bytes()?);
     let (registers, alignment) = (shader.registers.clone(), options.buffer_alignment.unwrap_or(MAX_ALIGNMENT));
     Ok(Packed { payload, resources, dependencies, stage, registers, alignment, plan })
 }

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::body::{Binding, BufferFacts, Extent};
 use super::descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
 use super::draw::{self, Slot, Step, address_of, gather, pointer};
-use super::image_facts::{ImageFacts, SamplerFacts};
+use super::image_facts::{ImageFacts, ImageQuery, SamplerFacts};
 use super::isa::Opcode;
+use super::stored::{Binding, BufferBinding, BufferFacts, Extent};
 use super::{Bindings, Descriptor, GuestMemory, Shader};
 use crate::{Access, ResourceKind};
 
@@ -29,6 +29,8 @@ pub(super) struct Plan {
     pub code_runs: Vec<CodeRun>,
     /// The slot of each word of the draw data.
     pub draw_data: Vec<Slot>,
+    /// The part of the draw data that holds register values.
+    pub state: Range<usize>,
     /// One for each binding.
     pub recipes: Vec<Recipe>,
 }
@@ -53,18 +55,10 @@ pub(super) enum Check {
     Sampler { descriptor: [Slot; 4], opcode: Opcode, facts: SamplerFacts },
 }
 
-/// The way in which an instruction uses a T#.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct ImageQuery {
-    pub opcode: Opcode,
-    pub da: bool,
-    pub written: bool,
-}
-
 impl ImageQuery {
     /// The facts, and whether the T# describes an FMASK.
     pub fn answer(self, descriptor: ImageDescriptor) -> (Option<ImageFacts>, bool) {
-        (ImageFacts::of(descriptor, self.opcode, self.da, self.written), descriptor.is_fmask())
+        (ImageFacts::of(descriptor, self), descriptor.is_fmask())
     }
 }
 
@@ -80,7 +74,7 @@ impl Check {
                 query.answer(ImageDescriptor(gather(words, descriptor))) == answer
             }
             Self::Sampler { descriptor, opcode, facts } => {
-                SamplerFacts::of(SamplerDescriptor(gather(words, descriptor)), opcode) == facts
+                SamplerFacts::of(SamplerDescriptor(gather(words, descriptor)), [0; 4], opcode) == facts
             }
         }
     }
@@ -101,25 +95,31 @@ pub(super) enum Recipe {
         descriptors: Vec<[Slot; 8]>,
         facts: ImageFacts,
     },
-    Samplers(Vec<[Slot; 4]>),
+    Samplers(Vec<[Slot; 4]>, SamplerFacts),
+    Zeros {
+        words: u32,
+    },
 }
 
 impl Recipe {
     /// How many descriptors it gives.
     pub fn count(&self) -> u32 {
         match self {
-            Self::Host | Self::Buffer { .. } => 1,
+            Self::Host | Self::Buffer { .. } | Self::Zeros { .. } => 1,
             Self::Images { descriptors, facts } => descriptors.len() as u32 * facts.levels(),
-            Self::Samplers(descriptors) => descriptors.len() as u32,
+            Self::Samplers(descriptors, _) => descriptors.len() as u32,
         }
     }
 
     /// What the lifter needs to know of the binding.
     pub fn binding(&self, kind: ResourceKind, access: Access) -> Binding {
         match (self, kind) {
-            (&Self::Buffer { extent, .. }, _) => Binding::Buffer { access, extent },
-            (Self::Images { .. }, _) => Binding::Image { count: self.count() as u16 },
-            (Self::Samplers(_), _) => Binding::Sampler { count: self.count() as u16 },
+            (&Self::Buffer { extent, .. }, _) => Binding::Buffer(BufferBinding { access, extent, granule: 0 }),
+            (&Self::Zeros { words }, _) => Binding::Workspace { words },
+            (Self::Images { .. }, _) => Binding::images(self.count(), kind, access),
+            (Self::Samplers(..), _) => {
+                Binding::Samplers { count: self.count(), compare: kind == ResourceKind::Sampler { compare: true } }
+            }
             (Self::Host, ResourceKind::MemoryMap) => Binding::MemoryMap,
             (Self::Host, ResourceKind::Gds) => Binding::Gds,
             (Self::Host, _) => Binding::DrawData,
@@ -139,13 +139,12 @@ impl Plan {
         let mut words = vec![0; self.checked_slots];
         self.run_checked_steps(&mut words, shader, memory);
         for (recipe, binding) in self.recipes.iter().zip(bindings) {
-            if let (&Recipe::Buffer { descriptor, ref overhangs, .. }, Binding::Buffer { access, extent }) =
-                (recipe, *binding)
+            if let (&Recipe::Buffer { descriptor, ref overhangs, .. }, Binding::Buffer(binding)) = (recipe, binding)
                 && let found @ 1.. = granule(BufferDescriptor(gather(&words, descriptor)), alignment)
             {
                 // An overhang moves the end of the range.
                 let granule = if overhangs.is_empty() { found } else { 1 };
-                *binding = Binding::AlignedBuffer { access, extent, granule };
+                binding.granule = granule;
                 self.checks.push(Check::Aligned { descriptor, alignment, granule });
             }
         }
@@ -180,13 +179,17 @@ impl Plan {
 
     /// `alignment` is a power of two.
     pub fn bind(&self, shader: &Shader<'_>, memory: &dyn GuestMemory, alignment: u32, bindings: &mut Bindings) {
-        let Bindings { descriptors, draw_data, words } = bindings;
+        let Bindings { descriptors, draw_data, words, .. } = bindings;
         words.clear();
         words.resize(self.slots, 0);
         draw::start(words, shader);
         draw::run(&self.steps, words, draw::GIVEN_SLOTS, memory);
         draw_data.clear();
         draw_data.extend(self.draw_data.iter().map(|&slot| words[slot as usize]));
+
+        if !self.state.is_empty() {
+            shader.registers.write_state(shader.stage, &mut draw_data[self.state.clone()]);
+        }
 
         descriptors.clear();
         for recipe in &self.recipes {
@@ -201,8 +204,10 @@ impl Plan {
                 }
                 Recipe::Images { descriptors: images, facts } => descriptors
                     .extend(images.iter().flat_map(|&slots| views(ImageDescriptor(gather(words, slots)), *facts))),
-                Recipe::Samplers(samplers) => descriptors
-                    .extend(samplers.iter().map(|&slots| Descriptor::Sampler(SamplerDescriptor(gather(words, slots))))),
+                Recipe::Zeros { words } => descriptors.push(Descriptor::Zeros { size: 4 * u64::from(*words) }),
+                Recipe::Samplers(samplers, facts) => descriptors.extend(samplers.iter().map(|&slots| {
+                    Descriptor::Sampler(facts.bound_descriptor(SamplerDescriptor(gather(words, slots))))
+                })),
             }
         }
     }

@@ -58,9 +58,11 @@ registers! {
     PRIMITIVE_TYPE = 66 + 1, "VGT_PRIMITIVE_TYPE", [Vertex], 0x3f;
     POINT_SIZE = 67 + 1, "PA_SU_POINT_SIZE", [Vertex], 0xffff_0000;
     EQAA = 68 + 1, "DB_EQAA", [Pixel], 0x70;
+    BORDER_TABLE = 69 + 1, "TA_BC_BASE_ADDR", [], 0xffff_ffff;
+    BORDER_TABLE_CS = 70 + 1, "TA_CS_BC_BASE_ADDR", [], 0xffff_ffff;
 }
 
-const SLOTS: usize = 69;
+const SLOTS: usize = 71;
 
 const POINT_LIST: u32 = 1;
 
@@ -169,6 +171,20 @@ impl Registers {
         }
         Ok(kept)
     }
+
+    /// The guest address of the table of border colours.
+    pub(crate) fn border_table(&self, stage: Stage) -> u64 {
+        u64::from(self.0[if stage == Stage::Compute { BORDER_TABLE_CS } else { BORDER_TABLE }]) << 8
+    }
+
+    /// How many words [`Self::write_state`] gives. `self` comes from [`Self::for_stage`].
+    pub(crate) fn state_words(&self, _stage: Stage) -> usize {
+        0
+    }
+
+    /// Fills the part of the draw data that holds register values. `self` is as the application has set it, and
+    /// `words` is not empty.
+    pub(crate) fn write_state(&self, _stage: Stage, _words: &mut [u32]) {}
 
     /// The settings that every stage has.
     pub(crate) fn program(&self, stage: Stage) -> Program {

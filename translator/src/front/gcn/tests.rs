@@ -51,7 +51,7 @@ impl Random {
     }
 
     /// The body of a random program, if it packs. Memory outside the code is noise.
-    fn body(&mut self) -> Option<Vec<u8>> {
+    fn payload(&mut self) -> Option<Payload> {
         let program = (0..LENGTH).flat_map(|_| self.instruction());
         let code: Vec<u32> = [END; 4].into_iter().chain(program).chain([END; 6]).collect();
         let memory = |address: u64, bytes: &mut [u8]| {
@@ -73,13 +73,13 @@ impl Random {
         assert!(packed.is_current(&shader, &memory));
         let descriptors = packed.resources().iter().map(|resource| resource.count as usize).sum();
         assert_eq!(packed.bind(&shader, &memory, 64).unwrap().descriptors.len(), descriptors);
-        Some(Payload::parse(packed.payload()).unwrap().body)
+        Some(Payload::parse(packed.payload()).unwrap())
     }
 }
 
 /// Whether `body` lifts. If it does not, the error must be one that `excused` accepts.
-fn lifts(body: &[u8], excused: impl Fn(&crate::Error) -> bool) -> bool {
-    let lifted = lift(body, Stage::Compute, &Target::default()).and_then(|program| ir::verify(&program));
+fn lifts(body: &Payload, excused: impl Fn(&crate::Error) -> bool) -> bool {
+    let lifted = lift(body, &Target::default()).and_then(|program| ir::verify(&program));
     lifted.inspect_err(|error| assert!(excused(error), "{error}\n{:?}", disassemble(body))).is_ok()
 }
 
@@ -87,7 +87,7 @@ fn lifts(body: &[u8], excused: impl Fn(&crate::Error) -> bool) -> bool {
 fn random_programs_lift_to_sound_ir() {
     let mut random = Random(1);
     let excused = |error: &crate::Error| error.kind() != ErrorKind::Internal && !error.cause().contains("damaged");
-    let lifted = (0..600).filter_map(|_| random.body()).filter(|body| lifts(body, excused)).count();
+    let lifted = (0..600).filter_map(|_| random.payload()).filter(|body| lifts(body, excused)).count();
     assert!(lifted > 200, "only {lifted} lifted");
 }
 
@@ -96,10 +96,10 @@ fn a_damaged_body_is_refused_or_lifts_to_sound_ir() {
     let mut random = Random(2);
     let mut refused = 0;
     for _ in 0..100 {
-        let Some(body) = random.body() else { continue };
+        let Some(body) = random.payload() else { continue };
         for _ in 0..20 {
-            let (mut damaged, at) = (body.clone(), random.below(body.len()));
-            damaged[at] ^= 1 << random.below(8);
+            let (mut damaged, at) = (body.clone(), random.below(body.size()));
+            damaged.body[at] ^= 1 << random.below(8);
             drop(disassemble(&damaged));
             refused += usize::from(!lifts(&damaged, |error| error.kind() != ErrorKind::Internal));
         }

@@ -11,7 +11,7 @@ pub struct SamplerDescriptor(pub [u32; 4]);
 
 /// A sampler's LOD bias, minimum and maximum, in 256ths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct SamplerLod([i16; 3]);
+pub(crate) struct SamplerLod(pub [i16; 3]);
 
 impl SamplerLod {
     pub fn as_floats(self) -> [f32; 3] {

@@ -7,10 +7,10 @@ use super::format::Format;
 use super::memory::{Location, alignment};
 use super::{Lifter, WAVE_SIZE, ds, wrong_site};
 use crate::error::{Error, Result};
-use crate::gcn::body::{Binding, BufferFacts, Extent, Site};
 use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
 use crate::gcn::memory_map::ADDRESS_BITS;
 use crate::gcn::scalar::ScalarUnit;
+use crate::gcn::stored::{Binding, BufferBinding, BufferFacts, Extent, Site};
 use crate::ir::{Block, Builder, Memory, MemoryDecl, Op, Type, Value};
 use crate::{Access, Stage};
 
@@ -20,7 +20,7 @@ struct Bound {
     memory: Memory,
     access: Access,
     extent: u16,
-    /// As in [`Binding::AlignedBuffer`], or else 0.
+    /// As in [`BufferBinding`].
     granule: u8,
 }
 
@@ -35,10 +35,7 @@ struct Position {
 impl Lifter<'_> {
     fn bound(&self, binding: u16) -> Result<Bound> {
         match (self.body.bindings.get(usize::from(binding)), self.memories.of_binding(binding)) {
-            (Some(&Binding::Buffer { access, extent }), Some(memory)) => {
-                Ok(Bound { memory, access, extent, granule: 0 })
-            }
-            (Some(&Binding::AlignedBuffer { access, extent, granule }), Some(memory)) => {
+            (Some(&Binding::Buffer(BufferBinding { access, extent, granule })), Some(memory)) => {
                 Ok(Bound { memory, access, extent, granule })
             }
             _ => Err(wrong_site()),
@@ -105,7 +102,7 @@ impl Lifter<'_> {
             return self.load_draw_words(smrd.dst, first);
         }
         let offset = self.read_pair(smrd.offset);
-        if let Some(&variable) = self.memories.positions.get(&(self.sites_taken - 1)) {
+        if let Some(&variable) = self.memories.positions.get(&self.here) {
             let base = if smrd.base.count == 2 { self.sgpr(smrd.base.first) } else { Value::ZERO };
             let position = self.add(base, offset[0]);
             self.b.write(variable, position);

@@ -1,79 +1,193 @@
 //! Finds the descriptors that an image instruction uses, among those that the tracker allows.
+//!
+//! The registers that hold them are the same in all lanes, so every branch here keeps the wave together.
 
 use super::image::Bound;
 use super::{Lifter, wrong_site};
 use crate::error::Result;
-use crate::gcn::body::{Binding, Candidate, Element, MAX_CANDIDATES, Site, Usage};
-use crate::gcn::isa::{Image, Instruction};
-use crate::ir::{self, Op, Value};
+use crate::gcn::isa::{Image, Instruction, Sgprs};
+use crate::gcn::scalar::ScalarUnit;
+use crate::gcn::stored::{
+    Binding, Candidate, ENTRY_CASE_SHIFT, HASH_FACTOR, ImageCase, Key, Lookup, MAX_CANDIDATES, MAX_CASES, MapStorage,
+    Pick, Site,
+};
+use crate::ir::{Align, Op, Type, Value};
+
+/// What a lookup finds.
+#[derive(Clone, Copy)]
+struct Found {
+    case: Value,
+    element: Value,
+}
 
 impl Lifter<'_> {
     pub(super) fn lift_image_site(&mut self, instruction: &Instruction, image: &Image) -> Result<()> {
         let Site::Image(candidates) = self.take_site()? else { return Err(wrong_site()) };
-        let (last, others) =
-            candidates.split_last().filter(|_| candidates.len() <= MAX_CANDIDATES).ok_or_else(wrong_site)?;
-        if others.is_empty() {
-            return self.lift_candidate(instruction, image, last);
+        if candidates.len() > MAX_CANDIDATES {
+            return Err(wrong_site());
         }
-        // The registers are the same in all lanes, so these branches keep the wave together.
+        self.first_of(
+            candidates,
+            |this, _, candidate| this.holds(image, candidate),
+            |this, candidate| this.lift_candidate(instruction, image, candidate),
+        )
+    }
+
+    /// Runs `lift` for the first of `choices` that `matches`. The last one always does.
+    fn first_of<T>(
+        &mut self,
+        choices: &[T],
+        matches: impl Fn(&mut Self, u32, &T) -> Result<Value>,
+        lift: impl Fn(&mut Self, &T) -> Result<()>,
+    ) -> Result<()> {
+        let (last, others) = choices.split_last().ok_or_else(wrong_site)?;
+        if others.is_empty() {
+            return lift(self, last);
+        }
         let done = self.b.new_block();
-        for candidate in others {
-            let mut matches = Value::TRUE;
-            let first = usize::from(candidate.words.ok_or_else(wrong_site)?);
-            for (register, index) in image.resource.iter().chain(image.sampler.iter()).zip(first..) {
-                let words = [self.sgpr(register), self.draw_word(index)?];
-                let equal = self.b.op(Op::IEq, words);
-                matches = self.b.op(Op::And, [matches, equal]);
-            }
-            let (this, next) = (self.b.new_block(), self.b.new_block());
+        for (index, choice) in (0..).zip(others) {
+            let (condition, this, next) = (matches(self, index, choice)?, self.b.new_block(), self.b.new_block());
             self.flush();
-            self.b.branch(matches, this, next);
+            self.b.branch(condition, this, next);
             self.b.begin(this);
-            self.lift_candidate(instruction, image, candidate)?;
+            lift(self, choice)?;
             self.flush();
             self.b.jump(done);
             self.b.begin(next);
         }
-        self.lift_candidate(instruction, image, last)?;
+        lift(self, last)?;
         self.flush();
         self.b.jump(done);
         self.b.begin(done);
         Ok(())
     }
 
-    fn lift_candidate(&mut self, instruction: &Instruction, image: &Image, candidate: &Candidate) -> Result<()> {
-        match candidate.usage {
-            Usage::Unbound { fmask } => {
-                self.lift_unbound_image(instruction.opcode, image, fmask);
-                Ok(())
-            }
-            Usage::Bound { image: (facts, element), sampler } => {
-                let (binding, index) = self.element(element, Some(facts.levels()))?;
-                let sampler = sampler.map(|(facts, element)| {
-                    self.element(element, None).map(|(binding, index)| Bound { facts, binding, index })
-                });
-                self.lift_image(instruction, image, Bound { facts, binding, index }, sampler.transpose()?)
-            }
+    /// Whether the instruction's registers hold `candidate`.
+    fn holds(&mut self, image: &Image, candidate: &Candidate) -> Result<Value> {
+        let (first, mut all_equal) = (usize::from(candidate.words.ok_or_else(wrong_site)?), Value::TRUE);
+        for (register, index) in image.resource.iter().chain(image.sampler.iter()).zip(first..) {
+            let words = [self.sgpr(register), self.draw_word(index)?];
+            let equal = self.b.op(Op::IEq, words);
+            all_equal = self.b.op(Op::And, [all_equal, equal]);
         }
+        Ok(all_equal)
+    }
+
+    fn lift_candidate(&mut self, instruction: &Instruction, operands: &Image, candidate: &Candidate) -> Result<()> {
+        let Candidate { image: images, sampler: samplers, .. } = candidate;
+        if images.cases.len().saturating_mul(samplers.cases.len().max(1)) > MAX_CASES {
+            return Err(wrong_site());
+        }
+        let (image, sampler) = (self.find(images, operands.resource)?, self.find(samplers, operands.sampler)?);
+        self.each_case(images, image, |this, case| {
+            let &ImageCase::Bound { facts, binding } = case else {
+                this.lift_unbound_image(instruction.opcode, operands, *case == ImageCase::Fmask);
+                return Ok(());
+            };
+            let image = this.bound_element(facts, binding, image.element, Some(facts.levels()))?;
+            if samplers.cases.is_empty() {
+                return this.lift_image(instruction, operands, image, None);
+            }
+            this.each_case(samplers, sampler, |this, case| {
+                let sampler = this.bound_element(case.facts, case.binding, sampler.element, None)?;
+                this.lift_image(instruction, operands, image, Some(sampler))
+            })
+        })
+    }
+
+    fn each_case<T>(&mut self, pick: &Pick<T>, found: Found, lift: impl Fn(&mut Self, &T) -> Result<()>) -> Result<()> {
+        self.first_of(&pick.cases, |this, case, _| Ok(this.b.op(Op::IEq, (found.case, case))), lift)
     }
 
     /// `levels` is how many descriptors one T# takes; a sampler has none.
-    fn element(&mut self, element: Element, levels: Option<u32>) -> Result<(ir::Binding, Value)> {
-        let (count, step) = match (self.body.bindings.get(usize::from(element.binding)), levels) {
-            (Some(&Binding::Image { count }), Some(levels)) => (u32::from(count), levels),
-            (Some(&Binding::Sampler { count }), None) => (u32::from(count), 1),
+    fn bound_element<F>(&mut self, facts: F, binding: u16, element: Value, levels: Option<u32>) -> Result<Bound<F>> {
+        let (count, step) = match (self.body.bindings.get(usize::from(binding)), levels) {
+            (Some(&Binding::Images { count, .. }), Some(levels)) => (count, levels),
+            (Some(&Binding::Samplers { count, .. }), None) => (count, 1),
             _ => return Err(wrong_site()),
         };
-        let last = (count / step).checked_sub(1).ok_or_else(wrong_site)?;
-        let binding =
-            ir::Binding { set: self.body.set, binding: self.body.first_binding + u32::from(element.binding), count };
-        let Some(table) = element.table.filter(|_| last != 0) else { return Ok((binding, Value::ZERO)) };
+        let index = match count / step {
+            0 => return Err(wrong_site()),
+            1 => Value::ZERO,
+            _ if step == 1 => element,
+            _ => self.b.op(Op::IMul, (element, step)),
+        };
+        Ok(Bound { facts, binding: self.binding(binding), index })
+    }
 
-        let position = self.memories.positions.get(&(table.load as usize)).filter(|_| table.stride != 0);
-        let (position, first) = (self.b.read(*position.ok_or_else(wrong_site)?), self.draw_word(table.first.into())?);
-        let distance = self.b.op(Op::ISub, [position, first]);
-        let index = self.b.op(Op::UDiv, (distance, table.stride));
-        let index = self.b.op(Op::UMin, (index, last));
-        Ok((binding, if step == 1 { index } else { self.b.op(Op::IMul, (index, step)) }))
+    /// Looks up the descriptor that is in `registers`.
+    fn find<T>(&mut self, pick: &Pick<T>, registers: Sgprs) -> Result<Found> {
+        let Some(lookup) = pick.lookup else { return Ok(Found { case: Value::ZERO, element: Value::ZERO }) };
+        let entry = match lookup.key {
+            Key::Slot { load, first, stride } => {
+                let position = *self.memories.positions.get(&load).filter(|_| stride != 0).ok_or_else(wrong_site)?;
+                let (position, first) = (self.b.read(position), self.draw_word(first.into())?);
+                let distance = self.b.op(Op::ISub, [position, first]);
+                let slot = self.b.op(Op::UDiv, (distance, stride));
+                self.slot_entry(lookup, slot, (pick.cases.len() as u32).saturating_sub(1))?
+            }
+            Key::Words => self.hashed_entry(lookup, registers)?,
+        };
+        Ok(Found {
+            case: self.with(Op::UShr, entry, ENTRY_CASE_SHIFT),
+            element: self.with(Op::And, entry, (1 << ENTRY_CASE_SHIFT) - 1),
+        })
+    }
+
+    fn slot_entry(&mut self, lookup: Lookup, slot: Value, last_case: u32) -> Result<Value> {
+        let last = lookup.capacity.checked_sub(1).ok_or_else(wrong_site)?;
+        if matches!(lookup.storage, MapStorage::Identity) {
+            let (inside, entry) =
+                (self.with(Op::ULe, slot, last), self.with(Op::Or, slot, last_case << ENTRY_CASE_SHIFT));
+            return Ok(self.b.op(Op::Select, (inside, entry, 0)));
+        }
+        // The last entry is 0, and stands for every slot outside the map.
+        let slot = self.with(Op::UMin, slot, last);
+        self.map_word(lookup, slot)
+    }
+
+    fn hashed_entry(&mut self, lookup: Lookup, registers: Sgprs) -> Result<Value> {
+        if !lookup.capacity.is_power_of_two() || lookup.capacity == 1 {
+            return Err(wrong_site());
+        }
+        let words: Vec<Value> = registers.iter().map(|register| self.sgpr(register)).collect();
+        let hash = words.iter().fold(Value::ZERO, |hash, &word| {
+            let sum = self.add(hash, word);
+            self.with(Op::IMul, sum, HASH_FACTOR)
+        });
+        let (bucket, first) = (self.b.variable(Type::I32), self.with(Op::UShr, hash, 32 - lookup.capacity.ilog2()));
+        let (probe, done) = (self.b.new_block(), self.b.new_block());
+        self.b.write(bucket, first);
+        self.flush();
+        self.b.jump(probe);
+
+        self.b.begin_open(probe);
+        let current = self.b.read(bucket);
+        let start = self.with(Op::IMul, current, 1 + words.len() as u32);
+        let (stored, mut all_equal) = (self.map_word(lookup, start)?, Value::TRUE);
+        for (offset, word) in (1u32..).zip(words) {
+            let index = self.add(start, offset);
+            let key = self.map_word(lookup, index)?;
+            let equal = self.b.op(Op::IEq, [key, word]);
+            all_equal = self.b.op(Op::And, [all_equal, equal]);
+        }
+        let (is_empty, next) = (self.with(Op::IEq, stored, 0), self.add(current, 1));
+        let (ends, next) = (self.b.op(Op::Or, [is_empty, all_equal]), self.with(Op::And, next, lookup.capacity - 1));
+        self.b.write(bucket, next);
+        self.b.branch(ends, done, probe);
+
+        self.b.begin(done);
+        let stored = self.with(Op::UMax, stored, 1);
+        Ok(self.with(Op::ISub, stored, 1))
+    }
+
+    fn map_word(&mut self, lookup: Lookup, index: Value) -> Result<Value> {
+        let (memory, start) = match lookup.storage {
+            MapStorage::DrawData(start) => (self.memories.draw_data, start.into()),
+            MapStorage::SlotMaps(start) => (self.memories.slot_maps, start),
+            MapStorage::Identity => (None, 0),
+        };
+        let (memory, index) = (memory.ok_or_else(wrong_site)?, self.add(index, start));
+        Ok(self.b.typed(Op::LoadConstant(memory, Align::Word), Type::I32, (0, index)))
     }
 }

@@ -7,9 +7,9 @@ use super::Lifter;
 use super::memory::{Location, atomic_op};
 use crate::Stage;
 use crate::error::Result;
-use crate::gcn::body::damaged;
 use crate::gcn::isa::{self, Ds, Family, Instruction, Opcode, Pair, Sgprs, Width};
 use crate::gcn::scalar::ScalarUnit;
+use crate::gcn::stored::damaged;
 use crate::ir::{AtomicOp, Memory, MemoryDecl, Op, Value};
 
 pub(super) const NO_LDS: &str = "only compute shaders have LDS of their own";

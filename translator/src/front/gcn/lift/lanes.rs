@@ -2,8 +2,8 @@
 
 use super::{Lifter, WAVE_SIZE};
 use crate::error::{Error, Result};
-use crate::gcn::body::Site;
 use crate::gcn::isa::{Opcode, Source, Valu};
+use crate::gcn::stored::Site;
 use crate::ir::{Op, Value};
 
 impl Lifter<'_> {

@@ -7,21 +7,24 @@ use smallvec::SmallVec;
 
 use super::Lifter;
 use crate::error::Result;
-use crate::gcn::body::{Binding, Body, Site, damaged};
 use crate::gcn::isa::{self, Family, Flat, Instruction, Sgprs, Vgprs, Width};
 use crate::gcn::memory_map::{ADDRESS_BITS, ENTRY_WORDS, LEAF_BITS, PAGE_BITS};
 use crate::gcn::scalar::ScalarUnit;
+use crate::gcn::stored::{Binding, Body, Key, Site, SiteAddress, damaged};
 use crate::ir::{self, Align, AtomicOp, Memory, MemoryDecl, Op, SsaBuilder, Type, Value, Variable};
 
 /// The IR's memories for the body's bindings.
 #[derive(Default)]
 pub(super) struct Memories {
     by_binding: Vec<Option<Memory>>,
-    draw_data: Option<Memory>,
+    pub draw_data: Option<Memory>,
     map: Option<Memory>,
     pub gds: Option<Memory>,
+    pub slot_maps: Option<Memory>,
+    /// With its length in words.
+    pub workspace: Option<(Memory, u32)>,
     /// For each site that loads from a table of descriptors, the position that it last loaded from.
-    pub positions: FxHashMap<usize, Variable>,
+    pub positions: FxHashMap<SiteAddress, Variable>,
     /// The low words that `s_getpc_b64` has given.
     pub code_addresses: FxHashSet<Value>,
     /// Device memory as loads from beside the code see it, so that they do not seem to read back a store.
@@ -32,26 +35,35 @@ impl Memories {
     pub fn new(body: &Body<'_>, b: &mut SsaBuilder) -> Self {
         let by_binding = Vec::with_capacity(body.bindings.len());
         let mut memories = Self { by_binding, ..Self::default() };
-        for (index, kind) in body.bindings.iter().enumerate() {
-            let binding = ir::Binding { set: body.set, binding: body.first_binding + index as u32, count: 1 };
+        for (index, kind) in (0..).zip(&body.bindings) {
+            let binding = ir_binding(body, index);
             let declaration = match kind {
                 Binding::DrawData => Some(MemoryDecl::Uniform { binding, words: body.draw_words.max(4).into() }),
-                Binding::Image { .. } | Binding::Sampler { .. } => None,
-                _ => Some(MemoryDecl::Storage { binding, coherent: *kind == Binding::Gds }),
+                Binding::Images { .. } | Binding::Samplers { .. } => None,
+                _ => Some(MemoryDecl::Storage {
+                    binding,
+                    coherent: matches!(kind, Binding::Gds | Binding::Workspace { .. }),
+                }),
             };
             let memory = declaration.map(|declaration| b.interface_mut().memories.push(declaration));
-            match kind {
+            match *kind {
                 Binding::DrawData => memories.draw_data = memory,
                 Binding::MemoryMap => memories.map = memory,
                 Binding::Gds => memories.gds = memory,
+                Binding::SlotMaps => memories.slot_maps = memory,
+                Binding::Workspace { words } => memories.workspace = memory.zip(Some(words)),
                 _ => {}
             }
             memories.by_binding.push(memory);
         }
-        for site in &body.sites {
+        b.interface_mut().overlaps =
+            body.overlaps.iter().map(|pair| pair.map(|index| ir_binding(body, index))).collect();
+        for (_, site) in &body.sites {
             let Site::Image(candidates) = site else { continue };
-            for table in candidates.iter().flat_map(|candidate| candidate.tables()) {
-                memories.positions.entry(table.load as usize).or_insert_with(|| b.variable(Type::I32));
+            for lookup in candidates.iter().flat_map(|it| [it.image.lookup, it.sampler.lookup]).flatten() {
+                if let Key::Slot { load, .. } = lookup.key {
+                    memories.positions.entry(load).or_insert_with(|| b.variable(Type::I32));
+                }
             }
         }
         memories
@@ -60,6 +72,12 @@ impl Memories {
     pub fn of_binding(&self, binding: u16) -> Option<Memory> {
         *self.by_binding.get(usize::from(binding))?
     }
+}
+
+/// `index` is one of the body's bindings.
+fn ir_binding(body: &Body<'_>, index: u16) -> ir::Binding {
+    let count = body.bindings[usize::from(index)].count();
+    ir::Binding { set: body.set, binding: body.first_binding + u32::from(index), count }
 }
 
 /// Where each lane's access goes.
@@ -95,6 +113,16 @@ impl Lifter<'_> {
         let memory = self.memories.draw_data.filter(|_| index < self.body.draw_words.into());
         let memory = memory.ok_or_else(|| damaged("a word lies outside the draw data"))?;
         Ok(self.b.typed(Op::LoadConstant(memory, Align::Word), Type::I32, (0, index as u32)))
+    }
+
+    /// A word that `Registers::write_state` has written.
+    pub(super) fn state_word(&mut self, index: usize) -> Result<Value> {
+        self.draw_word(self.settings.user_sgprs as usize + index)
+    }
+
+    /// `index` is one of the body's bindings.
+    pub(super) fn binding(&self, index: u16) -> ir::Binding {
+        ir_binding(self.body, index)
     }
 
     pub(super) fn load_draw_words(&mut self, dst: Sgprs, first: u16) -> Result<()> {

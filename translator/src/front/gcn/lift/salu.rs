@@ -3,9 +3,9 @@
 use super::{Lifter, wrong_site};
 use crate::Stage;
 use crate::error::Result;
-use crate::gcn::body::Site;
 use crate::gcn::isa::{Family, Instruction, Opcode, Salu, Sgprs, Source};
 use crate::gcn::scalar::{self, ScalarUnit, Scc};
+use crate::gcn::stored::Site;
 use crate::ir::{Op, Value};
 
 impl Lifter<'_> {

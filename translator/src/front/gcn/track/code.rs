@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
 use crate::gcn::GuestMemory;
-use crate::gcn::body::MAX_INSTRUCTIONS;
 use crate::gcn::draw::{address_of, read_words};
 use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Skimmed, When, decode, skim};
+use crate::gcn::stored::MAX_INSTRUCTIONS;
 
 /// Code that direct branches connect. Offsets count dwords from its entry.
 pub(super) struct Routine {

@@ -15,10 +15,10 @@ use super::expr::{Id, Kind};
 use super::machine::{Machine, State, Touched, Use};
 use crate::Stage;
 use crate::error::{Error, Result};
-use crate::gcn::body::{Exit, MAX_BLOCKS, MAX_CALL_DEPTH, MAX_INSTRUCTIONS, Place};
 use crate::gcn::draw::{CODE_SLOT, USER_SLOT, address_of};
 use crate::gcn::isa::{Opcode, Sgprs};
 use crate::gcn::scalar::ScalarUnit;
+use crate::gcn::stored::{CodeAddress, Exit, MAX_BLOCKS, MAX_CALL_DEPTH, MAX_INSTRUCTIONS};
 use crate::gcn::{GuestMemory, Registers};
 
 /// The node that stands before the shader's first instruction, and has no code.
@@ -38,6 +38,7 @@ pub(super) struct Node {
     /// Where its `s_cbranch_execz` goes, if it ends with one and its routine uses images.
     pub skips_to: Option<usize>,
     pub uses: Vec<Use>,
+    pub offsets: Vec<u32>,
     /// What holds before and after it, once it has been reached.
     states: Option<Box<[State; 2]>>,
     queued: bool,
@@ -128,10 +129,10 @@ impl<'a> Graph<'a> {
     }
 
     /// Where the instruction that is `instruction`th in the node's routine lies.
-    pub fn place(&self, node: usize, instruction: usize) -> Place {
+    pub fn place(&self, node: usize, instruction: usize) -> CodeAddress {
         let (routine, block) = (self.nodes[node].routine, self.block(node));
         let before = &self.routines[routine].0.instructions[block.instructions.start..instruction];
-        Place { routine: routine as u32, offset: block.offset }
+        CodeAddress { routine: routine as u32, offset: block.offset }
             .after(before.iter().map(|it| usize::from(it.length)).sum())
     }
 
@@ -170,7 +171,7 @@ impl<'a> Graph<'a> {
     }
 
     fn propagate(&mut self, from: usize) {
-        for to in self.nodes[from].exit.targets() {
+        for to in self.nodes[from].exit.targets(&[]) {
             let node = &mut self.nodes[to];
             if !std::mem::replace(&mut node.queued, true) {
                 // A visit merges every way in, so a loop with many is not visited again for each.
@@ -207,12 +208,14 @@ impl<'a> Graph<'a> {
         let block = &routine.blocks[node.block];
         let mut after = before.clone();
         node.uses.clear();
+        node.offsets.clear();
         node.visits = node.visits.saturating_add(1);
         let mut machine = Machine {
             exprs: &mut self.compiler.exprs,
             state: &mut after,
             touched: &mut self.touched,
             uses: &mut node.uses,
+            offsets: &mut node.offsets,
             node: index as u16,
             follows_vgprs: self.follows_vgprs,
             pc: (*address, block.offset),
@@ -298,10 +301,10 @@ impl<'a> Graph<'a> {
     /// The nodes that have code and are reached, in reverse post-order.
     pub fn order(&self) -> Vec<usize> {
         let (mut order, mut seen) = (Vec::with_capacity(self.nodes.len()), vec![false; self.nodes.len()]);
-        let mut stack = vec![(START, self.nodes[START].exit.targets())];
+        let mut stack = vec![(START, self.nodes[START].exit.targets(&[]))];
         while let Some((node, targets)) = stack.last_mut() {
             match targets.find(|&target| !std::mem::replace(&mut seen[target], true)) {
-                Some(target) => stack.push((target, self.nodes[target].exit.targets())),
+                Some(target) => stack.push((target, self.nodes[target].exit.targets(&[]))),
                 None => {
                     order.extend(Some(*node).filter(|&node| node != START));
                     stack.pop();
@@ -325,6 +328,7 @@ impl Node {
             exit: Exit::End,
             skips_to: None,
             uses,
+            offsets: Vec::new(),
             states: None,
             queued: false,
             visits: 0,

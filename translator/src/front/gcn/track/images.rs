@@ -8,11 +8,11 @@ use super::layout::Layout;
 use super::trace::{Indexed, Traced};
 use crate::Access;
 use crate::error::{Error, Result};
-use crate::gcn::body::{Candidate, Element, Table, Usage};
 use crate::gcn::descriptor::{ImageDescriptor, SamplerDescriptor};
-use crate::gcn::image_facts::{ImageFacts, ImageView, SamplerFacts};
+use crate::gcn::image_facts::{ImageFacts, ImageQuery, ImageView, SamplerFacts};
 use crate::gcn::isa::{Image, Opcode};
-use crate::gcn::plan::{Check, ImageQuery, Recipe};
+use crate::gcn::plan::{Check, Recipe};
+use crate::gcn::stored::{Candidate, ImageCase, Key, Lookup, MapStorage, Pick, SamplerCase, SiteAddress};
 
 const MAX_TABLE_IMAGES: u32 = 256;
 const MAX_TABLE_SAMPLERS: u32 = 32;
@@ -45,6 +45,7 @@ pub(super) struct Binder<'a, 'm> {
     pub compiler: &'a mut Compiler<'m>,
     /// The number of each node's first site.
     pub first_sites: &'a [u32],
+    pub addresses: &'a [SiteAddress],
     pub opcode: Opcode,
     pub operands: &'a Image,
 }
@@ -62,16 +63,22 @@ impl Binder<'_, '_> {
         let (image, sampler) = (self.operands.resource.count.into(), self.operands.sampler.count.into());
         let compared = || [&traced.image.0[..image], &traced.sampler.0[..sampler]].concat();
         let words = if is_last { None } else { Some(self.layout.place(&compared())?) };
-        Ok(Candidate { words, usage: self.usage(traced)? })
+        let (image, sampler) = self.usage(traced)?;
+        Ok(Candidate { words, image, sampler })
     }
 
-    fn usage(&mut self, traced: &Traced) -> Result<Usage> {
+    fn usage(&mut self, traced: &Traced) -> Result<(Pick<ImageCase>, Pick<SamplerCase>)> {
         let (facts, run) = match self.image_run(traced)? {
             Ok(found) => found,
-            Err(fmask) => return Ok(Usage::Unbound { fmask }),
+            Err(fmask) => {
+                return Ok((
+                    Pick::only(Some(if fmask { ImageCase::Fmask } else { ImageCase::Null })),
+                    Pick::only(None),
+                ));
+            }
         };
-        let sampler = if self.operands.sampler.is_empty() { None } else { Some(self.sampler(traced, &run)?) };
-        let table = self.table(traced.image.1.as_ref(), run.first)?;
+        let sampler = if self.operands.sampler.is_empty() { Pick::only(None) } else { self.sampler(traced, &run)? };
+        let table = self.table(traced.image.1.as_ref(), run.first, run.descriptors.len())?;
 
         let key = (run.descriptors, facts.view(), facts.levels(), facts.raw_bytes);
         let binding = match self.images.images.get(&key) {
@@ -84,15 +91,20 @@ impl Binder<'_, '_> {
             }
         };
         self.layout.allow(binding, facts.access());
-        Ok(Usage::Bound { image: (facts, Element { binding, table }), sampler })
+        let cases = table.map(|_| ImageCase::Null).into_iter().chain([ImageCase::Bound { facts, binding }]).collect();
+        Ok((Pick { cases, lookup: table }, sampler))
     }
 
     /// The first valid T# and those like it that follow; or, if there is none, whether it is an FMASK.
     fn image_run(&mut self, traced: &Traced) -> Result<std::result::Result<(ImageFacts, Run<8>), bool>> {
         let (words, table) = (traced.image.0, traced.image.1.as_ref());
         let start = self.element(words, &[table], 0)?;
-        let query =
-            ImageQuery { opcode: self.opcode, da: self.operands.da, written: self.images.written.contains(&start) };
+        let query = ImageQuery {
+            opcode: self.opcode,
+            da: self.operands.da,
+            written: self.images.written.contains(&start),
+            samplers: Default::default(),
+        };
         let mut found: Option<(ImageFacts, Run<8>)> = None;
         for element in 0..if table.is_some() { MAX_TABLE_IMAGES } else { 1 } {
             let ids = self.element(words, &[table], element)?;
@@ -116,7 +128,7 @@ impl Binder<'_, '_> {
         })
     }
 
-    fn sampler(&mut self, traced: &Traced, images: &Run<8>) -> Result<(SamplerFacts, Element)> {
+    fn sampler(&mut self, traced: &Traced, images: &Run<8>) -> Result<Pick<SamplerCase>> {
         let (image_table, table) = (traced.image.1.as_ref(), traced.sampler.1.as_ref());
         let elements = match table.zip(image_table) {
             _ if table.is_none() => 0..1,
@@ -134,26 +146,31 @@ impl Binder<'_, '_> {
             descriptors.push(ids);
             wanted = facts;
         }
-        let facts = wanted.unwrap_or(SamplerFacts::of(SamplerDescriptor([0; 4]), self.opcode));
+        let facts = wanted.unwrap_or(SamplerFacts::of(SamplerDescriptor([0; 4]), [0; 4], self.opcode));
 
+        let count = descriptors.len();
         let key = (descriptors, facts.kind() == crate::ResourceKind::Sampler { compare: true });
         let binding = match self.images.samplers.get(&key) {
             Some(&binding) => binding,
             None => {
-                let recipe = Recipe::Samplers(key.0.iter().map(|ids| ids.map(|id| self.compiler.slot(id))).collect());
+                let recipe =
+                    Recipe::Samplers(key.0.iter().map(|ids| ids.map(|id| self.compiler.slot(id))).collect(), facts);
                 let binding = self.layout.add(facts.kind(), Access { read: true, write: false }, recipe)?;
                 self.images.samplers.insert(key, binding);
                 binding
             }
         };
-        Ok((facts, Element { binding, table: self.table(table, elements.start)? }))
+        Ok(Pick {
+            lookup: self.table(table, elements.start, count)?,
+            ..Pick::only(Some(SamplerCase { facts, binding }))
+        })
     }
 
     /// `None` for an S# of a table that lies past the end of its memory.
     fn sampler_facts(&mut self, ids: [Id; 4], in_table: bool) -> Option<SamplerFacts> {
         *self.images.sampler_facts.entry((ids, self.opcode)).or_insert_with(|| {
             let found = self.compiler.evaluate(ids);
-            let facts = SamplerFacts::of(SamplerDescriptor(found.words), self.opcode);
+            let facts = SamplerFacts::of(SamplerDescriptor(found.words), [0; 4], self.opcode);
             self.compiler.checks.push(Check::Sampler { descriptor: found.slots, opcode: self.opcode, facts });
             if in_table && !found.complete {
                 self.images.unmapped.insert(ids);
@@ -182,10 +199,15 @@ impl Binder<'_, '_> {
         Ok(ids)
     }
 
-    fn table(&mut self, table: Option<&Indexed>, first: u32) -> Result<Option<Table>> {
+    fn table(&mut self, table: Option<&Indexed>, first: u32, count: usize) -> Result<Option<Lookup>> {
         let Some(table) = table else { return Ok(None) };
         let (SiteId { node, ordinal }, position) = (table.load, table.position(&mut self.compiler.exprs, first));
         let load = self.first_sites[usize::from(node)] + ordinal;
-        Ok(Some(Table { load, first: self.layout.place(&[position])?, stride: table.index.stride }))
+        let key = Key::Slot {
+            load: self.addresses[load as usize],
+            first: self.layout.place(&[position])?,
+            stride: table.index.stride,
+        };
+        Ok(Some(Lookup { key, storage: MapStorage::Identity, capacity: count as u32 }))
     }
 }

@@ -6,9 +6,9 @@ use super::compile::Compiler;
 use super::expr::Id;
 use super::machine::{BufferMode, BufferUse};
 use crate::error::{Error, Result};
-use crate::gcn::body::{BufferFacts, Extent, MAX_BINDINGS, MAX_DRAW_WORDS, Site};
 use crate::gcn::descriptor::{BufferDescriptor, CHANNEL_BITS, alignment_bits};
 use crate::gcn::plan::{Check, Recipe};
+use crate::gcn::stored::{BufferFacts, Extent, MAX_BINDINGS, MAX_DRAW_WORDS, Site};
 use crate::{Access, ResourceKind};
 
 /// With the memory map and GDS, this makes the 32 storage buffers that lavapipe gives a stage.

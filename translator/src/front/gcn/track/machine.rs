@@ -7,6 +7,7 @@ use crate::gcn::isa::{
     Buffer, ExportTarget, Family, Image, Instruction, Opcode, Operands, Salu, Sgprs, Smrd, Source, Valu, Vgprs, Width,
 };
 use crate::gcn::scalar::{self, ScalarUnit, Scc};
+use crate::gcn::workspace::Needs;
 use crate::ir::Op;
 
 const SCC: usize = Sgprs::COUNT;
@@ -149,6 +150,7 @@ pub(super) struct ImageUse {
 pub(crate) struct Touched {
     pub pointers: bool,
     pub gds: bool,
+    pub workspace: Needs,
     /// One bit for each pair of scalar registers that the ALUs read as a whole.
     pub pairs: u64,
     /// One bit for each attribute that is interpolated.
@@ -162,6 +164,7 @@ pub(super) struct Machine<'a> {
     pub state: &'a mut State,
     pub touched: &'a mut Touched,
     pub uses: &'a mut Vec<Use>,
+    pub offsets: &'a mut Vec<u32>,
     pub node: u16,
     /// Whether addresses and descriptors are followed through VGPRs too.
     pub follows_vgprs: bool,
@@ -226,6 +229,7 @@ impl Machine<'_> {
                 Form::Skimmed { sets_vcc: true } => self.forget(Sgprs::VCC),
                 Form::Skimmed { sets_vcc: false } => {}
             }
+            self.offsets.resize(self.uses.len(), (self.pc.1 - block.offset) as u32 - u32::from(listed.length));
         }
     }
 
@@ -237,6 +241,7 @@ impl Machine<'_> {
             Operands::Valu(valu) => self.valu(opcode, valu, index),
             _ if matches!(opcode.family(), Family::Hint | Family::Refused(_) | Family::Branch(_)) => {}
             Operands::Salu(salu) => self.salu(opcode, salu, index),
+            Operands::Smrd(smrd) if opcode == Opcode::SMemtime => self.forget(smrd.dst),
             Operands::Smrd(smrd) => self.smrd(smrd),
             Operands::Buffer(buffer) => self.buffer(opcode, buffer),
             Operands::Image(image) => self.image(opcode, image, index),
@@ -246,6 +251,8 @@ impl Machine<'_> {
             }
             Operands::Ds(ds) => {
                 self.touched.gds |= ds.gds;
+                self.touched.workspace.lds |= !ds.gds && opcode != Opcode::DsSwizzleB32;
+                self.touched.workspace.ordered_count |= opcode == Opcode::DsOrderedCount;
                 self.overwrite(ds.dst, false);
             }
             Operands::Interp(interp) => {
@@ -470,6 +477,7 @@ impl Machine<'_> {
         let access = Access { read: !matches!(family, Family::Store(_)), write: !matches!(family, Family::Load(_)) };
         let offsets = (self.read(buffer.soffset), buffer.offset);
         self.uses.push(Use::Buffer(BufferUse { descriptor: self.sgprs(buffer.resource), access, mode, offsets }));
+        self.touched.workspace.lds |= buffer.lds;
         self.overwrite(buffer.dst, buffer.tfe);
     }
 

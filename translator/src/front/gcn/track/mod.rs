@@ -24,10 +24,10 @@ use self::layout::Layout;
 pub(super) use self::machine::Touched;
 use self::machine::{ImageUse, Use};
 use self::trace::{Traced, trace};
-use super::body::{Block, Exit, MAX_DRAW_WORDS, Site};
 use super::draw::{USER_SLOT, address_of};
 use super::isa::{Family, Instruction, Operands};
 use super::plan::{CodeRun, Plan, Recipe};
+use super::stored::{Block, Exit, MAX_DRAW_WORDS, Site, SiteAddress};
 use super::{GuestMemory, Registers, Shader};
 use crate::error::{Error, Result};
 use crate::{Access, ResourceKind};
@@ -35,7 +35,7 @@ use crate::{Access, ResourceKind};
 /// All that tracking finds.
 pub(super) struct Tracked {
     pub blocks: Vec<Block>,
-    pub sites: Vec<Site>,
+    pub sites: Vec<(SiteAddress, Site)>,
     pub entries: Vec<Entry>,
     pub touched: Touched,
     pub plan: Plan,
@@ -43,16 +43,26 @@ pub(super) struct Tracked {
 }
 
 /// `registers` are those of the shader's stage.
-pub(super) fn track(shader: &Shader<'_>, registers: &Registers, memory: &dyn GuestMemory) -> Result<Tracked> {
+pub(super) fn track(
+    shader: &Shader<'_>,
+    registers: &Registers,
+    memory: &dyn GuestMemory,
+    shared_bytes: u32,
+) -> Result<Tracked> {
     let mut graph = Graph::explore(Compiler::new(shader, memory), memory, registers, shader.stage)?;
     let order = graph.order();
     let settings = registers.program(shader.stage);
     let user_data = (0..settings.user_sgprs).map(|index| graph.compiler.exprs.leaf(Kind::Given(USER_SLOT + index)));
     let mut layout = Layout::new(user_data, settings.scratch);
 
+    let state_words = registers.state_words(shader.stage);
+    let state = layout.draw_data.len()..layout.draw_data.len() + state_words;
+    layout.draw_data.resize(state.end, Id::ZERO);
+
     let uses = uses(&graph, &order);
-    let mut sites = bind_descriptors(&mut graph, &order, &uses, &mut layout)?;
-    let mut plan = Plan::default();
+    let addresses = site_addresses(&graph, &order);
+    let mut sites = bind_descriptors(&mut graph, &order, &uses, &addresses, &mut layout)?;
+    let mut plan = Plan { state, ..Plan::default() };
     let (blocks, mut dependencies) = gather_code(&mut graph, &order, &mut plan);
     // The steps so far are all that the checks need.
     (plan.checked_steps, plan.checked_slots) = graph.compiler.seal();
@@ -64,13 +74,24 @@ pub(super) fn track(shader: &Shader<'_>, registers: &Registers, memory: &dyn Gue
     if graph.touched.gds {
         layout.add(ResourceKind::Gds, Access { read: true, write: true }, Recipe::Host)?;
     }
+    if let words @ 1.. = super::workspace::words(shader.stage, registers, graph.touched.workspace, shared_bytes) {
+        layout.add(ResourceKind::Workspace, Access { read: true, write: true }, Recipe::Zeros { words })?;
+    }
     let Graph { mut compiler, touched, .. } = graph;
     // A uniform buffer is an array of four words at a time.
     layout.draw_data.resize(layout.draw_data.len().max(1).next_multiple_of(4), Id::ZERO);
     plan.draw_data = layout.draw_data.iter().map(|&id| compiler.slot(id)).collect();
     (plan.steps, plan.slots, plan.checks) = (compiler.steps, compiler.slots, compiler.checks);
     dependencies.extend(joined(compiler.reads));
+    let sites = addresses.into_iter().zip(sites).collect();
     Ok(Tracked { blocks, sites, entries: layout.entries, touched, plan, dependencies })
+}
+
+fn site_addresses(graph: &Graph<'_>, order: &[usize]) -> Vec<SiteAddress> {
+    let of_node = |(block, &node): (u32, &usize)| {
+        graph.nodes[node].offsets.iter().map(move |&offset| SiteAddress { block, offset })
+    };
+    (0..).zip(order).flat_map(of_node).collect()
 }
 
 fn uses(graph: &Graph<'_>, order: &[usize]) -> Vec<(usize, Use)> {
@@ -84,6 +105,7 @@ fn bind_descriptors(
     graph: &mut Graph<'_>,
     order: &[usize],
     uses: &[(usize, Use)],
+    addresses: &[SiteAddress],
     layout: &mut Layout,
 ) -> Result<Vec<Site>> {
     let (mut first_sites, mut count) = (vec![0; graph.nodes.len()], 0);
@@ -112,7 +134,8 @@ fn bind_descriptors(
                     return Err(Error::internal("an image instruction was not traced"));
                 };
                 let (images, compiler, first_sites) = (&mut images, &mut graph.compiler, &first_sites[..]);
-                let mut binder = Binder { images, layout, compiler, first_sites, opcode, operands: &operands };
+                let mut binder =
+                    Binder { images, layout, compiler, first_sites, addresses, opcode, operands: &operands };
                 let candidates = (1..).zip(&found).map(|(rank, traced)| binder.candidate(traced, rank == found.len()));
                 let candidates: Result<_> = candidates.collect();
                 Site::Image(candidates.map_err(|error| error.at(graph.place(node, usage.instruction)))?)
@@ -195,11 +218,11 @@ fn gather_code(graph: &mut Graph<'_>, order: &[usize], plan: &mut Plan) -> (Vec<
     (0..).zip(order).for_each(|(position, &node)| positions[node] = position);
     let position = |node: u32| positions[node as usize];
     let blocks = order.iter().map(|&node| Block {
-        place: graph.place(node, graph.block(node).instructions.start),
+        address: graph.place(node, graph.block(node).instructions.start),
         start: starts[node],
         length: graph.block(node).words.len() as u32,
         exit: match graph.nodes[node].exit {
-            Exit::End => Exit::End,
+            Exit::End | Exit::Switch { .. } => Exit::End,
             Exit::Jump(to) => Exit::Jump(position(to)),
             Exit::Branch { taken, next } => Exit::Branch { taken: position(taken), next: position(next) },
         },

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::expr::{Expr, Exprs, Id, Kind, SiteId};
 use super::flow::Node;
-use crate::gcn::body::MAX_CANDIDATES;
 use crate::gcn::isa::Sgprs;
+use crate::gcn::stored::MAX_CANDIDATES;
 use crate::ir::Op;
 
 /// How many times one instruction's descriptors may be rewritten in the search.

@@ -10,9 +10,9 @@ pub(super) use self::cube::CubeParts;
 use super::Lifter;
 use crate::ImageDim;
 use crate::error::Result;
-use crate::gcn::body::damaged;
 use crate::gcn::image_facts::{ImageFacts, SamplerFacts};
 use crate::gcn::isa::{self, Family, Instruction, Opcode};
+use crate::gcn::stored::damaged;
 use crate::ir::{self, Binding, Handle, ImageDecl, Op, SamplerDecl, Type, Value};
 
 /// One descriptor of a binding, with the facts that the instruction needs of it.

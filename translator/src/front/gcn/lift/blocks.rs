@@ -1,0 +1,135 @@
+//! Lifts the blocks, and the jumps between them.
+
+use super::Lifter;
+use super::mode::Mode;
+use super::state::Pairs;
+use crate::Stage;
+use crate::error::Result;
+use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Sgprs, Source, When, decode};
+use crate::gcn::scalar::ScalarUnit;
+use crate::gcn::stored::{Arm, Block, Exit, SiteAddress, damaged};
+use crate::ir::{self, Op, Value};
+
+/// What is known of a block before it is lifted.
+#[derive(Clone, Copy)]
+struct Label {
+    block: ir::Block,
+    heads_loop: bool,
+    masks: Pairs,
+    mode: Option<Mode>,
+}
+
+impl Lifter<'_> {
+    pub(super) fn lift_blocks(&mut self) -> Result<()> {
+        let (blocks, arms, words) = (&self.body.blocks, &self.body.arms, self.body.words());
+        self.b.reserve_blocks(blocks.len());
+        let mut labels: Vec<_> = blocks
+            .iter()
+            .map(|_| Label { block: self.b.new_block(), heads_loop: false, masks: 0, mode: None })
+            .collect();
+        for (index, block) in blocks.iter().enumerate() {
+            block.exit.targets(arms).for_each(|target| labels[target].heads_loop |= target <= index);
+        }
+        self.flush();
+        labels[0].masks = self.state.masks;
+        self.b.jump(labels[0].block);
+
+        for (index, block) in blocks.iter().enumerate() {
+            let label = labels[index];
+            if label.heads_loop {
+                self.b.begin_open(label.block);
+            } else {
+                self.b.begin(label.block);
+            }
+            self.b.reserve(2 * block.length as usize + 8);
+            self.state.masks = label.masks;
+            self.mode = *labels[index].mode.get_or_insert(self.mode);
+            self.here = SiteAddress { block: index as u32, offset: 0 };
+            let (last, target) = self.lift_instructions(block, block.code(&words))?;
+            match block.exit {
+                Exit::Switch { .. } => self.switch(target, &arms[block.exit.arms()], &labels)?,
+                exit => self.leave(exit, last, &labels)?,
+            }
+            for target in block.exit.targets(arms) {
+                labels[target].masks |= self.state.masks;
+                self.mode.enter(&mut labels[target].mode).map_err(|error| error.at(blocks[target].address))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the last instruction's opcode and, if the block ends in a switch, the address that it jumps to.
+    fn lift_instructions(&mut self, block: &Block, code: &[u32]) -> Result<(Option<Opcode>, [Value; 2])> {
+        let (mut done, mut last, mut target) = (0, None, [Value::ZERO; 2]);
+        let switches = matches!(block.exit, Exit::Switch { .. });
+        while done < code.len() {
+            let at_place = |error: crate::Error| error.at(block.address.after(done));
+            let (opcode, length) = match decode(&code[done..]) {
+                Ok(ref instruction) => {
+                    self.here.offset = done as u32;
+                    if switches && matches!(instruction.opcode, Opcode::SSetpcB64 | Opcode::SSwappcB64) {
+                        target = self.jump_target(instruction);
+                    }
+                    self.lift_instruction(instruction).map_err(at_place)?;
+                    (instruction.opcode, instruction.words().len())
+                }
+                Err(error) => return Err(at_place(error)),
+            };
+            (last, done) = (Some(opcode), done + length);
+        }
+        Ok((last, target))
+    }
+
+    fn leave(&mut self, exit: Exit, last: Option<Opcode>, labels: &[Label]) -> Result<()> {
+        let block = |index: u32| labels[index as usize].block;
+        match (exit, last.map(Opcode::family)) {
+            (Exit::End, _) if last == Some(Opcode::SEndpgm) => {
+                if self.stage == Stage::Pixel {
+                    self.finish_pixel();
+                }
+                self.flush();
+            }
+            (Exit::Jump(target), _) => {
+                self.flush();
+                self.b.jump(block(target));
+            }
+            (Exit::Branch { taken, next }, Some(Family::Branch(when))) => {
+                let condition = match when {
+                    When::VccZero | When::VccNonZero => self.any_bit(Sgprs::VCC),
+                    When::ExecZero | When::ExecNonZero => self.any_bit(Sgprs::EXEC),
+                    _ => self.scc(),
+                };
+                self.flush();
+                match when {
+                    When::Scc0 | When::VccZero | When::ExecZero => self.b.branch(condition, block(next), block(taken)),
+                    _ => self.b.branch(condition, block(taken), block(next)),
+                }
+            }
+            _ => return Err(damaged("a block does not end as its code does")),
+        }
+        Ok(())
+    }
+
+    /// The address that a computed jump goes to. It is read first, since `s_swappc_b64` may overwrite it.
+    fn jump_target(&mut self, instruction: &Instruction) -> [Value; 2] {
+        let source = if let Operands::Salu(salu) = &instruction.operands { salu.src[0] } else { Source::None };
+        self.read_pair(source)
+    }
+
+    /// The tracker has found every address that `target` may be, so the last arm needs no test.
+    fn switch(&mut self, [low, high]: [Value; 2], arms: &[Arm], labels: &[Label]) -> Result<()> {
+        let (last, others) = arms.split_last().ok_or_else(|| damaged("a computed jump has no target"))?;
+        let high = self.field(high, 0, 16);
+        self.flush();
+        for arm in others {
+            let address = [self.draw_word(arm.address.into())?, self.draw_word(usize::from(arm.address) + 1)?];
+            let address = [address[0], self.field(address[1], 0, 16)];
+            let halves = [self.b.op(Op::IEq, [low, address[0]]), self.b.op(Op::IEq, [high, address[1]])];
+            let (matches, next) = (self.b.op(Op::And, halves), self.b.new_block());
+            self.b.branch(matches, labels[arm.block as usize].block, next);
+            self.b.begin(next);
+        }
+        self.b.jump(labels[last.block as usize].block);
+        Ok(())
+    }
+}

@@ -1,0 +1,299 @@
+//! The body of a GCN payload: the code, its control flow, and how each access is bound.
+//!
+//! `pack` writes it and the lifter reads it. It holds no address, size or constant, so that one
+//! body serves every draw of a shader. It may come from a damaged file, so no index in it is
+//! trusted.
+//!
+//! The types in this folder are the format. Postcard keeps positions and no names, so once a version
+//! is released a new variant may go last, and any other change needs a new [`VERSION`] and a migration.
+
+mod image;
+mod sites;
+mod version1;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::image::*;
+pub(crate) use self::sites::*;
+use super::Registers;
+use crate::error::{Error, Result};
+use crate::{Access, ImageDim, Payload, Resource, ResourceKind};
+
+pub(crate) const VERSION: u16 = 2;
+
+/// With subroutines counted once for each place that calls them, as are the blocks.
+pub(super) const MAX_INSTRUCTIONS: usize = 1 << 18;
+pub(super) const MAX_BLOCKS: usize = 1 << 15;
+pub(super) const MAX_CALL_DEPTH: usize = 32;
+pub(super) const MAX_JUMP_TARGETS: usize = 256;
+pub(super) const MAX_BINDINGS: usize = 1024;
+/// Every device takes a uniform buffer of 16 KiB.
+pub(super) const MAX_DRAW_WORDS: usize = 4096;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Body<'a> {
+    pub registers: Registers,
+    pub set: u32,
+    pub first_binding: u32,
+    pub bindings: Vec<Binding>,
+    /// The pairs of bindings that may share bytes, where one of the two is written.
+    pub overlaps: Vec<[u16; 2]>,
+    /// The length of the draw data. It starts with the user SGPRs, and then the words of [`Registers::write_state`].
+    pub draw_words: u16,
+    /// One bit for each pair of scalar registers that may be read as a lane mask. It only saves work.
+    pub mask_pairs: u64,
+    /// The words of all blocks, little-endian.
+    #[serde(serialize_with = "as_bytes")]
+    pub code: &'a [u8],
+    /// In reverse post-order, so the first is the entry. A subroutine appears once for each call.
+    pub blocks: Vec<Block>,
+    /// The targets of every [`Exit::Switch`].
+    pub arms: Vec<Arm>,
+    /// What the tracker learnt of instructions, in their order. One that is not listed is [`Site::Dynamic`].
+    pub sites: Vec<(SiteAddress, Site)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Binding {
+    DrawData,
+    MemoryMap,
+    Gds,
+    SlotMaps,
+    Workspace { words: u32 },
+    Buffer(BufferBinding),
+    Images { count: u32, dim: ImageDim, usage: ImageUsage, access: Access },
+    Samplers { count: u32, compare: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct BufferBinding {
+    pub access: Access,
+    /// Where the words of its [`Extent`] lie in the draw data.
+    pub extent: u16,
+    /// If not 0, the range starts at the V#'s base, is not empty, and has a multiple of this many words.
+    pub granule: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum ImageUsage {
+    Sampled,
+    Compared,
+    Storage,
+}
+
+impl Binding {
+    pub fn images(count: u32, kind: ResourceKind, access: Access) -> Self {
+        let (dim, usage) = match kind {
+            ResourceKind::StorageImage { dim } => (dim, ImageUsage::Storage),
+            ResourceKind::SampledImage { dim, compare: true } => (dim, ImageUsage::Compared),
+            ResourceKind::SampledImage { dim, .. } => (dim, ImageUsage::Sampled),
+            _ => (ImageDim::D2, ImageUsage::Sampled),
+        };
+        Self::Images { count, dim, usage, access }
+    }
+
+    pub fn count(self) -> u32 {
+        if let Self::Images { count, .. } | Self::Samplers { count, .. } = self { count } else { 1 }
+    }
+
+    pub fn kind(self) -> ResourceKind {
+        match self {
+            Self::DrawData => ResourceKind::DrawData,
+            Self::MemoryMap => ResourceKind::MemoryMap,
+            Self::Gds => ResourceKind::Gds,
+            Self::SlotMaps => ResourceKind::SlotMaps,
+            Self::Workspace { .. } => ResourceKind::Workspace,
+            Self::Buffer(_) => ResourceKind::StorageBuffer,
+            Self::Images { dim, usage: ImageUsage::Storage, .. } => ResourceKind::StorageImage { dim },
+            Self::Images { dim, usage, .. } => {
+                ResourceKind::SampledImage { dim, compare: usage == ImageUsage::Compared }
+            }
+            Self::Samplers { compare, .. } => ResourceKind::Sampler { compare },
+        }
+    }
+
+    pub fn access(self) -> Access {
+        match self {
+            Self::Buffer(BufferBinding { access, .. }) | Self::Images { access, .. } => access,
+            Self::Gds | Self::Workspace { .. } => Access { read: true, write: true },
+            Self::DrawData | Self::MemoryMap | Self::SlotMaps | Self::Samplers { .. } => Access::READ,
+        }
+    }
+}
+
+/// The words of draw data that place a V# within its bound range.
+#[derive(Clone, Copy)]
+pub(super) enum Extent {
+    /// The bytes from the start of the range to the V#'s base.
+    Bias,
+    Records,
+}
+
+impl Extent {
+    pub const WORDS: usize = 2;
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Block {
+    pub address: CodeAddress,
+    /// Its first word in [`Body::code`].
+    pub start: u32,
+    pub length: u32,
+    pub exit: Exit,
+}
+
+/// Where an instruction lay in the guest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct CodeAddress {
+    /// 0 is the code at the shader's address. The target of a call starts another.
+    pub routine: u32,
+    /// In dwords from the routine's entry.
+    pub offset: i64,
+}
+
+impl CodeAddress {
+    pub fn after(self, dwords: usize) -> Self {
+        Self { offset: self.offset.wrapping_add(dwords as i64), ..self }
+    }
+
+    /// The offset in bytes, in hexadecimal.
+    pub fn bytes(self) -> String {
+        format!("{}{:#x}", if self.offset < 0 { "-" } else { "" }, self.offset.unsigned_abs().wrapping_mul(4))
+    }
+}
+
+impl std::fmt::Display for CodeAddress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "offset {}", self.bytes())?;
+        if self.routine == 0 { Ok(()) } else { write!(f, " of subroutine {}", self.routine) }
+    }
+}
+
+/// The blocks that follow one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Exit {
+    /// The block ends the program, or has an instruction that cannot be translated.
+    End,
+    Jump(u32),
+    Branch {
+        taken: u32,
+        next: u32,
+    },
+    /// A computed jump, which goes to one of `count` arms from `first` on.
+    Switch {
+        first: u32,
+        count: u32,
+    },
+}
+
+/// One target of a computed jump.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Arm {
+    /// Where the draw data has the two words of its address.
+    pub address: u16,
+    pub block: u32,
+}
+
+impl Exit {
+    /// Its part of [`Body::arms`].
+    pub fn arms(self) -> Range<usize> {
+        match self {
+            Self::Switch { first, count } => first as usize..(first as usize).saturating_add(count as usize),
+            _ => 0..0,
+        }
+    }
+
+    /// The blocks that it leads to. `arms` must hold [`Self::arms`].
+    pub fn targets(self, arms: &[Arm]) -> impl Iterator<Item = usize> {
+        let (direct, count) = match self {
+            Self::End | Self::Switch { .. } => ([0; 2], 0),
+            Self::Jump(target) => ([target, 0], 1),
+            Self::Branch { taken, next } => ([taken, next], 2),
+        };
+        direct.into_iter().take(count).chain(arms[self.arms()].iter().map(|arm| arm.block)).map(|block| block as usize)
+    }
+}
+
+impl<'a> Body<'a> {
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        postcard::to_extend(self, Vec::with_capacity(2 * self.code.len() + 128)).map_err(Error::internal)
+    }
+
+    /// Reads a payload's body, and checks its sizes and its control flow.
+    pub fn of(payload: &'a Payload) -> Result<Self> {
+        let body = match payload.version {
+            1 => version1::migrate(&payload.body)?,
+            _ => postcard::from_bytes(&payload.body).map_err(damaged)?,
+        };
+        body.check()?;
+        Ok(body)
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.blocks.len() > MAX_BLOCKS {
+            return Err(Error::too_large("blocks", MAX_BLOCKS));
+        }
+        if self.bindings.len() > MAX_BINDINGS {
+            return Err(Error::too_large("bindings", MAX_BINDINGS));
+        }
+        // An instruction has at most two words.
+        if self.blocks.iter().map(|block| u64::from(block.length)).sum::<u64>() > 2 * MAX_INSTRUCTIONS as u64 {
+            return Err(Error::too_large("instructions", MAX_INSTRUCTIONS));
+        }
+        if usize::from(self.draw_words) > MAX_DRAW_WORDS || self.first_binding > u32::MAX - MAX_BINDINGS as u32 {
+            return Err(damaged("a size is out of range"));
+        }
+        if self.overlaps.as_flattened().iter().any(|&binding| usize::from(binding) >= self.bindings.len()) {
+            return Err(damaged("an overlap names no binding"));
+        }
+        let mut reached = vec![false; self.blocks.len()];
+        *reached.first_mut().ok_or_else(|| damaged("it has no code"))? = true;
+        for (index, block) in self.blocks.iter().enumerate() {
+            if !reached[index] || u64::from(block.start) + u64::from(block.length) > self.code.len() as u64 / 4 {
+                return Err(damaged("a block is out of place"));
+            }
+            if self.arms.get(block.exit.arms()).is_none_or(|arms| arms.len() > MAX_JUMP_TARGETS) {
+                return Err(damaged("a computed jump has no such targets"));
+            }
+            for target in block.exit.targets(&self.arms) {
+                *reached.get_mut(target).ok_or_else(|| damaged("a branch leads nowhere"))? = true;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn words(&self) -> Vec<u32> {
+        self.code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+    }
+
+    pub fn resources(&self) -> Vec<Resource> {
+        let resource = |(binding, stored): (u32, &Binding)| Resource {
+            set: self.set,
+            binding,
+            count: stored.count(),
+            unbounded: false,
+            kind: stored.kind(),
+            access: stored.access(),
+        };
+        (self.first_binding..).zip(&self.bindings).map(resource).collect()
+    }
+}
+
+impl Block {
+    /// Its part of [`Body::words`].
+    pub fn code(self, words: &[u32]) -> &[u32] {
+        &words[self.start as usize..][..self.length as usize]
+    }
+}
+
+/// Writes a slice in one piece; serde would go byte by byte.
+fn as_bytes<S: serde::Serializer>(bytes: &[u8], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytes)
+}
+
+#[cold]
+pub(super) fn damaged(fault: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("the payload is damaged: {fault}"))
+}
