@@ -1,142 +1,235 @@
-//! Which accesses to shared memory can touch, in different lanes of a wave, the same word.
+//! What each access touches, and whether two accesses can touch the same bytes in different lanes of a wave.
 
-use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
 
-use super::spread::Spread;
-use crate::ir::{AtomicOp, Builtin, Cfg, Io, Op, Program, Value};
-use crate::passes::ranges::Ranges;
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
-/// Footprints past this many are merged: the reads into the first, and the others into the second.
-const MOST: usize = 128;
-
-/// A set of footprints.
-pub type Footprints = u128;
+use super::addresses::Addresses;
+use super::spread::{Extent, LaneBox, Spread};
+use super::uniformity::Uniformity;
+use crate::ImageDim;
+use crate::ir::{AtomicOp, Binding, Cfg, Image, Interface, Kind, Memory, MemoryDecl, Op, Program, Table, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Resource {
+    Memory(Memory),
+    Image(Image),
+}
+
+impl Resource {
+    /// What an instruction reads or writes, if that can change while the program runs, and is not the lane's own.
+    #[inline]
+    pub fn of(interface: &Interface, op: Op) -> Option<Self> {
+        match op {
+            Op::Load(memory, _) | Op::Store(memory, _) | Op::StoreNarrow(memory, _) | Op::Atomic(memory, _) => {
+                let is_common = matches!(
+                    interface.memories[memory],
+                    MemoryDecl::Storage { .. } | MemoryDecl::Shared { .. } | MemoryDecl::Device
+                );
+                is_common.then_some(Self::Memory(memory))
+            }
+            Op::ImageLoad(image) | Op::ImageStore(image) | Op::ImageAtomic(image, _) => Some(Self::Image(image)),
+            Op::Sample(image, _) | Op::Gather(image, ..) | Op::Fetch(image) if !interface.overlaps.is_empty() => {
+                Some(Self::Image(image))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// How the bytes of two resources lie.
+#[derive(PartialEq)]
+pub enum Relation {
+    Apart,
+    /// Equal addresses are the same bytes, and different addresses are different bytes.
+    Same,
+    /// Any address of one may be any address of the other.
+    Overlapping,
+}
+
+/// Which of a program's resources may share bytes.
+pub struct Aliasing<'a> {
+    interface: &'a Interface,
+    overlaps: FxHashSet<[Binding; 2]>,
+}
+
+impl<'a> Aliasing<'a> {
+    pub fn new(interface: &'a Interface) -> Self {
+        Self { interface, overlaps: interface.overlaps.iter().flat_map(|&[a, b]| [[a, b], [b, a]]).collect() }
+    }
+
+    fn binding(&self, resource: Resource) -> Option<Binding> {
+        match resource {
+            Resource::Memory(memory) => self.interface.memories[memory].binding(),
+            Resource::Image(image) => Some(self.interface.images[image].binding),
+        }
+    }
+
+    fn is_device(&self, resource: Resource) -> bool {
+        matches!(resource, Resource::Memory(memory) if self.interface.memories[memory] == MemoryDecl::Device)
+    }
+
+    /// Whether a pointer may reach it. A sampled image is the application's copy, unless it is a texel buffer.
+    fn is_addressable(&self, resource: Resource) -> bool {
+        match resource {
+            Resource::Memory(_) => self.binding(resource).is_some(),
+            Resource::Image(image) => {
+                let image = &self.interface.images[image];
+                image.storage.is_some() || image.dim == ImageDim::Buffer
+            }
+        }
+    }
+
+    pub fn relation(&self, a: Resource, b: Resource) -> Relation {
+        if a == b || self.is_device(a) && self.is_device(b) {
+            return Relation::Same;
+        }
+        let overlap = match (self.binding(a), self.binding(b)) {
+            (Some(a), Some(b)) => a == b || self.overlaps.contains(&[a, b]),
+            _ => self.is_device(a) && self.is_addressable(b) || self.is_device(b) && self.is_addressable(a),
+        };
+        if overlap { Relation::Overlapping } else { Relation::Apart }
+    }
+}
+
+/// What an access does. Two with the same use may run in either order, unless that is `Write`.
+#[derive(Clone, Copy, PartialEq)]
 enum Use {
     Read,
     Write,
-    /// An atomic that can run in any order among its like.
+    /// A store of this constant to one word.
+    Set(Value),
+    /// An atomic whose order among its like cannot be seen, as nothing uses its result.
     Update(AtomicOp),
 }
 
-#[derive(Clone, Copy)]
 struct Footprint {
-    usage: Use,
-    /// The first and the last word that any lane can touch.
-    first: u32,
-    last: u32,
-    words: u32,
-    index: Spread,
-    /// Those that have been compared with this one, and of those the ones that it must be ordered with.
-    compared: Footprints,
-    clashes: Footprints,
+    lanes: LaneBox,
+    /// The bytes of a memory, or the coordinates of a texel. With none, the access may touch anything.
+    extents: SmallVec<[Extent; 1]>,
+    /// The first and the last byte of a memory that any lane can touch.
+    bounds: [u64; 2],
 }
 
-/// The footprints of a program's accesses.
+/// The footprints of a program's accesses, worked out as they are asked for. Most are never.
 pub struct Survey<'a> {
     program: &'a Program,
     cfg: &'a Cfg,
-    ranges: Ranges,
-    numbers: FxHashMap<(Use, Value, Value, u32), usize>,
-    footprints: Vec<Footprint>,
+    uniformity: &'a Uniformity<'a>,
+    aliasing: &'a Aliasing<'a>,
+    accesses: &'a [(Value, Resource)],
+    addresses: Option<Addresses<'a>>,
+    footprints: Vec<Option<Footprint>>,
+    used: OnceCell<Table<Value, bool>>,
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(program: &'a Program, cfg: &'a Cfg) -> Self {
-        let merged = |usage| Footprint {
-            usage,
-            first: u32::MAX,
-            last: 0,
-            words: 1,
-            index: Spread::ANY,
-            compared: 0,
-            clashes: 0,
-        };
-        let footprints = vec![merged(Use::Read), merged(Use::Write)];
-        Self { program, cfg, ranges: Ranges::default(), numbers: FxHashMap::default(), footprints }
+    pub fn new(uniformity: &'a Uniformity<'a>, aliasing: &'a Aliasing<'a>, accesses: &'a [(Value, Resource)]) -> Self {
+        let (program, cfg, used) = (uniformity.program, uniformity.cfg, OnceCell::new());
+        Self { program, cfg, uniformity, aliasing, accesses, addresses: None, footprints: Vec::new(), used }
     }
 
-    /// The number of an access's footprint. All must be added before any are compared.
-    pub fn add(&mut self, access: Value) -> usize {
+    /// Whether the order of two accesses, given by their places in the list, can matter to lanes of one wave.
+    pub fn clash(&mut self, pair: [usize; 2]) -> bool {
+        let [(a, first), (b, second)] = pair.map(|number| self.accesses[number]);
+        let relation = self.aliasing.relation(first, second);
+        if relation == Relation::Apart {
+            return false;
+        }
+        let is_alike = relation == Relation::Same && self.have_one_element(a, b, first);
+        let usage = self.usage(a);
+        if usage == self.usage(b) && (usage == Use::Read || usage != Use::Write && is_alike) {
+            return false;
+        }
+        !is_alike || self.can_meet(pair)
+    }
+
+    fn addresses(&mut self) -> &mut Addresses<'a> {
+        self.addresses.get_or_insert_with(|| Addresses::new(self.program, self.cfg, self.uniformity))
+    }
+
+    /// Two elements of an array of descriptors may overlap in any way.
+    fn have_one_element(&mut self, a: Value, b: Value, resource: Resource) -> bool {
+        let element = |access: Value| self.program.args(access)[usize::from(self.program.op_of(access).is_guarded())];
+        let (a, b) = (element(a), element(b));
+        self.aliasing.binding(resource).is_none_or(|binding| binding.count == 1)
+            || a == b && self.addresses().is_fixed(a)
+    }
+
+    fn usage(&self, access: Value) -> Use {
         use AtomicOp::*;
+        let (program, args) = (self.program, self.program.args(access));
+        let is_used = || self.used.get_or_init(|| used_values(program, self.cfg))[access];
+        match program.op_of(access) {
+            Op::Store(..) if program.op_of(args[3]).kind() == Kind::Const && words(program, args[3]) == 1 => {
+                Use::Set(args[3])
+            }
+            Op::Atomic(_, atomic) | Op::ImageAtomic(_, atomic) if words(program, access) == 1 && !is_used() => {
+                match atomic {
+                    Add | Sub => Use::Update(Add),
+                    UMin | UMax | SMin | SMax | And | Or | Xor => Use::Update(atomic),
+                    _ => Use::Write,
+                }
+            }
+            op if op.has_effect() => Use::Write,
+            _ => Use::Read,
+        }
+    }
+
+    fn can_meet(&mut self, pair: [usize; 2]) -> bool {
+        self.footprints.resize_with(self.accesses.len(), || None);
+        for number in pair {
+            if self.footprints[number].is_none() {
+                self.footprints[number] = Some(self.footprint(self.accesses[number]));
+            }
+        }
+        let shape = self.addresses().shape;
+        let [Some(a), Some(b)] = pair.map(|number| &self.footprints[number]) else { return true };
+        a.bounds[0].max(b.bounds[0]) <= a.bounds[1].min(b.bounds[1])
+            && shape.can_meet([&a.extents, &b.extents], [a.lanes, b.lanes])
+    }
+
+    fn footprint(&mut self, (access, resource): (Value, Resource)) -> Footprint {
         let (program, op, args) = (self.program, self.program.op_of(access), self.program.args(access));
-        let usage = match op {
-            Op::Load(..) => Use::Read,
-            Op::Atomic(_, Add | Sub) => Use::Update(Add),
-            Op::Atomic(_, atomic @ (UMin | UMax | SMin | SMax | And | Or | Xor)) => Use::Update(atomic),
-            // The hardware serves the lanes of one of these in no stated order either.
-            Op::Atomic(..) => Use::Update(Exchange),
-            _ => Use::Write,
+        let is_device = self.aliasing.is_device(resource);
+        let addresses = self.addresses();
+        let lanes = addresses.under(if op.is_guarded() { args[0] } else { Value::TRUE });
+        let (length, unit) = match op {
+            Op::StoreNarrow(_, bits) => (u32::from(bits / 8), 1),
+            Op::Store(..) => (4 * words(program, args[3]), if is_device { 1 } else { 4 }),
+            Op::Load(..) | Op::Atomic(..) => (4 * words(program, access), if is_device { 1 } else { 4 }),
+            _ => {
+                let coordinates = match op {
+                    Op::Sample(..) | Op::Gather(..) | Op::Fetch(_) => &[],
+                    _ if program.op_of(args[2]) == Op::Vector => {
+                        &program.args(args[2])[..program.ty(args[2]).components()]
+                    }
+                    _ if program.ty(args[2]).components() == 1 => &args[2..3],
+                    _ => &[],
+                };
+                let extents = coordinates.iter().map(|&along| Extent { start: addresses.of(along), length: 1 });
+                return Footprint { lanes, extents: extents.collect(), bounds: [0, u64::MAX] };
+            }
         };
-        let data = program.ty(if usage == Use::Read { access } else { args[3] });
-        let words = if data.is_64_bit() { 2 } else { data.components() as u32 };
-        let (guard, index, is_narrow) = (args[0], args[2], matches!(op, Op::StoreNarrow(..)));
-        let key = (usage, guard, index, if is_narrow { 0 } else { words });
-        if let Some(&number) = self.numbers.get(&key) {
-            return number;
-        }
-
-        let (range, shift) = (self.ranges.of(program, index), if is_narrow { 2 } else { 0 });
-        let phi_args = |phi: Value| phi_args(program, self.cfg, phi);
-        let index = if is_narrow { Spread::ANY } else { Spread::of(program, &mut self.ranges, &phi_args, index) };
-        let (min, max) = index.bounds(ids_under(program, guard)).unwrap_or((0, u32::MAX));
-        let (first, last) = ((range.min >> shift).max(min), (range.max >> shift).min(max).saturating_add(words - 1));
-        let mut number = self.footprints.len();
-        if number < MOST {
-            self.footprints.push(Footprint { usage, first, last, words, index, compared: 0, clashes: 0 });
-        } else {
-            number = usize::from(usage != Use::Read);
-            let merged = &mut self.footprints[number];
-            (merged.first, merged.last) = (merged.first.min(first), merged.last.max(last));
-        }
-        self.numbers.insert(key, number);
-        number
-    }
-
-    /// Whether an access with this footprint must come after one of `earlier`.
-    pub fn clashes(&mut self, number: usize, earlier: Footprints) -> bool {
-        let mut this = self.footprints[number];
-        let mut new = earlier & !this.compared;
-        while new != 0 && this.clashes & earlier == 0 {
-            let (other, bit) = (self.footprints.get(new.trailing_zeros() as usize), new & new.wrapping_neg());
-            let clashes = other.is_some_and(|other| {
-                (this.usage != other.usage || this.usage == Use::Write)
-                    && this.first.max(other.first) <= this.last.min(other.last)
-                    && this.index.can_meet(this.words, other.index, other.words, self.program)
-            });
-            this.clashes |= if clashes { bit } else { 0 };
-            this.compared |= bit;
-            new ^= bit;
-        }
-        self.footprints[number] = this;
-        this.clashes & earlier != 0
+        let start: Spread = if unit == 1 { addresses.of(args[2]) } else { addresses.of_index(args[2]).times(unit) };
+        let range = addresses.range(args[2]);
+        let [first, last] = [range.min, range.max].map(|index| u64::from(index) * u64::from(unit));
+        let bounds = if is_device { [0, u64::MAX] } else { [first, last + u64::from(length) - 1] };
+        Footprint { lanes, extents: [Extent { start, length }].into(), bounds }
     }
 }
 
-fn phi_args(program: &Program, cfg: &Cfg, phi: Value) -> Vec<Value> {
-    const WIDEST: usize = 8;
-    let block = program.inst(phi).block;
-    let sources = cfg.predecessors(block);
-    let position = program.blocks[block].phis.binary_search(&phi).ok().filter(|_| sources.len() <= WIDEST);
-    let Some(position) = position else { return Vec::new() };
-    let mut sources = sources.to_vec();
-    sources.sort_by_key(|&(from, _)| cfg.rank(from));
-    let arg = |&(from, slot): &(_, u8)| program.blocks[from].terminator.edges()[usize::from(slot)].args[position];
-    sources.iter().map(arg).collect()
+fn words(program: &Program, data: Value) -> u32 {
+    if program.ty(data).is_64_bit() { 2 } else { program.ty(data).components() as u32 }
 }
 
-/// What each part of a lane's id is below where `guard` is true.
-fn ids_under(program: &Program, guard: Value) -> [u32; 3] {
-    let mut counts = program.interface.workgroup_size;
-    let terms = program.matching(guard, Op::And).unwrap_or([guard; 2]);
-    for term in terms {
-        if let (op @ (Op::ULt | Op::ULe | Op::IEq), &[id, limit]) = (program.op_of(term), program.args(term))
-            && let Op::Input(Io::Builtin(Builtin::LocalInvocationId), axis) = program.op_of(id)
-            && let (Some(limit), Some(count)) = (program.constant(limit), counts.get_mut(usize::from(axis)))
-        {
-            *count = (*count).min((limit as u32).saturating_add((op != Op::ULt).into()));
-        }
+/// The values that an instruction or an edge takes.
+pub fn used_values(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
+    let mut used = Table::filled(program.value_count(), false);
+    for data in cfg.order.iter().map(|&block| &program.blocks[block]) {
+        data.insts.iter().for_each(|&value| program.for_each_arg(value, |arg| used[arg] = true));
+        data.terminator.edges().iter().for_each(|edge| edge.args.iter().for_each(|&arg| used[arg] = true));
     }
-    counts
+    used
 }

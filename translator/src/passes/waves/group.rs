@@ -11,6 +11,11 @@ pub enum Group {
     Single,
     Quad,
     Subgroup(u32),
+    /// A run of `size` invocations of a subgroup that is wider than a wave, and so carries several.
+    Part {
+        size: u32,
+        subgroup: u32,
+    },
 }
 
 impl Group {
@@ -18,8 +23,34 @@ impl Group {
         match self {
             Self::Single => 1,
             Self::Quad => 4,
-            Self::Subgroup(size) => size,
+            Self::Subgroup(size) | Self::Part { size, .. } => size,
         }
+    }
+
+    /// The size of the subgroups that a compute pipeline needs.
+    pub fn subgroup(self) -> Option<u32> {
+        match self {
+            Self::Single | Self::Quad => None,
+            Self::Subgroup(subgroup) | Self::Part { subgroup, .. } => Some(subgroup),
+        }
+    }
+
+    /// The place in its subgroup of the group's first invocation.
+    pub fn start(self, b: &mut Builder) -> Value {
+        let invocation = b.builtin(Builtin::SubgroupLocalInvocationId, 0);
+        b.op(Op::And, (invocation, !(self.size() - 1)))
+    }
+
+    /// One word of the group's own bits of a ballot.
+    fn own_bits(self, b: &mut Builder, mask: Value, word: u32) -> Value {
+        let ballot = b.op(Op::SubgroupBallot, mask);
+        let Self::Part { size, subgroup } = self else { return b.extract(ballot, word as usize) };
+        let words: Vec<Value> = (0..subgroup.div_ceil(32)).map(|word| b.extract(ballot, word as usize)).collect();
+        let start = self.start(b);
+        let (first, offset) = (b.op(Op::UShr, (start, 5)), b.op(Op::And, (start, 31)));
+        let index = b.op(Op::Or, (first, word));
+        let bits = pick(b, &words, index);
+        if size < 32 { b.op(Op::UBfe, (bits, offset, size)) } else { bits }
     }
 
     /// This invocation's place in the group.
@@ -45,6 +76,13 @@ impl Group {
             Self::Single => own,
             Self::Quad => quad_any(b, own),
             Self::Subgroup(_) => b.op(Op::SubgroupAny, own),
+            Self::Part { size, .. } => {
+                let bits = (0..size.div_ceil(32)).fold(Value::ZERO, |any, word| {
+                    let bits = self.own_bits(b, own, word);
+                    b.op(Op::Or, (any, bits))
+                });
+                b.op(Op::INe, (bits, 0))
+            }
         }
     }
 
@@ -56,9 +94,8 @@ impl Group {
             if mask == Value::FALSE || size < 64 && first_lane / 32 != word {
                 continue;
             }
-            let part = if let Self::Subgroup(_) = self {
-                let ballot = b.op(Op::SubgroupBallot, mask);
-                b.extract(ballot, if size < 64 { 0 } else { word as usize })
+            let part = if self.subgroup().is_some() {
+                self.own_bits(b, mask, if size < 64 { 0 } else { word })
             } else {
                 let (place, bit) = (self.place(b), b.op(Op::Select, (mask, 1, 0)));
                 b.op(Op::Shl, (bit, place))
@@ -80,6 +117,11 @@ impl Group {
                 pick(b, &quad, place)
             }
             (Self::Subgroup(_), _) => b.op(Op::SubgroupShuffle, (value, place)),
+            (Self::Part { .. }, _) => {
+                let start = self.start(b);
+                let invocation = b.op(Op::Or, (start, place));
+                b.op(Op::SubgroupShuffle, (value, invocation))
+            }
         }
     }
 
@@ -191,6 +233,7 @@ pub fn lone_lane(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
             let lane = lane(b);
             lane_bit(b, low, high, lane)
         }
+        (Op::Ballot(word), _) if 32 * u32::from(word) >= wave_size => Value::ZERO,
         (Op::Ballot(_), &[mask]) => b.op(Op::Select, (mask, -1, 0)),
         (Op::Any | Op::ReadLane | Op::ReadFirst | Op::Shuffle, &[own, ..]) => own,
         (Op::QuadSwizzle(pattern), &[value]) => group.quad_swizzle(b, value, pattern),

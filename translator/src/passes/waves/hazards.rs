@@ -1,90 +1,87 @@
 //! Finds the accesses to memory that may rely on a wave's lanes running in lockstep.
 //!
-//! Such an access may touch a word that another lane touched since the last barrier, where one of
-//! the two writes. Shared memory is checked by [`Survey`]. In a buffer, only reading back after
-//! a write counts, and a lane that uses its own index again is taken to own that word.
+//! On the guest, all lanes finish one access before any starts the next. That can be seen where an access may touch
+//! bytes that another lane has touched since the last barrier, and one of the two writes. The later access is then a
+//! *hazard*: it must wait for the rest of its wave. Once it has, the earlier accesses no longer count.
+//!
+//! The lanes of one instruction have no order, on the guest either.
 
-use super::footprint::{Footprints, Survey};
+use smallvec::SmallVec;
+
+use super::footprint::{Aliasing, Relation, Resource, Survey};
 use super::uniformity::Uniformity;
-use crate::ir::{Cfg, Class, Handle, MemoryDecl, Op, Program, Table, Value};
+use crate::Stage;
+use crate::ir::{Kind, Op, Program, Table, Value};
 
-/// Rounds after which everything is taken to have been touched at the head of a loop.
+/// Rounds after which every access counts as made at the head of a loop.
 const PATIENCE: usize = 8;
 
-/// What has happened since the last barrier. In the last two, each bit is a buffer or an image.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Touched {
-    shared: Footprints,
-    stored_to: u64,
-    updated_in: u64,
-}
+/// Bounds the time that comparing takes. Past this many accesses, the reads count as one that may touch anything, and
+/// so do the writes.
+const MOST: usize = 1024;
 
-impl Touched {
-    const ALL: Self = Self { shared: !0, stored_to: !0, updated_in: !0 };
+/// A set of accesses, by their places in the program's list.
+#[derive(Clone, Default, PartialEq)]
+struct Accesses(SmallVec<[u64; 2]>);
 
-    fn union(self, other: Self) -> Self {
-        Self {
-            shared: self.shared | other.shared,
-            stored_to: self.stored_to | other.stored_to,
-            updated_in: self.updated_in | other.updated_in,
-        }
+impl Accesses {
+    fn word(&self, at: usize) -> u64 {
+        self.0.get(at).copied().unwrap_or(0)
     }
 
-    /// Whether `access` must come after what has happened.
-    fn orders(self, access: &Access, survey: &mut Survey<'_>) -> bool {
-        let Touched { shared, updated_in, .. } = access.touches;
-        access.buffer_read & (self.stored_to | self.updated_in) | updated_in & self.stored_to != 0
-            || shared != 0 && survey.clashes(shared.trailing_zeros() as usize, self.shared)
+    fn insert(&mut self, number: usize) {
+        self.0.resize(self.0.len().max(number / 64 + 1), 0);
+        self.0[number / 64] |= 1 << (number % 64);
+    }
+
+    /// Says whether that added any.
+    fn add_all(&mut self, other: &Self) -> bool {
+        self.0.resize(self.0.len().max(other.0.len()), 0);
+        let added = self.0.iter_mut().zip(&other.0).map(|(own, &word)| word & !std::mem::replace(own, *own | word));
+        added.fold(0, |any, bits| any | bits) != 0
     }
 }
 
-struct Access {
-    value: Value,
-    touches: Touched,
-    buffer_read: u64,
-}
-
-/// The accesses that must wait for the rest of their wave, in the order of their handles.
-pub fn find(program: &Program, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Value> {
-    if program.interface.workgroup_len() == 1 {
+/// The hazards, in the order of their handles. Each hardware wave of another stage may hold one lane alone.
+pub fn find(uniformity: &Uniformity) -> Vec<Value> {
+    let (program, cfg, interface) = (uniformity.program, uniformity.cfg, &uniformity.program.interface);
+    let has_company = interface.stage == Stage::Pixel || interface.workgroup_len() > 1;
+    if !has_company
+        || !program.may_have([Kind::Store, Kind::StoreNarrow, Kind::Atomic, Kind::ImageStore, Kind::ImageAtomic])
+    {
         return Vec::new();
     }
-    let mut touching = Vec::with_capacity(64);
-    let mut spans = Table::filled(program.blocks.len(), 0..0);
-    for &block in &cfg.order {
-        let start = touching.len();
-        touching
-            .extend(program.blocks[block].insts.iter().filter(|&&value| program.op_of(value).class() != Class::Pure));
-        spans[block] = start..touching.len();
+    let aliasing = Aliasing::new(interface);
+    let accesses = accesses_that_can_clash(program, &cfg.order, &aliasing);
+    if accesses.len() < 2 && !cfg.has_loops {
+        return Vec::new();
     }
-    let owned = owned_buffers(program, &touching, uniformity);
-    let mut survey = Survey::new(program, cfg);
-    let accesses: Vec<_> = touching.iter().map(|&value| access(program, &mut survey, owned, value)).collect();
-
-    let mut at_start = Table::filled(program.blocks.len(), Touched::default());
+    let mut comparer = Comparer::new(program, Survey::new(uniformity, &aliasing, &accesses), &accesses);
+    let mut at_start = Table::filled(program.blocks.len(), Accesses::default());
     let mut hazards = Vec::new();
     for round in 0.. {
-        let mut changed = false;
+        let (mut changed, mut next) = (false, 0);
         hazards.clear();
         for &block in &cfg.order {
             if round == PATIENCE && cfg.is_loop_head(block) {
-                at_start[block] = Touched::ALL;
+                at_start[block] = comparer.all.clone();
             }
-            let mut touched = at_start[block];
-            for access in accesses[spans[block].clone()].iter().flatten() {
-                if program.op_of(access.value) == Op::Barrier {
-                    touched = Touched::default();
-                } else if touched.orders(access, &mut survey) {
-                    hazards.push(access.value);
-                    touched = access.touches;
-                } else {
-                    touched = touched.union(access.touches);
+            let (data, mut made) = (&program.blocks[block], at_start[block].clone());
+            for &value in &data.insts {
+                if accesses.get(next).is_some_and(|&(access, _)| access == value) {
+                    let number = number_of(program, value, next);
+                    if comparer.must_wait(number, &made) {
+                        hazards.push(value);
+                        made.0.clear();
+                    }
+                    made.insert(number);
+                    next += 1;
+                } else if program.op_of(value) == Op::Barrier {
+                    made.0.clear();
                 }
             }
-            for edge in program.blocks[block].terminator.edges() {
-                let merged = at_start[edge.to].union(touched);
-                changed |=
-                    std::mem::replace(&mut at_start[edge.to], merged) != merged && cfg.rank(edge.to) <= cfg.rank(block);
+            for edge in data.terminator.edges() {
+                changed |= at_start[edge.to].add_all(&made) && cfg.rank(edge.to) <= cfg.rank(block);
             }
         }
         if !changed {
@@ -95,64 +92,64 @@ pub fn find(program: &Program, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Value>
     hazards
 }
 
-fn bit(resource: impl Handle) -> u64 {
-    1 << (resource.index() % 32)
-}
-
-/// The buffers that are loaded from and stored to at one index only, which differs between lanes. It may include
-/// others that are only read or only written.
-fn owned_buffers(program: &Program, touching: &[Value], uniformity: &Uniformity) -> u64 {
-    let mut indices = [Value::NONE; 32];
-    let (mut shared, mut read, mut written) = (0, 0, 0);
-    for &value in touching {
-        let Some(memory) = program.op_of(value).memory() else { continue };
-        match program.op_of(value) {
-            Op::Load(..) => read |= bit(memory),
-            Op::Store(..) => written |= bit(memory),
-            _ => shared |= bit(memory),
-        }
-        let index = program.args(value)[2];
-        if std::mem::replace(&mut indices[memory.index() % 32], index).present().is_some_and(|earlier| earlier != index)
-        {
-            shared |= bit(memory);
-        }
-    }
-    for &value in touching {
-        if let Some(memory) = program.op_of(value).memory()
-            && read & written & !shared & bit(memory) != 0
-            && uniformity.is_uniform_under(program.args(value)[2], program.args(value)[0])
-        {
-            shared |= bit(memory);
-        }
-    }
-    !shared
-}
-
-fn access(program: &Program, survey: &mut Survey<'_>, owned: u64, value: Value) -> Option<Access> {
-    let op = program.op_of(value);
-    let mut access = Access { value, touches: Touched::default(), buffer_read: 0 };
-    let resource = match op {
-        Op::Barrier => return Some(access),
-        Op::ImageLoad(image) | Op::ImageStore(image) | Op::ImageAtomic(image, _) => {
-            // Without this mark the guest's caches promise nothing either.
-            u64::from(program.interface.images[image].coherent) * (bit(image) << 32)
-        }
-        Op::Load(memory, _) | Op::Store(memory, _) | Op::StoreNarrow(memory, _) | Op::Atomic(memory, _) => {
-            match program.interface.memories[memory] {
-                MemoryDecl::Storage { .. } | MemoryDecl::Device => bit(memory) & !owned,
-                MemoryDecl::Shared { .. } => {
-                    access.touches.shared = 1 << survey.add(value);
-                    return Some(access);
-                }
-                _ => return None,
+/// The writes, and the reads of what they may reach, in the order of the blocks.
+fn accesses_that_can_clash(
+    program: &Program,
+    order: &[crate::ir::Block],
+    aliasing: &Aliasing,
+) -> Vec<(Value, Resource)> {
+    let (mut accesses, mut written) = (Vec::with_capacity(32), SmallVec::<[Resource; 8]>::new());
+    for &value in order.iter().flat_map(|&block| &program.blocks[block].insts) {
+        let op = program.op_of(value);
+        if let Some(resource) = Resource::of(&program.interface, op) {
+            accesses.push((value, resource));
+            if op.has_effect() && !written.contains(&resource) {
+                written.push(resource);
             }
         }
-        _ => return None,
-    };
-    match op {
-        Op::Load(..) | Op::ImageLoad(_) => access.buffer_read = resource,
-        Op::Atomic(..) | Op::ImageAtomic(..) => access.touches.updated_in = resource,
-        _ => access.touches.stored_to = resource,
     }
-    Some(access)
+    accesses
+        .retain(|&(_, resource)| written.iter().any(|&other| aliasing.relation(resource, other) != Relation::Apart));
+    accesses
+}
+
+fn number_of(program: &Program, access: Value, place: usize) -> usize {
+    if place < MOST { place } else { MOST + usize::from(program.op_of(access).has_effect()) }
+}
+
+/// Compares accesses, and remembers the pairs that do not clash.
+struct Comparer<'a> {
+    survey: Survey<'a>,
+    all: Accesses,
+    writes: Accesses,
+    harmless: Vec<Accesses>,
+}
+
+impl<'a> Comparer<'a> {
+    fn new(program: &Program, survey: Survey<'a>, accesses: &[(Value, Resource)]) -> Self {
+        let (mut all, mut writes) = (Accesses::default(), Accesses::default());
+        for (place, &(access, _)) in accesses.iter().enumerate() {
+            all.insert(number_of(program, access, place));
+            if program.op_of(access).has_effect() {
+                writes.insert(number_of(program, access, place));
+            }
+        }
+        Self { survey, all, writes, harmless: vec![Accesses::default(); accesses.len().min(MOST) + 2] }
+    }
+
+    fn must_wait(&mut self, access: usize, earlier: &Accesses) -> bool {
+        let is_write = self.writes.word(access / 64) >> (access % 64) & 1 != 0;
+        for (at, &word) in earlier.0.iter().enumerate() {
+            let mut others = word & !self.harmless[access].word(at) & if is_write { !0 } else { self.writes.word(at) };
+            while others != 0 {
+                let other = 64 * at + others.trailing_zeros() as usize;
+                if access.max(other) >= MOST || self.survey.clash([access, other]) {
+                    return true;
+                }
+                self.harmless[access].insert(other);
+                others &= others - 1;
+            }
+        }
+        false
+    }
 }

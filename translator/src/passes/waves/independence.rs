@@ -7,7 +7,9 @@
 //! nothing for a lane outside the mask. By induction on detours, the two runs then agree.
 //!
 //! Pixels need the proof only while a quad has work to do together. From there on, each may be a wave by itself.
+//! A quad that meets in memory has work to do together throughout.
 
+use super::footprint::used_values;
 use super::idle::Idler;
 use super::uniformity::Uniformity;
 use crate::Stage;
@@ -20,15 +22,17 @@ pub fn obstacle<'a>(
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     uniformity: &Uniformity,
+    has_hazards: bool,
     alone: &mut Option<Propagation<'a>>,
 ) -> Option<&'static str> {
     let is_compute = program.interface.stage == Stage::Compute;
+    let everywhere = is_compute || has_hazards;
     let others =
         program.may_have([Kind::ReadFirst]) || is_compute && program.may_have([Kind::QuadSwizzle, Kind::QuadAny]);
     if !others && !program.may_have([Kind::Any]) {
         return None;
     }
-    let used_as_data = used_as_data(program, cfg);
+    let used_as_data = used_values(program, cfg);
     let mut idler = Idler::new(program, cfg, dominators);
     let is_data = |value: Value| program.op_of(value) == Op::Any && used_as_data[value];
     if !others && cfg.order.iter().all(|&block| idler.is_harmless(block)) && !program.instructions().any(is_data) {
@@ -36,7 +40,7 @@ pub fn obstacle<'a>(
     }
     let (ahead, mut obstacle) = (leads_to_quads(program, cfg), None);
     alone.insert(Propagation::solve(program, cfg, dominators, Company::Alone)).walk(program, |alone, block| {
-        if obstacle.is_some() || !is_compute && !ahead[block] {
+        if obstacle.is_some() || !everywhere && !ahead[block] {
             return;
         }
         let lane = Lane { program, uniformity, alone, block };
@@ -52,7 +56,7 @@ pub fn obstacle<'a>(
                 _ => None,
             });
         if let Some(condition) = program.blocks[block].terminator.condition()
-            && (is_compute || program.blocks[block].terminator.edges().iter().any(|edge| ahead[edge.to]))
+            && (everywhere || program.blocks[block].terminator.edges().iter().any(|edge| ahead[edge.to]))
             && let Some([mask]) = program.matching(condition, Op::Any)
             && !idler.is_harmless(block)
             && !lane.speaks_for_wave(mask, Value::TRUE, 4)
@@ -74,16 +78,6 @@ fn leads_to_quads(program: &Program, cfg: &Cfg) -> Table<Block, bool> {
         }
     }
     leads
-}
-
-/// The values that something other than a branch uses.
-fn used_as_data(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
-    let mut used = Table::filled(program.value_count(), false);
-    for data in cfg.order.iter().map(|&block| &program.blocks[block]) {
-        data.insts.iter().for_each(|&value| program.for_each_arg(value, |arg| used[arg] = true));
-        data.terminator.edges().iter().for_each(|edge| edge.args.iter().for_each(|&arg| used[arg] = true));
-    }
-    used
 }
 
 /// A lane that has come to `block` by the way that it takes alone.

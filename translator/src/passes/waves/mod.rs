@@ -3,33 +3,52 @@
 //! The hardware forms the waves of a compute shader in a fixed way, so their lanes may run alone
 //! only if [`independence`] proves that none can tell. It may form those of a graphics stage in any
 //! way that keeps quads whole, so one vertex, or one quad, is a wave that it could have formed.
+//!
+//! `docs/waves.md` is the guide to these files.
 
+mod addresses;
+mod convergence;
 mod footprint;
+mod gates;
 mod group;
 mod hazards;
 mod idle;
 mod independence;
+mod lockstep;
+mod rendezvous;
+mod reroute;
 mod spread;
 mod uniformity;
 mod widen;
 
+use self::convergence::Convergence;
+use self::gates::Gates;
 use self::group::Group;
 pub use self::group::{lone_lane, quad_any_by_swaps};
 use self::uniformity::Uniformity;
 use super::dead::remove_dead_code;
-use super::propagate::{Company, Propagation};
+use super::propagate::{Company, Propagation, propagate};
+use super::simplify::simplify;
 use crate::error::{Error, Result};
-use crate::ir::{Cfg, Dominators, Interface, Kind, MemoryDecl, Op, Program, Value, sources_of};
-use crate::{Feature, Lowering, Stage, Target};
+use crate::ir::{Cfg, Class, Dominators, Flow, Interface, Kind, MemoryDecl, Op, Program, Value, sources_of};
+use crate::{Feature, Lowering, Options, Stage, Target};
 
 /// The lowering that was picked, and why.
 pub struct Choice {
     pub lowering: Lowering,
     pub reason: &'static str,
+    /// The size of the full subgroups that the pipeline needs, if it needs any.
+    pub subgroup_size: Option<u32>,
 }
 
 impl Choice {
-    pub const NO_WAVES: Self = Self { lowering: Lowering::PerLane, reason: "the guest has no waves" };
+    pub const NO_WAVES: Self = Self::per_lane("the guest has no waves");
+    const INDEPENDENT: Self = Self::per_lane("no lane depends on the others of its wave");
+    const ORDERED: Self = Self::per_lane("barriers order the lanes that may meet in memory");
+
+    const fn per_lane(reason: &'static str) -> Self {
+        Self { lowering: Lowering::PerLane, reason, subgroup_size: None }
+    }
 
     /// For a program that is written for certain subgroup sizes, the lowering that pins the pipeline to one.
     pub fn for_named_size(interface: &Interface, target: &Target) -> Result<Option<Self>> {
@@ -40,35 +59,88 @@ impl Choice {
         if !interface.workgroup_size[0].is_multiple_of(size) {
             return Err(Error::unsupported("a wave size that does not divide the workgroup"));
         }
-        Ok(Some(Self { lowering: Lowering::WholeWave, reason: "it names its wave size" }))
+        Ok(Some(Self { lowering: Lowering::WholeWave, reason: "it names its wave size", subgroup_size: Some(size) }))
     }
 }
 
-/// As [`lower_waves`], if the lanes are seen to be independent even before the program is simplified, as most are.
-pub fn lower_plain_waves(program: &mut Program, exact: bool) -> Option<Choice> {
-    if program.interface.wave_size.is_none() {
-        return Some(Choice::NO_WAVES);
+/// Removes every wave operation but those that [`lone_lane`] replaces, and leaves only barriers that Vulkan defines.
+pub fn lower(mut program: Program, target: &Target, options: &Options) -> Result<(Program, Choice)> {
+    let &Options { optimise, exact_waves: exact, .. } = options;
+    // Making lanes run alone propagates too, and its proof needs clean masks beforehand only in loops.
+    let can_wait = program.may_have([Kind::Any]) && !program.may_loop();
+    if optimise && !can_wait {
+        propagate(&mut program);
     }
+    let Some(wave_size) = program.interface.wave_size else { return Ok((program, Choice::NO_WAVES)) };
+    let mut verdict = if exact { Verdict::Together } else { Verdict::Open };
+    if program.interface.flow == Flow::PerLane {
+        let cfg = Cfg::new(&program);
+        remove_dead_code(&mut program, &cfg);
+        if !exact && program.instructions().all(|value| program.op_of(value).class() != Class::Wave) {
+            if hazards::find(&Uniformity::new(&program, &cfg)).is_empty() {
+                return Ok((settle_barriers(program, target)?, Choice::INDEPENDENT));
+            }
+            verdict = Verdict::Alone;
+        }
+        program = lockstep::lockstep(&program)?;
+        propagate(&mut program);
+    } else if optimise && !exact && part_plain_lanes(&mut program) {
+        return Ok((settle_barriers(program, target)?, Choice::INDEPENDENT));
+    } else if optimise && can_wait {
+        propagate(&mut program);
+    }
+    if optimise {
+        program = simplify(&program);
+    }
+    let (mut program, choice) = lower_lockstep(program, wave_size, target, verdict)?;
+    if optimise && choice.lowering != Lowering::PerLane {
+        propagate(&mut program);
+    }
+    Ok((program, choice))
+}
+
+/// What is known beforehand of whether lanes may run alone, hazards aside.
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Open,
+    Alone,
+    Together,
+}
+
+pub fn lower_plain_waves(_: &mut Program, _: bool) -> Option<Choice> {
+    None
+}
+
+pub fn lower_waves(program: Program, target: &Target, exact_waves: bool) -> Result<(Program, Choice)> {
+    lower(program, target, &Options { exact_waves, ..Options::default() })
+}
+
+/// Makes each lane a wave by itself, if that is seen to be right before the program is simplified, as it is for most.
+fn part_plain_lanes(program: &mut Program) -> bool {
     // What is proved about these needs simplified indices and lane numbers.
     let is_local =
         |(_, memory): (_, &MemoryDecl)| matches!(memory, MemoryDecl::Shared { .. } | MemoryDecl::Private { .. });
     let looks_around = program.may_have([Kind::ReadLane, Kind::Shuffle, Kind::LaneId, Kind::WaveId]);
-    if exact || looks_around || program.interface.memories.iter().any(is_local) {
-        return None;
+    if looks_around || program.interface.memories.iter().any(is_local) {
+        return false;
     }
     let cfg = Cfg::new(program);
     remove_dead_code(program, &cfg);
     if program.may_have([Kind::Ballot, Kind::LaneBit]) {
-        return None;
+        return false;
     }
-    let (dominators, mut alone) = (Dominators::new(&cfg), None);
-    let is_plain = Findings::new(program, &cfg).obstacle(program, &cfg, &dominators, &mut alone).is_none();
-    is_plain.then(|| part_lanes(program, &cfg, &dominators, alone))
+    let (dominators, mut alone, findings) = (Dominators::new(&cfg), None, Findings::new(program, &cfg));
+    let is_plain = findings.hazards.is_empty() && findings.obstacle(&cfg, &dominators, &mut alone).is_none();
+    if is_plain {
+        part_lanes(program, &cfg, &dominators, alone);
+    }
+    is_plain
 }
 
 /// What the choice of a lowering depends on.
 struct Findings<'a> {
     uniformity: Uniformity<'a>,
+    /// Whether pixels work together, by derivatives or through memory.
     has_quads: bool,
     counts_lanes: bool,
     hazards: Vec<Value>,
@@ -76,29 +148,26 @@ struct Findings<'a> {
 
 impl<'a> Findings<'a> {
     fn new(program: &'a Program, cfg: &'a Cfg) -> Self {
-        let (uniformity, stage) = (Uniformity::new(program, cfg), program.interface.stage);
-        Self {
-            has_quads: stage == Stage::Pixel && program.instructions().any(|value| program.needs_quad(value)),
-            counts_lanes: uniformity.counts_lanes(),
-            hazards: if stage == Stage::Compute { hazards::find(program, cfg, &uniformity) } else { Vec::new() },
-            uniformity,
-        }
+        let uniformity = Uniformity::new(program, cfg);
+        let hazards = hazards::find(&uniformity);
+        let has_quads = program.interface.stage == Stage::Pixel
+            && (!hazards.is_empty() || program.instructions().any(|value| program.needs_quad(value)));
+        Self { has_quads, counts_lanes: uniformity.counts_lanes(), hazards, uniformity }
     }
 
-    /// Why the lanes cannot run alone. If the proof has worked out a lone lane's run, it leaves that in `alone`.
+    /// Why the lanes cannot run alone, hazards aside. If the proof has worked out a lone lane's run, it leaves that
+    /// in `alone`.
     fn obstacle<'p>(
         &self,
-        program: &Program,
         cfg: &'p Cfg,
         dominators: &'p Dominators,
         alone: &mut Option<Propagation<'p>>,
     ) -> Option<&'static str> {
+        let program = self.uniformity.program;
         if self.counts_lanes {
             Some("it reads other lanes, or uses a mask as a number")
-        } else if !self.hazards.is_empty() {
-            Some("lanes may exchange data through memory with no barrier")
         } else if program.interface.stage == Stage::Compute || self.has_quads {
-            independence::obstacle(program, cfg, dominators, &self.uniformity, alone)
+            independence::obstacle(program, cfg, dominators, &self.uniformity, !self.hazards.is_empty(), alone)
         } else {
             None
         }
@@ -106,50 +175,91 @@ impl<'a> Findings<'a> {
 }
 
 /// Makes each lane a wave by itself.
-fn part_lanes(program: &mut Program, cfg: &Cfg, dominators: &Dominators, mut alone: Option<Propagation<'_>>) -> Choice {
+fn part_lanes(program: &mut Program, cfg: &Cfg, dominators: &Dominators, mut alone: Option<Propagation<'_>>) {
     if program.interface.stage == Stage::Pixel && forget_helpers(program, cfg) {
         alone = None;
     }
     if program.may_have([Kind::Any, Kind::QuadAny, Kind::ReadFirst, Kind::LaneExists]) {
         alone.unwrap_or_else(|| Propagation::solve(program, cfg, dominators, Company::Alone)).apply(program);
     }
-    Choice { lowering: Lowering::PerLane, reason: "no lane depends on the others of its wave" }
 }
 
-/// Removes every wave operation but those that [`lone_lane`] replaces.
-pub fn lower_waves(mut program: Program, target: &Target, exact: bool) -> Result<(Program, Choice)> {
-    let Some(wave_size) = program.interface.wave_size else {
-        return Ok((program, Choice::NO_WAVES));
-    };
+fn lower_lockstep(
+    mut program: Program,
+    wave_size: u32,
+    target: &Target,
+    verdict: Verdict,
+) -> Result<(Program, Choice)> {
     let cfg = Cfg::new(&program);
     let (dominators, mut alone) = (Dominators::new(&cfg), None);
     remove_dead_code(&mut program, &cfg);
     let findings = Findings::new(&program, &cfg);
-    let obstacle = match exact {
-        true => Some("exact waves were asked for"),
-        false => findings.obstacle(&program, &cfg, &dominators, &mut alone),
+    let obstacle = match verdict {
+        Verdict::Open => findings.obstacle(&cfg, &dominators, &mut alone),
+        Verdict::Alone => None,
+        Verdict::Together => Some("exact waves were asked for"),
     };
-    let Some(reason) = obstacle else {
-        let choice = part_lanes(&mut program, &cfg, &dominators, alone);
-        return Ok((program, choice));
-    };
+    if obstacle.is_none() && findings.hazards.is_empty() {
+        part_lanes(&mut program, &cfg, &dominators, alone);
+        return Ok((settle_barriers(program, target)?, Choice::INDEPENDENT));
+    }
+    if obstacle.is_none()
+        && let Some(gates) = Gates::plan(&program, &cfg, &dominators, &findings.hazards)
+    {
+        part_lanes(&mut program, &cfg, &dominators, alone);
+        let mut ordered = gates.build(&program, &cfg)?;
+        propagate(&mut ordered);
+        return Ok((ordered, Choice::ORDERED));
+    }
+
     let (Findings { uniformity, has_quads, counts_lanes, hazards }, stage) = (findings, program.interface.stage);
     let (group, lowering) = match stage {
-        Stage::Compute => (Group::Subgroup(subgroup_size(target, wave_size)?), Lowering::WholeWave),
-        Stage::Pixel if has_quads || counts_lanes || exact => (Group::Quad, Lowering::PartialWave),
+        Stage::Compute => (subgroup_for(wave_size, target)?, Lowering::WholeWave),
+        Stage::Pixel if has_quads || counts_lanes || verdict == Verdict::Together => {
+            (Group::Quad, Lowering::PartialWave)
+        }
         _ => (Group::Single, Lowering::PartialWave),
     };
     // Lanes that were never launched matter only to a program that can look at them.
     let lanes = if stage == Stage::Compute || counts_lanes { wave_size } else { group.size() };
-    let wide = widen::widen(&program, &cfg, &uniformity, &hazards, group, lanes)?;
-    Ok((wide, Choice { lowering, reason }))
+    let mut wide = widen::widen(&program, &cfg, &uniformity, &hazards, group, lanes)?;
+    if program.may_have([Kind::Barrier]) && widen::has_spare_waves(&program.interface, group)
+        || waves_may_miss(&program)
+    {
+        wide = rendezvous::rendezvous(&wide, target)?;
+    }
+    let reason = obstacle.unwrap_or("lanes may meet in memory where no barrier can stand");
+    Ok((wide, Choice { lowering, reason, subgroup_size: group.subgroup() }))
 }
 
-fn subgroup_size(target: &Target, wave_size: u32) -> Result<u32> {
+/// Whether the waves of a workgroup may fail to reach the same barriers.
+fn waves_may_miss(program: &Program) -> bool {
+    let has_company = program.interface.wave_size.is_some_and(|size| program.interface.workgroup_len() > size);
+    has_company && program.may_have([Kind::Barrier]) && program.has_branches() && {
+        let cfg = Cfg::new(program);
+        Convergence::new(program, &cfg).has_divergent_barrier(program, &cfg)
+    }
+}
+
+/// For a program whose lanes run alone.
+fn settle_barriers(program: Program, target: &Target) -> Result<Program> {
+    if !waves_may_miss(&program) {
+        return Ok(program);
+    }
+    let mut program = rendezvous::rendezvous(&program, target)?;
+    propagate(&mut program);
+    Ok(program)
+}
+
+/// The invocations that carry a wave of a compute shader: a subgroup as near to the wave's size as the device has.
+fn subgroup_for(wave_size: u32, target: &Target) -> Result<Group> {
     target.require(Feature::SubgroupVote)?;
-    match target.subgroup_size {
-        size if size.is_power_of_two() && (4..=wave_size).contains(&size) => Ok(size),
-        size => Err(Error::unsupported(format_args!("a whole wave on subgroups of {size}"))),
+    match target.subgroup_sizes.map_or(target.subgroup_size, |[least, most]| wave_size.min(most).max(least)) {
+        size if !size.is_power_of_two() || !(4..=128).contains(&size) => {
+            Err(Error::unsupported(format_args!("a whole wave on subgroups of {size}")))
+        }
+        size if size > wave_size => Ok(Group::Part { size: wave_size, subgroup: size }),
+        size => Ok(Group::Subgroup(size)),
     }
 }
 

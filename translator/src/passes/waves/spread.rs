@@ -1,140 +1,303 @@
-//! How a number is spread over the lanes of a workgroup: which tells whether two lanes' indices can meet.
+//! How an address is spread over the lanes of a wave, which tells whether two lanes' accesses can meet.
+//!
+//! [`addresses`](super::addresses) finds the spread of a value. This file is the arithmetic.
 
-use crate::ir::{Builtin, Io, Op, Program, Value};
-use crate::passes::ranges::Ranges;
+use std::ops::RangeInclusive;
 
-/// How many instructions one question looks at.
-const FUEL: u32 = 48;
+use smallvec::SmallVec;
 
-/// The low `bits` of the number are those of `steps · id + offset`, where `id` is the lane's place in its workgroup.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The low `bits` bits of a number are those of `steps · id + offset + terms + slack`, where `id` is the lane's place
+/// in its workgroup, or in its quad.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Spread {
     steps: [u32; 3],
     offset: u32,
+    terms: Terms,
+    slack: Slack,
     bits: u32,
 }
 
-impl Spread {
-    /// Nothing is known.
-    pub const ANY: Self = Self { steps: [0; 3], offset: 0, bits: 0 };
+/// A multiple of a number that is unknown, but is the same for all of a wave's lanes for as long as the wave runs.
+/// Such terms cancel between two addresses.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Term {
+    /// Equal names stand for equal numbers.
+    name: u32,
+    /// How many low bits of the unknown number are clear.
+    zeros: u32,
+    factor: u32,
+}
 
-    pub fn of(program: &Program, ranges: &mut Ranges, phi_args: &PhiArgs<'_>, value: Value) -> Self {
-        Search { program, ranges, phi_args, guesses: Vec::new(), fuel: FUEL }.spread(value)
+/// In the order of their names.
+pub type Terms = SmallVec<[Term; 3]>;
+
+/// Any multiple of `period` from `low` to `high`. It may differ from lane to lane, and from one access to the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Slack {
+    period: u64,
+    low: i64,
+    high: i64,
+}
+
+/// The lanes that make an access: the least and the greatest of each part of their ids.
+pub type LaneBox = [[i32; 2]; 3];
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// The low `bits` bits of `number`, read as signed.
+fn signed(number: u32, bits: u32) -> i64 {
+    i64::from(number.unbounded_shl(32 - bits).cast_signed().unbounded_shr(32 - bits))
+}
+
+impl Slack {
+    fn plus(self, other: Self) -> Self {
+        Self { period: gcd(self.period, other.period), low: self.low + other.low, high: self.high + other.high }
     }
 
-    /// Whether `words` from this index on in one lane can overlap `other_words` from `other` on in another of its wave.
-    pub fn can_meet(self, words: u32, other: Self, other_words: u32, program: &Program) -> bool {
-        let bits = self.bits.min(other.bits).min(self.agreement(other.steps));
-        let (mask, wave) = (!u32::MAX.unbounded_shl(bits), program.interface.wave_size.unwrap_or(1) as i32);
-        let [width, height, depth] = program.interface.workgroup_size.map(|size| size as i32);
-        let lead = self.offset.wrapping_sub(other.offset).wrapping_add(words - 1);
-        let meets = |apart: [i32; 3]| {
-            let distance = self.steps.iter().zip(apart).map(|(step, apart)| step.wrapping_mul(apart as u32));
-            distance.fold(lead, u32::wrapping_add) & mask < words + other_words - 1
+    fn times(self, factor: i64) -> Self {
+        let ends = [self.low, self.high].map(|end| end.saturating_mul(factor).clamp(-1 << 40, 1 << 40));
+        let period = self.period.wrapping_mul(factor.unsigned_abs());
+        Self { period, low: ends[0].min(ends[1]), high: ends[0].max(ends[1]) }
+    }
+
+    /// What `steps · id` can be, modulo 2^`bits`.
+    fn of_lanes(steps: [u32; 3], bits: u32, lanes: LaneBox) -> Self {
+        let along = |(step, [low, high]): (u32, [i32; 2])| {
+            Self { period: u64::from(high != 0), low: low.into(), high: high.into() }.times(signed(step, bits))
         };
-        let rows = (1 - depth..depth).flat_map(|z| (1 - height..height).map(move |y| (y, z)));
-        rows.into_iter().any(|(y, z)| {
-            let start = (z * height + y) * width;
-            let mut in_wave = (1 - width).max(1 - wave - start)..width.min(wave - start);
-            in_wave.any(|x| [x, y, z] != [0; 3] && meets([x, y, z]))
-        })
+        steps.into_iter().zip(lanes).map(along).fold(Self::default(), Self::plus)
     }
 
-    /// The least and the greatest of a number below 2^30, over the lanes whose ids are below `counts`.
-    pub fn bounds(self, counts: [u32; 3]) -> Option<(u32, u32)> {
-        let mut reaches = self.steps.iter().zip(counts).map(|(step, count)| step.checked_mul(count.saturating_sub(1)));
-        let last = reaches.try_fold(self.offset, |sum, reach| sum.checked_add(reach?))?;
-        (self.bits >= 30 && last < 1 << 30).then_some((self.offset, last))
+    /// Whether adding this to `distance` can give less than `span`, modulo 2^`bits`.
+    #[inline]
+    fn can_close(self, distance: u32, span: u32, bits: u32) -> bool {
+        let (start, span, modulus) = (signed(distance, bits), i64::from(span), 1 << bits);
+        if start + self.high >= modulus || start + self.low < span - modulus {
+            // The sum may wrap round, and then only the period's power of two counts.
+            return i64::from(distance) & ((1 << self.period.trailing_zeros().min(bits)) - 1) < span;
+        }
+        let (low, high) = (self.low.max(-start), self.high.min(span - 1 - start));
+        low <= high && high - high.rem_euclid(self.period.max(1) as i64) >= low
+    }
+}
+
+impl Spread {
+    pub fn constant(offset: u32) -> Self {
+        Self { steps: [0; 3], offset, terms: Terms::new(), slack: Slack::default(), bits: 32 }
     }
 
-    /// The number of low bits in which the steps equal `steps`.
-    fn agreement(self, steps: [u32; 3]) -> u32 {
-        self.steps.iter().zip(steps).fold(0, |differ, (a, b)| differ | a ^ b).trailing_zeros()
+    pub fn of_id(steps: [u32; 3]) -> Self {
+        Self { steps, ..Self::constant(0) }
+    }
+
+    /// The unknown number of a [`Term`].
+    pub fn named(name: u32, zeros: u32) -> Self {
+        Self { terms: Terms::from_slice(&[Term { name, zeros, factor: 1 }]), ..Self::constant(0) }
+    }
+
+    /// Any number in `range` whose low `zeros` bits are clear.
+    pub fn within(range: RangeInclusive<u32>, zeros: u32) -> Self {
+        let slack = Slack { period: 1 << zeros, low: (*range.start()).into(), high: (*range.end()).into() };
+        Self { slack, ..Self::constant(0) }.tidied()
+    }
+
+    /// Nothing is known.
+    pub fn any() -> Self {
+        Self::constant(0).low_bits(0)
+    }
+
+    pub fn follows_lanes(&self) -> bool {
+        self.steps != [0; 3] && self.bits > 0
+    }
+
+    pub fn low_bits(self, bits: u32) -> Self {
+        Self { bits: self.bits.min(bits), ..self }
+    }
+
+    /// Gives up a slack that is so wide that only its low bits tell anything.
+    fn tidied(self) -> Self {
+        let Slack { period, low, high } = self.slack;
+        let is_wide = high - low >= u32::MAX.into() || low.abs().max(high.abs()) >= 1 << 33 || period >= 1 << 32;
+        if is_wide { self.without_slack() } else { self }
+    }
+
+    fn without_slack(self) -> Self {
+        Self { slack: Slack::default(), bits: self.bits.min(self.slack.period.trailing_zeros()), ..self }
+    }
+
+    pub fn plus(mut self, other: &Self) -> Self {
+        self.steps = std::array::from_fn(|axis| self.steps[axis].wrapping_add(other.steps[axis]));
+        self.offset = self.offset.wrapping_add(other.offset);
+        self.slack = self.slack.plus(other.slack);
+        for &term in &other.terms {
+            match self.terms.binary_search_by_key(&term.name, |own| own.name) {
+                Ok(at) => self.terms[at].factor = self.terms[at].factor.wrapping_add(term.factor),
+                Err(at) => self.terms.insert(at, term),
+            }
+        }
+        self.low_bits(other.bits).tidied()
+    }
+
+    pub fn times(mut self, factor: u32) -> Self {
+        self.steps = self.steps.map(|step| step.wrapping_mul(factor));
+        self.offset = self.offset.wrapping_mul(factor);
+        self.terms.iter_mut().for_each(|term| term.factor = term.factor.wrapping_mul(factor));
+        self.slack = self.slack.times(signed(factor, 32));
+        self.bits = (self.bits + factor.trailing_zeros()).min(32);
+        self.tidied()
+    }
+
+    /// The same number, given that it is at most `most`. Only so can a product with a factor such as 12 be seen to
+    /// stay a multiple of 3, which a product that wraps round does not.
+    pub fn at_most(self, most: u32, lanes: LaneBox) -> Self {
+        const PLENTY: u32 = 20;
+        if self.bits >= PLENTY || most == u32::MAX {
+            return self;
+        }
+        let bits = self.bits.min(self.slack.period.trailing_zeros()).min(zeros_of(&self.terms));
+        let (steps, offset) = (self.steps.map(|step| signed(step, bits) as u32), signed(self.offset, bits));
+        let known = Slack::of_lanes(steps, 32, lanes);
+        let slack = Slack { period: 1 << bits, low: -known.high - offset, high: i64::from(most) - known.low - offset };
+        Self { steps, slack, ..Self::constant(offset as u32) }.tidied()
+    }
+
+    /// `None` if the bits that are shifted out differ between lanes. `name` names the number that some terms and a
+    /// constant give when they are added and shifted.
+    pub fn shifted_right(mut self, count: u32, name: impl FnOnce(Terms, u32) -> u32) -> Option<Self> {
+        let divides = |number: u64| number.trailing_zeros() >= count;
+        if self.bits < count || !divides(self.slack.period) || !self.steps.iter().all(|&step| divides(step.into())) {
+            return None;
+        }
+        let rest: Terms = self.terms.iter().copied().filter(|term| !divides(term.factor.into())).collect();
+        self.terms.retain(|term| divides(term.factor.into()));
+        self.terms.iter_mut().for_each(|term| term.factor >>= count);
+        let (Slack { period, low, high }, dropped) = (self.slack, self.offset & ((1 << count) - 1));
+        let shifted = Self {
+            steps: self.steps.map(|step| step >> count),
+            offset: self.offset >> count,
+            terms: self.terms,
+            slack: Slack { period: period >> count, low: low >> count, high: high >> count },
+            bits: self.bits - count,
+        };
+        if rest.is_empty() {
+            return Some(shifted);
+        }
+        let zeros = zeros_of(&rest).checked_sub(count);
+        Some(shifted.plus(&Self::named(name(rest, if zeros.is_some() { 0 } else { dropped }), zeros.unwrap_or(0))))
     }
 
     /// What holds of both.
-    fn either(self, other: Self) -> Self {
-        let offsets = (self.offset ^ other.offset).trailing_zeros();
-        Self { bits: self.bits.min(other.bits).min(self.agreement(other.steps)).min(offsets), ..self }
+    pub fn either(self, other: &Self) -> Self {
+        let steps = self.steps.iter().zip(other.steps);
+        let differing = steps.fold(self.offset ^ other.offset, |differing, (a, b)| differing | a ^ b);
+        let bits = self.comparable_bits(other).min(differing.trailing_zeros());
+        self.without_slack().low_bits(bits.min(other.slack.period.trailing_zeros()))
     }
 
-    fn plus(self, other: Self) -> Self {
-        let steps = std::array::from_fn(|axis| self.steps[axis].wrapping_add(other.steps[axis]));
-        Self { steps, offset: self.offset.wrapping_add(other.offset), bits: self.bits.min(other.bits) }
-    }
-
-    fn times(self, factor: u32) -> Self {
-        let (steps, offset) = (self.steps.map(|step| step.wrapping_mul(factor)), self.offset.wrapping_mul(factor));
-        Self { steps, offset, bits: (self.bits + factor.trailing_zeros()).min(32) }
-    }
-
-    fn shifted_right(self, count: u32) -> Self {
-        match self.bits.checked_sub(count).filter(|_| self.agreement([0; 3]) >= count) {
-            Some(bits) => Self { steps: self.steps.map(|step| step >> count), offset: self.offset >> count, bits },
-            None => Self::ANY,
+    /// How many low bits of the difference between the two no unknown term reaches.
+    fn comparable_bits(&self, other: &Self) -> u32 {
+        let bits = self.bits.min(other.bits);
+        if self.terms == other.terms {
+            return bits;
         }
+        bits.min(zeros_of(&other.clone().times(u32::MAX).plus(self).terms))
     }
 }
 
-/// Gives what a phi merges, with what it has on entry to its block first.
-pub type PhiArgs<'a> = dyn Fn(Value) -> Vec<Value> + 'a;
-
-struct Search<'a> {
-    program: &'a Program,
-    ranges: &'a mut Ranges,
-    phi_args: &'a PhiArgs<'a>,
-    /// The phis that are being worked out, and what is assumed of each meanwhile.
-    guesses: Vec<(Value, Spread)>,
-    fuel: u32,
+/// How many low bits of the terms' sum are known to be clear.
+fn zeros_of(terms: &[Term]) -> u32 {
+    terms.iter().map(|term| term.zeros + term.factor.trailing_zeros()).fold(32, u32::min)
 }
 
-impl Search<'_> {
-    fn spread(&mut self, value: Value) -> Spread {
-        let Some(fuel) = self.fuel.checked_sub(1) else { return Spread::ANY };
-        self.fuel = fuel;
-        let (program, args) = (self.program, self.program.args(value));
-        let constant = args.get(1).and_then(|&arg| program.constant(arg)).map(|bits| bits as u32);
-        let [width, height, _] = program.interface.workgroup_size;
-        let exact = |steps: [u32; 3], offset: u32| Spread { steps, offset, bits: 32 };
-        match (program.op_of(value), constant) {
-            (Op::Const(offset), _) => exact([0; 3], offset),
-            (Op::Input(Io::Builtin(Builtin::LocalInvocationId), axis), _) => {
-                exact([0, 1, 2].map(|other| u32::from(other == axis)), 0)
-            }
-            (Op::Input(Io::Builtin(Builtin::LocalInvocationIndex), _), _) => exact([1, width, width * height], 0),
-            (Op::IAdd, _) => self.spread(args[0]).plus(self.spread(args[1])),
-            (Op::Or, _) if self.ranges.of(program, args[0]).maybe & self.ranges.of(program, args[1]).maybe == 0 => {
-                self.spread(args[0]).plus(self.spread(args[1]))
-            }
-            (Op::ISub, _) => self.spread(args[0]).plus(self.spread(args[1]).times(u32::MAX)),
-            (Op::IMul, Some(factor)) => self.spread(args[0]).times(factor),
-            (Op::Shl, Some(count @ ..32)) => self.spread(args[0]).times(1 << count),
-            (Op::UShr, Some(count @ ..32)) => self.spread(args[0]).shifted_right(count),
-            (Op::And, Some(mask)) if mask & 1 != 0 => {
-                let whole = self.spread(args[0]);
-                Spread { bits: whole.bits.min(mask.trailing_ones()), ..whole }
-            }
-            (Op::Select, _) => self.spread(args[1]).either(self.spread(args[2])),
-            (Op::Phi, _) => self.phi(value),
-            _ => Spread { bits: self.ranges.of(program, value).zeros(), ..Spread::ANY },
-        }
+/// One coordinate of an access: `length` units from `start` on.
+#[derive(Clone)]
+pub struct Extent {
+    pub start: Spread,
+    pub length: u32,
+}
+
+/// The difference between two extents, as a function of how far apart their lanes are.
+struct Gap {
+    steps: [u32; 3],
+    /// The extents overlap if `steps · apart + lead + slack` is below `span`, modulo 2^`bits`.
+    lead: u32,
+    slack: Slack,
+    span: u32,
+    bits: u32,
+}
+
+impl Gap {
+    /// `None` if the extents lie apart whichever lanes make the accesses.
+    fn new([a, b]: [&Extent; 2], lanes: [LaneBox; 2]) -> Option<Self> {
+        let (bits, span) = (a.start.comparable_bits(&b.start), a.length + b.length - 1);
+        let lead = a.start.offset.wrapping_sub(b.start.offset).wrapping_add(a.length - 1);
+        let slack = a.start.slack.plus(b.start.slack.times(-1));
+        let [own, other] =
+            [(a, lanes[0]), (b, lanes[1])].map(|(of, lanes)| Slack::of_lanes(of.start.steps, bits, lanes));
+        slack.plus(own).plus(other.times(-1)).can_close(lead, span, bits).then(|| {
+            let excess = std::array::from_fn(|axis| a.start.steps[axis].wrapping_sub(b.start.steps[axis]));
+            Self { steps: a.start.steps, lead, slack: slack.plus(Slack::of_lanes(excess, bits, lanes[1])), span, bits }
+        })
     }
 
-    /// Weakens what holds of the first operand until the others, given that, keep it.
-    fn phi(&mut self, phi: Value) -> Spread {
-        if let Some(&(_, guess)) = self.guesses.iter().find(|&&(known, _)| known == phi) {
-            return guess;
+    #[inline]
+    fn closes(&self, apart: [i32; 3]) -> bool {
+        let moves = self.steps.iter().zip(apart).map(|(step, apart)| step.wrapping_mul(apart as u32));
+        self.slack.can_close(moves.fold(self.lead, u32::wrapping_add), self.span, self.bits)
+    }
+
+    /// Narrows the distances along x at which the gap may close, for lanes that are `y` and `z` apart.
+    fn narrow(&self, xs: [i32; 2], y: i32, z: i32) -> [i32; 2] {
+        let [step, down, deep] = self.steps.map(|step| signed(step, self.bits));
+        let start = signed(self.lead, self.bits) + down * i64::from(y) + deep * i64::from(z);
+        let (low, high, span) = (start + self.slack.low, start + self.slack.high, i64::from(self.span));
+        let reach = step.abs() * i64::from(xs[0].abs().max(xs[1].abs()));
+        if high + reach >= 1 << self.bits || low - reach < span - (1 << self.bits) {
+            return xs;
         }
-        let args = (self.phi_args)(phi);
-        let Some((&first, rest)) = args.split_first() else { return Spread::ANY };
-        let mut guess = self.spread(first);
-        loop {
-            self.guesses.push((phi, guess));
-            let kept = rest.iter().fold(guess, |kept, &arg| kept.either(self.spread(arg)));
-            self.guesses.pop();
-            if std::mem::replace(&mut guess, kept) == kept {
-                return guess;
+        // Nothing wraps round, so `step * x` must lie from `-high` to `span - 1 - low`.
+        let [least, most] = match step {
+            0 => return if high >= 0 && low < span { xs } else { [0, -1] },
+            1.. => [-high, span - 1 - low],
+            _ => [low + 1 - span, high],
+        };
+        let ends = [-(-least).div_euclid(step.abs()), most.div_euclid(step.abs())];
+        let [least, most] = ends.map(|end| end.clamp(-1 << 20, 1 << 20) as i32);
+        [xs[0].max(least), xs[1].min(most)]
+    }
+}
+
+/// The lanes of a workgroup, counted along x first, and how many in a row make a wave.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub size: [u32; 3],
+    pub wave: u32,
+}
+
+impl Shape {
+    pub fn all_lanes(self) -> LaneBox {
+        self.size.map(|size| [0, size as i32 - 1])
+    }
+
+    /// Whether two different lanes of a wave can make accesses that overlap in every coordinate.
+    pub fn can_meet(self, extents: [&[Extent]; 2], lanes: [LaneBox; 2]) -> bool {
+        let gaps = extents[0].iter().zip(extents[1]).map(|(a, b)| Gap::new([a, b], lanes));
+        let Some(gaps) = gaps.collect::<Option<SmallVec<[Gap; 3]>>>() else { return false };
+        let ([width, height, _], wave) = (self.size.map(|size| size as i32), self.wave as i32);
+        let [xs, ys, zs] =
+            [0, 1, 2].map(|axis| [lanes[0][axis][0] - lanes[1][axis][1], lanes[0][axis][1] - lanes[1][axis][0]]);
+        let mut rows = (zs[0]..=zs[1]).flat_map(|z| (ys[0]..=ys[1]).map(move |y| (y, z)));
+        rows.any(|(y, z)| {
+            // Where waves hold whole rows, lanes of one wave are fewer rows apart than the wave has.
+            let start = (z * height + y) * width;
+            let is_too_far = start.abs() >= wave && (wave % width == 0 || width % wave == 0);
+            let in_wave = [xs[0].max(1 - wave - start), xs[1].min(wave - 1 - start)];
+            !is_too_far && in_wave[0] <= in_wave[1] && {
+                let [least, most] = gaps.iter().fold(in_wave, |xs, gap| gap.narrow(xs, y, z));
+                (least..=most).any(|x| [x, y, z] != [0; 3] && gaps.iter().all(|gap| gap.closes([x, y, z])))
             }
-        }
+        })
     }
 }

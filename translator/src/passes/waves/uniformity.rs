@@ -1,19 +1,19 @@
 //! Which values are the same in all the lanes of a wave.
 //!
-//! Control flow is the same for the whole wave, so a phi differs between lanes only if one of the
-//! values that it merges does.
+//! In lockstep, control flow is the same for the whole wave, so a phi differs between lanes only if one of the
+//! values that it merges does. Where lanes branch alone, every phi may differ.
 
 use std::cell::OnceCell;
 
-use crate::ir::{Builtin, Cfg, Class, Io, Kind, MemoryDecl, Op, Program, Table, Value};
+use crate::ir::{Builtin, Cfg, Class, Flow, Io, Kind, MemoryDecl, Op, Program, Table, Value};
 
 /// Rounds after which all phis of loops are taken to vary.
 const PATIENCE: usize = 12;
 
 /// It is worked out when it is first asked for, which for many programs is never.
 pub struct Uniformity<'a> {
-    program: &'a Program,
-    cfg: &'a Cfg,
+    pub program: &'a Program,
+    pub cfg: &'a Cfg,
     masks: OnceCell<Masks>,
 }
 
@@ -48,6 +48,17 @@ impl<'a> Uniformity<'a> {
     }
 }
 
+/// Whether an operation may give each lane another result although its operands are the same in all.
+#[inline(always)]
+pub fn is_lane_input(op: Op) -> bool {
+    match op {
+        Op::Input(Io::Builtin(Builtin::WorkgroupId | Builtin::NumWorkgroups), _) => false,
+        Op::LaneId | Op::LaneExists | Op::IsLive | Op::LaneBit | Op::Input(..) => true,
+        Op::Barycentric(..) | Op::Interpolate(..) => true,
+        _ => op.interpolant().is_some(),
+    }
+}
+
 /// For each value, a mask whose lanes all agree on it: `TRUE` for all lanes, `FALSE` if none is known.
 struct Masks(Table<Value, Value>);
 
@@ -58,7 +69,7 @@ impl Masks {
             let mut changed = false;
             for &block in &cfg.order {
                 let data = &program.blocks[block];
-                if round == PATIENCE && cfg.is_loop_head(block) {
+                if round == PATIENCE && cfg.is_loop_head(block) || program.interface.flow == Flow::PerLane {
                     data.phis.iter().for_each(|&phi| this.0[phi] = Value::FALSE);
                 }
                 for &value in &data.insts {
@@ -101,11 +112,8 @@ impl Masks {
             |guard: Value, args: &[Value]| common(args, if self.is_uniform(guard) { Value::TRUE } else { guard });
         match op {
             Op::Any | Op::Ballot(_) | Op::ReadLane | Op::ReadFirst | Op::WaveId => Value::TRUE,
-            Op::Input(Io::Builtin(Builtin::WorkgroupId), _) => Value::TRUE,
             Op::Shuffle | Op::QuadSwizzle(_) | Op::QuadAny if self.is_uniform(args[0]) => Value::TRUE,
-            Op::LaneId | Op::LaneExists | Op::IsLive | Op::LaneBit | Op::Input(..) => Value::FALSE,
-            Op::Barycentric(..) | Op::Interpolate(..) => Value::FALSE,
-            Op::InputAtCentroid(..) | Op::InputAtSample(..) | Op::InputAtOffset(..) => Value::FALSE,
+            _ if is_lane_input(op) => Value::FALSE,
             Op::Select if !self.is_uniform(args[0]) => under(args[0], &args[1..2]),
             Op::Load(memory, _) if !matches!(program.interface.memories[memory], MemoryDecl::Private { .. }) => {
                 under(args[0], &args[1..])

@@ -7,14 +7,12 @@ use smallvec::SmallVec;
 
 use super::group::{Group, is_live, lane_bit, quad_any};
 use super::uniformity::Uniformity;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ir::{
-    Block, Builder, Builtin, Cfg, Class, Edge, Handle, Io, Memory, MemoryDecl, Op, Program, Table, Terminator, Value,
+    Block, Builder, Builtin, Cfg, Class, Edge, Handle, Interface, Io, Memory, MemoryDecl, Op, Program, Table,
+    Terminator, Value,
 };
 use crate::passes::ranges::Ranges;
-
-/// Bounds the time and memory that a large program takes on narrow subgroups.
-const MAX_VALUES: usize = 1 << 21;
 
 type Lanes = SmallVec<[Value; 16]>;
 
@@ -28,16 +26,11 @@ pub fn widen(
     lanes: u32,
 ) -> Result<Program> {
     let rows = (lanes / group.size()) as usize;
-    if old.value_count() * rows > MAX_VALUES {
-        return Err(Error::too_large(
-            "operations once the lanes of a wave are spread over this device's subgroups",
-            MAX_VALUES,
-        ));
-    }
     let mut interface = old.interface.clone();
     interface.wave_size = None;
-    if let Group::Subgroup(size) = group {
-        interface.workgroup_size = [interface.workgroup_len().div_ceil(lanes) * size, 1, 1];
+    let waves = interface.workgroup_len().div_ceil(lanes);
+    if let Some(subgroup) = group.subgroup() {
+        interface.workgroup_size = [(waves * group.size()).next_multiple_of(subgroup), 1, 1];
     }
     // Each row has its own copy of every private memory.
     for _ in 1..rows {
@@ -65,16 +58,18 @@ pub fn widen(
     for _ in 1..old.blocks.len() {
         wide.b.new_block();
     }
+    let start = if has_spare_waves(&old.interface, group) { wide.dismiss_waves_from(waves) } else { Block::ENTRY };
     for &block in &cfg.order {
-        wide.b.switch_to(block);
+        wide.b.switch_to(if block == Block::ENTRY { start } else { block });
         let data = &old.blocks[block];
         wide.b.reserve(data.insts.len() * rows);
         for &phi in &data.phis {
             wide.define_each(phi, |wide, _| wide.b.phi(block, old.ty(phi)));
+            wide.b.check_budget()?;
         }
         for &value in &data.insts {
             let class = old.op_of(value).class();
-            if class != Class::Pure && hazards.binary_search(&value).is_ok() {
+            if hazards.binary_search(&value).is_ok() {
                 wide.b.op(Op::SubgroupBarrier, []);
             }
             if class == Class::Wave {
@@ -83,11 +78,18 @@ pub fn widen(
             } else {
                 wide.define_each(value, |wide, row| wide.in_row(value, row));
             }
+            wide.b.check_budget()?;
         }
         let terminator = wide.terminator(block);
         wide.b.terminate(terminator);
     }
     Ok(wide.b.finish())
+}
+
+/// Whether the workgroup's last subgroup has room for waves that the guest does not launch. They end at once.
+pub fn has_spare_waves(interface: &Interface, group: Group) -> bool {
+    let Group::Part { size, subgroup } = group else { return false };
+    !interface.workgroup_len().next_multiple_of(size).is_multiple_of(subgroup)
 }
 
 struct Widener<'a> {
@@ -162,6 +164,9 @@ impl Widener<'_> {
         let (group, op, args) = (self.group, self.old.op_of(value), self.old.args(value));
         let first = self.all_rows(args[0]);
         let result = match op {
+            Op::Ballot(word) if self.old.interface.wave_size.is_some_and(|size| size <= 32 * u32::from(word)) => {
+                Value::ZERO
+            }
             Op::Ballot(_) if self.uniformity.is_uniform(args[0]) => self.b.op(Op::Select, (first[0], -1, 0)),
             _ if self.uniformity.is_uniform(args[0]) => first[0],
             Op::Any => group.any(&mut self.b, &first),
@@ -208,7 +213,25 @@ impl Widener<'_> {
 
     fn wave(&mut self) -> Value {
         let is_alone = self.b.interface.workgroup_len() <= self.group.size();
-        if is_alone { Value::ZERO } else { self.b.builtin(Builtin::SubgroupId, 0) }
+        let subgroup = if is_alone { Value::ZERO } else { self.b.builtin(Builtin::SubgroupId, 0) };
+        let Group::Part { size, subgroup: width } = self.group else { return subgroup };
+        let (first, start) = (self.b.op(Op::IMul, (subgroup, width / size)), self.group.start(&mut self.b));
+        let part = self.b.op(Op::UShr, (start, size.ilog2()));
+        self.b.op(Op::Or, (first, part))
+    }
+
+    /// Ends the waves that have this number or a higher one, and gives the block in which the others go on.
+    fn dismiss_waves_from(&mut self, count: u32) -> Block {
+        let (wave, sides) = (self.wave(), [self.b.new_block(), self.b.new_block()]);
+        let exists = self.b.op(Op::ULt, (wave, count));
+        self.b.terminate(Terminator::Branch(exists, sides.map(Edge::from)));
+        sides[0]
+    }
+
+    fn local_id(&mut self, row: usize, axis: u8) -> Value {
+        let (sizes, axis, index) = (self.old.interface.workgroup_size, usize::from(axis), self.index(row));
+        let rest = self.b.op(Op::UDiv, (index, sizes[..axis].iter().product::<u32>()));
+        self.b.op(Op::URem, (rest, sizes[axis]))
     }
 
     /// The lane's place in the guest's workgroup.
@@ -224,7 +247,7 @@ impl Widener<'_> {
         let mut args = [Value::NONE; 10];
         let args = &mut args[..old.args(value).len()];
         args.iter_mut().zip(old.args(value)).for_each(|(copy, &arg)| *copy = self.copy(arg, row));
-        let is_compute = matches!(self.group, Group::Subgroup(_));
+        let is_compute = self.group.subgroup().is_some();
         // In a graphics stage, only the first row was launched.
         let exists = is_compute || row == 0;
         match op {
@@ -241,10 +264,11 @@ impl Widener<'_> {
             Op::LaneExists => return self.b.literal(exists),
             Op::IsLive if exists => return is_live(&mut self.b),
             Op::Input(Io::Builtin(Builtin::LocalInvocationIndex), _) => return self.index(row),
-            Op::Input(Io::Builtin(Builtin::LocalInvocationId), axis) => {
-                let (sizes, axis, index) = (old.interface.workgroup_size, usize::from(axis), self.index(row));
-                let rest = self.b.op(Op::UDiv, (index, sizes[..axis].iter().product::<u32>()));
-                return self.b.op(Op::URem, (rest, sizes[axis]));
+            Op::Input(Io::Builtin(Builtin::LocalInvocationId), axis) => return self.local_id(row, axis),
+            Op::Input(Io::Builtin(Builtin::GlobalInvocationId), axis) => {
+                let (workgroup, id) = (self.b.builtin(Builtin::WorkgroupId, axis), self.local_id(row, axis));
+                let first = self.b.op(Op::IMul, (workgroup, old.interface.workgroup_size[usize::from(axis)]));
+                return self.b.op(Op::IAdd, (first, id));
             }
             Op::IsLive | Op::Input(..) | Op::Barycentric(..) | Op::Interpolate(..) if !exists => {
                 return self.b.bits(ty, 0);
