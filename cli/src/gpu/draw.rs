@@ -1,6 +1,8 @@
 //! Draws: fixed-function state and the render pass.
 //!
-//! There is no index buffer, blending or culling, and counter-clockwise is front.
+//! Nothing is culled, and counter-clockwise is front.
+
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage};
@@ -25,17 +27,25 @@ pub struct DepthTarget {
     pub compare: vk::CompareOp,
 }
 
-/// One draw, from vertex 0 and instance 0.
+/// One draw.
 #[derive(Clone, Debug)]
 pub struct Draw {
     /// The primitives.
     pub topology: vk::PrimitiveTopology,
     /// The control points in a patch, for `PATCH_LIST`.
     pub patch_points: u32,
-    /// The number of vertices.
+    /// The number of vertices, or of indices.
     pub vertex_count: u32,
     /// The number of instances.
     pub instance_count: u32,
+    /// The first vertex, or what is added to each index.
+    pub base_vertex: i32,
+    /// The first instance.
+    pub first_instance: u32,
+    /// The indices, which must cover the draw.
+    pub indices: Option<(Buffer, vk::IndexType)>,
+    /// Holds the counts and the bases, in place of those above.
+    pub indirect: Option<Buffer>,
     /// The size of the targets.
     pub extent: vk::Extent2D,
     /// The layers of the targets.
@@ -44,6 +54,14 @@ pub struct Draw {
     pub samples: u32,
     /// The viewports.
     pub viewports: Vec<vk::Viewport>,
+    /// Whether depth is clamped in place of being clipped.
+    pub depth_clamp: bool,
+    /// Whether primitives are dropped before the rasteriser.
+    pub discard: bool,
+    /// How the first colour targets blend. Their write masks are their own.
+    pub blends: Vec<vk::PipelineColorBlendAttachmentState>,
+    /// The blend constants.
+    pub blend_constants: [f32; 4],
     /// The colour targets, by location.
     pub color: Vec<Option<ColorTarget>>,
     /// The depth or stencil target.
@@ -52,6 +70,8 @@ pub struct Draw {
     pub vertex_buffers: Vec<(vk::VertexInputBindingDescription, Buffer)>,
     /// The attributes that are read from them.
     pub attributes: Vec<vk::VertexInputAttributeDescription>,
+    /// The ranges that transform feedback writes, by its buffer's number.
+    pub feedback: Vec<Option<(Buffer, Range<u64>)>>,
 }
 
 impl Draw {
@@ -62,14 +82,23 @@ impl Draw {
             patch_points: 0,
             vertex_count,
             instance_count: 1,
+            base_vertex: 0,
+            first_instance: 0,
+            indices: None,
+            indirect: None,
             extent: vk::Extent2D { width, height },
             layers: 1,
             samples: 1,
             viewports: vec![vk::Viewport::default().width(width as f32).height(height as f32).max_depth(1.0)],
+            depth_clamp: false,
+            discard: false,
+            blends: Vec::new(),
+            blend_constants: [0.0; 4],
             color: Vec::new(),
             depth: None,
             vertex_buffers: Vec::new(),
             attributes: Vec::new(),
+            feedback: Vec::new(),
         }
     }
 }
@@ -81,6 +110,7 @@ pub(super) struct Pass {
     framebuffer: vk::Framebuffer,
     attachment_count: usize,
     has_stencil: bool,
+    feedback: Option<ash::ext::transform_feedback::Device>,
 }
 
 #[derive(Default)]
@@ -153,6 +183,7 @@ impl Job<'_> {
             framebuffer,
             attachment_count: attachments.views.len(),
             has_stencil,
+            feedback: self.gpu.feedback.clone().filter(|_| !draw.feedback.is_empty()),
         })
     }
 
@@ -170,6 +201,7 @@ impl Job<'_> {
                 "the draw's {what} is {value}; the device allows {least} to {most}"
             );
         }
+        self.check_fixed_functions(draw)?;
         let offered = limits.framebuffer_color_sample_counts.as_raw();
         ensure!(
             draw.samples.is_power_of_two() && offered & draw.samples != 0,
@@ -181,6 +213,36 @@ impl Job<'_> {
         for ImageShape { extent, layers, .. } in images.map(|image| image.shape) {
             let covers = extent.width >= draw.extent.width && extent.height >= draw.extent.height;
             ensure!(covers && layers >= draw.layers, "a target is smaller than the draw");
+        }
+        Ok(())
+    }
+
+    fn check_fixed_functions(&self, draw: &Draw) -> Result<()> {
+        let (limits, features) = (self.gpu.limits(), self.gpu.features());
+        let has_second_source = draw.blends.iter().any(|blend| {
+            let color = [blend.src_color_blend_factor, blend.dst_color_blend_factor];
+            let mut factors = color.into_iter().chain([blend.src_alpha_blend_factor, blend.dst_alpha_blend_factor]);
+            factors.any(|factor| factor >= vk::BlendFactor::SRC1_COLOR)
+        });
+        for (is_needed, is_there, feature) in [
+            (draw.depth_clamp, features.depth_clamp == vk::TRUE, "depthClamp"),
+            (has_second_source, features.dual_src_blend == vk::TRUE, "dualSrcBlend"),
+            (draw.indirect.is_some(), features.draw_indirect_first_instance == vk::TRUE, "drawIndirectFirstInstance"),
+            (!draw.feedback.is_empty(), self.gpu.feedback.is_some(), "transformFeedback"),
+        ] {
+            ensure!(is_there || !is_needed, "the device lacks {feature}");
+        }
+        for (target, blend) in draw.color.iter().zip(&draw.blends) {
+            let Some(format) = target.map(|target| target.image.shape.format) else { continue };
+            let offered = self.gpu.format_properties(format).optimal_tiling_features;
+            let can_blend = offered.contains(vk::FormatFeatureFlags::COLOR_ATTACHMENT_BLEND);
+            ensure!(can_blend || blend.blend_enable == vk::FALSE, "the device cannot blend {format:?}");
+        }
+        let ([least, most], [widest, highest]) = (limits.viewport_bounds_range, limits.max_viewport_dimensions);
+        for &vk::Viewport { x, y, width, height, .. } in &draw.viewports {
+            let is_inside = [x, y, x + width, y + height].iter().all(|edge| (least..=most).contains(edge));
+            let fits = is_inside && width > 0.0 && width <= widest as f32 && height.abs() <= highest as f32;
+            ensure!(fits, "the device cannot have a viewport of {width} by {height} at {x}, {y}");
         }
         Ok(())
     }
@@ -202,7 +264,10 @@ impl Pass {
         let tessellation = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(draw.patch_points);
         let scissors = vec![draw.extent.into(); draw.viewports.len()];
         let viewport = vk::PipelineViewportStateCreateInfo::default().viewports(&draw.viewports).scissors(&scissors);
-        let raster = vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0);
+        let raster = vk::PipelineRasterizationStateCreateInfo::default()
+            .line_width(1.0)
+            .depth_clamp_enable(draw.depth_clamp)
+            .rasterizer_discard_enable(draw.discard);
         let multisample = vk::PipelineMultisampleStateCreateInfo::default()
             .rasterization_samples(vk::SampleCountFlags::from_raw(draw.samples));
         let depth = vk::PipelineDepthStencilStateCreateInfo::default();
@@ -216,9 +281,10 @@ impl Pass {
             Some(target) => depth.depth_test_enable(true).depth_write_enable(true).depth_compare_op(target.compare),
         };
         let masks = draw.color.iter().map(|target| target.map(|target| target.write_mask).unwrap_or_default());
-        let masks: Vec<_> =
-            masks.map(|mask| vk::PipelineColorBlendAttachmentState::default().color_write_mask(mask)).collect();
-        let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&masks);
+        let blends = draw.blends.iter().copied().chain(std::iter::repeat_with(Default::default));
+        let blends: Vec<_> = masks.zip(blends).map(|(mask, blend)| blend.color_write_mask(mask)).collect();
+        let blend =
+            vk::PipelineColorBlendStateCreateInfo::default().attachments(&blends).blend_constants(draw.blend_constants);
         let mut info = vk::GraphicsPipelineCreateInfo::default()
             .stages(stages)
             .vertex_input_state(&input)
@@ -255,8 +321,42 @@ impl Pass {
                 device.cmd_bind_vertex_buffers(commands, stream.binding, &[buffer.raw], &[0]);
             }
             device.cmd_begin_render_pass(commands, &begin, vk::SubpassContents::INLINE);
-            device.cmd_draw(commands, self.draw.vertex_count, self.draw.instance_count, 0, 0);
+            if let Some(feedback) = &self.feedback {
+                for (number, bound) in (0..).zip(&self.draw.feedback) {
+                    let Some((buffer, range)) = bound else { continue };
+                    let (bind, size) = (feedback.fp().cmd_bind_transform_feedback_buffers_ext, range.end - range.start);
+                    bind(commands, number, 1, &buffer.raw, &range.start, &size);
+                }
+                (feedback.fp().cmd_begin_transform_feedback_ext)(commands, 0, 0, std::ptr::null(), std::ptr::null());
+            }
+            self.record_draw(device, commands);
+            if let Some(feedback) = &self.feedback {
+                (feedback.fp().cmd_end_transform_feedback_ext)(commands, 0, 0, std::ptr::null(), std::ptr::null());
+            }
             device.cmd_end_render_pass(commands);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::record`], inside the render pass.
+    unsafe fn record_draw(&self, device: &ash::Device, commands: vk::CommandBuffer) {
+        let Draw { vertex_count, instance_count, base_vertex, first_instance, indices, indirect, .. } = self.draw;
+        // SAFETY: the caller's promise covers the state. The buffers live as long as the job, and cover the draw.
+        unsafe {
+            if let Some((buffer, kind)) = indices {
+                device.cmd_bind_index_buffer(commands, buffer.raw, 0, kind);
+            }
+            match (indirect, indices) {
+                (Some(arguments), Some(_)) => device.cmd_draw_indexed_indirect(commands, arguments.raw, 0, 1, 0),
+                (Some(arguments), None) => device.cmd_draw_indirect(commands, arguments.raw, 0, 1, 0),
+                (None, Some(_)) => {
+                    device.cmd_draw_indexed(commands, vertex_count, instance_count, 0, base_vertex, first_instance)
+                }
+                (None, None) => {
+                    device.cmd_draw(commands, vertex_count, instance_count, base_vertex.cast_unsigned(), first_instance)
+                }
+            }
         }
     }
 }

@@ -147,15 +147,20 @@ impl Inputs {
     }
 }
 
+/// Whether `op` makes the host run the shader once for each sample.
+fn shades_samples(op: Op) -> bool {
+    matches!(
+        op,
+        Op::Barycentric(_, Sampling::Sample, _)
+            | Op::Input(Io::Builtin(Builtin::SampleId | Builtin::SamplePosition), _)
+    )
+}
+
 /// The inputs that the program needs, and its `Interpolate` instructions.
 fn survey(program: &Program) -> (Inputs, Vec<Value>) {
     let (mut inputs, mut attributes) = (Inputs::default(), Vec::with_capacity(32));
     for value in program.instructions() {
-        inputs.per_sample |= matches!(
-            program.op_of(value),
-            Op::Barycentric(_, Sampling::Sample, _)
-                | Op::Input(Io::Builtin(Builtin::SampleId | Builtin::SamplePosition), _)
-        );
+        inputs.per_sample |= shades_samples(program.op_of(value));
         if let Op::Interpolate(source, _) = program.op_of(value)
             && let &[i, j] = program.args(value)
         {
@@ -222,20 +227,29 @@ pub fn expose_weights(program: Program, target: &Target) -> Result<Program> {
             }
             (_, args) => args,
         };
-        for &used in uses {
-            let Op::Barycentric(_, sampling, _) = program.op_of(used) else { continue };
+        if uses.iter().any(|&used| matches!(program.op_of(used), Op::Barycentric(..))) {
             target.require(Feature::Barycentric)?;
-            if sampling != Sampling::Centre {
-                return Err(Error::unsupported("arithmetic on the barycentrics of a centroid or a sample"));
-            }
         }
     }
+    let per_sample = program.instructions().any(|value| live[value] && shades_samples(program.op_of(value)));
     // Even if none is live: a back end writes whatever a phi takes, be the phi dead or not.
-    Ok(rebuild(&program, |b, op, ty, args| match op {
-        Op::Barycentric(..) if !target.has(Feature::Barycentric) => Value::ZERO,
-        Op::Barycentric(Interpolation::Linear, _, weight) => b.builtin(Builtin::BaryCoordNoPersp, weight + 1),
-        Op::Barycentric(_, _, weight) => b.builtin(Builtin::BaryCoord, weight + 1),
-        _ => b.emit(op, ty, args),
+    Ok(rebuild(&program, |b, op, ty, args| {
+        let Op::Barycentric(interpolation, sampling, weight) = op else { return b.emit(op, ty, args) };
+        let weights =
+            if interpolation == Interpolation::Linear { Builtin::BaryCoordNoPersp } else { Builtin::BaryCoord };
+        match sampling {
+            _ if !target.has(Feature::Barycentric) => Value::ZERO,
+            Sampling::Centre if !per_sample => b.builtin(weights, weight + 1),
+            Sampling::Centre => {
+                let none = b.vector(Type::F32, &[Value::ZERO; 2]);
+                b.op(Op::BuiltinAtOffset(weights, weight + 1), none)
+            }
+            Sampling::Centroid => b.op(Op::BuiltinAtCentroid(weights, weight + 1), []),
+            Sampling::Sample => {
+                let sample = b.builtin(Builtin::SampleId, 0);
+                b.op(Op::BuiltinAtSample(weights, weight + 1), sample)
+            }
+        }
     }))
 }
 

@@ -16,11 +16,14 @@ const SNORM16: u32 = 6;
 const UINT16: u32 = 7;
 const SINT16: u32 = 8;
 
+/// The bits of a float that a normal half keeps.
+const HALF_PRECISION: u32 = 0xffff_e000;
+
 impl Lifter<'_> {
     pub(super) fn lift_export(&mut self, instruction: &Instruction, export: &Export) -> Result<()> {
         let stage = self.stage;
         match (stage, export.target) {
-            (Stage::Vertex, ExportTarget::Position(slot)) => self.export_position(export, slot),
+            (Stage::Vertex, ExportTarget::Position(slot)) => self.export_position(export, slot)?,
             (Stage::Vertex, ExportTarget::Parameter(location)) => self.export_parameter(export, location),
             (Stage::Pixel, ExportTarget::Color(mrt)) => self.export_color(export, mrt),
             (Stage::Pixel, ExportTarget::Depth) => self.export_depth(export),
@@ -42,6 +45,34 @@ impl Lifter<'_> {
             let pair = (export.enable >> (component & 2) & 3 != 0).then(|| self.vgpr(export.src[component / 2]))?;
             Some(self.unpack_export(pair, 16 * (component as u32 & 1), format))
         })
+    }
+
+    /// As [`Self::exported`] for halves, when the target clamps to `0..=1` and cannot show a denormal half. Rounding a
+    /// float toward zero is then only a mask, where otherwise it takes tests for both ends of the range.
+    pub(super) fn exported_coarsely(&mut self, export: &Export) -> [Option<Value>; 4] {
+        std::array::from_fn(|component| {
+            let pair = (export.enable >> (component & 2) & 3 != 0).then(|| self.vgpr(export.src[component / 2]))?;
+            // A change of EXEC since the conversion has merged its result with what other lanes hold.
+            let merge = self.b.matching(pair, Op::Select);
+            let offset = 16 * (component as u32 & 1);
+            let Some(float) = self.truncated_float(merge.map_or(pair, |[_, written, _]| written), offset) else {
+                return Some(self.unpack_export(pair, offset, FP16));
+            };
+            let clamped = self.b.op(Op::Saturate, float);
+            let truncated = self.b.op(Op::And, (clamped, HALF_PRECISION));
+            Some(merge.map_or(truncated, |[mask, _, old]| {
+                let old = self.unpack_export(old, offset, FP16);
+                self.b.op(Op::Select, (mask, truncated, old))
+            }))
+        })
+    }
+
+    /// The source of the half at bit `offset`, if `pair` is the result of `v_cvt_pkrtz_f16_f32`.
+    fn truncated_float(&self, pair: Value, offset: u32) -> Option<Value> {
+        let [low, shifted] = self.b.matching(pair, Op::Or)?;
+        let [high, _] = self.b.matching(shifted, Op::Shl).filter(|&[_, count]| self.b.constant(count) == Some(16))?;
+        let [[low], [high]] = [self.b.matching(low, Op::PackHalf)?, self.b.matching(high, Op::PackHalf)?];
+        self.b.matching(if offset == 0 { low } else { high }, Op::TruncToHalf).map(|[float]| float)
     }
 
     fn unpack_export(&mut self, pair: Value, offset: u32, format: u32) -> Value {
@@ -67,10 +98,12 @@ impl Lifter<'_> {
         self.b.op(Op::Output(io, component), (exec, Value::NONE, value));
     }
 
-    /// Writes four components. Those that are absent are 0, 0, 0 and `one`.
-    pub(super) fn output_vector(&mut self, io: Io, values: [Option<Value>; 4], one: Value) {
-        for (component, value) in (0..).zip(values) {
-            self.output(io, component, value.unwrap_or(if component == 3 { one } else { Value::ZERO }));
-        }
+    pub(super) fn output_vector(&mut self, io: Io, values: [Value; 4]) {
+        (0..).zip(values).for_each(|(component, value)| self.output(io, component, value));
     }
+}
+
+/// Four components. Those that are absent are 0, 0, 0 and `one`.
+pub(super) fn filled([x, y, z, w]: [Option<Value>; 4], one: Value) -> [Value; 4] {
+    [x.unwrap_or(Value::ZERO), y.unwrap_or(Value::ZERO), z.unwrap_or(Value::ZERO), w.unwrap_or(one)]
 }

@@ -19,12 +19,11 @@ impl Lifter<'_> {
             return Err(instruction.unsupported("only a pixel shader has attributes"));
         }
         let attribute = self.registers.attribute(interp.attribute.into());
-        if attribute.cylindrical_wrap {
-            return Err(instruction.unsupported("its attribute has CYL_WRAP"));
-        }
         let whole = self.value_without_weights(&attribute, interp.channel);
         let at = Op::Interpolate(attribute.param.unwrap_or(0) as u8, interp.channel);
+        let wraps = attribute.wrapped_channels >> interp.channel & 1 != 0;
         let value = match (instruction.opcode, whole) {
+            (opcode, None) if wraps => self.step_round_cylinder(opcode, interp, at),
             (Opcode::VInterpP2F32, Some(_)) => return Ok(()),
             (Opcode::VInterpMovF32, Some(_)) if matches!(interp.src, P10 | P20) => Value::ZERO,
             (_, Some(whole)) => whole,
@@ -65,6 +64,28 @@ impl Lifter<'_> {
                 attribute.flat.then(|| self.b.op(Op::Interpolate(param as u8, channel), (0.0f32, 0.0f32)))
             }
         }
+    }
+
+    /// One step for a channel with `CYL_WRAP`, where a vertex that lies over a half below another counts 1 more.
+    fn step_round_cylinder(&mut self, opcode: Opcode, interp: &Interp, at: Op) -> Value {
+        let vertices = [(0.0f32, 0.0f32), (1.0, 0.0), (0.0, 1.0)].map(|weights| self.b.op(at, weights));
+        let greatest =
+            vertices[1..].iter().fold(vertices[0], |greatest, &other| self.b.op(Op::FMax, (greatest, other)));
+        let [p0, p1, p2] = vertices.map(|vertex| {
+            let (gap, raised) = (self.b.op(Op::FSub, (greatest, vertex)), self.b.op(Op::FAdd, (vertex, 1.0f32)));
+            let is_far = self.b.op(Op::FLt, (0.5f32, gap));
+            self.b.op(Op::Select, (is_far, raised, vertex))
+        });
+        let [p10, p20] = [p1, p2].map(|vertex| self.b.op(Op::FSub, (vertex, p0)));
+        let (slope, start) = match (opcode, interp.src) {
+            (Opcode::VInterpP1F32, _) => (p10, p0),
+            (Opcode::VInterpP2F32, _) => (p20, self.vgpr(interp.dst)),
+            (_, P10) => return p10,
+            (_, P20) => return p20,
+            _ => return p0,
+        };
+        let weight = self.vgpr(interp.src);
+        self.b.op(Op::MulAdd, (slope, weight, start))
     }
 
     fn vertex_difference(&mut self, at: Op, which: u8) -> Value {

@@ -5,11 +5,11 @@
 //! pixel stays on for its quad's derivatives on every device.
 
 use super::Lifter;
-use super::export::{AR32, GR32, R32};
-use crate::error::{Error, Result};
+use super::export::{AR32, FP16, GR32, R32, filled};
+use crate::error::Result;
 use crate::gcn::descriptor::{NumberClass, bit};
 use crate::gcn::isa::{Export, Sgprs};
-use crate::gcn::registers::Pixel;
+use crate::gcn::registers::{Pixel, PositionAt};
 use crate::ir::{Builtin, Interpolation, Io, Mode, Op, Sampling, Type, Value, VaryingDecl};
 
 /// The inputs in the order of their bits in SPI_PS_INPUT_ENA, and of their VGPRs.
@@ -44,17 +44,19 @@ const INPUTS: [(Input, u8); 16] = [
     (Input::FixedPosition, 1),
 ];
 
+/// Whether the guest's position is where the host's is: at the sample if each is shaded, and else at the centre.
+fn is_at_frag_coord(pixel: &Pixel) -> bool {
+    pixel.position_at == if pixel.per_sample { PositionAt::Sample } else { PositionAt::Centre }
+}
+
 impl Lifter<'_> {
     pub(super) fn enter_pixel(&mut self) -> Result<()> {
         let pixel = self.registers.pixel();
-        if pixel.stencil_op_export && !pixel.stencil_export {
-            return Err(Error::unsupported("a stencil operation value without a test value (DB_SHADER_CONTROL)"));
-        }
         let mut next = 0;
         for (at, (input, count)) in (0..).zip(INPUTS) {
             if bit(pixel.inputs_enabled & pixel.inputs_addressed, at) {
                 for part in 0..count {
-                    let value = self.pixel_input(&pixel, input, part);
+                    let value = self.pixel_input(&pixel, input, part)?;
                     self.set_vgpr_in_all_lanes(next + part, value);
                 }
             }
@@ -73,8 +75,8 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    fn pixel_input(&mut self, pixel: &Pixel, input: Input, part: u8) -> Value {
-        match input {
+    fn pixel_input(&mut self, pixel: &Pixel, input: Input, part: u8) -> Result<Value> {
+        Ok(match input {
             Input::Weights(interpolation, sampling) => {
                 let linear = usize::from(interpolation == Interpolation::Linear);
                 let sampling = match sampling {
@@ -83,23 +85,28 @@ impl Lifter<'_> {
                     Sampling::Sample if !pixel.per_sample => Sampling::Centre,
                     sampling => sampling,
                 };
+                let interpolation = if pixel.has_perspective { interpolation } else { Interpolation::Linear };
                 self.b.emit(Op::Barycentric(interpolation, sampling, part), Type::F32, &[])
             }
+            Input::PullModel if !pixel.has_perspective => match part {
+                2 => self.b.literal(1.0f32),
+                _ => self.b.emit(Op::Barycentric(Interpolation::Linear, Sampling::Centre, part), Type::F32, &[]),
+            },
             Input::PullModel => {
-                let inverse_w = self.b.builtin(Builtin::FragCoord, 3);
+                let inverse_w = self.depth_plane(&Pixel { position_at: PositionAt::Centre, ..*pixel }, 3)?;
                 if part == 2 {
-                    return inverse_w;
+                    return Ok(inverse_w);
                 }
                 let weight =
                     self.b.emit(Op::Barycentric(Interpolation::Perspective, Sampling::Centre, part), Type::F32, &[]);
                 self.b.op(Op::FMul, (weight, inverse_w))
             }
-            // The host stipples lines by itself. At 0 a guest's own pattern starts, and stays.
+            // Packing refuses the lines along which this would grow.
             Input::LineStipple => Value::ZERO,
-            Input::Position(axis @ (0 | 1)) => self.window_position(pixel, axis),
-            Input::Position(2) => self.b.builtin(Builtin::FragCoord, 2),
+            Input::Position(axis @ (0 | 1)) => self.window_position(pixel, axis)?,
+            Input::Position(2) => self.depth_plane(pixel, 2)?,
             Input::Position(_) => {
-                let inverse_w = self.b.builtin(Builtin::FragCoord, 3);
+                let inverse_w = self.depth_plane(pixel, 3)?;
                 self.b.op(Op::FDiv, (1.0f32, inverse_w))
             }
             Input::FrontFace => {
@@ -115,32 +122,81 @@ impl Lifter<'_> {
             }
             Input::Coverage => self.b.builtin(Builtin::SampleMask, 0),
             Input::FixedPosition => {
-                let [x, y] = [0, 1].map(|axis| {
-                    let position = self.b.builtin(Builtin::FragCoord, axis);
-                    self.b.typed(Op::FToU, Type::I32, position)
-                });
+                let [x, y] = self.whole_position();
                 self.b.op(Op::BitInsert, (x, y, 16, 16))
             }
-        }
+        })
     }
 
-    fn window_position(&mut self, pixel: &Pixel, axis: u8) -> Value {
+    fn whole_position(&mut self) -> [Value; 2] {
+        [0, 1].map(|axis| {
+            let position = self.b.builtin(Builtin::FragCoord, axis);
+            self.b.typed(Op::FToU, Type::I32, position)
+        })
+    }
+
+    fn window_position(&mut self, pixel: &Pixel, axis: u8) -> Result<Value> {
         let position = self.b.builtin(Builtin::FragCoord, axis);
-        if !pixel.per_sample && !pixel.position_at_corner {
-            return position;
+        if is_at_frag_coord(pixel) && !pixel.per_sample && !pixel.position_at_corner {
+            return Ok(position);
         }
         let corner = self.b.op(Op::Floor, position);
-        let within = match (pixel.position_at_corner, pixel.position_at_sample) {
-            (true, _) => return corner,
-            (false, true) => self.b.builtin(Builtin::SamplePosition, axis),
-            (false, false) => self.b.literal(0.5f32),
+        if pixel.position_at_corner {
+            return Ok(corner);
+        }
+        let within = self.position_in_pixel(pixel, axis)?;
+        Ok(self.b.op(Op::FAdd, (corner, within)))
+    }
+
+    /// Depth (2) or 1 / w (3) at the guest's position. Both are linear on the screen, so their slopes lead there.
+    fn depth_plane(&mut self, pixel: &Pixel, component: u8) -> Result<Value> {
+        let host = self.b.builtin(Builtin::FragCoord, component);
+        if is_at_frag_coord(pixel) {
+            return Ok(host);
+        }
+        [(0, Op::Ddx(true)), (1, Op::Ddy(true))].into_iter().try_fold(host, |sum, (axis, derivative)| {
+            let from =
+                if pixel.per_sample { self.b.builtin(Builtin::SamplePosition, axis) } else { self.b.literal(0.5f32) };
+            let to = self.position_in_pixel(pixel, axis)?;
+            let (slope, distance) = (self.b.op(derivative, host), self.b.op(Op::FSub, (to, from)));
+            Ok(self.b.op(Op::MulAdd, (slope, distance, sum)))
+        })
+    }
+
+    /// How far the guest's position lies from its pixel's corner.
+    fn position_in_pixel(&mut self, pixel: &Pixel, axis: u8) -> Result<Value> {
+        let samples = match pixel.position_at {
+            PositionAt::Centre => return Ok(self.b.literal(0.5f32)),
+            PositionAt::Sample => return Ok(self.b.builtin(Builtin::SamplePosition, axis)),
+            PositionAt::Centroid { samples } => samples,
         };
-        self.b.op(Op::FAdd, (corner, within))
+        // Vulkan has no position at the centroid. The guest's is the centre of a pixel that is wholly covered, and
+        // else the covered sample that comes first in its order. `Registers::write_state` lists them so.
+        let (coverage, centres) = (self.b.builtin(Builtin::SampleMask, 0), self.b.literal(0x8888_8888u32));
+        let mut places = centres;
+        for rank in (0..samples).rev() {
+            let (sample, its_places) = (self.state_word(2 * rank)?, self.state_word(2 * rank + 1)?);
+            let covered = self.b.op(Op::And, (coverage, sample));
+            let is_covered = self.b.op(Op::INe, (covered, 0));
+            places = self.b.op(Op::Select, (is_covered, its_places, places));
+        }
+        let is_whole = self.b.op(Op::IEq, (coverage, (1u32 << samples) - 1));
+        let places = self.b.op(Op::Select, (is_whole, centres, places));
+
+        let [x, y] = self.whole_position();
+        let offset = self.b.op(Op::BitInsert, (4 * u32::from(axis), x, 3, 1));
+        let offset = self.b.op(Op::BitInsert, (offset, y, 4, 1));
+        let sixteenths = self.b.op(Op::UBfe, (places, offset, 4));
+        let sixteenths = self.b.typed(Op::UToF, Type::F32, sixteenths);
+        Ok(self.b.op(Op::FMul, (sixteenths, 0.0625f32)))
     }
 
     pub(super) fn export_color(&mut self, export: &Export, mrt: u8) {
         let Some(target) = self.registers.color_target(mrt.into()) else { return };
-        let mut values = self.exported(export, target.export_format);
+        let mut values = match target.export_format {
+            FP16 if export.compressed && target.is_coarse => self.exported_coarsely(export),
+            format => self.exported(export, format),
+        };
         let dropped: &[usize] = match target.export_format {
             R32 => &[1, 2, 3],
             GR32 => &[2, 3],
@@ -154,8 +210,22 @@ impl Lifter<'_> {
             ..VaryingDecl::new(true, target.location)
         };
         let varying = self.b.interface_mut().varyings.intern(output);
-        let one = self.one_of(target.class);
-        self.output_vector(Io::Varying(varying), values, one);
+        let mut values = filled(values, self.one_of(target.export_class));
+        if target.encodes_srgb {
+            values[..3].iter_mut().for_each(|value| *value = self.encode_srgb(*value));
+        }
+        let lanes = target.channels.map(|channel| values[channel]);
+        self.output_vector(Io::Varying(varying), lanes);
+    }
+
+    fn encode_srgb(&mut self, linear: Value) -> Value {
+        let linear = self.b.op(Op::Saturate, linear);
+        let (is_dark, dark) = (self.b.op(Op::FLe, (linear, 0.003_130_8f32)), self.b.op(Op::FMul, (linear, 12.92f32)));
+        let logarithm = self.b.op(Op::Log2, linear);
+        let exponent = self.b.op(Op::FMul, (logarithm, 2.4f32.recip()));
+        let power = self.b.op(Op::Exp2, exponent);
+        let bright = self.b.op(Op::MulAdd, (power, 1.055f32, -0.055f32));
+        self.b.op(Op::Select, (is_dark, dark, bright))
     }
 
     pub(super) fn one_of(&mut self, class: NumberClass) -> Value {
@@ -165,10 +235,10 @@ impl Lifter<'_> {
     pub(super) fn export_depth(&mut self, export: &Export) {
         let pixel = self.registers.pixel();
         let [depth, stencil, mask, _] = self.exported(export, pixel.z_format);
-        let stencil = stencil.map(|values| self.b.op(Op::And, (values, 0xff)));
+        let stencil = stencil.zip(pixel.stencil_bit).map(|(values, at)| self.b.op(Op::UBfe, (values, at, 8)));
         for (enabled, builtin, value) in [
             (pixel.depth_export, Builtin::FragDepth, depth),
-            (pixel.stencil_export, Builtin::FragStencilRef, stencil),
+            (true, Builtin::FragStencilRef, stencil),
             (pixel.mask_export, Builtin::SampleMask, mask),
         ] {
             if let Some(value) = value.filter(|_| enabled) {

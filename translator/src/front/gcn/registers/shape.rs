@@ -1,0 +1,200 @@
+//! Reduces the registers to what shapes one shader, so that state which it does not use makes no new payload.
+//!
+//! Reducing a shape again changes nothing. So each derived word starts from its old value, which in an application's
+//! registers is 0, and the registers that it comes from add nothing to it while they have their default values.
+
+use super::Registers;
+use super::fields::{DUAL_SOURCE_BLEND, GENERATED_COORDINATES, NO_PERSPECTIVE, POINT_LIST, STENCIL_FROM_OP_VALUE};
+use super::table::*;
+use crate::Stage;
+use crate::error::{Error, Result};
+use crate::gcn::descriptor::{bit, bits};
+
+type Shape = [u32; SHAPE_SLOTS];
+
+const LINE_TYPES: [u32; 5] = [2, 3, 10, 11, 18];
+
+impl Registers {
+    /// The shape of any shader of `stage`, with all else at its default. Refuses what we do not translate.
+    pub(crate) fn for_stage(&self, stage: Stage) -> Result<Self> {
+        self.for_shader(stage, u32::MAX)
+    }
+
+    /// As [`Self::for_stage`], for a shader that reads only the attributes whose bits are set.
+    pub(crate) fn for_shader(&self, stage: Stage, attributes: u32) -> Result<Self> {
+        let mut reduced = Self::default();
+        reduced.0[..SHAPE_SLOTS].copy_from_slice(&self.shape(stage, attributes)?);
+        Ok(reduced)
+    }
+
+    /// Whether [`Self::for_shader`] would give `reduced`.
+    pub(crate) fn reduce_to(&self, reduced: &Self, stage: Stage, attributes: u32) -> bool {
+        self.shape(stage, attributes).as_ref().is_ok_and(|shape| shape == reduced.shape_words())
+    }
+
+    fn shape(&self, stage: Stage, attributes: u32) -> Result<Shape> {
+        let mut shape = [0; SHAPE_SLOTS];
+        match stage {
+            Stage::Compute => self.shape_compute(&mut shape)?,
+            Stage::Vertex => self.shape_vertex(&mut shape)?,
+            Stage::Pixel => self.shape_pixel(&mut shape, attributes)?,
+            Stage::Geometry => return Err(Error::unsupported("GCN's geometry stage")),
+            _ => return Err(Error::unsupported("GCN's tessellation stage")),
+        }
+        Ok(shape)
+    }
+
+    #[inline(always)]
+    fn copy<const N: usize>(&self, shape: &mut Shape, slots: [usize; N]) {
+        slots.into_iter().for_each(|slot| shape[slot] = self.0[slot]);
+    }
+
+    #[inline(always)]
+    fn copy_program(&self, shape: &mut Shape, rsrc1: usize, rsrc2: usize, scratch_ring: usize) {
+        self.copy(shape, [rsrc1, rsrc2]);
+        if bit(self.0[rsrc2], 0) {
+            self.copy(shape, [scratch_ring]);
+        }
+    }
+
+    fn shape_compute(&self, shape: &mut Shape) -> Result<()> {
+        self.copy_program(shape, RSRC1_CS, RSRC2_CS, TMPRING_CS);
+        shape[DISPATCH_INITIATOR] = self.0[DISPATCH_INITIATOR] & 1 << 4;
+        for slot in [THREADS_X, THREADS_Y, THREADS_Z] {
+            let (full, partial) = (self.0[slot] & 0xffff, self.0[slot] >> 16);
+            if bit(self.0[DISPATCH_INITIATOR], 1) && partial != 0 && partial != full {
+                return Err(Error::unsupported("a partial workgroup (PARTIAL_TG_EN in COMPUTE_DISPATCH_INITIATOR)"));
+            }
+            shape[slot] = full;
+        }
+        Ok(())
+    }
+
+    fn shape_vertex(&self, shape: &mut Shape) -> Result<()> {
+        match self.0[STAGES_EN] {
+            0 => {}
+            enabled if bits(enabled, 3, 3) != 0 || bits(enabled, 6, 2) == 2 => {
+                return Err(Error::unsupported("GCN's geometry stage"));
+            }
+            _ => return Err(Error::unsupported("GCN's tessellation stage")),
+        }
+        self.copy_program(shape, RSRC1_VS, RSRC2_VS, TMPRING);
+        self.copy(shape, [VS_OUT_CONFIG, PRIMITIVE_ID_EN, DRAW_SGPRS]);
+        let edge_flag = 1 << 17;
+        shape[VS_OUT_CNTL] = self.0[VS_OUT_CNTL] & !edge_flag;
+        if self.0[VS_OUT_CNTL] & edge_flag != 0 && bit(self.0[VS_OUT_CNTL], 21) && self.draws_outlines() {
+            return Err(Error::unsupported("an edge flag (USE_VTX_EDGE_FLAG) on polygons drawn as lines or points"));
+        }
+        let loaded_rates = bits(self.0[RSRC1_VS], 24, 2).min(2) as usize;
+        shape[STEP_RATE..][..loaded_rates].copy_from_slice(&self.0[STEP_RATE..][..loaded_rates]);
+
+        if self.0[PRIMITIVE_TYPE] == POINT_LIST && !self.exports_point_size() {
+            let (width, height) = (self.0[POINT_SIZE] >> 16, self.0[POINT_SIZE] & 0xffff);
+            if height != 0 && height != width {
+                return Err(Error::unsupported("a point that is not square (PA_SU_POINT_SIZE)"));
+            }
+            (shape[PRIMITIVE_TYPE], shape[POINT_SIZE]) = (POINT_LIST, width << 16);
+        }
+        shape[VERTEX_FLAGS] = self.0[VERTEX_FLAGS] | self.derive_vertex_flags().bits();
+        self.check_point_clipping()
+    }
+
+    /// Whether the draw has polygons, and shows the edges or corners of those that face one way.
+    fn draws_outlines(&self) -> bool {
+        let (mode, primitives) = (self.0[SETUP_MODE], self.0[PRIMITIVE_TYPE]);
+        let is_outline = |(culled, kind)| !bit(mode, culled) && bits(mode, kind, 3) != 2;
+        let has_polygons = primitives != POINT_LIST && !LINE_TYPES.contains(&primitives);
+        has_polygons && bits(mode, 3, 2) != 0 && [(0, 5), (1, 8)].into_iter().any(is_outline)
+    }
+
+    fn shape_pixel(&self, shape: &mut Shape, attributes: u32) -> Result<()> {
+        self.copy_program(shape, RSRC1_PS, RSRC2_PS, TMPRING);
+        self.copy(shape, [INPUT_ENA, INPUT_ADDR, BARYC_CNTL, COL_FORMAT, Z_FORMAT, SHADER_MASK, PIXEL_FLAGS]);
+        shape[EQAA] = u32::from(self.0[EQAA] != 0) << 4;
+        let (inputs, control) = (self.0[INPUT_ENA] & self.0[INPUT_ADDR], self.0[SHADER_CONTROL]);
+        if bit(inputs, 7) && self.0[STIPPLE_SCALE] != 0 && LINE_TYPES.contains(&self.0[PRIMITIVE_TYPE]) {
+            return Err(Error::unsupported("a line's stipple coordinate (LINE_STIPPLE_TEX_ENA in SPI_PS_INPUT_ENA)"));
+        }
+        if bit(control, 7) && self.has_alpha_to_coverage() {
+            return Err(Error::unsupported("coverage from the depth export's alpha (COVERAGE_TO_MASK_ENABLE)"));
+        }
+        if bit(self.0[SETUP_MODE], 20) && inputs & 0xf != 0 {
+            shape[PIXEL_FLAGS] |= NO_PERSPECTIVE;
+        }
+        if bits(self.0[BARYC_CNTL], 16, 2) == 1 && inputs & 0xf00 != 0 {
+            shape[PIXEL_FLAGS] |= self.0[AA_CONFIG].min(4);
+        }
+        shape[SHADER_CONTROL] = control & 0x7103;
+        if control & 6 != 0 {
+            self.shape_stencil(shape)?;
+        }
+        self.shape_attributes(shape, attributes);
+
+        shape[DUAL_SOURCE] = if self.blends_two_sources() { DUAL_SOURCE_BLEND } else { 0 };
+        let locations = self.0[if self.0[SHADER_MASK] == 0 { COL_FORMAT } else { SHADER_MASK }];
+        let count = (32 - locations.leading_zeros()).div_ceil(4);
+        for location in (0..count).filter(|&location| bits(locations, 4 * location, 4) != 0) {
+            let slot = TARGET_SHAPE + location as usize;
+            shape[slot] = self.0[slot] | self.derive_target_shape(location as usize);
+        }
+        Ok(())
+    }
+
+    pub(super) fn has_alpha_to_coverage(&self) -> bool {
+        self.0[ALPHA_TO_MASK] != 0 && !bit(self.0[SHADER_CONTROL], 11)
+    }
+
+    /// The guest has one stencil value for the test and another for the operation. Vulkan has one for both, so the
+    /// shader exports whichever the stencil state uses.
+    #[cold]
+    fn shape_stencil(&self, shape: &mut Shape) -> Result<()> {
+        const NEVER: u32 = 0;
+        const ALWAYS: u32 = 7;
+        const REPLACE_TEST: u32 = 3;
+        const REPLACE_OP: u32 = 4;
+        const INVERT: u32 = 7;
+        let depth = self.0[DEPTH_CONTROL];
+        let faces = u32::from(bit(depth, 0)) << u32::from(bit(depth, 7));
+        let operations = || (0..3 * faces).map(|at| bits(self.0[STENCIL_CONTROL], 4 * at, 4));
+        let compares = (0..faces).any(|face| !matches!(bits(depth, 8 + 12 * face, 3), NEVER | ALWAYS));
+        let uses_test_value = compares || operations().any(|operation| operation == REPLACE_TEST);
+        let replaces = operations().any(|operation| operation == REPLACE_OP);
+        let computes = operations().any(|operation| operation > REPLACE_OP && operation != INVERT);
+        let [exports_test, exports_op] = [1, 2].map(|at| bit(self.0[SHADER_CONTROL], at));
+
+        if exports_op && computes {
+            return Err(Error::unsupported("stencil arithmetic with an exported value (STENCIL_OP_VAL_EXPORT_ENABLE)"));
+        }
+        if replaces && uses_test_value {
+            return Err(Error::unsupported("a stencil export where the test and the operation use different values"));
+        }
+        if replaces {
+            shape[SHADER_CONTROL] &= !2;
+        }
+        if exports_op && !uses_test_value && (replaces || !exports_test) {
+            shape[PIXEL_FLAGS] |= STENCIL_FROM_OP_VALUE;
+        }
+        Ok(())
+    }
+
+    fn shape_attributes(&self, shape: &mut Shape, attributes: u32) {
+        let (flat, sprite) = (1 << 10, 1 << 17);
+        let sprite_control = self.0[SPRITE_CONTROL] | self.0[INTERP_CONTROL] & !1;
+        let unused =
+            if bit(self.0[INTERP_CONTROL], 0) { 0 } else { flat } | if bit(sprite_control, 1) { 0 } else { sprite };
+        let (mut left, mut all) = (attributes, 0);
+        while left != 0 {
+            let slot = INPUT_CNTL + left.trailing_zeros() as usize;
+            shape[slot] = self.0[slot] & !unused;
+            (left, all) = (left & (left - 1), all | shape[slot]);
+        }
+        let count = bits(self.0[IN_CONTROL], 0, 6);
+        if bit(self.0[IN_CONTROL], 6) && attributes.unbounded_shr(count) & 1 != 0 {
+            shape[INPUT_CNTL + count as usize] = GENERATED_COORDINATES;
+            all |= GENERATED_COORDINATES;
+        }
+        if all & (sprite | GENERATED_COORDINATES) != 0 {
+            shape[SPRITE_CONTROL] = sprite_control;
+        }
+    }
+}
