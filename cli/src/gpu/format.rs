@@ -56,6 +56,29 @@ impl TexelLayout {
         self.aspect() == vk::ImageAspectFlags::COLOR
     }
 
+    /// The unsigned format whose images can be viewed in this one and in all others of its size, if there is one.
+    pub fn as_integers(&self) -> Option<vk::Format> {
+        match self.bytes {
+            _ if self.block != 1 || !self.is_color() => None,
+            1 => Some(vk::Format::R8_UINT),
+            2 => Some(vk::Format::R16_UINT),
+            4 => Some(vk::Format::R32_UINT),
+            8 => Some(vk::Format::R32G32_UINT),
+            16 => Some(vk::Format::R32G32B32A32_UINT),
+            _ => None,
+        }
+    }
+
+    /// A format that every device has, and that a shader sees as the same type.
+    pub fn commonest_of_its_class(&self) -> vk::Format {
+        match self.number.as_str() {
+            _ if !self.is_color() => vk::Format::D16_UNORM,
+            "UINT" => vk::Format::R32_UINT,
+            "SINT" => vk::Format::R32_SINT,
+            _ => vk::Format::R32_SFLOAT,
+        }
+    }
+
     pub(super) fn aspect(&self) -> vk::ImageAspectFlags {
         match self.channels[..] {
             [('D', _)] => vk::ImageAspectFlags::DEPTH,

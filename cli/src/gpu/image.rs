@@ -6,10 +6,13 @@
 use anyhow::{Context, Result, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage, MemoryPropertyFlags as Memory};
 
-use super::{Descriptor, Job, TexelLayout};
+use super::{Descriptor, Gpu, Job, TexelLayout};
+
+/// Every image can be filled and read back.
+const TRANSFERS: Usage = Usage::from_raw(Usage::TRANSFER_SRC.as_raw() | Usage::TRANSFER_DST.as_raw());
 
 /// Everything about an image but its texels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ImageShape {
     /// One, two or three dimensions.
     pub kind: vk::ImageType,
@@ -47,6 +50,11 @@ impl ImageShape {
     pub fn whole(&self, kind: vk::ImageViewType) -> View {
         let Self { format, usage, levels, layers, .. } = *self;
         View { kind, format, usage, swizzle: Default::default(), levels: 0..levels, layers: 0..layers }
+    }
+
+    /// The size of its packed texels, with every sample.
+    pub fn bytes(&self) -> Result<u64> {
+        Ok(self.copies()?.1.saturating_mul(self.samples.into()))
     }
 
     /// The copies between the image and its packed texels, and how many bytes those are.
@@ -93,8 +101,7 @@ pub struct View {
 impl Job<'_> {
     /// Makes an image that holds `texels`. If they are empty, its contents are undefined.
     pub fn image(&mut self, shape: ImageShape, texels: &[u8]) -> Result<Image> {
-        let usage = shape.usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
-        self.check_shape(&shape, usage)?;
+        self.gpu.check_image(&shape)?;
         let (copies, size) = shape.copies()?;
         let fits = texels.is_empty() || (texels.len() as u64 == size && shape.samples == 1);
         ensure!(fits, "{} bytes do not fill an image of {size}", texels.len());
@@ -106,7 +113,7 @@ impl Job<'_> {
             .mip_levels(shape.levels)
             .array_layers(shape.layers)
             .samples(vk::SampleCountFlags::from_raw(shape.samples))
-            .usage(usage);
+            .usage(shape.usage | TRANSFERS);
         let device = &self.gpu.device;
         // SAFETY: the shape was checked against the device, and the memory meets the requirements.
         let raw = unsafe {
@@ -135,13 +142,17 @@ impl Job<'_> {
         Ok(Image { raw, shape })
     }
 
-    /// Makes a colour image that holds zeros, with any number of samples.
+    /// Makes an image that holds zeros, with any number of samples.
     pub fn cleared_image(&mut self, shape: ImageShape) -> Result<Image> {
-        ensure!(TexelLayout::of(shape.format)?.is_color(), "{:?} is not a colour format", shape.format);
         let (image, all) = (self.image(shape, &[])?, subresources(shape.format, 0..shape.levels, 0..shape.layers)?);
-        // SAFETY: the range is exactly the new image, which is in this layout.
+        let general = vk::ImageLayout::GENERAL;
+        // SAFETY: the range is exactly the new image, which is in this layout, and the command suits its aspect.
         self.submit(|device, commands| unsafe {
-            device.cmd_clear_color_image(commands, image.raw, vk::ImageLayout::GENERAL, &Default::default(), &[all]);
+            if all.aspect_mask == vk::ImageAspectFlags::COLOR {
+                device.cmd_clear_color_image(commands, image.raw, general, &Default::default(), &[all]);
+            } else {
+                device.cmd_clear_depth_stencil_image(commands, image.raw, general, &Default::default(), &[all]);
+            }
         })?;
         Ok(image)
     }
@@ -193,13 +204,16 @@ impl Job<'_> {
         // SAFETY: the view lies within a live image.
         Ok(self.own(unsafe { self.gpu.device.create_image_view(&info, None) }?))
     }
+}
 
-    fn check_shape(&self, shape: &ImageShape, usage: Usage) -> Result<()> {
+impl Gpu {
+    /// Fails, with the reason, if the device cannot make an image of this shape.
+    pub fn check_image(&self, shape: &ImageShape) -> Result<()> {
         let ImageShape { kind, format, extent, levels, layers, samples, flags, .. } = *shape;
-        let (instance, tiling) = (&self.gpu.instance.raw, vk::ImageTiling::OPTIMAL);
+        let (instance, tiling, usage) = (&self.instance.raw, vk::ImageTiling::OPTIMAL, shape.usage | TRANSFERS);
         // SAFETY: a query, with a physical device of the instance.
         let most = unsafe {
-            instance.get_physical_device_image_format_properties(self.gpu.physical, format, kind, tiling, usage, flags)
+            instance.get_physical_device_image_format_properties(self.physical, format, kind, tiling, usage, flags)
         };
         let most = most
             .ok()

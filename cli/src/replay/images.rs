@@ -1,17 +1,25 @@
 //! Guest images on the device.
 //!
-//! Descriptors that agree on an image's place, size and format share one Vulkan image, so a shader
-//! that writes through one of them reads its own texels through another.
+//! Descriptors that agree on an image's place, its size and the size of its texels share one Vulkan
+//! image, so a shader that writes through one of them reads its own texels through another.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage, ImageViewType as ViewType};
-use vkguest::ResourceKind;
 use vkguest::gcn::ImageDescriptor;
+use vkguest::{ImageDim, ResourceKind};
 
 use crate::capture::Memory;
-use crate::gpu::{Descriptor, Image, ImageShape, Job, TexelLayout, View};
+use crate::gpu::{Descriptor, Gpu, Image, ImageShape, Job, TexelLayout, View};
 
 const MOST_IMAGE_BYTES: u64 = 1 << 30;
+/// How much larger than all of guest memory an image may be. What is not mapped reads as zeros.
+const MOST_UNMAPPED_BYTES: u64 = 1 << 20;
+/// Every device has sampled images with this many samples.
+const STAND_IN_SAMPLES: u32 = 4;
 
 /// The type and the flags of an image that can have views of `view_type`.
 pub(super) fn image_kind(view_type: ViewType) -> (vk::ImageType, vk::ImageCreateFlags) {
@@ -24,9 +32,9 @@ pub(super) fn image_kind(view_type: ViewType) -> (vk::ImageType, vk::ImageCreate
 }
 
 /// An image as it lies in guest memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct GuestImage {
-    /// `None` for the stand-in of an empty descriptor.
+    /// `None` for a stand-in, which holds zeros.
     pub address: Option<u64>,
     /// The texels from one row of level 0 to the next.
     pub pitch: u32,
@@ -47,40 +55,79 @@ impl GuestImage {
         let usage = if matches!(kind, ResourceKind::StorageImage { .. }) { Usage::STORAGE } else { Usage::SAMPLED };
         let view_type = dim.view_type().context("a T# cannot be bound as a texel buffer")?;
         let (image_type, flags) = image_kind(view_type);
-        if descriptor.dim().is_none() || descriptor.vk_image_type() != image_type {
+        let Some(info) = descriptor.vk_view(kind, level).filter(|_| descriptor.vk_image_type() == image_type) else {
             let compare = matches!(kind, ResourceKind::SampledImage { compare: true, .. });
             let format = fallback.unwrap_or(if compare { vk::Format::D32_SFLOAT } else { vk::Format::R8G8B8A8_UNORM });
-            let layers = if flags.is_empty() { 1 } else { 6 };
-            let shape = ImageShape { kind: image_type, layers, flags, ..ImageShape::flat(format, 1, 1, usage) };
-            return Ok((Self { address: None, pitch: 1, shape }, shape.whole(view_type)));
-        }
+            let is_multisample = matches!(dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray);
+            return Ok(Self::stand_in(view_type, format, usage, is_multisample));
+        };
 
-        let info = descriptor.vk_view(kind, level).context("Vulkan has no format for it")?;
-        let extent = descriptor.extent();
-        ensure!(flags.is_empty() || extent.width == extent.height, "a cube's faces are not square");
-        let levels = descriptor.levels().min(extent.width.max(extent.height).max(extent.depth).ilog2() + 1);
-        let (layers, samples) = (descriptor.layers(), descriptor.samples().as_raw());
+        let (extent, levels, layers) = (descriptor.extent(), descriptor.levels(), descriptor.layers());
+        let samples = descriptor.samples().as_raw();
         let shape = ImageShape { kind: image_type, format: info.format, extent, levels, layers, samples, usage, flags };
         let range = info.subresource_range;
         let view = View {
             swizzle: info.components,
-            levels: range.base_mip_level.min(levels - 1)..(range.base_mip_level + range.level_count).min(levels),
+            levels: range.base_mip_level..range.base_mip_level + range.level_count,
             layers: range.base_array_layer..range.base_array_layer + range.layer_count,
             ..shape.whole(view_type)
         };
         Ok((Self { address: Some(descriptor.address()), pitch: descriptor.pitch(), shape }, view))
     }
 
-    /// Grows to serve `other`'s views too, if it is the same image.
-    fn absorb(&mut self, other: &Self) -> bool {
-        let ImageShape { levels, usage, flags, .. } = other.shape;
-        let same = Self { shape: ImageShape { levels, usage, flags, ..self.shape }, ..*self } == *other;
-        if same {
-            self.shape.levels = self.shape.levels.max(levels);
-            self.shape.usage |= usage;
-            self.shape.flags |= flags;
+    /// The same image and view; or a stand-in, if the device cannot make the image or `memory` is far too small for it.
+    ///
+    /// Rubbish in a slot that the shader never reads may describe any image at all, and must not fail the draw.
+    pub fn or_stand_in(self, view: View, gpu: &Gpu, memory: &Memory) -> (Self, View) {
+        let mapped: u64 = memory.regions().iter().map(|region| region.range().end - region.range().start).sum();
+        let fits = |bytes: u64| {
+            ensure!(bytes <= (mapped + MOST_UNMAPPED_BYTES).min(MOST_IMAGE_BYTES), "it has {bytes} bytes");
+            Ok(())
+        };
+        let (Some(address), Err(reason)) =
+            (self.address, gpu.check_image(&self.shape).and(self.shape.bytes()).and_then(fits))
+        else {
+            return (self, view);
+        };
+        // A warning that cannot be written is no reason to stop.
+        let _ = writeln!(std::io::stderr(), "vkguest: warning: zeros stand in for the image at {address:#x}: {reason}");
+        let stand_in = |format| Self::stand_in(view.kind, format, view.usage, self.shape.samples > 1);
+        let same_format = stand_in(view.format);
+        if gpu.check_image(&same_format.0.shape).is_ok() {
+            return same_format;
         }
-        same
+        stand_in(TexelLayout::of(view.format).map_or(view.format, |texel| texel.commonest_of_its_class()))
+    }
+
+    /// One texel of zeros.
+    fn stand_in(view_type: ViewType, format: vk::Format, usage: Usage, is_multisample: bool) -> (Self, View) {
+        let (kind, flags) = image_kind(view_type);
+        let (layers, samples) =
+            (if flags.is_empty() { 1 } else { 6 }, if is_multisample { STAND_IN_SAMPLES } else { 1 });
+        let shape = ImageShape { kind, layers, samples, flags, ..ImageShape::flat(format, 1, 1, usage) };
+        (Self { address: None, pitch: 1, shape }, shape.whole(view_type))
+    }
+
+    /// What all the descriptors that can share one Vulkan image have in common.
+    fn identity(mut self) -> Self {
+        // A stand-in that is written must not be one that is read.
+        if self.address.is_some() {
+            let format = TexelLayout::of(self.shape.format).ok().and_then(|texel| texel.as_integers());
+            let (format, usage) = (format.unwrap_or(self.shape.format), Usage::empty());
+            self.shape = ImageShape { format, levels: 0, usage, flags: Default::default(), ..self.shape };
+        }
+        self
+    }
+
+    /// Grows to serve the views of `other`, which has the same identity.
+    fn absorb(&mut self, other: &Self) {
+        self.shape.levels = self.shape.levels.max(other.shape.levels);
+        self.shape.usage |= other.shape.usage;
+        self.shape.flags |= other.shape.flags;
+        if self.shape.format != other.shape.format {
+            self.shape.format = self.identity().shape.format;
+            self.shape.flags |= vk::ImageCreateFlags::MUTABLE_FORMAT;
+        }
     }
 
     /// The runs of guest memory that hold the packed texels, in order, each as its address and length.
@@ -121,15 +168,23 @@ impl GuestImage {
 }
 
 /// All the images of one dispatch or draw.
-pub(super) struct Images(Vec<(GuestImage, Image)>);
+pub(super) struct Images {
+    images: Vec<(GuestImage, Image)>,
+    /// The position in `images` for each identity.
+    positions: HashMap<GuestImage, usize>,
+}
 
 impl Images {
     /// Copies to the device one image for each group of `wanted` that can share it.
     pub fn upload(job: &mut Job<'_>, memory: &Memory, wanted: impl Iterator<Item = GuestImage>) -> Result<Self> {
-        let mut distinct: Vec<GuestImage> = Vec::new();
+        let (mut distinct, mut positions) = (Vec::<GuestImage>::new(), HashMap::<_, usize>::new());
         for image in wanted {
-            if !distinct.iter_mut().any(|known| known.absorb(&image)) {
-                distinct.push(image);
+            match positions.entry(image.identity()) {
+                Entry::Occupied(known) => distinct[*known.get()].absorb(&image),
+                Entry::Vacant(new) => {
+                    new.insert(distinct.len());
+                    distinct.push(image);
+                }
             }
         }
         let mut upload = |guest: &GuestImage| {
@@ -144,13 +199,14 @@ impl Images {
             let image = upload(&guest).with_context(|| format!("the image at {:#x}", guest.address.unwrap_or(0)))?;
             Ok((guest, image))
         });
-        Ok(Self(images.collect::<Result<_>>()?))
+        Ok(Self { images: images.collect::<Result<_>>()?, positions })
     }
 
-    /// The image that was uploaded for `wanted`.
+    /// The image that was uploaded for `wanted`, with the format and the usage that `wanted` asks for.
     pub fn get(&self, wanted: &GuestImage) -> Result<Image> {
-        let found = self.0.iter().find(|(guest, _)| { *guest }.absorb(wanted));
-        Ok(found.context("an image was not uploaded")?.1)
+        let mut image = self.images[*self.positions.get(&wanted.identity()).context("an image was not uploaded")?].1;
+        (image.shape.format, image.shape.usage) = (wanted.shape.format, wanted.shape.usage);
+        Ok(image)
     }
 
     /// A descriptor for a view of the image that was uploaded for `wanted`.
@@ -163,7 +219,7 @@ impl Images {
         let writable = |guest: &GuestImage| {
             guest.address.is_some() && guest.shape.usage != Usage::SAMPLED && guest.shape.samples == 1
         };
-        for (guest, image) in self.0.iter().filter(|(guest, _)| writable(guest)) {
+        for (guest, image) in self.images.iter().filter(|(guest, _)| writable(guest)) {
             let (old, new) = (guest.texels(before)?, job.read_image(*image)?);
             let mut start = 0;
             for (address, length) in guest.runs()? {

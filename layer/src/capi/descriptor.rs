@@ -45,18 +45,18 @@ pub struct ImageInfo {
     pub pitch: u32,
     /// The entry of the tile mode table that says how texels are ordered in guest memory.
     pub tiling_index: u32,
-    /// The finest level that sampling may use, for `VK_EXT_image_view_min_lod`.
+    /// The finest level that the view must allow. It is 0, as the shader applies the T#'s limit.
     pub min_lod: f32,
 }
 
 /// The sampler that an S# stands for.
 #[repr(C)]
 pub struct SamplerInfo {
-    /// It may ask for `samplerAnisotropy` and `samplerMirrorClampToEdge`.
+    /// All that the shader needs. It may ask for `samplerAnisotropy`.
     pub sampler: vk::SamplerCreateInfo<'static>,
-    /// A `VkSamplerReductionMode`. Only a minimum or a maximum needs `VkSamplerReductionModeCreateInfo`.
+    /// A `VkSamplerReductionMode`. It is the weighted average, as the shader takes minima and maxima by itself.
     pub reduction_mode: i32,
-    /// The entry of the guest's border colour table, or -1. With an entry, `sampler` has transparent black.
+    /// The entry of the guest's border colour table to apply. It is -1, for none, as the shader holds the colour.
     pub custom_border_color: i32,
 }
 
@@ -149,10 +149,8 @@ pub extern "C" fn vkguest_gcn_image_info(
             _ => return Err(Failure::invalid("`descriptor` is not an image's")),
         };
         let words = descriptor.words;
-        image.dim().ok_or_else(|| Failure::invalid(format!("{words:08x?} is not a T#")))?;
         let view = image.vk_view(kind, descriptor.level.try_into().ok());
-        let view =
-            view.ok_or_else(|| Failure(Status::Unsupported, format!("Vulkan has no view for the T# {words:08x?}")))?;
+        let view = view.ok_or_else(|| Failure::invalid(format!("{words:08x?} is not a T#")))?;
         let is_cube = [vk::ImageViewType::CUBE, vk::ImageViewType::CUBE_ARRAY].contains(&view.view_type);
         let create_info = vk::ImageCreateInfo::default()
             .flags(if is_cube { vk::ImageCreateFlags::CUBE_COMPATIBLE } else { vk::ImageCreateFlags::empty() })

@@ -1,5 +1,8 @@
 //! Image loads, stores, atomics and queries.
 
+pub mod formats;
+pub mod lanes;
+
 use vkguest_cli::capture::StageName;
 
 use crate::scene::{Scene, Texture};

@@ -1,5 +1,9 @@
 //! Every sample and gather opcode, and the sampler states that change the code.
 
+mod model;
+mod random;
+mod states;
+
 use std::fmt::Write;
 
 use crate::scene::{Scene, Texture, assert_close};

@@ -5,6 +5,9 @@ use ash::vk;
 use super::{ADDRESS_MASK, Format, TexelBlock, bits, dst_sel};
 use crate::{ImageDim, ResourceKind};
 
+/// The most texels that a T# can give a row.
+const MAX_WIDTH: u32 = 1 << 14;
+
 /// A T#. The last four words of a 128-bit one are zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ImageDescriptor(pub [u32; 8]);
@@ -25,10 +28,31 @@ impl ImageDescriptor {
             11 => ImageDim::Cube,
             12 => ImageDim::D1Array,
             13 => ImageDim::D2Array,
+            // Vulkan's multisample images have at least two samples.
+            14 if self.last_level() == 0 => ImageDim::D2,
+            15 if self.last_level() == 0 => ImageDim::D2Array,
             14 => ImageDim::D2Multisample,
             15 => ImageDim::D2MultisampleArray,
             _ => return None,
         })
+    }
+
+    /// Whether it describes an image that can exist, rather than being an empty slot or rubbish.
+    ///
+    /// A shader reads zeros through any other T#, and its writes are dropped.
+    pub fn is_well_formed(self) -> bool {
+        let has_reserved_select = self.dst_sel().iter().any(|select| matches!(select, 2 | 3));
+        self.has_possible_shape() && self.format().is_valid() && !has_reserved_select
+    }
+
+    fn has_possible_shape(self) -> bool {
+        let vk::Extent3D { width, height, .. } = self.extent();
+        match self.image_type() {
+            ..8 => false,
+            11 if width != height => false,
+            14.. => self.last_level() <= 4 && self.texel_block().is_some_and(|block| block.width == 1),
+            _ => self.base_level() < self.full_chain(),
+        }
     }
 
     /// The type of the image behind the view.
@@ -77,12 +101,13 @@ impl ImageDescriptor {
 
     /// The samples in each texel.
     pub fn samples(self) -> vk::SampleCountFlags {
-        vk::SampleCountFlags::from_raw(if self.is_multisample() { 1 << bits(self.0[3], 16, 4) } else { 1 })
+        vk::SampleCountFlags::from_raw(if self.is_multisample() { 1 << self.last_level() } else { 1 })
     }
 
     /// The levels that the view covers; never empty.
     pub fn view_levels(self) -> std::ops::Range<u32> {
-        let (first, last) = (bits(self.0[3], 12, 4), bits(self.0[3], 16, 4));
+        // A T# may name more levels than its size has room for.
+        let (first, last) = (self.base_level(), self.last_level().min(self.full_chain() - 1));
         if self.is_multisample() { 0..1 } else { first..last.max(first) + 1 }
     }
 
@@ -98,17 +123,17 @@ impl ImageDescriptor {
         }
     }
 
-    /// The finest level that sampling may use, for `VK_EXT_image_view_min_lod`.
+    /// The finest level that sampling may use. It is 0 in a T# from `bind`, as the shader applies it.
     pub fn min_lod(self) -> f32 {
         bits(self.0[1], 8, 12) as f32 / 256.0
     }
 
-    /// How texels are stored, if the format is one that Vulkan could hold.
+    /// How texels are stored, unless the data format is reserved or an FMASK's.
     pub fn texel_block(self) -> Option<TexelBlock> {
         self.format().block()
     }
 
-    /// The format of a view that is bound as `kind`, if Vulkan has one.
+    /// The format of a view that is bound as `kind`, if Vulkan has one. It has for every image from `bind`.
     ///
     /// Comparisons get a depth format, and storage images are never sRGB.
     pub fn vk_format(self, kind: ResourceKind) -> Option<vk::Format> {
@@ -139,7 +164,7 @@ impl ImageDescriptor {
     /// `level` is that of [`Descriptor::Image`](crate::gcn::Descriptor::Image).
     pub fn vk_view(self, kind: ResourceKind, level: Option<u32>) -> Option<vk::ImageViewCreateInfo<'static>> {
         let (ResourceKind::SampledImage { dim, .. } | ResourceKind::StorageImage { dim }) = kind else { return None };
-        let format = self.vk_format(kind)?;
+        let format = self.vk_format(kind).filter(|_| self.has_possible_shape())?;
         let is_depth =
             matches!(format, vk::Format::D16_UNORM | vk::Format::D32_SFLOAT | vk::Format::X8_D24_UNORM_PACK32);
         let levels = level.map_or(self.view_levels(), |level| level..level.saturating_add(1));
@@ -168,10 +193,59 @@ impl ImageDescriptor {
         (44..=56).contains(&self.format().data)
     }
 
-    /// The same memory seen in another format, unswizzled.
-    pub(crate) fn with_format(mut self, format: Format) -> Self {
-        self.0[1] = self.0[1] & !(0x3ff << 20) | u32::from(format.data) << 20 | u32::from(format.number) << 26;
-        self.0[3] = self.0[3] & !0xfff | 0o7654;
+    /// The same memory seen in another format.
+    pub(crate) fn with_format(self, format: Format) -> Self {
+        self.with_field(1, 20, 6, format.data.into()).with_field(1, 26, 4, format.number.into())
+    }
+
+    pub(crate) fn unswizzled(self) -> Self {
+        self.with_field(3, 0, 12, 0o7654)
+    }
+
+    pub(crate) fn without_min_lod(self) -> Self {
+        self.with_field(1, 8, 12, 0)
+    }
+
+    /// Whether MIN_LOD keeps sampling from the view's first level.
+    pub(crate) fn skips_base_level(self) -> bool {
+        bits(self.0[1], 8, 12) > self.base_level() << 8
+    }
+
+    /// The same memory as unsigned integers, with one of them for each block, or three for a texel of 12 bytes.
+    ///
+    /// Gives `None` for compressed blocks, and where Vulkan's levels would not have the lengths of the guest's.
+    pub(crate) fn as_bits(self) -> Option<Self> {
+        let block = self.texel_block().filter(|block| block.height == 1)?;
+        let whole_blocks = self.with_format(Format::raw(block.bytes as u8)).unswizzled();
+        match (block.width, block.bytes) {
+            // Few devices have a format of three words, so that is the last resort.
+            (1, 12) => whole_blocks.with_format(Format::raw(4)).with_rows(|texels| 3 * texels).or(Some(whole_blocks)),
+            (1, _) => Some(whole_blocks),
+            (sharing, _) => whole_blocks.with_rows(|texels| texels.div_ceil(sharing)),
+        }
+    }
+
+    /// The faces of a cube as the layers of a flat image. Any other image stays as it is.
+    fn faces_as_layers(self) -> Self {
+        if self.image_type() != 11 {
+            return self;
+        }
+        let [last_layer, last_in_view] = [self.layers(), self.view_layers().end].map(|end| (end - 1).min(0x1fff));
+        self.with_field(3, 28, 4, 13).with_field(4, 0, 13, last_layer).with_field(5, 13, 13, last_in_view)
+    }
+
+    /// Gives the rows of every level the length that `resized` makes of theirs, if a T# and Vulkan can say that.
+    fn with_rows(self, resized: impl Fn(u32) -> u32) -> Option<Self> {
+        let (old, pitch) = (self.extent().width, resized(self.pitch()));
+        // A cube's faces would no longer be square.
+        let new = self.faces_as_layers().with_field(2, 0, 14, resized(old) - 1).with_field(4, 13, 14, pitch - 1);
+        let agrees = |level: u32| (resized(old) >> level).max(1) == resized((old >> level).max(1));
+        let keeps_levels = new.levels() == self.levels() && (0..self.levels()).all(agrees);
+        (pitch <= MAX_WIDTH && keeps_levels && new.has_possible_shape()).then_some(new)
+    }
+
+    fn with_field(mut self, word: usize, low: u32, width: u32, value: u32) -> Self {
+        self.0[word] ^= (bits(self.0[word], low, width) ^ bits(value, 0, width)) << low;
         self
     }
 
@@ -182,6 +256,21 @@ impl ImageDescriptor {
 
     fn image_type(self) -> u32 {
         self.0[3] >> 28
+    }
+
+    fn base_level(self) -> u32 {
+        bits(self.0[3], 12, 4)
+    }
+
+    /// In a multisample image, this field holds the logarithm of the number of samples.
+    fn last_level(self) -> u32 {
+        bits(self.0[3], 16, 4)
+    }
+
+    /// The number of levels down to one texel.
+    fn full_chain(self) -> u32 {
+        let vk::Extent3D { width, height, depth } = self.extent();
+        (width | height | depth).ilog2() + 1
     }
 
     fn is_multisample(self) -> bool {

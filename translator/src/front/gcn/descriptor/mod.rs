@@ -14,7 +14,7 @@ pub use format::TexelBlock;
 pub(crate) use format::{Format, NumberClass};
 pub use image::ImageDescriptor;
 pub use sampler::SamplerDescriptor;
-pub(crate) use sampler::SamplerLod;
+pub(crate) use sampler::{Clamp, SamplerField};
 
 /// Guest addresses have 40 bits; descriptors keep cache policy above them.
 const ADDRESS_MASK: u64 = (1 << 40) - 1;

@@ -3,6 +3,8 @@
 use ash::vk::{self, ComponentSwizzle as Swizzle};
 
 use super::*;
+use crate::gcn::image_facts::{ImageFacts, ImageQuery, SamplerFacts};
+use crate::gcn::isa::Opcode;
 use crate::{ImageDim, ResourceKind};
 
 const SAMPLED: ResourceKind = ResourceKind::SampledImage { dim: ImageDim::D2, compare: false };
@@ -84,4 +86,77 @@ fn a_sampler_gives_its_modes_and_limits() {
         (info.compare_op, info.border_color),
         (vk::CompareOp::LESS_OR_EQUAL, vk::BorderColor::FLOAT_OPAQUE_WHITE)
     );
+}
+
+#[test]
+fn rubbish_is_told_from_an_image() {
+    let plain = flat_image(10, 0, 0o7654);
+    let changed = |word: usize, bits: u32| {
+        let mut words = plain.0;
+        words[word] ^= bits;
+        ImageDescriptor(words).is_well_formed()
+    };
+    assert!(plain.is_well_formed());
+    let (to_cube, to_multisample) = ((9 ^ 11) << 28, (9 ^ 14) << 28);
+    assert!(changed(3, to_cube) && changed(3, to_multisample | 3 << 16));
+    // More levels than the size has room for are harmless, but the first must exist.
+    assert!(changed(3, 9 << 16) && !changed(3, 1 << 12));
+    assert!(!changed(1, 8 << 26), "a reserved number format");
+    assert!(!changed(1, 7 << 26), "8-bit floats");
+    assert!(!changed(3, 4 ^ 2), "a reserved select");
+    assert!(!changed(3, to_multisample | 5 << 16), "32 samples");
+    assert!(!ImageDescriptor([0, 10 << 20, 1, 11 << 28, 0, 0, 0, 0]).is_well_formed(), "a cube of 2 by 1");
+}
+
+/// The rules are the valid usage of `VkImageCreateInfo` and `VkImageViewCreateInfo`.
+#[test]
+fn any_words_that_give_facts_give_a_valid_image_and_view() {
+    use Opcode::*;
+    let (mut random, mut bound) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..50_000 {
+        let mut words = [(); 8].map(|()| random.u32(..));
+        // Small and square images, with selects that are not reserved, would be too rare.
+        let side = random.u32(..1 << 14) >> random.u32(..14);
+        words[2] = if random.bool() { side | side << 14 } else { words[2] };
+        words[3] = words[3] & !(random.u32(..16) << 12) | 1 << 31 | 0o4444;
+        let opcodes =
+            [ImageLoad, ImageStoreMip, ImageLoadPck, ImageAtomicAdd, ImageGetResinfo, ImageSample, ImageGather4CO];
+        let opcode = opcodes[random.usize(..opcodes.len())];
+        let samplers = SamplerFacts::of(SamplerDescriptor([(); 4].map(|()| random.u32(..))), [0; 4], opcode).needs();
+        let query = ImageQuery { opcode, da: random.bool(), written: random.bool(), samplers };
+        let Some(facts) = ImageFacts::of(ImageDescriptor(words), query) else { continue };
+        bound += 1;
+        let (image, case) = (facts.bound_descriptor(ImageDescriptor(words)), format!("{words:08x?} {query:?}"));
+        assert!(facts.suits(opcode), "{case}");
+
+        let view = image.vk_view(facts.kind(), None).expect(&case);
+        let (range, vk::Extent3D { width, height, depth }) = (view.subresource_range, image.extent());
+        assert!(1 << (image.levels() - 1) <= width.max(height).max(depth), "{case}");
+        assert!(range.base_mip_level + range.level_count <= image.levels(), "{case}");
+        assert!(range.base_array_layer + range.layer_count <= image.layers(), "{case}");
+        if [vk::ImageViewType::CUBE, vk::ImageViewType::CUBE_ARRAY].contains(&view.view_type) {
+            assert!(width == height && range.layer_count % 6 == 0, "{case}");
+        }
+        let is_multisample = matches!(facts.view().dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray);
+        assert_eq!(image.samples() != vk::SampleCountFlags::TYPE_1, is_multisample, "{case}");
+        assert!(!format!("{:?}", view.format).contains("SCALED"), "{case}");
+    }
+    assert!(bound > 5000, "{bound}");
+}
+
+/// The rules are the valid usage of `VkSamplerCreateInfo`, without `samplerMirrorClampToEdge`.
+#[test]
+fn any_words_give_a_valid_sampler() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..10_000 {
+        let guest = SamplerDescriptor([(); 4].map(|()| random.u32(..)));
+        let sampler = SamplerFacts::of(guest, [0; 4], Opcode::ImageSample).bound_descriptor(guest);
+        let info = sampler.vk_sampler(random.bool());
+        assert!(info.min_lod <= info.max_lod && info.mip_lod_bias.abs() <= 14.0, "{guest:08x?}");
+        assert!((1.0..=16.0).contains(&info.max_anisotropy), "{guest:08x?}");
+        let modes = [info.address_mode_u, info.address_mode_v, info.address_mode_w];
+        assert!(!modes.contains(&vk::SamplerAddressMode::MIRROR_CLAMP_TO_EDGE), "{guest:08x?}");
+        assert_eq!(sampler.vk_reduction_mode(), vk::SamplerReductionMode::WEIGHTED_AVERAGE);
+        assert_eq!(sampler.custom_border_color(), None);
+    }
 }

@@ -5,12 +5,10 @@
 
 use super::Lifter;
 use super::memory::Location;
-use crate::gcn::descriptor::{self, CHANNEL_BITS};
+use crate::gcn::descriptor::{self, CHANNEL_BITS, Format as F};
 use crate::gcn::scalar::ScalarUnit;
 use crate::ir::{Align, MemoryDecl, Op, Type, Value};
 
-/// The number format that maps the integers evenly on to -1..=1, so that none is 0.
-const SNORM_NONZERO: u8 = 6;
 /// The DST_SEL of the first channel.
 const SELECT_X: u32 = 4;
 
@@ -54,19 +52,18 @@ impl Lifter<'_> {
         Format { widths: widths.map(|width| self.constant(width)), number, selects, whole }
     }
 
-    /// Whether the number format is one of `numbers`.
-    fn is_number(&mut self, format: &Format, numbers: &[u8]) -> Value {
+    /// Whether the number format `kind` is one of `numbers`.
+    pub(super) fn is_number(&mut self, kind: Value, numbers: &[u8]) -> Value {
         let set = numbers.iter().fold(0u32, |set, number| set | 1 << number);
-        if let Some(number) = self.b.constant(format.number) {
+        if let Some(number) = self.b.constant(kind) {
             return self.b.literal(set >> number & 1 != 0);
         }
-        let bit = self.b.op(Op::UBfe, (set, format.number, 1));
+        let bit = self.b.op(Op::UBfe, (set, kind, 1));
         self.with(Op::INe, bit, 0)
     }
 
-    fn is_signed(&mut self, format: &Format) -> Value {
-        use descriptor::Format as F;
-        self.is_number(format, &[F::SNORM, F::SSCALED, F::SINT, SNORM_NONZERO])
+    fn is_signed(&mut self, kind: Value) -> Value {
+        self.is_number(kind, &[F::SNORM, F::SSCALED, F::SINT, F::SNORM_NONZERO])
     }
 
     /// The first bit of each channel.
@@ -116,15 +113,16 @@ impl Lifter<'_> {
                 (self.load_word(at), bit)
             };
             let present = self.with(Op::INe, width, 0);
-            channels[channel] = self.choose(present, |this| this.decode(format, word, bit, width), |_| Value::ZERO);
+            channels[channel] =
+                self.choose(present, |this| this.decode(format.number, word, bit, width), |_| Value::ZERO);
         }
 
         // Only in this format do the zero bits of an access that is out of range not give 0.
-        if self.is_number(format, &[SNORM_NONZERO]) != Value::FALSE {
+        if self.is_number(format.number, &[F::SNORM_NONZERO]) != Value::FALSE {
             channels = channels.map(|channel| self.b.op(Op::Select, (location.guard, channel, 0)));
         }
 
-        let is_integer = self.is_number(format, &[descriptor::Format::UINT, descriptor::Format::SINT]);
+        let is_integer = self.is_number(format.number, &[F::UINT, F::SINT]);
         let one = self.b.op(Op::Select, (is_integer, 1, 1.0f32));
         let choices = [(1, one), (4, channels[0]), (5, channels[1]), (6, channels[2]), (7, channels[3])];
         let mut results = [Value::ZERO; 4];
@@ -135,7 +133,8 @@ impl Lifter<'_> {
         results
     }
 
-    fn if_equal(&mut self, a: Value, b: u32, value: Value, other: Value) -> Value {
+    /// `value` if `a` is `b`, or else `other`.
+    pub(super) fn if_equal(&mut self, a: Value, b: u32, value: Value, other: Value) -> Value {
         match self.b.constant(a) {
             Some(a) if a == u64::from(b) => value,
             Some(_) => other,
@@ -151,9 +150,9 @@ impl Lifter<'_> {
         self.b.op(Op::UBfe, (u32::MAX, 0, bits))
     }
 
-    fn decode(&mut self, format: &Format, word: Value, bit: Value, width: Value) -> Value {
-        use descriptor::Format as F;
-        let (signed, whole_word) = (self.is_signed(format), self.with(Op::IEq, width, 32));
+    /// The register value for the `width` bits of `word` from `bit` up, in the number format `kind`.
+    pub(super) fn decode(&mut self, kind: Value, word: Value, bit: Value, width: Value) -> Value {
+        let (signed, whole_word) = (self.is_signed(kind), self.with(Op::IEq, width, 32));
         let extract = |op| move |this: &mut Self| this.b.op(op, [word, bit, width]);
         let bits = self.choose(whole_word, |_| word, |this| this.choose(signed, extract(Op::SBfe), extract(Op::UBfe)));
 
@@ -167,10 +166,10 @@ impl Lifter<'_> {
         let number = |this: &mut Self| {
             let convert = |op| move |this: &mut Self| this.b.typed(op, Type::F32, bits);
             let value = this.choose(signed, convert(Op::SToF), convert(Op::UToF));
-            let scaled = this.is_number(format, &[F::USCALED, F::SSCALED]);
-            this.choose(scaled, |_| value, |this| this.normalise(format, value, width))
+            let scaled = this.is_number(kind, &[F::USCALED, F::SSCALED]);
+            this.choose(scaled, |_| value, |this| this.normalise(kind, value, width))
         };
-        let (is_float, is_integer) = (self.is_number(format, &[F::FLOAT]), self.is_number(format, &[F::UINT, F::SINT]));
+        let (is_float, is_integer) = (self.is_number(kind, &[F::FLOAT]), self.is_number(kind, &[F::UINT, F::SINT]));
         self.choose(
             is_float,
             |this| this.choose(whole_word, |_| bits, small_float),
@@ -179,14 +178,14 @@ impl Lifter<'_> {
     }
 
     /// The bits that a normalised channel's divisor has.
-    fn divisor_bits(&mut self, format: &Format, width: Value) -> Value {
-        let snorm = self.is_number(format, &[descriptor::Format::SNORM]);
+    fn divisor_bits(&mut self, kind: Value, width: Value) -> Value {
+        let snorm = self.is_number(kind, &[F::SNORM]);
         let sign_bits = self.as_number(snorm);
         self.apply(Op::ISub, [width, sign_bits])
     }
 
-    fn normalise(&mut self, format: &Format, value: Value, width: Value) -> Value {
-        let (nonzero, bits) = (self.is_number(format, &[SNORM_NONZERO]), self.divisor_bits(format, width));
+    fn normalise(&mut self, kind: Value, value: Value, width: Value) -> Value {
+        let (nonzero, bits) = (self.is_number(kind, &[F::SNORM_NONZERO]), self.divisor_bits(kind, width));
         let odd = |this: &mut Self| {
             let doubled = this.b.op(Op::FMul, (value, 2.0f32));
             this.b.op(Op::FAdd, (doubled, 1.0f32))
@@ -206,8 +205,7 @@ impl Lifter<'_> {
         let scale = self.with(Op::Shl, exponent, 23);
         let first = self.b.op(Op::FMul, [value, scale]);
         let second = self.b.op(Op::FMul, [first, reciprocal]);
-        let (quotient, snorm) =
-            (self.b.op(Op::FAdd, [first, second]), self.is_number(format, &[descriptor::Format::SNORM]));
+        let (quotient, snorm) = (self.b.op(Op::FAdd, [first, second]), self.is_number(kind, &[F::SNORM]));
         self.choose(snorm, |this| this.b.op(Op::FMax, (quotient, -1.0f32)), |_| quotient)
     }
 
@@ -219,7 +217,7 @@ impl Lifter<'_> {
             let sources = format.selects.into_iter().zip(data).rev();
             let code = SELECT_X + channel as u32;
             let value = sources.fold(Value::ZERO, |other, (select, value)| self.if_equal(select, code, value, other));
-            channels[channel] = self.encode(format, value, format.widths[channel]);
+            channels[channel] = self.encode(format.number, value, format.widths[channel]);
         }
         let Some(bytes) = format.whole else { return self.store_channels(location, format, offsets, channels) };
 
@@ -266,9 +264,8 @@ impl Lifter<'_> {
     }
 
     /// The channel's bits; those above its width are of no account.
-    fn encode(&mut self, format: &Format, value: Value, width: Value) -> Value {
-        use descriptor::Format as F;
-        let (signed, whole_word) = (self.is_signed(format), self.with(Op::IEq, width, 32));
+    pub(super) fn encode(&mut self, kind: Value, value: Value, width: Value) -> Value {
+        let (signed, whole_word) = (self.is_signed(kind), self.with(Op::IEq, width, 32));
         let small_float = |this: &mut Self| {
             let (kept, negative) = (this.with(Op::UMin, width, 15), this.b.op(Op::FLt, (value, 0.0f32)));
             let (padding, is_half) = (this.b.op(Op::ISub, (15, kept)), this.with(Op::IEq, width, 16));
@@ -278,29 +275,28 @@ impl Lifter<'_> {
             this.apply(Op::UShr, [half, padding])
         };
         let from_float = |this: &mut Self| {
-            let scaled = this.is_number(format, &[F::USCALED, F::SSCALED]);
-            let number = this.choose(scaled, |_| value, |this| this.denormalise(format, value, width));
+            let scaled = this.is_number(kind, &[F::USCALED, F::SSCALED]);
+            let number = this.choose(scaled, |_| value, |this| this.denormalise(kind, value, width));
             let convert = |op| move |this: &mut Self| this.b.op(op, number);
             this.choose(signed, convert(Op::FToSSat), convert(Op::FToUSat))
         };
         let clamped = |this: &mut Self| {
-            let is_integer = this.is_number(format, &[F::UINT, F::SINT]);
+            let is_integer = this.is_number(kind, &[F::UINT, F::SINT]);
             let integer = this.choose(is_integer, |_| value, from_float);
             this.choose(whole_word, |_| integer, |this| this.clamp_integer(integer, width, signed))
         };
-        let is_float = self.is_number(format, &[F::FLOAT]);
+        let is_float = self.is_number(kind, &[F::FLOAT]);
         self.choose(is_float, |this| this.choose(whole_word, |_| value, small_float), clamped)
     }
 
-    fn denormalise(&mut self, format: &Format, value: Value, width: Value) -> Value {
-        use descriptor::Format as F;
-        let (unorm, nonzero) = (self.is_number(format, &[F::UNORM]), self.is_number(format, &[SNORM_NONZERO]));
+    fn denormalise(&mut self, kind: Value, value: Value, width: Value) -> Value {
+        let (unorm, nonzero) = (self.is_number(kind, &[F::UNORM]), self.is_number(kind, &[F::SNORM_NONZERO]));
         // Later steps clamp the rest, and turn a NaN into 0.
         let at_least_minus_one = |this: &mut Self| {
             let below = this.b.op(Op::FLt, (value, -1.0f32));
             this.b.op(Op::Select, (below, -1.0f32, value))
         };
-        let (value, bits) = (self.choose(unorm, |_| value, at_least_minus_one), self.divisor_bits(format, width));
+        let (value, bits) = (self.choose(unorm, |_| value, at_least_minus_one), self.divisor_bits(kind, width));
         let factor = self.largest(bits);
         let factor = self.b.typed(Op::UToF, Type::F32, factor);
         let product = self.b.op(Op::FMul, [value, factor]);

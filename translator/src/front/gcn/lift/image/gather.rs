@@ -1,27 +1,64 @@
 //! `image_gather4*`. The guest can gather from any level, and Vulkan only from a view's first.
 
 use super::sample::Lookup;
-use super::{Lifter, components};
+use super::tap::Side;
+use super::{Lifter, View, components};
 use crate::gcn::descriptor::NumberClass;
 use crate::ir::{Op, Type, Value};
 
 /// The centres of the four texels in the order of the results, from the corner of the footprint.
 const FOOTPRINT: [[f32; 2]; 4] = [[0.5, 1.5], [1.5, 1.5], [1.5, 0.5], [0.5, 0.5]];
 
+/// For an integer format the hardware forgets to move back by half a texel, and compilers make up for it.
+fn is_shifted(view: View) -> bool {
+    view.facts.guest_class() != NumberClass::Float
+}
+
 impl Lifter<'_> {
+    /// Gathers without the host's sampler. From a volume it takes the nearest slice, and from a row that row twice.
+    pub(super) fn gather_in_shader(&mut self, lookup: Lookup, dmask: u8) -> [Value; 4] {
+        let component = if lookup.compare.is_some() { 0 } else { components(dmask).next().unwrap_or(0) };
+        let (addressing, lookup) = (self.addressing(&lookup), self.with_gradients(lookup));
+        let lod = self.level_of_detail(&lookup);
+        let lod = self.within_limits(&lookup, lod);
+        let level = self.nearest_level(lookup.view, lod);
+        let mut spot = self.spot(&lookup, &addressing, level, addressing.place);
+        if is_shifted(lookup.view) {
+            spot.texels[..2].iter_mut().for_each(|texels| *texels = self.b.op(Op::FAdd, (*texels, 0.5f32)));
+        }
+        let taps = FOOTPRINT.map(|centre| {
+            let [x, y] = centre.map(|centre| Side { is_linear: Value::TRUE, step: self.b.literal(centre as u32) });
+            self.tap(&lookup, &addressing, &spot, [x, y, Side::NEAREST])
+        });
+        let texels = taps.map(|tap| tap.texel[component]);
+        if !addressing.is_seamless || is_shifted(lookup.view) {
+            return texels;
+        }
+        // Only three texels meet at a cube's corner. Their average stands for the fourth.
+        let sum = (0..4).fold(Value::ZERO, |sum, at| {
+            let texel = self.select_float(taps[at].is_corner, 0, texels[at]);
+            self.b.op(Op::FAdd, (sum, texel))
+        });
+        let average = self.b.op(Op::FMul, (sum, 1.0f32 / 3.0));
+        std::array::from_fn(|at| self.select_float(taps[at].is_corner, average, texels[at]))
+    }
+
     pub(super) fn gather(&mut self, mut lookup: Lookup, dmask: u8) -> [Value; 4] {
         let view = lookup.view;
         let component = components(dmask).next().unwrap_or(0);
-        // For an integer format the hardware forgets to move back by half a texel, and compilers make up for it.
-        let is_shifted = view.facts.view().class != NumberClass::Float;
+        let is_shifted = is_shifted(view);
         if view.facts.gathers_levels {
             return self.gather_by_sampling(lookup, component, is_shifted);
         }
-        if is_shifted {
+        let has_small_offset = self.has_small_offset(&lookup);
+        let far_offset = lookup.offset.take_if(|_| !has_small_offset);
+        if is_shifted || far_offset.is_some() {
             let size = self.float_size(view, Value::ZERO);
-            for (coordinate, length) in lookup.coordinates[..2].iter_mut().zip(size) {
-                let half_texel = self.b.op(Op::FDiv, (0.5f32, length));
-                *coordinate = self.b.op(Op::FAdd, (*coordinate, half_texel));
+            for axis in 0..2 {
+                let offset = self.b.typed(Op::SToF, Type::F32, far_offset.map_or(Value::ZERO, |offset| offset[axis]));
+                let texels = self.b.op(Op::FAdd, (offset, if is_shifted { 0.5f32 } else { 0.0 }));
+                let distance = self.b.op(Op::FDiv, (texels, size[axis]));
+                lookup.coordinates[axis] = self.b.op(Op::FAdd, (lookup.coordinates[axis], distance));
             }
         }
         let (coordinates, offset) = (self.host_coordinates(&lookup, true), self.host_offset(&lookup));
@@ -34,15 +71,9 @@ impl Lifter<'_> {
     /// Samples the centre of each texel, where no filter mixes in its neighbours and the sampler still wraps.
     fn gather_by_sampling(&mut self, lookup: Lookup, component: usize, is_shifted: bool) -> [Value; 4] {
         let view = lookup.view;
-        let [_, min_lod, max_lod] = lookup.sampler_facts.lod.as_floats();
         let lod = self.level_of_detail(&lookup);
-        let lod = self.b.op(Op::FMax, (lod, min_lod.max(0.0)));
-        let lod = self.b.op(Op::FMin, (lod, max_lod.max(0.0)));
-        let lod = self.b.op(Op::FAdd, (lod, 0.5f32));
-        let nearest = self.b.typed(Op::FToU, Type::I32, lod);
-        let levels = self.b.op(Op::ImageLevels(view.image), view.index);
-        let last = self.b.op(Op::ISub, (levels, 1));
-        let level = self.b.op(Op::UMin, (nearest, last));
+        let lod = self.within_limits(&lookup, lod);
+        let level = self.nearest_level(view, lod);
 
         let size = self.float_size(view, level);
         let corner = [0, 1].map(|axis| {

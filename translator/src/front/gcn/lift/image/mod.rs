@@ -1,16 +1,21 @@
 //! MIMG. This file declares the images and hands each instruction to the file for its kind.
 
+mod convert;
 mod cube;
+mod filter;
 mod format;
 mod gather;
+mod level;
 mod sample;
+mod tap;
 mod texel;
 
 pub(super) use self::cube::CubeParts;
 use super::Lifter;
 use crate::ImageDim;
 use crate::error::Result;
-use crate::gcn::image_facts::{ImageFacts, SamplerFacts};
+use crate::gcn::descriptor::NumberClass;
+use crate::gcn::image_facts::{self, ImageFacts, Row, SamplerFacts};
 use crate::gcn::isa::{self, Family, Instruction, Opcode};
 use crate::gcn::stored::damaged;
 use crate::ir::{self, Binding, Handle, ImageDecl, Op, SamplerDecl, Type, Value};
@@ -30,34 +35,43 @@ struct View {
     image: ir::Image,
     index: Value,
     facts: ImageFacts,
-    dim: ImageDim,
 }
 
 impl View {
     /// How many coordinates the guest gives, without a layer or a cube's face.
     fn axes(self) -> usize {
-        match self.dim {
-            ImageDim::Buffer | ImageDim::D1 | ImageDim::D1Array => 1,
-            ImageDim::D3 => 3,
-            _ => 2,
-        }
+        image_facts::axes(self.facts.addressed)
     }
 
+    /// Whether the guest gives a layer, or for cubes names one of several.
     fn is_layered(self) -> bool {
-        matches!(self.dim, ImageDim::D1Array | ImageDim::D2Array | ImageDim::D2MultisampleArray | ImageDim::CubeArray)
+        is_layered(self.facts.addressed)
     }
 
     fn is_cube(self) -> bool {
-        matches!(self.dim, ImageDim::Cube | ImageDim::CubeArray)
+        image_facts::is_cube(self.facts.addressed)
     }
 
     fn is_multisample(self) -> bool {
-        matches!(self.dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray)
+        image_facts::is_multisample(self.facts.addressed)
+    }
+
+    fn is_storage(self) -> bool {
+        self.facts.view.storage.is_some()
+    }
+
+    /// How many integers the host's view has in its size, and in the place of a texel.
+    fn host_coordinates(self) -> usize {
+        self.axes() + usize::from(is_layered(self.facts.view.dim))
     }
 
     fn texel_type(self) -> Type {
         ir::Texel::from(self.facts.view().class).ty()
     }
+}
+
+fn is_layered(dim: ImageDim) -> bool {
+    matches!(dim, ImageDim::D1Array | ImageDim::D2Array | ImageDim::D2MultisampleArray | ImageDim::CubeArray)
 }
 
 /// Reads an instruction's address VGPRs in order.
@@ -68,6 +82,13 @@ impl Address {
         let vgpr = self.0;
         self.0 = vgpr.wrapping_add(1);
         lifter.vgpr(vgpr)
+    }
+
+    /// The next one, which is right in idle lanes too.
+    fn next_in_all_lanes(&mut self, lifter: &mut Lifter<'_>) -> Value {
+        let vgpr = self.0;
+        self.0 = vgpr.wrapping_add(1);
+        lifter.vgpr_in_all_lanes(vgpr)
     }
 
     /// The next `count` of them, and then zeros.
@@ -93,18 +114,22 @@ impl Lifter<'_> {
         if !image.facts.suits(opcode) {
             return Err(damaged("an image does not suit its instruction"));
         }
-        let view = self.declare_image(image, matches!(opcode.family(), Family::ImageLoad(_)) || operands.glc)?;
+        // On an atomic, which is always coherent, GLC only asks for the old texel.
+        let view = self.declare_image(image, operands.glc && !matches!(opcode.family(), Family::Atomic(_)))?;
         let texel = match (opcode.family(), sampler) {
             (Family::ImageLoad(flags), _) => self.load_texel(view, operands, flags),
             (Family::ImageStore(flags), _) => {
                 self.store_texel(view, operands, flags);
                 return Ok(());
             }
-            (Family::Atomic(atomic), _) => return self.image_atomic(instruction, view, operands, atomic),
+            (Family::Atomic(atomic), _) => {
+                self.image_atomic(view, operands, atomic);
+                return Ok(());
+            }
             _ if opcode == Opcode::ImageGetResinfo => self.image_info(view, operands),
             (_, Some(sampler)) => {
                 let handle = self.b.interface_mut().samplers.intern(SamplerDecl { binding: sampler.binding });
-                self.lift_sample(instruction, operands, view, handle, sampler)?
+                self.lift_sample(opcode, operands, view, handle, sampler)
             }
             (_, None) => return Err(damaged("a sampling instruction has no sampler")),
         };
@@ -119,8 +144,7 @@ impl Lifter<'_> {
         let mut texel = [Value::ZERO; 4];
         match opcode.family() {
             Family::ImageStore(_) => return,
-            Family::Atomic(_) if !operands.glc => return,
-            Family::Atomic(_) => return self.set_vgpr(operands.data.first, Value::ZERO),
+            Family::Atomic(atomic) => return self.return_from_atomic(operands, atomic, [Value::ZERO; 2]),
             Family::ImageLoad(_) if is_fmask => {
                 texel[..2].copy_from_slice(&[0x7654_3210u32, 0xfedc_ba98].map(|word| self.b.literal(word)));
             }
@@ -141,7 +165,7 @@ impl Lifter<'_> {
             return Err(damaged(format_args!("image {} has two shapes", image.index())));
         }
         images[image].coherent |= coherent && storage.is_some();
-        Ok(View { image, index: bound.index, facts: bound.facts, dim: shape.dim })
+        Ok(View { image, index: bound.index, facts: bound.facts })
     }
 
     fn set_texel(&mut self, opcode: Opcode, operands: &isa::Image, texel: [Value; 4]) {
@@ -157,30 +181,64 @@ impl Lifter<'_> {
     }
 
     /// Applies the part of DST_SEL that the host's view does not.
-    fn swizzle_texel(&mut self, view: View, texel: [Value; 4]) -> [Value; 4] {
+    fn swizzle_texel(&mut self, view: View, class: NumberClass, texel: [Value; 4]) -> [Value; 4] {
         view.facts.swizzle.map(|select| match select {
-            1 => self.one_of(view.facts.view().class),
+            1 => self.one_of(class),
             4..=7 => texel[usize::from(select - 4)],
             _ => Value::ZERO,
         })
     }
 
-    /// The size of the view's first level: an element for each axis, and then the layers.
+    /// The guest's size of the view's first level: an element for each axis, and then the layers or cubes.
     fn base_size(&mut self, view: View) -> [Value; 3] {
-        let ty = Type::I32.vector(view.axes() + usize::from(view.is_layered()));
-        let level = (!view.is_multisample()).then_some(Value::ZERO);
+        let level = (!view.is_multisample() && !view.is_storage()).then_some(Value::ZERO);
+        let ty = Type::I32.vector(view.host_coordinates());
         let size = self.b.typed(Op::ImageSize(view.image), ty, (view.index, level));
-        self.split(size)
+        let mut size = self.split(size);
+        match view.facts.row {
+            Row::OneToOne => {}
+            Row::Shared { texels, spare } => {
+                let room = self.b.op(Op::IMul, (size[0], u32::from(texels)));
+                size[0] = self.b.op(Op::ISub, (room, u32::from(spare)));
+            }
+            Row::Tripled => size[0] = self.b.op(Op::UDiv, (size[0], 3)),
+        }
+        if view.facts.view.dim != view.facts.addressed {
+            size[2] = self.b.op(Op::UDiv, (size[2], 6));
+        }
+        size
     }
 
     /// The same for `level`, which is below 32.
     fn level_size(&mut self, view: View, level: Value) -> [Value; 3] {
-        let mut size = self.base_size(view);
+        let size = self.base_size(view);
+        self.shrink(view, size, level)
+    }
+
+    /// The size of `level`, given that of the first.
+    fn shrink(&mut self, view: View, mut size: [Value; 3], level: Value) -> [Value; 3] {
         for length in size.iter_mut().take(view.axes()).filter(|_| level != Value::ZERO) {
             let halved = self.b.op(Op::UShr, (*length, level));
             *length = self.b.op(Op::UMax, (halved, 1));
         }
         size
+    }
+
+    /// A select of floats. With two constant arms, the builder could not tell the type.
+    fn select_float(&mut self, condition: Value, if_true: impl ir::Operand, if_false: impl ir::Operand) -> Value {
+        self.b.typed(Op::Select, Type::F32, (condition, if_true, if_false))
+    }
+
+    /// `a * b + c`, rounded twice.
+    fn scale_and_add(&mut self, a: Value, b: impl ir::Operand, c: impl ir::Operand) -> Value {
+        let product = self.b.op(Op::FMul, (a, b));
+        self.b.op(Op::FAdd, (product, c))
+    }
+
+    /// Keeps a float between two limits. NaN gives the lower one.
+    fn clamp_float(&mut self, value: Value, low: impl ir::Operand, high: impl ir::Operand) -> Value {
+        let raised = self.b.op(Op::FMax, (value, low));
+        self.b.op(Op::FMin, (raised, high))
     }
 
     fn float_size(&mut self, view: View, level: Value) -> [Value; 3] {

@@ -1,21 +1,26 @@
-//! The image instructions that take a sampler: their address, filtering, and levels of detail.
+//! The image instructions that take a sampler: reads their address, and hands it to the host's sampler if that is exact.
 
 use super::{Address, Bound, Lifter, View};
-use crate::error::Result;
+use crate::gcn::descriptor::{NumberClass, SamplerField};
 use crate::gcn::image_facts::SamplerFacts;
-use crate::gcn::isa::{self, Family, ImageFlags, Instruction};
+use crate::gcn::isa::{self, Family, ImageFlags, Opcode};
 use crate::ir::{Op, Sampler, Type, Value};
 use crate::{Feature, Stage};
 
-/// What one instruction asks of the sampler, in the guest's terms but with normalised coordinates.
+/// What one instruction asks of the sampler, in the guest's terms.
 #[derive(Clone, Copy)]
 pub(super) struct Lookup {
     pub view: View,
     pub sampler: Sampler,
     pub sampler_index: Value,
     pub sampler_facts: SamplerFacts,
+    /// The first SGPRs of the T# and the S#.
+    pub image_register: u8,
+    pub sampler_register: u8,
     /// One for each axis, and then the layer or face.
     pub coordinates: [Value; 3],
+    /// Whether coordinates and gradients count texels of the first level, rather than running from 0 to 1.
+    pub in_texels: bool,
     pub offset: Option<[Value; 3]>,
     pub compare: Option<Value>,
     pub bias: Option<Value>,
@@ -26,6 +31,7 @@ pub(super) struct Lookup {
 /// Where the level of detail comes from.
 #[derive(Clone, Copy)]
 pub(super) enum Level {
+    /// The host's quad of pixels.
     Quad,
     Given(Value),
     /// Along x and along y.
@@ -35,28 +41,36 @@ pub(super) enum Level {
 impl Lifter<'_> {
     pub(super) fn lift_sample(
         &mut self,
-        instruction: &Instruction,
+        opcode: Opcode,
         operands: &isa::Image,
         view: View,
         handle: Sampler,
         sampler: Bound<SamplerFacts>,
-    ) -> Result<[Value; 4]> {
-        let lookup = self.read_lookup(instruction.opcode.image_flags(), operands, view, handle, sampler);
-        let family = instruction.opcode.family();
-        let refusal = match family {
-            _ if view.is_multisample() => "a multisample image cannot be filtered",
-            _ if view.is_cube() && lookup.offset.is_some() => "a cube takes no offset",
-            _ if view.axes() == 3 && lookup.compare.is_some() => "a 3D image takes no comparison",
-            Family::Gather(_) if view.axes() != 2 => "only 2D images and cubes can be gathered from",
-            Family::Gather(_) => return Ok(self.gather(lookup, operands.dmask)),
-            Family::Sample(_) => return Ok(self.sample(lookup)),
-            _ if matches!(lookup.level, Level::Quad) => {
-                let levels = self.query_lod(&lookup);
-                return Ok(self.split(levels));
+    ) -> [Value; 4] {
+        let lookup = self.read_lookup(opcode.image_flags(), operands, view, handle, sampler);
+        let in_shader = view.facts.filters_in_shader(sampler.facts);
+        match opcode.family() {
+            Family::Gather(_) if in_shader => self.gather_in_shader(lookup, operands.dmask),
+            Family::Gather(_) => {
+                let lookup = self.normalised(lookup);
+                self.gather(lookup, operands.dmask)
             }
-            _ => return Ok([Value::ZERO; 4]),
-        };
-        Err(instruction.unsupported(refusal))
+            Family::Sample(flags) => {
+                // An offset that the host cannot take moves the coordinates, which is right for one level only.
+                let has_one_level = flags.has(ImageFlags::LOD_ZERO) && !view.facts.has_min_lod;
+                if in_shader || !has_one_level && !self.has_small_offset(&lookup) {
+                    return self.sample_in_shader(lookup);
+                }
+                let lookup = self.normalised(lookup);
+                self.sample(lookup)
+            }
+            _ if matches!(lookup.level, Level::Quad) && !in_shader && lookup.min_lod.is_none() => {
+                let lookup = self.normalised(lookup);
+                let levels = self.query_lod(&lookup);
+                self.split(levels)
+            }
+            _ => self.levels_in_shader(lookup),
+        }
     }
 
     fn read_lookup(
@@ -67,34 +81,109 @@ impl Lifter<'_> {
         sampler: Sampler,
         bound: Bound<SamplerFacts>,
     ) -> Lookup {
+        let is_explicit = [ImageFlags::GRADIENTS, ImageFlags::LOD, ImageFlags::LOD_ZERO].iter().any(|&f| flags.has(f));
+        let reads_neighbours = !is_explicit && self.stage == Stage::Compute;
         let mut address = Address(operands.address.first);
         let [offset, mut bias, compare] = [ImageFlags::OFFSET, ImageFlags::BIAS, ImageFlags::COMPARE]
             .map(|flag| flags.has(flag).then(|| address.next(self)));
-        let mut gradients = flags.has(ImageFlags::GRADIENTS).then(|| [(); 2].map(|()| address.take(self, view.axes())));
-        let mut coordinates = address.take(self, view.axes() + usize::from(view.is_layered() || view.is_cube()));
+        let gradients = flags.has(ImageFlags::GRADIENTS).then(|| [(); 2].map(|()| address.take(self, view.axes())));
+        let mut coordinates = [Value::ZERO; 3];
+        for coordinate in &mut coordinates[..view.axes() + usize::from(view.is_layered() || view.is_cube())] {
+            *coordinate = if reads_neighbours { address.next_in_all_lanes(self) } else { address.next(self) };
+        }
         let [lod, min_lod] =
             [ImageFlags::LOD, ImageFlags::LOD_CLAMP].map(|flag| flags.has(flag).then(|| address.next(self)));
 
-        // Vulkan's own unnormalised samplers allow no offset, comparison, gather or layer.
-        if (operands.unorm || bound.facts.unnormalized) && !view.is_cube() {
-            let size = self.float_size(view, Value::ZERO);
-            for vector in gradients.iter_mut().flatten().chain([&mut coordinates]) {
-                for axis in 0..view.axes() {
+        let level = match (gradients, lod) {
+            (Some(gradients), _) => Level::Gradients(gradients),
+            (_, Some(lod)) => Level::Given(lod),
+            _ if is_explicit => Level::Given(Value::ZERO),
+            _ if self.stage == Stage::Pixel => Level::Quad,
+            _ if reads_neighbours => Level::Gradients(self.quad_gradients(view, coordinates)),
+            // No program can know which vertices share a quad, so each is one by itself.
+            _ => Level::Given(bias.take().unwrap_or(Value::ZERO)),
+        };
+        let offset = offset.map(|packed| {
+            let packed = self.in_active_lanes(packed);
+            [0, 8, 16].map(|at| self.b.op(Op::SBfe, (packed, at, 6)))
+        });
+        let mut lookup = Lookup {
+            view,
+            sampler,
+            sampler_index: bound.index,
+            sampler_facts: bound.facts,
+            image_register: operands.resource.first,
+            sampler_register: operands.sampler.first,
+            coordinates,
+            in_texels: (operands.unorm || bound.facts.unnormalized) && !view.is_cube(),
+            offset,
+            compare,
+            bias,
+            level,
+            min_lod,
+        };
+        if view.facts.has_min_lod {
+            let limit = self.image_min_lod(&lookup);
+            lookup.min_lod = Some(min_lod.map_or(limit, |min_lod| self.b.op(Op::FMax, (min_lod, limit))));
+        }
+        lookup
+    }
+
+    /// What `value` is in the active lanes. This finds a constant that was written while more lanes were active.
+    fn in_active_lanes(&mut self, value: Value) -> Value {
+        let exec = self.exec();
+        match self.b.matching(value, Op::Select) {
+            Some([written_in, new, _]) if self.covers(written_in, exec, 3) => new,
+            _ => value,
+        }
+    }
+
+    /// Whether the mask `wide` plainly has every lane of `narrow`.
+    fn covers(&self, wide: Value, narrow: Value, depth: u32) -> bool {
+        let recurse = |wide, narrow| depth > 0 && self.covers(wide, narrow, depth - 1);
+        wide == narrow
+            || self.b.op_of(wide) == Op::LaneExists
+            || self.b.matching(wide, Op::QuadAny).is_some_and(|[mask]| recurse(mask, narrow))
+            || self.b.matching(narrow, Op::And).is_some_and(|[a, b]| recurse(wide, a) || recurse(wide, b))
+    }
+
+    /// Whether the offset is absent, or is a constant that every device takes.
+    pub(super) fn has_small_offset(&self, lookup: &Lookup) -> bool {
+        let is_small = |&texels: &Value| self.b.constant(texels).is_some_and(|bits| (-8..8).contains(&(bits as i32)));
+        lookup.offset.is_none_or(|offset| offset[..lookup.view.axes()].iter().all(is_small))
+    }
+
+    /// A field of the S#, as the registers hold it when the shader runs.
+    pub(super) fn sampler_field(&mut self, lookup: &Lookup, field: SamplerField) -> Value {
+        let word = self.sgpr(lookup.sampler_register + field.word as u8);
+        self.field(word, field.low, field.width)
+    }
+
+    /// Whether a field of the S# is `value`.
+    pub(super) fn sampler_has(&mut self, lookup: &Lookup, field: SamplerField, value: u32) -> Value {
+        let field = self.sampler_field(lookup, field);
+        self.b.op(Op::IEq, (field, value))
+    }
+
+    /// The same for a field in one of the T#'s first four words.
+    pub(super) fn image_field(&mut self, lookup: &Lookup, word: u8, low: u32, width: u32) -> Value {
+        let word = self.sgpr(lookup.image_register + word);
+        self.field(word, low, width)
+    }
+
+    /// Vulkan's own unnormalised samplers allow no offset, comparison, gather or layer.
+    fn normalised(&mut self, mut lookup: Lookup) -> Lookup {
+        if std::mem::take(&mut lookup.in_texels) {
+            let size = self.float_size(lookup.view, Value::ZERO);
+            let gradients =
+                if let Level::Gradients(gradients) = &mut lookup.level { &mut gradients[..] } else { &mut [] };
+            for vector in gradients.iter_mut().chain([&mut lookup.coordinates]) {
+                for axis in 0..lookup.view.axes() {
                     vector[axis] = self.b.op(Op::FDiv, (vector[axis], size[axis]));
                 }
             }
         }
-        let level = match (gradients, lod) {
-            (Some(gradients), _) => Level::Gradients(gradients),
-            (_, Some(lod)) => Level::Given(lod),
-            _ if flags.has(ImageFlags::LOD_ZERO) => Level::Given(Value::ZERO),
-            _ if self.stage == Stage::Pixel => Level::Quad,
-            // Only pixels come in quads.
-            _ => Level::Given(bias.take().unwrap_or(Value::ZERO)),
-        };
-        let offset = offset.map(|packed| [0, 8, 16].map(|at| self.b.op(Op::SBfe, (packed, at, 6))));
-        let (sampler_index, sampler_facts) = (bound.index, bound.facts);
-        Lookup { view, sampler, sampler_index, sampler_facts, coordinates, offset, compare, bias, level, min_lod }
+        lookup
     }
 
     /// The coordinates as the host wants them.
@@ -124,11 +213,19 @@ impl Lifter<'_> {
         }
     }
 
+    /// Samples with the host's sampler.
     pub(super) fn sample(&mut self, mut lookup: Lookup) -> [Value; 4] {
-        let host_clamps = self.target.has(Feature::ResourceMinLod) && !matches!(lookup.level, Level::Given(_));
-        if lookup.min_lod.is_some() && !host_clamps {
+        let is_given = matches!(lookup.level, Level::Given(_));
+        if lookup.min_lod.is_some() && (is_given || !self.target.has(Feature::ResourceMinLod)) {
+            // A level that is worked out here would lose anisotropy. Only a payload of version 1 comes here with a cube.
+            if !is_given && !lookup.view.is_cube() {
+                return self.sample_in_shader(lookup);
+            }
             let lod = self.level_of_detail(&lookup);
             lookup = self.at_level(lookup, lod);
+        }
+        if let Level::Gradients(_) = lookup.level {
+            lookup = self.bias_into_gradients(lookup);
         }
         let view = lookup.view;
         let (lod, [ddx, ddy]) = match lookup.level {
@@ -147,48 +244,18 @@ impl Lifter<'_> {
             let texel = self.b.typed(op, view.texel_type(), operands);
             return self.split(texel);
         }
-        let (result, one) = (self.b.typed(op, Type::F32, operands), self.b.literal(1.0f32));
-        self.swizzle_texel(view, [result, Value::ZERO, Value::ZERO, one])
+        let result = self.b.typed(op, Type::F32, operands);
+        self.comparison_texel(view, result)
     }
 
-    fn query_lod(&mut self, lookup: &Lookup) -> Value {
-        let coordinates = self.host_coordinates(lookup, false);
-        self.b
-            .op(Op::QueryLod(lookup.view.image, lookup.sampler), (lookup.view.index, lookup.sampler_index, coordinates))
+    /// The result of a comparison is x, to which DST_SEL applies.
+    pub(super) fn comparison_texel(&mut self, view: View, result: Value) -> [Value; 4] {
+        let one = self.b.literal(1.0f32);
+        self.swizzle_texel(view, NumberClass::Float, [result, Value::ZERO, Value::ZERO, one])
     }
 
-    /// The level of detail with both biases and the instruction's clamp, before the sampler's limits.
-    pub(super) fn level_of_detail(&mut self, lookup: &Lookup) -> Value {
-        let [sampler_bias, ..] = lookup.sampler_facts.lod.as_floats();
-        let lod = match lookup.level {
-            Level::Quad => {
-                let levels = self.query_lod(lookup);
-                self.b.extract(levels, 1)
-            }
-            Level::Given(lod) => self.b.op(Op::FAdd, (lod, sampler_bias)),
-            Level::Gradients(gradients) => {
-                let size = self.float_size(lookup.view, Value::ZERO);
-                let [along_x, along_y] = gradients.map(|gradient| {
-                    (0..lookup.view.axes()).fold(Value::ZERO, |sum, axis| {
-                        let texels = self.b.op(Op::FMul, (gradient[axis], size[axis]));
-                        let square = self.b.op(Op::FMul, (texels, texels));
-                        self.b.op(Op::FAdd, (square, sum))
-                    })
-                });
-                let longest_squared = self.b.op(Op::FMax, (along_x, along_y));
-                let doubled = self.b.op(Op::Log2, longest_squared);
-                let lod = self.b.op(Op::FMul, (doubled, 0.5f32));
-                self.b.op(Op::FAdd, (lod, sampler_bias))
-            }
-        };
-        let lod = lookup.bias.map_or(lod, |bias| self.b.op(Op::FAdd, (lod, bias)));
-        lookup.min_lod.map_or(lod, |min_lod| self.b.op(Op::FMax, (lod, min_lod)))
-    }
-
-    /// The same lookup at exactly `lod`. The host adds the sampler's bias even to a given level.
-    pub(super) fn at_level(&mut self, lookup: Lookup, lod: Value) -> Lookup {
-        let [sampler_bias, ..] = lookup.sampler_facts.lod.as_floats();
-        let level = Level::Given(self.b.op(Op::FSub, (lod, sampler_bias)));
-        Lookup { level, bias: None, min_lod: None, ..lookup }
+    pub(super) fn query_lod(&mut self, lookup: &Lookup) -> Value {
+        let operands = (lookup.view.index, lookup.sampler_index, self.host_coordinates(lookup, false));
+        self.b.op(Op::QueryLod(lookup.view.image, lookup.sampler), operands)
     }
 }

@@ -1,120 +1,197 @@
 //! Loads, stores and atomics: the image instructions that address one texel.
 
 use super::{Address, Lifter, View, components};
-use crate::error::Result;
 use crate::gcn::descriptor::{Format, NumberClass};
-use crate::gcn::isa::{self, AtomicOp, ImageFlags, Instruction};
+use crate::gcn::image_facts::{Row, Shows};
+use crate::gcn::isa::{self, AtomicOp, ImageFlags};
 use crate::gcn::lift::memory::atomic_op;
 use crate::ir::{Op, Type, Value};
 
-/// The operands that place a texel.
-struct Place {
-    guard: Value,
-    index: Value,
-    coordinates: Value,
+/// The operands that pick a texel.
+#[derive(Clone, Copy)]
+pub(super) struct TexelAddress {
+    pub guard: Value,
+    /// The descriptor.
+    pub index: Value,
+    /// One for each axis, in the guest's texels, and then the layer.
+    pub coordinates: [Value; 3],
     /// The sample of a multisample image, or else the level of a sampled one.
-    within: Value,
+    pub within: Value,
+}
+
+/// The words in one operand of an atomic. Its data registers hold two operands if it compares.
+fn atomic_words(operands: &isa::Image, atomic: AtomicOp) -> u8 {
+    let compares = matches!(atomic, AtomicOp::CompareSwap | AtomicOp::FCompareSwap);
+    operands.data.count >> u8::from(compares)
 }
 
 impl Lifter<'_> {
-    fn place_texel(&mut self, view: View, operands: &isa::Image, flags: ImageFlags) -> Place {
+    fn texel_address(&mut self, view: View, operands: &isa::Image, flags: ImageFlags) -> TexelAddress {
         let mut address = Address(operands.address.first);
-        let count = view.axes() + usize::from(view.is_layered());
-        let coordinates: [Value; 3] = address.take(self, count);
-        let coordinates = self.b.vector(Type::I32, &coordinates[..count]);
+        let coordinates = address.take(self, view.host_coordinates());
         let has_level = flags.has(ImageFlags::MIP);
         let within = if has_level || view.is_multisample() { address.next(self) } else { Value::ZERO };
-        let guard = self.exec();
-        let mut place = Place { guard, index: view.index, coordinates, within };
-        if view.facts.view().storage.is_none() || view.is_multisample() {
-            return place;
+        let mut at = TexelAddress { guard: self.exec(), index: view.index, coordinates, within };
+        if !view.is_storage() || view.is_multisample() {
+            return at;
         }
         // A storage view has one level, so the level picks the descriptor.
-        place.within = Value::NONE;
+        at.within = Value::NONE;
         if has_level {
-            let exists = self.b.op(Op::ULt, (within, view.facts.levels()));
-            place.guard = self.b.op(Op::And, (guard, exists));
+            at.guard = self.if_below(at.guard, within, view.facts.levels());
         }
         if view.facts.per_level() {
             let level = self.b.op(Op::UMin, (within, view.facts.levels() - 1));
-            place.index = self.b.op(Op::IAdd, (view.index, level));
+            at.index = self.b.op(Op::IAdd, (view.index, level));
         }
-        place
+        at
+    }
+
+    /// The host's coordinates for a texel; or, where it is three of the host's, for its word `word`.
+    fn host_texel(&mut self, view: View, mut coordinates: [Value; 3], word: u32) -> Value {
+        match view.facts.row {
+            Row::OneToOne => {}
+            Row::Shared { texels, .. } => coordinates[0] = self.b.op(Op::UDiv, (coordinates[0], u32::from(texels))),
+            Row::Tripled => {
+                // Without a limit, the product for a texel far outside could wrap round into the image.
+                let limited = self.b.op(Op::UMin, (coordinates[0], 1 << 20));
+                let first = self.b.op(Op::IMul, (limited, 3));
+                coordinates[0] = self.add(first, word);
+            }
+        }
+        self.b.vector(Type::I32, &coordinates[..view.host_coordinates()])
+    }
+
+    /// The guest's channels of a texel, before the part of DST_SEL that is the shader's.
+    pub(super) fn read_texel(&mut self, view: View, at: TexelAddress) -> [Value; 4] {
+        let TexelAddress { guard, index, within, .. } = at;
+        let mut read = |word: u32| -> [Value; 4] {
+            let (place, ty) = (self.host_texel(view, at.coordinates, word), view.texel_type());
+            let texel = match view.is_storage() {
+                true => self.b.typed(Op::ImageLoad(view.image), ty, (guard, index, place, within)),
+                false => self.b.typed(Op::Fetch(view.image), ty, (index, place, within)),
+            };
+            self.split(texel)
+        };
+        let shown = match view.facts.row {
+            Row::Tripled => [read(0)[0], read(1)[0], read(2)[0], Value::ZERO],
+            _ => read(0),
+        };
+        match view.facts.converts {
+            None => shown,
+            Some(format) if view.facts.view.shows == Shows::Bits => self.decode_texel(format, shown, at.coordinates[0]),
+            Some(format) => self.adjust_texel(format, shown),
+        }
+    }
+
+    fn has_texel(&mut self, view: View, at: TexelAddress) -> Value {
+        let (mut exists, mut level) = (if view.is_storage() { at.guard } else { Value::TRUE }, Value::ZERO);
+        if view.is_multisample() {
+            let samples = self.b.op(Op::ImageSamples(view.image), at.index);
+            exists = self.if_below(exists, at.within, samples);
+        } else if !view.is_storage() && at.within != Value::ZERO {
+            let levels = self.b.op(Op::ImageLevels(view.image), at.index);
+            (exists, level) = (self.if_below(exists, at.within, levels), self.b.op(Op::And, (at.within, 31)));
+        }
+        let size = self.level_size(View { index: at.index, ..view }, level);
+        (0..view.host_coordinates())
+            .fold(exists, |exists, axis| self.if_below(exists, at.coordinates[axis], size[axis]))
     }
 
     pub(super) fn load_texel(&mut self, view: View, operands: &isa::Image, flags: ImageFlags) -> [Value; 4] {
-        let Place { guard, index, coordinates, within } = self.place_texel(view, operands, flags);
-        let texel = match view.facts.view().storage {
-            Some(_) => self.b.typed(Op::ImageLoad(view.image), view.texel_type(), (guard, index, coordinates, within)),
-            None => self.b.typed(Op::Fetch(view.image), view.texel_type(), (index, coordinates, within)),
-        };
-        let mut texel: [Value; 4] = self.split(texel);
-        let raw_bytes = view.facts.raw_bytes;
-        if raw_bytes == 0 {
-            return self.swizzle_texel(view, texel);
+        let at = self.texel_address(view, operands, flags);
+        let mut texel = self.read_texel(view, at);
+        if flags.has(ImageFlags::PACKED) {
+            let bytes = view.facts.raw_bytes;
+            texel[usize::from(bytes.div_ceil(4)).min(4)..].fill(Value::ZERO);
+            if bytes < 4 && flags.has(ImageFlags::SIGNED) {
+                texel[0] = self.b.op(Op::SBfe, (texel[0], 0, 8 * u32::from(bytes)));
+            }
+            return texel;
         }
-        texel[usize::from(raw_bytes.div_ceil(4)).min(4)..].fill(Value::ZERO);
-        if raw_bytes < 4 && flags.has(ImageFlags::SIGNED) {
-            texel[0] = self.b.op(Op::SBfe, (texel[0], 0, 8 * u32::from(raw_bytes)));
+        let texel = self.swizzle_texel(view, view.facts.guest_class(), texel);
+        if view.facts.converts.is_none() {
+            return texel;
         }
-        texel
+        // The zero bits that the host gives outside the image need not stand for the number 0.
+        let exists = self.has_texel(view, at);
+        texel.map(|channel| self.b.op(Op::Select, (exists, channel, 0)))
     }
 
     pub(super) fn store_texel(&mut self, view: View, operands: &isa::Image, flags: ImageFlags) {
-        let Place { guard, index, coordinates, within } = self.place_texel(view, operands, flags);
+        let TexelAddress { guard, index, coordinates, within } = self.texel_address(view, operands, flags);
         let mut given = [Value::ZERO; 4];
         for (component, vgpr) in components(operands.dmask).zip(operands.data.iter()) {
             given[component] = self.vgpr(vgpr);
         }
         // A store undoes DST_SEL: each channel takes the first component that a load would give it to.
-        let texel: [Value; 4] = std::array::from_fn(|channel| {
+        let channels: [Value; 4] = std::array::from_fn(|channel| {
             let component = view.facts.swizzle.iter().position(|&select| usize::from(select) == 4 + channel);
-            match (component, view.facts.view().storage) {
-                (Some(component), Some(format)) => {
-                    self.fit_channel(given[component], format, channel, view.facts.raw_bytes != 0)
-                }
-                _ => Value::ZERO,
-            }
+            component.map_or(Value::ZERO, |component| given[component])
         });
-        let texel = self.b.vector(view.texel_type().scalar(), &texel);
-        self.b.op(Op::ImageStore(view.image), (guard, index, coordinates, within, texel));
+        let shown = match (view.facts.converts, view.facts.view.storage) {
+            (Some(format), _) => self.encode_texel(format, channels),
+            (None, Some(format)) => self.fit_integers(channels, format, flags.has(ImageFlags::PACKED)),
+            (None, None) => channels,
+        };
+        let parts = if view.facts.row == Row::Tripled { 3 } else { 1 };
+        for word in 0..parts {
+            let mut texel = shown;
+            texel.rotate_left(word as usize);
+            let place = self.host_texel(view, coordinates, word);
+            let texel = self.b.vector(view.texel_type().scalar(), &texel);
+            self.b.op(Op::ImageStore(view.image), (guard, index, place, within, texel));
+        }
     }
 
     /// Vulkan leaves it open what becomes of an integer that is too wide. Numbers saturate, and raw bits are cut.
-    fn fit_channel(&mut self, value: Value, format: Format, channel: usize, raw: bool) -> Value {
-        let width @ 1..32 = format.integer_width(channel) else { return value };
-        let max = (1u32 << width) - 1;
-        match format.class() {
-            _ if raw => self.b.op(Op::And, (value, max)),
-            NumberClass::Sint => {
-                let capped = self.b.op(Op::SMin, (value, max >> 1));
-                self.b.op(Op::SMax, (capped, !(max >> 1)))
+    fn fit_integers(&mut self, channels: [Value; 4], format: Format, is_raw: bool) -> [Value; 4] {
+        std::array::from_fn(|channel| {
+            let (value, width @ 1..32) = (channels[channel], format.widths()[channel]) else {
+                return channels[channel];
+            };
+            let max = (1u32 << width) - 1;
+            match format.class() {
+                NumberClass::Float => value,
+                _ if is_raw => self.b.op(Op::And, (value, max)),
+                NumberClass::Sint => {
+                    let capped = self.b.op(Op::SMin, (value, max >> 1));
+                    self.b.op(Op::SMax, (capped, !(max >> 1)))
+                }
+                NumberClass::Uint => self.b.op(Op::UMin, (value, max)),
             }
-            _ => self.b.op(Op::UMin, (value, max)),
-        }
+        })
     }
 
-    pub(super) fn image_atomic(
-        &mut self,
-        instruction: &Instruction,
-        view: View,
-        operands: &isa::Image,
-        atomic: AtomicOp,
-    ) -> Result<()> {
+    /// An atomic whose operand is not the size of a texel cannot use the image, and is treated as one on no image.
+    pub(super) fn image_atomic(&mut self, view: View, operands: &isa::Image, atomic: AtomicOp) {
+        let (words, first) = (atomic_words(operands, atomic), operands.data.first);
+        let texel_bytes = view.facts.view.storage.and_then(Format::block).map(|block| block.bytes);
+        let is_long = view.facts.view.shows == Shows::Longs;
+        if texel_bytes != Some(4 * u32::from(words)) || words != 1 + u8::from(is_long) {
+            return self.return_from_atomic(operands, atomic, [Value::ZERO; 2]);
+        }
+        let TexelAddress { guard, index, coordinates, within } = self.texel_address(view, operands, ImageFlags::NONE);
+        let mut operand = |first: u8| {
+            let low = self.vgpr(first);
+            if !is_long {
+                return low;
+            }
+            let high = self.vgpr(first + 1);
+            self.b.typed(Op::Join, Type::I64, (low, high))
+        };
         let compares = matches!(atomic, AtomicOp::CompareSwap | AtomicOp::FCompareSwap);
-        let texel_bytes = view.facts.view().storage.and_then(Format::block).map(|block| block.bytes);
-        if operands.data.count != 1 + u8::from(compares) || texel_bytes != Some(4) {
-            return Err(instruction.unsupported("an image atomic needs 32-bit texels"));
-        }
-        let Place { guard, index, coordinates, within } = self.place_texel(view, operands, ImageFlags::NONE);
-        let value = self.vgpr(operands.data.first);
-        let other = compares.then(|| self.vgpr(operands.data.first + 1));
-        let old = self
-            .b
-            .op(Op::ImageAtomic(view.image, atomic_op(atomic)), (guard, index, coordinates, within, value, other));
-        if operands.glc {
-            self.set_vgpr(operands.data.first, old);
-        }
-        Ok(())
+        let (value, other) = (operand(first), compares.then(|| operand(first + words)));
+        let place = self.host_texel(view, coordinates, 0);
+        let old =
+            self.b.op(Op::ImageAtomic(view.image, atomic_op(atomic)), (guard, index, place, within, value, other));
+        let old = if is_long { [Op::Low, Op::High].map(|half| self.b.op(half, old)) } else { [old; 2] };
+        self.return_from_atomic(operands, atomic, old);
+    }
+
+    /// Hands back the words of the old texel, if GLC asks for them.
+    pub(super) fn return_from_atomic(&mut self, operands: &isa::Image, atomic: AtomicOp, old: [Value; 2]) {
+        let words = if operands.glc { atomic_words(operands, atomic).max(1) } else { 0 };
+        operands.data.iter().zip(old).take(words.into()).for_each(|(vgpr, word)| self.set_vgpr(vgpr, word));
     }
 }
