@@ -31,6 +31,7 @@ pub struct Queries {
     pub properties: vk::PFN_vkGetPhysicalDeviceProperties,
     pub properties2: vk::PFN_vkGetPhysicalDeviceProperties2,
     pub features2: vk::PFN_vkGetPhysicalDeviceFeatures2,
+    pub format_properties2: vk::PFN_vkGetPhysicalDeviceFormatProperties2,
 }
 
 impl Instance {
@@ -85,6 +86,7 @@ unsafe fn create_below(
                 properties: typed(find(c"vkGetPhysicalDeviceProperties"))?,
                 properties2: typed(find(c"vkGetPhysicalDeviceProperties2"))?,
                 features2: typed(find(c"vkGetPhysicalDeviceFeatures2"))?,
+                format_properties2: typed(find(c"vkGetPhysicalDeviceFormatProperties2"))?,
             })
         };
         let extensions = array(info.pp_enabled_extension_names, info.enabled_extension_count as usize);

@@ -51,12 +51,6 @@ impl Settings {
         settings
     }
 
-    /// Whether the dump folder is the replacement folder, by whatever path.
-    pub fn dumps_over_replacements(&self) -> bool {
-        let [dump, replace] = [&self.dump_dir, &self.replace_dir].map(|folder| folder.as_ref()?.canonicalize().ok());
-        dump == replace
-    }
-
     /// Runs `body` with its `tracing` events going to the layer's log.
     pub fn logged<T>(&self, body: impl FnOnce() -> T) -> T {
         tracing::dispatcher::with_default(&self.log, body)

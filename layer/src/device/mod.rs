@@ -3,6 +3,7 @@
 mod features;
 mod physical;
 mod request;
+mod robustness;
 
 use std::collections::HashMap;
 use std::ffi::CStr;
@@ -12,14 +13,15 @@ use ash::vk;
 use parking_lot::RwLock;
 use tracing::{info, warn};
 
-pub use self::features::Capabilities;
+use self::features::Capabilities;
 use self::physical::Physical;
 use self::request::Request;
+use self::robustness::{Asked, Robustness};
 use crate::ffi::guard;
 use crate::instance::{INSTANCES, Instance};
 use crate::jobs::{Job, Jobs, Work};
 use crate::loader::{Registry, take_link, typed};
-use crate::shaders::query;
+use crate::newer;
 
 pub static DEVICES: Registry<Device> = Registry::new();
 
@@ -29,6 +31,7 @@ pub struct Device {
     pub next: Next,
     /// Absent before Vulkan 1.1, where nothing can be translated.
     pub capabilities: Option<Capabilities>,
+    pub robustness: Robustness,
     pub jobs: Jobs,
     /// The live modules that were made from payloads.
     pub modules: RwLock<HashMap<vk::ShaderModule, Arc<Job>>>,
@@ -45,8 +48,8 @@ pub struct Next {
     pub create_shaders: Option<vk::PFN_vkCreateShadersEXT>,
     pub module_identifier: Option<vk::PFN_vkGetShaderModuleIdentifierEXT>,
     pub create_info_identifier: Option<vk::PFN_vkGetShaderModuleCreateInfoIdentifierEXT>,
-    pub pipeline_key: Option<query::PipelineKeyFn>,
-    pub create_binaries: Option<query::CreateBinariesFn>,
+    pub pipeline_key: Option<newer::PipelineKeyFn>,
+    pub create_binaries: Option<newer::CreateBinariesFn>,
     pub indirect_memory: Option<vk::PFN_vkGetPipelineIndirectMemoryRequirementsNV>,
 }
 
@@ -111,26 +114,29 @@ unsafe fn create_below(
         let create: vk::PFN_vkCreateDevice =
             typed((link.get_instance_proc_addr)(instance.handle, c"vkCreateDevice".as_ptr()))?;
 
-        let (result, capabilities) = match Physical::query(instance, physical) {
+        let (result, capabilities, robustness) = match Physical::query(instance, physical) {
             Some(device) => {
                 let mut request = Request::new(&device, info);
+                let asked = Asked::of(&request);
                 let capabilities = features::enable(&device, &mut request, instance.settings.disabled_features);
+                let robustness = Robustness::confine(&device, &mut request, capabilities.target.features, asked);
                 let (subgroup_size, lacks) = (capabilities.target.subgroup_size, capabilities.lacking());
                 info!(name = device.name(), subgroup_size, %lacks, "device");
-                (create(physical, &request.create_info(), allocator, out), Some(capabilities))
+                (create(physical, &request.create_info(), allocator, out), Some(capabilities), robustness)
             }
             None => {
                 warn!("guest shaders will fail on this device, because it lacks Vulkan 1.1");
-                (create(physical, info, allocator, out), None)
+                (create(physical, info, allocator, out), None, Robustness::Needless)
             }
         };
         if result == vk::Result::SUCCESS {
-            let work = Work::new(instance.settings.clone(), capabilities.clone());
+            let work = Work::new(instance.settings.clone(), capabilities.as_ref().map(|made| made.target.clone()));
             let device = Device {
                 handle: *out,
                 instance: instance.clone(),
                 next: Next::load(get_proc_addr, *out)?,
                 capabilities,
+                robustness,
                 jobs: Jobs::new(work),
                 modules: RwLock::default(),
             };

@@ -5,11 +5,29 @@ use std::ptr::{null, null_mut};
 
 use ash::vk;
 
-use super::request::{Field, Structure};
+use crate::chain::{HEADER_BYTES, MOST_BYTES, Structure};
 use crate::instance::{Instance, Queries};
 
-/// Room for any feature structure: the largest today has 240 bytes.
-const MOST_FEATURE_BYTES: usize = 2048;
+/// A `VkBool32` in a feature structure.
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub s_type: vk::StructureType,
+    /// The size of the structure.
+    pub size: usize,
+    pub offset: usize,
+}
+
+/// The [`Field`] for a member of a structure.
+macro_rules! field {
+    ($structure:ty, $($member:ident).+) => {
+        Field {
+            s_type: <$structure as vk::TaggedStructure>::STRUCTURE_TYPE,
+            size: size_of::<$structure>(),
+            offset: std::mem::offset_of!($structure, $($member).+),
+        }
+    };
+}
+pub(super) use field;
 
 pub struct Physical {
     handle: vk::PhysicalDevice,
@@ -60,6 +78,15 @@ impl Physical {
         properties
     }
 
+    /// What optimally tiled images of a format can do. The device must have `VK_KHR_format_feature_flags2` or Vulkan 1.3.
+    pub fn format_features(&self, format: vk::Format) -> vk::FormatFeatureFlags2 {
+        let mut properties = vk::FormatProperties3::default();
+        let mut head = vk::FormatProperties2::default().push_next(&mut properties);
+        // SAFETY: the handle is live and the chain is valid.
+        unsafe { (self.queries.format_properties2)(self.handle, format, &mut head) };
+        properties.optimal_tiling_features
+    }
+
     /// Whether a feature is supported. The device must have the extension or version that defines it.
     pub fn supports(&self, field: Field) -> bool {
         let mut structure = Structure::filled(field.s_type, field.size, vk::FALSE);
@@ -71,9 +98,9 @@ impl Physical {
     /// `VkBool32`, so it ends with the last word that the driver overwrites.
     pub fn feature_structure_size(&self, s_type: vk::StructureType) -> Option<usize> {
         const UNWRITTEN: u32 = u32::MAX;
-        let mut structure = Structure::filled(s_type, MOST_FEATURE_BYTES, UNWRITTEN);
+        let mut structure = Structure::filled(s_type, MOST_BYTES, UNWRITTEN);
         self.fill(&mut structure);
-        let mut members = (size_of::<vk::BaseInStructure<'_>>()..MOST_FEATURE_BYTES).step_by(4);
+        let mut members = (HEADER_BYTES..MOST_BYTES).step_by(4);
         members.rfind(|&offset| structure.word(offset) != UNWRITTEN).map(|last| last + 4)
     }
 

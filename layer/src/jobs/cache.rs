@@ -40,6 +40,16 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
         self.resize(&key, bytes);
     }
 
+    /// Forgets an entry, if it has a value that `is_meant`.
+    pub fn remove_if(&mut self, key: &K, is_meant: impl FnOnce(&V) -> bool) {
+        if self.entries.get(key).is_some_and(|entry| is_meant(&entry.value))
+            && let Some(entry) = self.entries.remove(key)
+        {
+            self.order.remove(&entry.used);
+            self.bytes -= entry.bytes;
+        }
+    }
+
     /// Changes what an entry costs, if it is still there.
     pub fn resize(&mut self, key: &K, bytes: usize) {
         let Some(entry) = self.entries.get_mut(key) else { return };

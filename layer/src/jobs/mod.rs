@@ -2,17 +2,18 @@
 //! by a worker or by the first thread that cannot go on without it.
 
 mod cache;
+mod files;
 mod pool;
 mod work;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use vkguest::{OutputCopy, Payload, PayloadHash, Stage};
 
 use self::cache::Cache;
-use self::pool::Pool;
+use self::pool::{Pool, Ticket};
 pub use self::work::Work;
 use crate::ffi::catch;
 
@@ -73,19 +74,16 @@ pub struct Job {
     hash: Option<PayloadHash>,
     /// Whoever takes this must set `outcome`.
     input: Mutex<Option<(Key, Arc<Source>)>>,
-    /// Whether a worker was free for it, so that it is not waiting in line.
-    has_worker: AtomicBool,
+    /// Its place in the pool's line.
+    ticket: OnceLock<Ticket>,
+    /// How many reasons there are to run it. It changes only while the cache is locked.
+    claims: AtomicUsize,
     outcome: OnceLock<Outcome>,
 }
 
 impl Job {
     pub fn hash(&self) -> Option<PayloadHash> {
         self.hash
-    }
-
-    /// The outcome, if it is there.
-    pub fn poll(&self) -> Option<&Outcome> {
-        self.outcome.get()
     }
 }
 
@@ -107,7 +105,7 @@ impl Jobs {
         Self { shared: Arc::new(Shared { work, cache }), pool }
     }
 
-    /// The job for a module that claims to be a payload. It never waits for a translation.
+    /// The job for a module that says that it is a payload, with one more claim on it. It never waits for a translation.
     pub fn submit(&self, words: &[u32]) -> Arc<Job> {
         match Payload::parse(words) {
             Ok(payload) => {
@@ -129,19 +127,33 @@ impl Jobs {
 
     fn queue(&self, key: Key, source: Arc<Source>) -> Arc<Job> {
         let mut cache = self.shared.cache.lock();
-        if let Some(job) = cache.get(&key) {
-            return job;
-        }
-        let bytes = JOB_OVERHEAD_BYTES + source.bytes();
-        let job = Arc::new(Job { hash: Some(key.hash), input: Some((key.clone(), source)).into(), ..Job::default() });
-        cache.insert(key, job.clone(), bytes);
-        drop(cache);
-
-        // The queue keeps no job alive, so the cache's bound covers the backlog too.
-        let (shared, queued) = (self.shared.clone(), Arc::downgrade(&job));
-        let has_worker = self.pool.run(move || queued.upgrade().into_iter().for_each(|job| shared.run(&job)));
-        job.has_worker.store(has_worker, Ordering::Relaxed);
+        let job = cache.get(&key).unwrap_or_else(|| {
+            let bytes = JOB_OVERHEAD_BYTES + source.bytes();
+            let job =
+                Arc::new(Job { hash: Some(key.hash), input: Some((key.clone(), source)).into(), ..Job::default() });
+            cache.insert(key, job.clone(), bytes);
+            // The line keeps no job alive, so the cache's bound covers the backlog too.
+            let (shared, queued) = (self.shared.clone(), Arc::downgrade(&job));
+            job.ticket.get_or_init(|| self.pool.queue(move || queued.upgrade().iter().for_each(|job| shared.run(job))));
+            job
+        });
+        job.claims.fetch_add(1, Ordering::Relaxed);
         job
+    }
+
+    /// Adds a claim that is never given up, so that the job runs even if its module is destroyed.
+    pub fn keep(&self, job: &Job) {
+        let _cache = self.shared.cache.lock();
+        job.claims.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Gives up a claim from [`Self::submit`]. A job that has none left and has not started is forgotten.
+    pub fn release(&self, job: &Arc<Job>) {
+        let (Some(hash), Some(&ticket)) = (job.hash, job.ticket.get()) else { return };
+        let mut cache = self.shared.cache.lock();
+        if job.claims.fetch_sub(1, Ordering::Relaxed) == 1 && self.pool.cancel(ticket) {
+            cache.remove_if(&hash.into(), |cached| Arc::ptr_eq(cached, job));
+        }
     }
 
     /// The job for a payload, if the cache has it.
@@ -149,10 +161,18 @@ impl Jobs {
         self.shared.cache.lock().get(&hash.into())
     }
 
-    /// Runs a job on this thread if it is still waiting in line.
+    /// The outcome if it is there. Otherwise the job moves to the front of the line.
+    pub fn ask<'a>(&self, job: &'a Job) -> Option<&'a Outcome> {
+        if let (None, Some(&ticket)) = (job.outcome.get(), job.ticket.get()) {
+            self.pool.promote(ticket);
+        }
+        job.outcome.get()
+    }
+
+    /// Runs a job on this thread if it would have to wait for a worker.
     pub fn hurry(&self, job: &Job) {
-        if job.poll().is_none() && !job.has_worker.load(Ordering::Relaxed) {
-            self.shared.run(job);
+        if let (None, Some(&ticket)) = (job.outcome.get(), job.ticket.get()) {
+            self.pool.hurry(ticket);
         }
     }
 
@@ -182,7 +202,6 @@ mod tests {
     use vkguest::{Options, Target, Translation, gcn};
 
     use super::*;
-    use crate::device::Capabilities;
     use crate::settings::Settings;
 
     fn empty_shader(stage: Stage) -> Vec<u32> {
@@ -203,8 +222,7 @@ mod tests {
     fn a_panic_fails_its_own_job_and_no_other() {
         let mut settings = Settings::from_environment();
         settings.threads = 1;
-        let capabilities = Capabilities { target: Target::default(), full_subgroups: false, size_control: false };
-        let mut work = Work::new(Arc::new(settings), Some(capabilities));
+        let mut work = Work::new(Arc::new(settings), Some(Target::default()));
         work.translate = panic_for_pixels;
         let jobs = Jobs::new(work);
 

@@ -8,10 +8,10 @@ pub mod query;
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 
-use ash::vk;
+use ash::vk::{self, TaggedStructure};
 use vkguest::Payload;
 
-use crate::chain;
+use crate::chain::{self, Chain, Structure};
 use crate::device::Device;
 use crate::ffi::array;
 use crate::jobs::{Job, Translated};
@@ -69,21 +69,21 @@ struct Substitute {
     fixed_subgroups: bool,
     /// Whether the stage must ask for full subgroups.
     full_subgroups: bool,
-    /// A structure to put at the front of the stage's chain; the box keeps it in one place.
-    required_size: Option<Box<RequiredSize>>,
+    /// The stage's chain, with what the code needs.
+    chain: Chain,
 }
 
 impl Substitute {
     /// Waits for a stage's code, and fits it to the stage. A failure is reported before this returns.
     ///
     /// # Safety
-    /// `p_next` is the stage's chain.
+    /// `p_next` is the stage's chain, which outlives the result.
     unsafe fn new(device: &Device, guest: &Guest, p_next: *const c_void) -> Option<Self> {
         // SAFETY: the caller's promise.
-        let asked = unsafe { chain::find(p_next) };
+        let (asked, chain) = unsafe { (chain::find(p_next), Chain::new(p_next)) };
         let result = device.jobs.finish(&guest.job).as_ref().map_err(String::clone).and_then(|translated| {
             let name = |cause| format!("shader {} ({}): {cause}", translated.key, translated.stage);
-            Self::fit(device, translated, guest, asked, p_next).map_err(name)
+            Self::fit(device, translated, guest, asked, chain).map_err(name)
         });
         result.inspect_err(|message| report(device, message)).ok()
     }
@@ -93,7 +93,7 @@ impl Substitute {
         translated: &Translated,
         guest: &Guest,
         asked: Option<&RequiredSize>,
-        p_next: *const c_void,
+        mut chain: Chain,
     ) -> Result<Self, String> {
         let packed_for = translated.stage.vk_flags();
         if guest.stage != packed_for {
@@ -105,21 +105,16 @@ impl Substitute {
         }
         let spirv = translated.spirv.clone();
         let Some(capabilities) = device.capabilities.as_ref().filter(|_| translated.whole_wave) else {
-            return Ok(Self { spirv, fixed_subgroups: false, full_subgroups: false, required_size: None });
+            return Ok(Self { spirv, fixed_subgroups: false, full_subgroups: false, chain });
         };
         let size = capabilities.target.subgroup_size;
         if let Some(asked) = asked.map(|asked| asked.required_subgroup_size).filter(|&asked| asked != size) {
             return Err(format!("it needs subgroups of {size}, but the stage asks for {asked}"));
         }
-        let required_size = (capabilities.size_control && asked.is_none()).then(|| {
-            Box::new(RequiredSize { p_next: p_next.cast_mut(), required_subgroup_size: size, ..Default::default() })
-        });
-        Ok(Self { spirv, fixed_subgroups: true, full_subgroups: capabilities.full_subgroups, required_size })
-    }
-
-    /// The stage's new chain, which is valid while `self` lives.
-    fn chain(&self, p_next: *const c_void) -> *const c_void {
-        self.required_size.as_deref().map_or(p_next, |size| std::ptr::from_ref(size).cast())
+        if capabilities.size_control && asked.is_none() {
+            chain.add(Structure::of_words(RequiredSize::STRUCTURE_TYPE, &[size]));
+        }
+        Ok(Self { spirv, fixed_subgroups: true, full_subgroups: capabilities.full_subgroups, chain })
     }
 }
 

@@ -53,6 +53,8 @@ pub unsafe extern "system" fn create(
             let result = (device.next.create_module)(handle, &(*info).code(&code), allocator, out);
             if result == vk::Result::SUCCESS {
                 device.modules.write().insert(*out, job);
+            } else {
+                device.jobs.release(&job);
             }
             result
         })
@@ -68,7 +70,8 @@ pub unsafe extern "system" fn destroy(
     unsafe {
         device::with(handle, (), |device| {
             // First, because the driver may give the handle to another thread at once.
-            device.modules.write().remove(&module);
+            let job = device.modules.write().remove(&module);
+            job.iter().for_each(|job| device.jobs.release(job));
             (device.next.destroy_module)(handle, module, allocator);
         });
     }
@@ -145,7 +148,7 @@ pub unsafe extern "C" fn status(
             // A module keeps its job after the cache has let go of it.
             let held = || device.modules.read().values().find(|job| job.hash() == Some(hash)).cloned();
             let Some(job) = device.jobs.find(hash).or_else(held) else { return ModuleStatus::Unknown };
-            match job.poll() {
+            match device.jobs.ask(&job) {
                 None => ModuleStatus::Pending,
                 Some(Ok(_)) => ModuleStatus::Ready,
                 Some(Err(text)) => fail(text),

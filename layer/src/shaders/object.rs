@@ -60,8 +60,8 @@ unsafe fn create_with_guests<'a>(
     for guest in &guests {
         let info = entries[guest.index];
         // SAFETY: the caller's promise.
-        let substitute = unsafe { Substitute::new(device, guest, info.p_next) };
-        infos[guest.index] = substitute.as_ref().map(|substitute| substituted(info, substitute));
+        let mut substitute = unsafe { Substitute::new(device, guest, info.p_next) };
+        infos[guest.index] = substitute.as_mut().map(|substitute| substituted(info, substitute));
         substitutes.extend(substitute);
     }
     if (0..entries.len()).filter(is_linked).any(|index| infos[index].is_none()) {
@@ -74,8 +74,8 @@ unsafe fn create_with_guests<'a>(
     if is_ours { FAILURE } else { result }
 }
 
-fn substituted<'a>(mut info: Info<'a>, substitute: &Substitute) -> Info<'a> {
-    info.p_next = substitute.chain(info.p_next);
+fn substituted<'a>(mut info: Info<'a>, substitute: &mut Substitute) -> Info<'a> {
+    info.p_next = substitute.chain.link();
     if substitute.fixed_subgroups {
         info.flags &= !Flags::ALLOW_VARYING_SUBGROUP_SIZE;
     }

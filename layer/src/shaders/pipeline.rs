@@ -1,20 +1,22 @@
 //! Compute and graphics pipelines, libraries among them.
 //!
 //! A guest stage gets a module of translated code for the length of the call. A module outranks
-//! code in the stage's chain, so every chain goes to the driver as it came. An entry that fails is
-//! left out of the batch, and the others are created as if it had failed in the driver.
+//! code in the stage's chain, so that code can stay there. An entry that fails is left out of the
+//! batch, and the others are created as if it had failed in the driver.
 
 use std::ffi::c_void;
 
-use ash::vk::{self, Handle};
+use ash::vk::{self, Handle, TaggedStructure};
 
 use super::{ENTRY_POINT, Guest, Substitute, create_some, link, module, null_handles, report, submit_if_payload};
-use crate::chain;
+use crate::chain::{self, Chain, Structure, size_among};
 use crate::device::{self, Device};
 use crate::ffi::array;
+use crate::newer::PipelineBinaryInfo;
 
 type Stage<'a> = vk::PipelineShaderStageCreateInfo<'a>;
 type Flags = vk::PipelineCreateFlags;
+type RobustnessInfo = vk::PipelineRobustnessCreateInfoEXT<'static>;
 
 /// What the two kinds of create info have in common.
 pub trait CreateInfo<'a>: Copy {
@@ -98,8 +100,14 @@ unsafe fn flags<'a>(mut info: impl CreateInfo<'a>) -> Flags {
     wide.map_or(*flags, |wide| Flags::from_raw(wide.flags.as_raw() as u32))
 }
 
-/// The guests among `stages`, which are valid.
-unsafe fn guests(device: &Device, stages: &[Stage<'_>]) -> Vec<Guest> {
+/// The guests among `stages`, which are those of `info` or of its groups.
+unsafe fn guests<'a>(device: &Device, mut info: impl CreateInfo<'a>, stages: &[Stage<'_>]) -> Vec<Guest> {
+    // SAFETY: the caller's promise.
+    let binaries = unsafe { chain::find::<PipelineBinaryInfo>(info.common().0) };
+    // A pipeline that is made from binaries ignores its modules and its inline code, which may dangle.
+    if binaries.is_some_and(|binaries| binaries.binary_count > 0) {
+        return Vec::new();
+    }
     let job = |stage: &Stage<'_>| {
         if !stage.module.is_null() {
             return module::job(device, stage.module);
@@ -115,7 +123,7 @@ unsafe fn guests(device: &Device, stages: &[Stage<'_>]) -> Vec<Guest> {
 
 unsafe fn has_guest_group<'a>(device: &Device, info: &impl CreateInfo<'a>) -> bool {
     // SAFETY: the caller's promise.
-    unsafe { !guests(device, &info.group_stages()).is_empty() }
+    unsafe { !guests(device, *info, &info.group_stages()).is_empty() }
 }
 
 macro_rules! hook {
@@ -152,12 +160,13 @@ unsafe fn create<'a, Info: CreateInfo<'a>>(
     // SAFETY: the command's valid usage, and `batch` outlives the call that reads from it.
     unsafe {
         // All inline payloads are queued before the first is waited for.
-        let guests: Vec<_> = entries.iter().map(|info| guests(device, info.stages())).collect();
+        let guests: Vec<_> = entries.iter().map(|info| guests(device, *info, info.stages())).collect();
         if guests.iter().all(Vec::is_empty) && !entries.iter().any(|info| has_guest_group(device, info)) {
             return next(entries.len() as u32, entries.as_ptr(), out);
         }
 
         let out = null_handles(out, entries.len() as u32);
+        entries.iter().for_each(|&info| clear_feedback(info));
         let returns_early = |index: usize| flags(entries[index]).contains(Flags::EARLY_RETURN_ON_FAILURE);
         let mut batch = Batch::new(device, allocator);
         let (mut ready, mut failures) = (Vec::new(), Vec::new());
@@ -180,6 +189,18 @@ unsafe fn create<'a, Info: CreateInfo<'a>>(
     }
 }
 
+/// Marks an entry's creation feedback as not valid. The driver writes it anew if the entry gets that far.
+unsafe fn clear_feedback<'a>(mut info: impl CreateInfo<'a>) {
+    // SAFETY: the caller's promise, by which the structure points to room for that much feedback.
+    unsafe {
+        let Some(out) = chain::find::<vk::PipelineCreationFeedbackCreateInfo<'_>>(info.common().0) else { return };
+        out.p_pipeline_creation_feedback.write(Default::default());
+        for stage in 0..out.pipeline_stage_creation_feedback_count as usize {
+            out.p_pipeline_stage_creation_feedbacks.add(stage).write(Default::default());
+        }
+    }
+}
+
 /// A batch's result: an error outranks a status such as `VK_PIPELINE_COMPILE_REQUIRED`.
 fn worse(first: vk::Result, second: vk::Result) -> vk::Result {
     let rank = |result: vk::Result| (result.as_raw() < 0, result != vk::Result::SUCCESS);
@@ -194,7 +215,7 @@ pub unsafe fn with_translated<'a, Info: CreateInfo<'a>, T>(
 ) -> Result<T, vk::Result> {
     let mut batch = Batch::new(device, std::ptr::null());
     // SAFETY: the caller's promise.
-    let info = unsafe { batch.substitute(info, guests(device, info.stages()), true) }?;
+    let info = unsafe { batch.substitute(info, guests(device, info, info.stages()), true) }?;
     Ok(user(&info))
 }
 
@@ -253,11 +274,16 @@ impl<'call, 'a> Batch<'call, 'a> {
             return Ok(info);
         }
         let start = |guests: &[Guest]| {
-            if !may_wait && guests.iter().any(|guest| guest.job.poll().is_none()) {
-                return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
+            if may_wait {
+                guests.iter().for_each(|guest| device.jobs.hurry(&guest.job));
+                return Ok(());
             }
-            guests.iter().for_each(|guest| device.jobs.hurry(&guest.job));
-            Ok(())
+            // The application will try again, perhaps with new modules, so the work must outlive these.
+            let pending = guests.iter().filter(|guest| device.jobs.ask(&guest.job).is_none());
+            match pending.inspect(|guest| device.jobs.keep(&guest.job)).count() {
+                0 => Ok(()),
+                _ => Err(vk::Result::PIPELINE_COMPILE_REQUIRED),
+            }
         };
         start(&guests)?;
         // SAFETY: the caller's promise.
@@ -267,26 +293,35 @@ impl<'call, 'a> Batch<'call, 'a> {
             start(&guests)?;
         }
         // No stage is skipped after a failure, so that one attempt reports every error.
+        let pipeline_chain = info.common().0;
         // SAFETY: the caller's promise.
-        let results = guests.iter().map(|guest| unsafe { self.substitute_stage(&mut stages[guest.index], guest) });
+        let substitute =
+            |guest: &Guest| unsafe { self.substitute_stage(&mut stages[guest.index], guest, pipeline_chain) };
+        let results = guests.iter().map(substitute);
         results.map(|result| result.err().unwrap_or(vk::Result::SUCCESS)).fold(vk::Result::SUCCESS, worse).result()?;
         info.set_stages(&stages);
         self.stages.push(stages);
         Ok(info)
     }
 
-    unsafe fn substitute_stage(&mut self, stage: &mut Stage<'a>, guest: &Guest) -> Result<(), vk::Result> {
+    unsafe fn substitute_stage(
+        &mut self,
+        stage: &mut Stage<'a>,
+        guest: &Guest,
+        pipeline_chain: *const c_void,
+    ) -> Result<(), vk::Result> {
         use vk::PipelineShaderStageCreateFlags as StageFlags;
-        // SAFETY: the stage is valid, and so are the device and the allocator.
-        let substitute = unsafe {
-            let substitute = Substitute::new(self.device, guest, stage.p_next).ok_or(vk::Result::ERROR_UNKNOWN)?;
+        // SAFETY: the stage and the chains are valid, and so are the device and the allocator.
+        let mut substitute = unsafe {
+            let mut substitute = Substitute::new(self.device, guest, stage.p_next).ok_or(vk::Result::ERROR_UNKNOWN)?;
+            make_robust(self.device, &mut substitute.chain, chain::find::<RobustnessInfo>(pipeline_chain).is_some())?;
             let info = vk::ShaderModuleCreateInfo::default().code(&substitute.spirv);
             (self.device.next.create_module)(self.device.handle, &info, self.allocator, &mut stage.module).result()?;
             substitute
         };
         self.modules.push(stage.module);
         stage.p_name = ENTRY_POINT.as_ptr();
-        stage.p_next = substitute.chain(stage.p_next);
+        stage.p_next = substitute.chain.link();
         if substitute.fixed_subgroups {
             stage.flags &= !StageFlags::ALLOW_VARYING_SUBGROUP_SIZE;
         }
@@ -296,6 +331,32 @@ impl<'call, 'a> Batch<'call, 'a> {
         self.held.push(substitute);
         Ok(())
     }
+}
+
+/// Gives a guest stage the robustness that its code relies on, whatever the application asks for it or for its pipeline.
+fn make_robust(device: &Device, stage: &mut Chain, pipeline_asks: bool) -> Result<(), vk::Result> {
+    let s_type = RobustnessInfo::STRUCTURE_TYPE;
+    let stage_asks = stage.has(s_type);
+    let Some(members) = device.robustness.for_stage(stage_asks || pipeline_asks) else { return Ok(()) };
+    let ours = Structure::of_words(s_type, &members);
+    if !stage_asks {
+        stage.add(ours);
+        return Ok(());
+    }
+    let size_of = |s_type| {
+        size_among!(
+            s_type,
+            PipelineRobustnessCreateInfoEXT,
+            PipelineShaderStageRequiredSubgroupSizeCreateInfo,
+            ShaderModuleCreateInfo,
+            DebugUtilsObjectNameInfoEXT
+        )
+    };
+    // SAFETY: those are the sizes of the structures.
+    unsafe { stage.edit(s_type, size_of) }.map(|theirs| *theirs = ours).map_err(|unknown| {
+        report(device, &format!("a guest stage needs robust access, but its structure {unknown:?} cannot be copied"));
+        vk::Result::ERROR_UNKNOWN
+    })
 }
 
 impl Drop for Batch<'_, '_> {

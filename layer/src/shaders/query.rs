@@ -1,7 +1,5 @@
 //! Commands that take a pipeline's create info but create no pipeline. They must see the translated
 //! code too, or a key would name a placeholder.
-//!
-//! The declarations of `VK_KHR_pipeline_binary` are here because ash does not have them.
 
 use std::ffi::c_void;
 use std::ptr::{from_ref, null};
@@ -10,34 +8,13 @@ use ash::vk;
 
 use super::pipeline::with_translated;
 use crate::device::{self, Device};
+use crate::newer::{PipelineBinaryCreateInfo, PipelineCreateInfo};
 
 const FAILURE: vk::Result = vk::Result::ERROR_UNKNOWN;
 
-/// `VkPipelineCreateInfoKHR`, whose chain starts with a create info of any kind.
-type AnyInfo<'a> = vk::BaseInStructure<'a>;
-
-/// `VkPipelineBinaryCreateInfoKHR`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct BinaryInfo<'a> {
-    s_type: vk::StructureType,
-    p_next: *const c_void,
-    keys_and_data: *const c_void,
-    pipeline: vk::Pipeline,
-    pipeline_info: *const AnyInfo<'a>,
-}
-
-pub type PipelineKeyFn = unsafe extern "system" fn(vk::Device, *const AnyInfo<'_>, *mut c_void) -> vk::Result;
-pub type CreateBinariesFn = unsafe extern "system" fn(
-    vk::Device,
-    *const BinaryInfo<'_>,
-    *const vk::AllocationCallbacks<'_>,
-    *mut c_void,
-) -> vk::Result;
-
 pub unsafe extern "system" fn pipeline_key(
     handle: vk::Device,
-    info: *const AnyInfo<'_>,
+    info: *const PipelineCreateInfo<'_>,
     out: *mut c_void,
 ) -> vk::Result {
     // SAFETY: the command's valid usage.
@@ -51,7 +28,7 @@ pub unsafe extern "system" fn pipeline_key(
 
 pub unsafe extern "system" fn create_binaries(
     handle: vk::Device,
-    info: *const BinaryInfo<'_>,
+    info: *const PipelineBinaryCreateInfo<'_>,
     allocator: *const vk::AllocationCallbacks<'_>,
     out: *mut c_void,
 ) -> vk::Result {
@@ -60,7 +37,9 @@ pub unsafe extern "system" fn create_binaries(
         device::with(handle, FAILURE, |device| {
             let Some(next) = device.next.create_binaries else { return FAILURE };
             with_any_translated(device, (*info).pipeline_info, |pipeline_info| {
-                next(handle, &BinaryInfo { pipeline_info, ..*info }, allocator, out)
+                let mut info = *info;
+                info.pipeline_info = pipeline_info;
+                next(handle, &info, allocator, out)
             })
         })
     }
@@ -87,13 +66,13 @@ pub unsafe extern "system" fn indirect_memory(
 /// `info` is null or valid.
 unsafe fn with_any_translated<'a>(
     device: &Device,
-    info: *const AnyInfo<'a>,
-    next: impl FnOnce(*const AnyInfo<'a>) -> vk::Result,
+    info: *const PipelineCreateInfo<'a>,
+    next: impl FnOnce(*const PipelineCreateInfo<'a>) -> vk::Result,
 ) -> vk::Result {
     // SAFETY: the caller's promise, and `sType` tells the type.
     unsafe {
         let inner = info.as_ref().map_or(null(), |info| info.p_next);
-        let around = |p_next| AnyInfo { p_next, ..*info };
+        let around = |p_next| PipelineCreateInfo { p_next, ..*info };
         match inner.as_ref().map(|inner| inner.s_type) {
             Some(vk::StructureType::COMPUTE_PIPELINE_CREATE_INFO) => {
                 let inner: vk::ComputePipelineCreateInfo<'_> = *inner.cast();

@@ -8,7 +8,7 @@ use vk::{PhysicalDeviceFeatures as Core, PhysicalDeviceVulkan12Features as Vulka
 
 use crate::app::Wishes;
 use crate::guest::{Guest, counted_from};
-use crate::mock::{self, DRIVER, FUTURE_FEATURES};
+use crate::mock::{self, DRIVER, FUTURE_FEATURES, FUTURE_OPTIONS};
 use crate::rig::Rig;
 use crate::{alone, logged, set};
 
@@ -26,7 +26,7 @@ macro_rules! is_on {
 }
 
 /// A feature structure of the last device, as the mock driver got it.
-fn members(s_type: Type) -> Option<Vec<u32>> {
+pub fn members(s_type: Type) -> Option<Vec<u32>> {
     DRIVER.lock().unwrap().features.get(&s_type).cloned()
 }
 
@@ -95,12 +95,38 @@ fn features_are_added_to_a_copy_of_a_chain_that_is_newer_than_the_layer() {
 }
 
 #[test]
-fn a_structure_that_cannot_be_copied_leaves_features_off_with_a_warning() {
+fn a_structure_of_unknown_size_arrives_whole_and_keeps_no_feature_off() {
     alone(|folder| {
+        let mut merged = vk::PhysicalDeviceVulkan13Features::default();
+        let core = vk::PhysicalDeviceFeatures2::default().push_next(&mut merged);
+        let app = mock::app_with(&Three::before(FUTURE_OPTIONS, &core).wishes());
+        assert_eq!(members(FUTURE_OPTIONS).unwrap(), [1, 0, 1]);
+        assert!(app.pipeline(&Guest::doubles()).is_ok() && logged(folder, "WARN").is_empty());
+        let wave = mock::seen(app.pipeline(&Guest::whole_wave()).unwrap()).stages.remove(0);
+        assert_eq!(wave.flags, vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS.as_raw());
+    });
+}
+
+#[test]
+fn a_structure_that_the_driver_does_not_know_either_may_end_a_mapping() {
+    const MAINTENANCE_9_FEATURES: Type = Type::from_raw(1_000_584_000);
+    const PAGES: usize = 1 << 16;
+    unsafe extern "C" {
+        fn mmap(at: usize, size: usize, protection: i32, flags: i32, file: i32, offset: i64) -> *mut u8;
+        fn munmap(at: *mut u8, size: usize) -> i32;
+    }
+    alone(|_| {
         let core = vk::PhysicalDeviceFeatures2::default();
-        let app = mock::app_with(&Three::before(Type::from_raw(1_777_777_000), &core).wishes());
-        assert!(!is_on!(Core.shader_float64) && !logged(folder, "unknown structure 1777777000").is_empty());
-        assert!(app.pipeline(&Guest::doubles()).is_err() && app.take_errors()[0].contains("shaderFloat64"));
+        // SAFETY: the mapping is anonymous and writable, and the structure fills the end of the half that is left.
+        let last = unsafe {
+            let end = mmap(0, 2 * PAGES, 3, 0x22, -1, 0).add(PAGES);
+            assert_eq!(munmap(end, PAGES), 0);
+            let last = end.cast::<Three<'_>>().sub(1);
+            last.write(Three(Three::before(MAINTENANCE_9_FEATURES, &core).0, [0; 3]));
+            &*last
+        };
+        let (rig, guest) = (Rig::new(&last.wishes()), Guest::doubles());
+        assert_eq!(rig.dispatch(&guest, rig.pipeline(&guest).unwrap()), counted_from(0));
     });
 }
 

@@ -11,6 +11,7 @@ mod install;
 mod mock;
 mod passing;
 mod rig;
+mod robustness;
 mod routes;
 mod settings;
 mod stress;

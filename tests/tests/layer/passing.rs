@@ -84,6 +84,26 @@ fn stages_that_a_library_ignores_are_not_read() {
 }
 
 #[test]
+fn code_that_a_pipeline_from_binaries_ignores_is_not_read() {
+    #[repr(C)]
+    struct Binaries(vk::BaseInStructure<'static>, u32, *const u64);
+    alone(|_| {
+        let (app, guest, s_type) =
+            (mock::app(), Guest::counting_from(0xbeef), vk::StructureType::from_raw(1_000_483_002));
+        let code = |count, mut inline: vk::ShaderModuleCreateInfo<'_>| {
+            let binaries = Binaries(vk::BaseInStructure { s_type, ..Default::default() }, count, &7);
+            let info = app.compute(stage(Stages::COMPUTE).push_next(&mut inline));
+            let info = vk::ComputePipelineCreateInfo { p_next: from_ref(&binaries).cast(), ..info };
+            mock::code(app.compute_pipelines(&[info]).0[0])
+        };
+        let dangling =
+            vk::ShaderModuleCreateInfo { code_size: 4096, p_code: std::ptr::dangling(), ..Default::default() };
+        assert!(code(1, dangling).is_empty());
+        assert!(code(0, dangling.code(&guest.payload)).contains(&0xbeef));
+    });
+}
+
+#[test]
 fn a_whole_wave_asks_for_full_subgroups_of_one_size() {
     alone(|_| {
         let (app, chain) = (mock::app(), unknown());

@@ -25,7 +25,7 @@ fn a_dump_has_each_form_of_a_shader_and_the_tool_makes_the_same_code_from_it() {
         set("VKGUEST_OPTIMISE", "0");
         let code = mock::code(mock::app().pipeline(&guest).unwrap());
         let file = |kind| dump.join(guest.hash()).with_extension(kind);
-        assert_eq!(dumped(&dump, &guest), ".glsl.ir.json.payload.s.spv");
+        assert_eq!(dumped(&dump, &guest), ".glsl.ir.json.payload.s.spv.sums");
         assert!(read_words(&file("payload")) == guest.payload && read_words(&file("spv")) == code);
         assert_says(&fs::read_to_string(file("s")).unwrap(), &["s_bcnt1_i32_b64"]);
         assert_says(&fs::read_to_string(file("ir")).unwrap(), &["whole-wave"]);
@@ -73,6 +73,42 @@ fn a_replacement_stands_in_even_for_a_failure_and_is_not_dumped_over() {
         }
         assert!(mock::code(app.pipeline(&Guest::counting_from(0xbeef)).unwrap()).contains(&0xbeef));
         assert_eq!(logged(folder, "replaced").len(), 2);
+    });
+}
+
+#[test]
+fn a_dump_renews_its_own_files_and_keeps_those_that_were_edited() {
+    alone(|folder| {
+        let guest = Guest::doubles();
+        let file = |kind| folder.join(guest.hash()).with_extension(kind);
+        let text = |kind| fs::read_to_string(file(kind)).unwrap();
+        set("VKGUEST_DUMP_DIR", folder);
+        set("VKGUEST_DISABLE_FEATURES", "shaderFloat64");
+        let app = mock::app();
+        assert!(app.pipeline(&guest).is_err() && app.take_errors().len() == 1 && file("error").exists());
+        drop(app);
+
+        set("VKGUEST_DISABLE_FEATURES", "");
+        mock::app().pipeline(&guest).unwrap();
+        assert!(!file("error").exists() && text("json").contains("shaderFloat64"));
+        let original = text("glsl");
+        fs::write(file("glsl"), "an evening's work").unwrap();
+        mock::app().pipeline(&guest).unwrap();
+        assert_eq!([text("glsl"), text("new.glsl")], ["an evening's work", &original]);
+    });
+}
+
+#[test]
+fn a_dumped_translation_is_no_replacement() {
+    alone(|folder| {
+        let guest = Guest::counting_from(1);
+        set("VKGUEST_DUMP_DIR", folder);
+        set("VKGUEST_REPLACE_DIR", folder);
+        let first = mock::code(mock::app().pipeline(&guest).unwrap());
+        set("VKGUEST_EXACT_WAVES", "1");
+        let second = mock::code(mock::app().pipeline(&guest).unwrap());
+        assert!(first != second && read_words(&folder.join(guest.hash()).with_extension("spv")) == second);
+        assert!(logged(folder, "replaced").is_empty());
     });
 }
 

@@ -92,15 +92,60 @@ fn a_pipeline_that_may_not_compile_does_not_wait() {
 }
 
 #[test]
-fn a_module_can_be_destroyed_while_its_job_is_queued_or_running() {
+fn a_pipeline_that_is_not_created_says_that_its_feedback_is_not_valid() {
     alone(|folder| {
-        let (mut held, queued) = (Held::new(folder), Guest::counting_from(0xbeef));
-        held.app.destroy_module(held.app.module(&queued.payload));
+        let held = Held::new(folder);
+        let stale = vk::PipelineCreationFeedback { flags: vk::PipelineCreationFeedbackFlags::VALID, duration: 7 };
+        let mut feedback = [[stale; 2]; 2];
+        let mut chains = feedback.each_mut().map(|[pipeline, stage]| {
+            let info = vk::PipelineCreationFeedbackCreateInfo::default().pipeline_creation_feedback(pipeline);
+            info.pipeline_stage_creation_feedbacks(std::slice::from_mut(stage))
+        });
+        let info = held.app.compute(held.app.stage(&held.guest));
+        let info = info.flags(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED | Flags::EARLY_RETURN_ON_FAILURE);
+        let infos = chains.each_mut().map(|chain| info.push_next(chain));
+        assert_eq!(held.app.compute_pipelines(&infos).1, vk::Result::PIPELINE_COMPILE_REQUIRED);
+        assert!(feedback.as_flattened().iter().all(|written| written.flags.is_empty()));
+    });
+}
+
+/// Waits, without asking the layer, until it has logged `count` translations, and gives their shaders' names.
+fn first_translated(folder: &Path, count: usize) -> Vec<String> {
+    while logged(folder, "micros=").len() < count {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    let name = |line: &String| line.split_once("hash=").unwrap().1.split(' ').next().unwrap().to_owned();
+    logged(folder, "micros=")[..count].iter().map(name).collect()
+}
+
+#[test]
+fn a_shader_that_is_asked_for_moves_to_the_front_of_the_line() {
+    alone(|folder| {
+        let (mut held, guests) = (Held::new(folder), Vec::from_iter((0..6).map(Guest::counting_from)));
+        let stages: Vec<_> = guests.iter().map(|guest| held.app.stage(guest)).collect();
+        assert_eq!(held.app.status(&guests[3]).0, Pending);
+        let info = held.app.compute(stages[5]).flags(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+        assert_eq!(held.app.compute_pipelines(&[info]).1, vk::Result::PIPELINE_COMPILE_REQUIRED);
+        held.release();
+        assert_eq!(first_translated(folder, 7)[1..], [5, 3, 0, 1, 2, 4].map(|index| guests[index].hash()));
+    });
+}
+
+#[test]
+fn work_leaves_the_line_with_its_last_module_unless_a_pipeline_has_asked_for_it() {
+    alone(|folder| {
+        let (mut held, [dropped, shared, retried, last]) = (Held::new(folder), [1, 2, 3, 4].map(Guest::counting_from));
+        let stages = [&dropped, &shared, &retried].map(|guest| held.app.stage(guest));
+        let info = held.app.compute(stages[2]).flags(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+        assert_eq!(held.app.compute_pipelines(&[info]).1, vk::Result::PIPELINE_COMPILE_REQUIRED);
+        held.app.module(&shared.payload);
+        held.app.module(&last.payload);
+        stages.iter().for_each(|stage| held.app.destroy_module(stage.module));
         held.app.destroy_module(held.module);
         held.release();
-        assert_eq!([&held.guest, &queued].map(|guest| held.app.settled(guest)), [Ready; 2]);
-        assert!(mock::code(held.app.pipeline(&queued).unwrap()).contains(&0xbeef));
-        assert_eq!(logged(folder, "translated").len(), 2);
+        assert_eq!(first_translated(folder, 4), [&held.guest, &retried, &shared, &last].map(Guest::hash));
+        assert_eq!([&held.guest, &dropped].map(|guest| held.app.status(guest).0), [Ready, Unknown]);
+        assert!(held.app.pipeline(&dropped).is_ok());
     });
 }
 

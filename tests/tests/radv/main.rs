@@ -1,7 +1,6 @@
 //! Our SPIR-V through AMD's driver, with no GPU. It optimises harder than lavapipe and forgives less.
 
 mod gfx7;
-mod rdna;
 
 use std::path::PathBuf;
 

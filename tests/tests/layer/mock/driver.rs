@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::{LazyLock, Mutex};
 
+use ash::ext;
 use ash::vk::{self, Handle, StructureType as Type};
 
 use super::erased;
@@ -11,6 +12,9 @@ use crate::app::Stage;
 
 /// A structure of three features that is newer than the layer.
 pub const FUTURE_FEATURES: Type = Type::from_raw(1_999_999_000);
+/// A structure of three words that is newer than the layer and holds no features.
+pub const FUTURE_OPTIONS: Type = Type::from_raw(1_777_777_000);
+pub const VULKAN_1_4_FEATURES: Type = Type::from_raw(55);
 const HEADER_BYTES: usize = size_of::<vk::BaseInStructure<'_>>();
 
 pub static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(Mutex::default);
@@ -25,6 +29,8 @@ pub struct Driver {
     pub pipelines: BTreeMap<u64, Seen>,
     /// A pipeline or shader with this code runs out of memory.
     pub refused: Vec<u32>,
+    /// Whether the device offers `VK_EXT_pipeline_robustness` and `VK_EXT_robustness2`.
+    pub has_robustness: bool,
     last_handle: u64,
     messenger: Option<(vk::PFN_vkDebugUtilsMessengerCallbackEXT, usize)>,
 }
@@ -46,6 +52,8 @@ pub struct SeenStage {
     pub chain: Vec<usize>,
     pub specialisation: usize,
     pub subgroup_size: Option<u32>,
+    /// The members of each `VkPipelineRobustnessCreateInfo`.
+    pub robustness: Vec<[u32; 4]>,
 }
 
 impl Driver {
@@ -55,14 +63,14 @@ impl Driver {
     }
 
     fn stage(&self, stage: &Stage<'_>) -> SeenStage {
-        let code = self.modules[&stage.module.as_raw()].0.clone();
+        let code = if stage.module.is_null() { Vec::new() } else { self.modules[&stage.module.as_raw()].0.clone() };
         seen_stage(code, stage.flags.as_raw(), stage.p_next, stage.p_specialization_info)
     }
 
     fn create(&mut self, entries: Vec<Seen>, out: *mut u64) -> vk::Result {
         let (mut result, mut stopped) = (vk::Result::SUCCESS, false);
         for (index, seen) in entries.into_iter().enumerate() {
-            let fails = seen.stages.iter().any(|stage| stage.code == self.refused);
+            let fails = seen.stages.iter().any(|stage| !stage.code.is_empty() && stage.code == self.refused);
             let handle = if fails || stopped { 0 } else { self.handle() };
             if fails {
                 result = vk::Result::ERROR_OUT_OF_HOST_MEMORY;
@@ -101,13 +109,17 @@ fn find<'a, T: vk::TaggedStructure>(p_next: *const c_void) -> Option<&'a mut T> 
     chain(p_next).find(|node| node.0 == T::STRUCTURE_TYPE).map(|node| unsafe { &mut *node.1.cast() })
 }
 
-/// The feature structures that the driver knows in a chain, with their members.
+/// The structures of words that the driver knows in a chain, with their members.
 fn features<'a>(p_next: *const c_void) -> impl Iterator<Item = (Type, &'a mut [u32])> {
     chain(p_next).filter_map(|(s_type, node)| {
         let count = match s_type {
             Type::PHYSICAL_DEVICE_FEATURES_2 => 55,
             Type::PHYSICAL_DEVICE_VULKAN_1_2_FEATURES => 47,
-            Type::PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES | FUTURE_FEATURES => 3,
+            Type::PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES | FUTURE_FEATURES | FUTURE_OPTIONS => 3,
+            Type::PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT => 3,
+            Type::PHYSICAL_DEVICE_PIPELINE_ROBUSTNESS_FEATURES_EXT => 1,
+            Type::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES => 15,
+            VULKAN_1_4_FEATURES => 21,
             Type::PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES => 2,
             _ => return None,
         };
@@ -123,9 +135,12 @@ fn seen_stage(
     values: *const vk::SpecializationInfo<'_>,
 ) -> SeenStage {
     let size = find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo<'_>>(p_next);
+    let asked = chain(p_next).filter(|node| node.0 == Type::PIPELINE_ROBUSTNESS_CREATE_INFO_EXT);
+    // SAFETY: a structure of that type has four members.
+    let robustness = asked.map(|node| unsafe { *node.1.byte_add(HEADER_BYTES).cast() }).collect();
     let (chain, subgroup_size) =
         (chain(p_next).map(|node| node.1.addr()).collect(), size.map(|size| size.required_subgroup_size));
-    SeenStage { code, flags, chain, specialisation: values.addr(), subgroup_size }
+    SeenStage { code, flags, chain, specialisation: values.addr(), subgroup_size, robustness }
 }
 
 /// `vkGetInstanceProcAddr` and `vkGetDeviceProcAddr`.
@@ -176,15 +191,13 @@ extern "system" fn physical_devices(instance: usize, count: &mut u32, out: Optio
     vk::Result::SUCCESS
 }
 
-extern "system" fn extensions(
-    _: usize,
-    _: usize,
-    count: &mut u32,
-    out: Option<&mut vk::ExtensionProperties>,
-) -> vk::Result {
-    let only = vk::ExtensionProperties::default().extension_name(ash::ext::shader_stencil_export::NAME).unwrap();
-    *count = 1;
-    out.into_iter().for_each(|out| *out = only);
+extern "system" fn extensions(_: usize, _: usize, count: &mut u32, out: *mut vk::ExtensionProperties) -> vk::Result {
+    let names = [ext::shader_stencil_export::NAME, ext::pipeline_robustness::NAME, ext::robustness2::NAME];
+    *count = if DRIVER.lock().unwrap().has_robustness { 3 } else { 1 };
+    for (index, name) in names[..*count as usize].iter().enumerate().filter(|_| !out.is_null()) {
+        // SAFETY: the layer has made room for as many as an earlier call counted.
+        unsafe { out.add(index).write(vk::ExtensionProperties::default().extension_name(name).unwrap()) };
+    }
     vk::Result::SUCCESS
 }
 
@@ -206,7 +219,7 @@ extern "system" fn properties2(_: usize, out: &mut vk::PhysicalDeviceProperties2
 }
 
 extern "system" fn features2(_: usize, out: *const c_void) {
-    features(out).for_each(|(_, members)| members.fill(vk::TRUE));
+    features(out).filter(|found| found.0 != FUTURE_OPTIONS).for_each(|(_, members)| members.fill(vk::TRUE));
 }
 
 extern "system" fn create_messenger(

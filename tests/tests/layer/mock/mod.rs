@@ -7,7 +7,7 @@ mod loader;
 
 use ash::vk::{self, Handle};
 
-pub use self::driver::{DRIVER, FUTURE_FEATURES, Seen, digest, unknown_function};
+pub use self::driver::{DRIVER, FUTURE_FEATURES, FUTURE_OPTIONS, Seen, VULKAN_1_4_FEATURES, digest, unknown_function};
 use crate::app::{App, Wishes};
 
 pub fn app_with(wishes: &Wishes<'_>) -> App {
