@@ -79,6 +79,11 @@ need_lavapipe_26() {
     [[ -d $LAVAPIPE_26/share/vulkan/icd.d ]] || need_conda "$LAVAPIPE_26" mesa-lavapipe=26
 }
 
+# Debian's validation layer and spirv-val do not know the newer drivers' extensions.
+need_validators() {
+    need_conda "$TOOLS/validators" vulkan-validation-layers=1.4.341 spirv-tools=2026.4
+}
+
 # Unpacks AMD's driver from Debian 12's backports, with the library that stands in for a GPU.
 # The system's packages and apt's own state stay as they are.
 need_radv() {

@@ -4,6 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::tools::installed;
+
 /// A Vulkan driver that needs no GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Driver {
@@ -42,7 +44,8 @@ impl Driver {
         let manifests = match self {
             Self::Lavapipe(_) => vec![mesa(system, "lvp")],
             Self::Lavapipe26 => {
-                let prefix = env::var_os("VKGUEST_TEST_LAVAPIPE_26").map_or_else(|| tool("lavapipe-26"), PathBuf::from);
+                let prefix =
+                    env::var_os("VKGUEST_TEST_LAVAPIPE_26").map_or_else(|| installed("lavapipe-26"), PathBuf::from);
                 vec![mesa(&prefix, "lvp")]
             }
             Self::SwiftShader => vec!["/usr/lib/chromium/vk_swiftshader_icd.json".into()],
@@ -51,23 +54,26 @@ impl Driver {
                 vec![mesa(system, "radeon"), mesa(system, "lvp")]
             }
             Self::RadvRdna2 => {
-                command.env("LD_LIBRARY_PATH", tool("radv")).env("LD_PRELOAD", tool("radv/libamdgpu_noop_drm_shim.so"));
+                command.env("LD_PRELOAD", installed("radv/libamdgpu_noop_drm_shim.so"));
                 command.env("AMDGPU_GPU_ID", "navi21");
-                vec![tool("radv/icd.json")]
+                vec![installed("radv/icd.json")]
             }
         };
         for manifest in &manifests {
             assert!(manifest.exists(), "{} is missing; scripts/test.sh installs {self:?}", manifest.display());
+        }
+        // These two have extensions that Debian's validation layer does not know.
+        if matches!(self, Self::Lavapipe26 | Self::RadvRdna2) {
+            let radv = (self == Self::RadvRdna2).then(|| installed("radv"));
+            command.env(
+                "LD_LIBRARY_PATH",
+                env::join_paths(radv.into_iter().chain([installed("validators/lib")])).unwrap(),
+            );
+            command.env("VK_LAYER_PATH", installed("validators/share/vulkan/explicit_layer.d"));
         }
         let lavapipe_lanes = if let Self::Lavapipe(size) = self { size } else { 8 };
         command.env("VK_DRIVER_FILES", env::join_paths(manifests).unwrap());
         command.env("LP_NATIVE_VECTOR_WIDTH", (32 * lavapipe_lanes).to_string());
         command.env("NODEVICE_SELECT", "1").env("MESA_SHADER_CACHE_DISABLE", "true");
     }
-}
-
-/// A path in the folder where `scripts/test.sh` puts what the system's packages lack.
-fn tool(name: &str) -> PathBuf {
-    let default = || env::home_dir().unwrap().join(".cache/vkguest");
-    env::var_os("VKGUEST_TEST_TOOLS").map_or_else(default, PathBuf::from).join(name)
 }

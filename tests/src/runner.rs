@@ -192,7 +192,13 @@ impl Runner {
         let folder = tempfile::tempdir().unwrap();
         let mut command = self.command(env::current_exe().unwrap());
         gpu::write_manifest(&layer_library(), folder.path()).unwrap();
-        command.env("VK_ADD_LAYER_PATH", folder.path()).env(CHILD, identity);
+        // The loader ignores VK_ADD_LAYER_PATH while VK_LAYER_PATH is set.
+        let chosen = command.get_envs().find(|(name, _)| *name == "VK_LAYER_PATH").and_then(|(_, path)| path);
+        match chosen.map(|chosen| env::join_paths([folder.path().as_os_str(), chosen]).unwrap()) {
+            Some(both) => command.env("VK_LAYER_PATH", both),
+            None => command.env("VK_ADD_LAYER_PATH", folder.path()),
+        };
+        command.env(CHILD, identity);
         command.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
         let log = self.finish(command, folder).with_status(0, self).log;
         assert!(log.contains(&format!("{CHILD} is done")), "the child did not reach its work:\n{log}");

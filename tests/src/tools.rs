@@ -1,8 +1,21 @@
 //! The outside programs that tests rely on.
 
+use std::env;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+/// A path in the folder where `scripts/test.sh` puts what the system's packages lack.
+pub(crate) fn installed(name: &str) -> PathBuf {
+    let default = || env::home_dir().unwrap().join(".cache/vkguest");
+    env::var_os("VKGUEST_TEST_TOOLS").map_or_else(default, PathBuf::from).join(name)
+}
+
+/// A command for `program`, in the version that `scripts/test.sh` has installed if there is one.
+fn command(program: &str) -> Command {
+    let current = installed("validators/bin").join(program);
+    if current.exists() { Command::new(current) } else { Command::new(program) }
+}
 
 /// Gives `input` to a program that must succeed, and returns its standard output.
 ///
@@ -10,13 +23,13 @@ use std::process::Command;
 /// again on a machine that lacks the program.
 pub fn run_tool(program: &str, arguments: &[&str], input: &[u8]) -> Vec<u8> {
     let key = || blake3::Hasher::new().update(format!("{program} {arguments:?}").as_bytes()).update(input).finalize();
-    let cached = std::env::var_os("VKGUEST_TEST_CACHE").map(|folder| PathBuf::from(folder).join(&key().to_hex()[..32]));
+    let cached = env::var_os("VKGUEST_TEST_CACHE").map(|folder| PathBuf::from(folder).join(&key().to_hex()[..32]));
     if let Some(Ok(output)) = cached.as_ref().map(std::fs::read) {
         return output;
     }
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(input).and_then(|()| file.rewind()).unwrap();
-    let output = succeed(Command::new(program).args(arguments).stdin(file));
+    let output = succeed(command(program).args(arguments).stdin(file));
     if let Some(path) = cached {
         let folder = path.parent().unwrap();
         std::fs::create_dir_all(folder).unwrap();
@@ -46,9 +59,7 @@ pub fn validate_spirv(path: &Path) {
     let extension = b"SPV_KHR_workgroup_memory_explicit_layout";
     let is_later = std::fs::read(path).unwrap().windows(extension.len()).any(|bytes| bytes == extension);
     succeed(
-        Command::new("spirv-val")
-            .args(["--target-env", if is_later { "vulkan1.1spv1.4" } else { "vulkan1.1" }])
-            .arg(path),
+        command("spirv-val").args(["--target-env", if is_later { "vulkan1.1spv1.4" } else { "vulkan1.1" }]).arg(path),
     );
 }
 

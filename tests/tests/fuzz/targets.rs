@@ -67,8 +67,7 @@ fn translate(payload: &Payload, choices: u8) -> Option<Vec<u32>> {
     lacking.iter().for_each(|&feature| target.features.set(feature, false));
     target.fused_fma = lacking.is_empty();
     if choices >> 2 & 3 == 1 {
-        (target.helpers_can_load, target.loops_keep_values, target.adds_zero) = (false, false, false);
-        (target.fences_wait, target.lockstep_subgroups) = (true, true);
+        target.set_driver(ash::vk::DriverId::MESA_LLVMPIPE, "Mesa 22.3");
     }
     options.exact_waves = choices & 0x10 != 0;
     options.optimise = choices & 0x20 == 0;

@@ -12,19 +12,18 @@ use crate::{alone, assert_says, isolated, logged};
 const SUCCESS: vk::Result = vk::Result::SUCCESS;
 
 /// A device that can draw, make libraries and take code in a stage's chain.
-fn with_libraries(validate: bool) -> Rig {
+fn with_libraries() -> Rig {
     let mut newest = vk::PhysicalDeviceVulkan13Features::default().dynamic_rendering(true);
     let mut libraries = vk::PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT::default().graphics_pipeline_library(true);
     let device = vk::DeviceCreateInfo::default().push_next(&mut newest).push_next(&mut libraries);
     let extensions = &[khr::pipeline_library::NAME, ext::graphics_pipeline_library::NAME];
-    Rig::new(&Wishes { validate, extensions, device, ..Default::default() })
+    Rig::new(&Wishes { validate: true, extensions, device, ..Default::default() })
 }
 
-/// Debian's validation layer is too old for the newer lavapipe.
 #[track_caller]
 fn on_both_lavapipes(body: impl Fn(&Rig)) {
-    isolated(Driver::Lavapipe(8), |_| body(&with_libraries(true)));
-    isolated(Driver::Lavapipe26, |_| body(&with_libraries(false)));
+    isolated(Driver::Lavapipe(8), |_| body(&with_libraries()));
+    isolated(Driver::Lavapipe26, |_| body(&with_libraries()));
 }
 
 #[test]
@@ -92,7 +91,7 @@ fn libraries_link_after_their_modules_are_gone() {
 #[test]
 fn a_vertex_shader_is_translated_once_more_for_a_pixel_shader_that_needs_copies() {
     alone(|folder| {
-        let (rig, vertex, pixel) = (with_libraries(true), Guest::vertex(), Guest::pixel_interpolating_twice());
+        let (rig, vertex, pixel) = (with_libraries(), Guest::vertex(), Guest::pixel_interpolating_twice());
         let stages = [rig.stage(&pixel), rig.stage(&vertex)];
         let (pipelines, result) = rig.graphics_pipelines(&[rig.graphics(&stages); 3]);
         assert_eq!((result, rig.draw(&pixel, pipelines[2])), (SUCCESS, 4));
