@@ -155,3 +155,18 @@ fn a_gather_at_level_zero_still_obeys_the_samplers_lower_limit() {
         keep v40, v41, v42, v43";
     assert_eq!(Scene::compute(code).texture(texture, &texels).sampler([0, 2 << 8, 0]).run().kept::<f32>(4), [2.0; 4]);
 }
+
+#[test]
+fn a_whole_unnormalised_coordinate_picks_its_own_texel() {
+    // In floats, 1 / 41 * 41 is less than 1.
+    let code = "
+        texture 1
+        sampler 2
+        v_cvt_f32_u32 v30, v0
+        image_sample_lz v40, v[30:31], s[8:15], s[16:19] dmask:1 unorm
+        put 0";
+    let columns: Vec<f32> = (0..41u8).map(f32::from).collect();
+    let scene = lanes::scene(code, &[[0.0; 8]; LANES], 1).texture(Texture::flat(Texture::R32_FLOAT, 41, 1), &columns);
+    let got: Vec<f32> = lanes::results(&scene.sampler([0; 3]).run(), 0).iter().map(|texel| texel[0]).collect();
+    assert_eq!(got[..41], columns);
+}

@@ -181,7 +181,9 @@ impl ImageFacts {
         let mut facts = Self::viewing(t, dim, shows)?;
         facts.view.compare = host_compares;
         facts.converts = (!shows_texels && !format.is_portable()).then_some(format);
-        if if compares { !gathers } else { !shows_texels } {
+        // DST_SEL applies to the one result of a comparison, but not to the four of a gathered one.
+        let shader_swizzles = if compares { !gathers } else { !shows_texels };
+        if shader_swizzles {
             facts.swizzle = t.dst_sel().map(|select| select as u8);
         }
         facts.gathers_levels = gathers && has_levels && !flags.has(ImageFlags::LOD_ZERO);

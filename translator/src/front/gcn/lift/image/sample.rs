@@ -173,15 +173,20 @@ impl Lifter<'_> {
 
     /// Vulkan's own unnormalised samplers allow no offset, comparison, gather or layer.
     fn normalised(&mut self, mut lookup: Lookup) -> Lookup {
-        if std::mem::take(&mut lookup.in_texels) {
-            let size = self.float_size(lookup.view, Value::ZERO);
-            let gradients =
-                if let Level::Gradients(gradients) = &mut lookup.level { &mut gradients[..] } else { &mut [] };
-            for vector in gradients.iter_mut().chain([&mut lookup.coordinates]) {
-                for axis in 0..lookup.view.axes() {
-                    vector[axis] = self.b.op(Op::FDiv, (vector[axis], size[axis]));
-                }
+        if !std::mem::take(&mut lookup.in_texels) {
+            return lookup;
+        }
+        for (axis, texels) in self.base_size(lookup.view).into_iter().enumerate().take(lookup.view.axes()) {
+            let length = self.b.typed(Op::UToF, Type::F32, texels);
+            if let Level::Gradients(gradients) = &mut lookup.level {
+                gradients.iter_mut().for_each(|step| step[axis] = self.b.op(Op::FDiv, (step[axis], length)));
             }
+            // A quotient that is rounded down would move a whole number into the texel before it. So an inexact one
+            // is raised by a little more than a division's error.
+            let quotient = self.b.op(Op::FDiv, (lookup.coordinates[axis], length));
+            let (magnitude, bits_set) = (self.b.op(Op::FAbs, quotient), self.b.op(Op::BitCount, texels));
+            let raised = self.scale_and_add(magnitude, 4.0 * f32::EPSILON, quotient);
+            lookup.coordinates[axis] = self.if_equal(bits_set, 1, quotient, raised);
         }
         lookup
     }
