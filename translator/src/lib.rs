@@ -74,5 +74,6 @@ pub use resource::{Access, ImageDim, Resource, ResourceKind};
 pub use stage::Stage;
 pub use target::{Feature, Features, Target};
 pub use translate::{
-    Lowering, Options, OutputCopy, Translation, disassemble, translate, translate_to_glsl, translate_to_ir,
+    Lowering, Options, OutputCopy, Phase, Translation, disassemble, translate, translate_in_phases, translate_to_glsl,
+    translate_to_ir,
 };

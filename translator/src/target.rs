@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::driver::Driver;
 use self::driver::Quirks;
 use crate::error::{Error, Result};
+use crate::ir::Type;
 
 macro_rules! features {
     ($($variant:ident = $name:literal,)*) => {
@@ -94,6 +95,17 @@ features! {
     Multiview = "multiview",
     PixelInterlock = "fragmentShaderPixelInterlock",
     ImageInt64Atomics = "shaderImageInt64Atomics",
+    Fma32 = "shaderFmaFloat32",
+    Fma64 = "shaderFmaFloat64",
+    SubgroupUniformControlFlow = "shaderSubgroupUniformControlFlow",
+    MaximalReconvergence = "shaderMaximalReconvergence",
+    QuadControl = "shaderQuadControl",
+}
+
+impl Feature {
+    pub(crate) fn for_fma(ty: Type) -> Self {
+        if ty.is_64_bit() { Self::Fma64 } else { Self::Fma32 }
+    }
 }
 
 impl std::fmt::Display for Feature {
@@ -161,7 +173,16 @@ impl From<StageBits> for ShaderStageFlags {
     }
 }
 
-/// The device to translate for. The default is a current desktop GPU with subgroups of 32.
+/// The features that the default target lacks, because many drivers and tools in use refuse a module that names them.
+const RECENT: [Feature; 5] = [
+    Feature::Fma32,
+    Feature::Fma64,
+    Feature::SubgroupUniformControlFlow,
+    Feature::MaximalReconvergence,
+    Feature::QuadControl,
+];
+
+/// The device to translate for. The default is a desktop GPU with subgroups of 32, from no vendor in particular.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -177,6 +198,10 @@ pub struct Target {
     pub subgroup_stages: ShaderStageFlags,
     /// `maxComputeSharedMemorySize`.
     pub max_shared_bytes: u32,
+    /// `maxComputeWorkGroupSize`.
+    pub max_workgroup_size: [u32; 3],
+    /// `maxComputeWorkGroupInvocations`.
+    pub max_workgroup_invocations: u32,
     /// Whether the driver is known to round `GLSL.std.450`'s `Fma` once. Vulkan lets it round twice.
     pub fused_fma: bool,
     /// See [`Self::set_driver`].
@@ -199,12 +224,14 @@ pub struct Target {
 impl Default for Target {
     fn default() -> Self {
         Self {
-            features: Feature::ALL.iter().copied().collect(),
+            features: Feature::ALL.iter().copied().filter(|feature| !RECENT.contains(feature)).collect(),
             subgroup_size: 32,
             subgroup_sizes: None,
             subgroup_stages: ShaderStageFlags::ALL,
             max_shared_bytes: 65536,
-            fused_fma: true,
+            max_workgroup_size: [1024, 1024, 64],
+            max_workgroup_invocations: 1024,
+            fused_fma: false,
             helpers_can_load: true,
             loops_keep_values: true,
             adds_zero: true,
@@ -232,6 +259,11 @@ impl Target {
     #[inline]
     pub(crate) fn quirks(&self) -> &'static Quirks {
         self.driver.quirks()
+    }
+
+    /// Whether the device has a multiply-add of this type that rounds once.
+    pub(crate) fn fuses(&self, ty: Type) -> bool {
+        self.fused_fma || self.has(Feature::for_fma(ty))
     }
 
     pub(crate) fn require(&self, feature: Feature) -> Result<()> {

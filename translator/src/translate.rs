@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::ir::{MemoryDecl, Program};
+use crate::ir::Program;
 use crate::{Payload, Target, back, passes};
 
-/// Choices that change the output but not what it computes.
+/// Choices that change the output.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -15,6 +15,9 @@ pub struct Options {
     pub optimise: bool,
     /// Runs all of a guest wave's lanes together even where that is proved needless.
     pub exact_waves: bool,
+    /// Lets the device round a product and the sum that takes it once instead of twice. This is faster and changes last
+    /// bits, but never those of a position. Off by default.
+    pub fuse_multiply_adds: bool,
     /// For a vertex shader, the [`Translation::needed_copies`] of the pixel shader that follows it.
     pub output_copies: Vec<OutputCopy>,
 }
@@ -30,7 +33,7 @@ pub struct OutputCopy {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { optimise: true, exact_waves: false, output_copies: Vec::new() }
+        Self { optimise: true, exact_waves: false, fuse_multiply_adds: false, output_copies: Vec::new() }
     }
 }
 
@@ -41,7 +44,7 @@ pub enum Lowering {
     /// Each lane is an invocation that runs by itself.
     PerLane,
     /// Each wave is one subgroup, whose invocations share its lanes. The pipeline needs full
-    /// subgroups of [`Target::subgroup_size`].
+    /// subgroups of [`Translation::subgroup_size`].
     WholeWave,
     /// Each pixel quad, or each vertex, is a wave that the hardware did not fill.
     PartialWave,
@@ -67,19 +70,58 @@ pub struct Translation {
     pub lowering: Lowering,
     /// Why it was picked.
     pub reason: String,
+    /// The size of the full subgroups that a compute pipeline must require, if the shader needs any.
+    pub subgroup_size: Option<u32>,
     /// What a pixel shader needs in its vertex shader's [`Options::output_copies`]. It is empty unless the shader
     /// interpolates one location in two ways, and the device's barycentrics cannot serve.
     pub needed_copies: Vec<OutputCopy>,
 }
 
+/// A finished step of a translation: lifting, or a pass. It prints as the IR that the step left, in a form that may change.
+#[derive(Clone, Copy, Debug)]
+pub struct Phase<'a> {
+    name: &'static str,
+    program: &'a Program,
+}
+
+impl Phase<'_> {
+    /// `lift`, or the name of the pass.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The number of instructions that it left.
+    pub fn instruction_count(&self) -> usize {
+        self.program.blocks.iter().map(|(_, block)| block.phis.len() + block.insts.len()).sum()
+    }
+}
+
+impl std::fmt::Display for Phase<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.program.fmt(f)
+    }
+}
+
 /// Translates a payload to SPIR-V. Equal arguments give equal words.
 pub fn translate(payload: &Payload, target: &Target, options: &Options) -> Result<Translation> {
-    let (program, choice) = compile(payload, target, options)?;
+    translate_in_phases(payload, target, options, &mut |_| {})
+}
+
+/// As [`translate`], and calls `observe` as each phase ends. A pass with nothing to do is left out. Only the writing of
+/// SPIR-V follows the last call.
+pub fn translate_in_phases(
+    payload: &Payload,
+    target: &Target,
+    options: &Options,
+    observe: &mut dyn FnMut(Phase<'_>),
+) -> Result<Translation> {
+    let (program, choice) = compile(payload, target, options, &mut |name, program| observe(Phase { name, program }))?;
     let spirv = back::spirv::emit(&program, target)?;
     Ok(Translation {
         spirv,
         lowering: choice.lowering,
         reason: choice.reason.into(),
+        subgroup_size: choice.subgroup_size,
         needed_copies: program.interface.needed_copies,
     })
 }
@@ -89,12 +131,12 @@ pub fn translate(payload: &Payload, target: &Target, options: &Options) -> Resul
 pub fn translate_to_glsl(payload: &Payload, target: &Target, options: &Options) -> Result<String> {
     let labels = (payload.guest.labels)(payload)?;
     let target = &Target { names_quirks: true, ..target.clone() };
-    back::glsl::emit(&compile(payload, target, options)?.0, target, &labels)
+    back::glsl::emit(&compile(payload, target, options, &mut |_, _| {})?.0, target, &labels)
 }
 
 /// The IR that [`translate`] emits SPIR-V from, as text for people. Its form may change.
 pub fn translate_to_ir(payload: &Payload, target: &Target, options: &Options) -> Result<String> {
-    let (program, choice) = compile(payload, target, options)?;
+    let (program, choice) = compile(payload, target, options, &mut |_, _| {})?;
     Ok(format!("; {}: {}\n{program}", choice.lowering, choice.reason))
 }
 
@@ -103,23 +145,17 @@ pub fn disassemble(payload: &Payload) -> Result<String> {
     (payload.guest.disassemble)(payload)
 }
 
-fn compile(payload: &Payload, target: &Target, options: &Options) -> Result<(Program, passes::Choice)> {
+fn compile(
+    payload: &Payload,
+    target: &Target,
+    options: &Options,
+    observe: passes::Observer<'_>,
+) -> Result<(Program, passes::Choice)> {
     if !target.subgroup_size.is_power_of_two() {
         return Err(Error::invalid(format!("the subgroup size, {}, is not a power of two", target.subgroup_size)));
     }
     let program = (payload.guest.lift)(payload, target)?;
     let named = passes::Choice::for_named_size(&program.interface, target)?;
-    let (program, choice) = passes::run(program, target, options)?;
-    check_shared_memory(&program, target)?;
+    let (program, choice) = passes::run(program, target, options, observe)?;
     Ok((program, named.unwrap_or(choice)))
-}
-
-fn check_shared_memory(program: &Program, target: &Target) -> Result<()> {
-    let bytes =
-        |(_, memory): (_, &_)| if let MemoryDecl::Shared { words } = *memory { 4 * u64::from(words) } else { 0 };
-    if program.interface.memories.iter().map(bytes).sum::<u64>() > target.max_shared_bytes.into() {
-        let what = "bytes of shared memory, which is the device's maxComputeSharedMemorySize";
-        return Err(Error::too_large(what, target.max_shared_bytes as usize));
-    }
-    Ok(())
 }

@@ -39,6 +39,8 @@ struct Extension(&'static CStr, u32);
 const NEVER_CORE: u32 = u32::MAX;
 const FLOAT_CONTROLS: Extension = Extension(khr::shader_float_controls::NAME, vk::API_VERSION_1_2);
 const DRIVER_PROPERTIES: Extension = Extension(khr::driver_properties::NAME, vk::API_VERSION_1_2);
+const FMA: Extension = Extension(c"VK_KHR_shader_fma", NEVER_CORE);
+const MAXIMAL_RECONVERGENCE: Extension = Extension(khr::shader_maximal_reconvergence::NAME, NEVER_CORE);
 const SIZE_CONTROL: Extension = Extension(ext::subgroup_size_control::NAME, vk::API_VERSION_1_3);
 
 impl Extension {
@@ -99,6 +101,12 @@ macro_rules! optional {
     ($extension:expr, $structure:ident . $member:ident) => {
         extended!([Extension($extension, NEVER_CORE)], $structure.$member)
     };
+}
+
+/// A member of `VkPhysicalDeviceShaderFmaFeaturesKHR`, which ash lacks. Its three are for halves, singles and doubles.
+fn fma_field(member: usize) -> Field {
+    let offset = |member| size_of::<vk::BaseInStructure<'_>>() + member * size_of::<vk::Bool32>();
+    Field { s_type: vk::StructureType::from_raw(1_000_579_000), size: offset(3), offset: offset(member) }
 }
 
 /// The properties that stand for features.
@@ -195,6 +203,16 @@ fn switch(feature: Feature, Properties { subgroups, floats }: &Properties) -> Op
             PhysicalDeviceFragmentShaderInterlockFeaturesEXT.fragment_shader_pixel_interlock),
         ImageInt64Atomics => optional!(ext::shader_image_atomic_int64::NAME,
             PhysicalDeviceShaderImageAtomicInt64FeaturesEXT.shader_image_int64_atomics),
+        SubgroupUniformControlFlow => optional!(khr::shader_subgroup_uniform_control_flow::NAME,
+            PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR.shader_subgroup_uniform_control_flow),
+        MaximalReconvergence => extended!([MAXIMAL_RECONVERGENCE],
+            PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR.shader_maximal_reconvergence),
+        QuadControl => extended!(
+            [MAXIMAL_RECONVERGENCE, Extension(khr::vulkan_memory_model::NAME, vk::API_VERSION_1_2),
+                Extension(khr::shader_quad_control::NAME, NEVER_CORE)],
+            PhysicalDeviceShaderQuadControlFeaturesKHR.shader_quad_control),
+        Fma32 => Switch { field: Some(fma_field(1)), ..only(FMA) },
+        Fma64 => Switch { field: Some(fma_field(2)), ..only(FMA) },
         StencilExport => only(Extension(ext::shader_stencil_export::NAME, NEVER_CORE)),
 
         SubgroupVote => subgroup(Subgroup::VOTE)?,
@@ -307,7 +325,10 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
     target.features = features;
     target.subgroup_size = chosen_size.unwrap_or(properties.subgroups.subgroup_size);
     target.subgroup_stages = properties.subgroups.supported_stages;
-    target.max_shared_bytes = device.properties.limits.max_compute_shared_memory_size;
+    let limits = &device.properties.limits;
+    target.max_shared_bytes = limits.max_compute_shared_memory_size;
+    target.max_workgroup_size = limits.max_compute_work_group_size;
+    target.max_workgroup_invocations = limits.max_compute_work_group_invocations;
     let driver: vk::PhysicalDeviceDriverProperties<'_> =
         if DRIVER_PROPERTIES.is_offered(device) { device.properties() } else { Default::default() };
     target.set_driver(driver.driver_id, &driver.driver_info_as_c_str().unwrap_or_default().to_string_lossy());

@@ -8,6 +8,7 @@
 
 pub mod glsl;
 mod plan;
+mod recent;
 pub mod spirv;
 #[cfg(test)]
 mod tests;

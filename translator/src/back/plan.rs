@@ -104,7 +104,7 @@ impl<'a> Plan<'a> {
         if program.interface.stage != Stage::Compute {
             plan.group_outputs();
         }
-        plan.usage.finish(&program.interface, target)?;
+        plan.usage.finish(program, target)?;
         Ok(plan)
     }
 

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use crate::error::{Error, Result};
 use crate::ir::op::Slot;
 use crate::ir::{
-    Align, Binding, Builtin, Class, Denormals, Image, ImageDecl, Indexing, Interface, Interpolation, Io, Memory,
-    MemoryDecl, Mode, Op, Program, SampleArgs, Sampler, Sampling, Table, Type, Value, Varying,
+    Align, Binding, Block, Builtin, Class, Denormals, Image, ImageDecl, Indexing, Interface, Interpolation, Io, Kind,
+    Memory, MemoryDecl, Mode, Op, Program, SampleArgs, Sampler, Sampling, Table, Type, Value, Varying,
 };
 use crate::{Access, Feature, Features, ImageDim, Stage, Target};
 
@@ -144,6 +144,8 @@ pub(super) struct Usage {
     /// only for a pointer to whole words.
     pub long_addresses: bool,
     may_loop: bool,
+    /// Not every pixel of a primitive need reach some derivative.
+    has_derivative_in_branch: bool,
     /// A bit for each type.
     types: u32,
 }
@@ -164,6 +166,7 @@ impl Usage {
             writes_images: false,
             long_addresses: false,
             may_loop,
+            has_derivative_in_branch: false,
             types: 0,
         }
     }
@@ -262,6 +265,7 @@ impl Usage {
     fn note_operation(&mut self, program: &Program, value: Value, target: &Target) {
         use Op::*;
         let args = program.args(value);
+        self.has_derivative_in_branch |= program.inst(value).block != Block::ENTRY && program.needs_quad(value);
         match program.op_of(value) {
             // The result's type does not tell of the operands'.
             IEq | INe | ULt | ULe | SLt | SLe | UToF | SToF => self.note_type(program.ty(args[0]).as_int()),
@@ -431,7 +435,8 @@ impl Usage {
     }
 
     /// Adds what follows from the declarations, and checks it all against the device.
-    pub fn finish(&mut self, interface: &Interface, target: &Target) -> Result<()> {
+    pub fn finish(&mut self, program: &Program, target: &Target) -> Result<()> {
+        let interface = &program.interface;
         for (ty, feature) in [(Type::I64, Feature::Int64), (Type::F64, Feature::Float64)] {
             if self.has_type(ty) {
                 self.need(feature);
@@ -494,7 +499,23 @@ impl Usage {
         if self.subgroups && !target.subgroup_stages.contains(stage.vk_flags()) {
             return Err(Error::unsupported(format_args!("a subgroup operation in this device's {stage} stage")));
         }
+        self.ask_for_guarantees(program, target);
         self.needed().try_for_each(|feature| target.require(feature))
+    }
+
+    /// Adds the features that promise what the program relies on, where the device has them.
+    fn ask_for_guarantees(&mut self, program: &Program, target: &Target) {
+        use Feature::*;
+        let has_fma = program.may_have([Kind::Fma]);
+        for (feature, helps) in [
+            (MaximalReconvergence, self.subgroups),
+            (SubgroupUniformControlFlow, self.subgroups && !target.has(MaximalReconvergence)),
+            (QuadControl, self.has_derivative_in_branch && program.interface.stage == Stage::Pixel),
+            (Fma32, has_fma && self.has_type(Type::F32)),
+            (Fma64, has_fma && self.has_type(Type::F64)),
+        ] {
+            self.features.set(feature, helps && target.has(feature));
+        }
     }
 
     pub fn needed(&self) -> impl Iterator<Item = Feature> + use<> {

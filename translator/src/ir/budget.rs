@@ -20,7 +20,7 @@ impl Program {
 
     #[inline]
     pub fn check_budget(&self) -> Result<()> {
-        if self.is_over_budget() { Err(over_budget()) } else { Ok(()) }
+        if self.is_over_budget() || self.interface.is_cut_short { Err(over_budget()) } else { Ok(()) }
     }
 }
 

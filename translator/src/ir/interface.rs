@@ -30,6 +30,11 @@ pub struct Interface {
     /// In a program with waves, the pairs of bindings that may share bytes where one of the two is written.
     /// Any other two are apart. Device memory may overlap everything.
     pub overlaps: Vec<[Binding; 2]>,
+    /// For a sampled image, a bit for each component that reads as 0 outside the image under `robustImageAccess2`.
+    /// The others may show the 1 that stands for an alpha which the format lacks.
+    pub zero_outside: Vec<(Image, u8)>,
+    /// A pass went over the budget and left the program unfinished. Copies of the program keep this mark.
+    pub is_cut_short: bool,
     /// The inputs that the stage before must write twice.
     pub needed_copies: Vec<crate::OutputCopy>,
 }
@@ -51,6 +56,8 @@ impl Interface {
             samplers: Arena::default(),
             varyings: Arena::default(),
             overlaps: Vec::new(),
+            zero_outside: Vec::new(),
+            is_cut_short: false,
             needed_copies: Vec::new(),
         }
     }
@@ -80,7 +87,7 @@ pub enum Flow {
 
 /// What float arithmetic does with denormal operands and results.
 ///
-/// A back end sees `Flush` or `Preserve` only if the device has that execution mode.
+/// A back end declares the execution mode if the device has it. If not, a pass has imitated it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Denormals {
     Either,

@@ -148,6 +148,19 @@ impl Program {
         program
     }
 
+    /// Moves the program out, and leaves one that is good for nothing but to be replaced.
+    pub fn take(&mut self) -> Self {
+        let (interface, blocks, insts) = (Interface::new(self.interface.stage), Arena::default(), Arena::default());
+        std::mem::replace(self, Self { interface, blocks, insts, far_args: Vec::new(), kinds: [false; Kind::COUNT] })
+    }
+
+    /// Adds an instruction at the end of `block`, without folding or numbering it.
+    pub fn append(&mut self, block: Block, op: Op, ty: Type, args: &[Value]) -> Value {
+        let value = self.create(op, ty, args, block);
+        self.blocks[block].insts.push(value);
+        value
+    }
+
     /// Makes an instruction, which the caller lists in `block`.
     #[inline(always)]
     pub(super) fn create(&mut self, op: Op, ty: Type, args: &[Value], block: Block) -> Value {

@@ -66,6 +66,7 @@ pub fn rebuild_where(
                 &far_args[..]
             };
             if copy.builder.is_over_budget() {
+                copy.builder.interface_mut().is_cut_short = true;
                 return copy.builder.finish();
             }
             let known = copy.builder.value_count();

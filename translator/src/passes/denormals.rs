@@ -14,8 +14,7 @@ const SIGN: u32 = 1 << 31;
 const DEPTH: u32 = 6;
 
 pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
-    let [single, double] = modes(&mut program.interface, target)
-        .map(|(mode, is_native)| if is_native { Denormals::Either } else { *mode });
+    let [single, double] = modes_to_imitate(&program.interface, target);
     let stage = program.interface.stage.vk_flags();
     let mut flusher = Flusher {
         flush32: single == Denormals::Flush,
@@ -38,22 +37,19 @@ pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
     Ok(program)
 }
 
-/// Leaves only the modes that the device can be told. It comes last, as the optimiser needs them all.
-pub fn keep_native_modes(interface: &mut Interface, target: &Target) {
-    for (mode, _) in modes(interface, target).into_iter().filter(|(_, is_native)| !is_native) {
-        *mode = Denormals::Either;
-    }
+pub fn lacks_a_mode(interface: &Interface, target: &Target) -> bool {
+    modes_to_imitate(interface, target) != [Denormals::Either; 2]
 }
 
-/// The modes for 32 and 64 bits, each with whether the device has it.
-fn modes<'a>(interface: &'a mut Interface, target: &Target) -> [(&'a mut Denormals, bool); 2] {
+/// The program's modes for 32 and 64 bits, with `Either` for one that the device can be told.
+fn modes_to_imitate(interface: &Interface, target: &Target) -> [Denormals; 2] {
     [
-        (&mut interface.denormals32, Feature::DenormFlush32, Feature::DenormPreserve32),
-        (&mut interface.denormals64, Feature::DenormFlush64, Feature::DenormPreserve64),
+        (interface.denormals32, Feature::DenormFlush32, Feature::DenormPreserve32),
+        (interface.denormals64, Feature::DenormFlush64, Feature::DenormPreserve64),
     ]
     .map(|(mode, flush, preserve)| {
-        let is_native = target.has(if *mode == Denormals::Flush { flush } else { preserve });
-        (mode, is_native)
+        let is_native = target.has(if mode == Denormals::Flush { flush } else { preserve });
+        if is_native { Denormals::Either } else { mode }
     })
 }
 

@@ -6,11 +6,12 @@
 use crate::ir::{Builder, Cfg, MemoryDecl, Op, Program, Type, Value, rebuild, sources_of};
 use crate::{Feature, Stage, Target};
 
-pub fn helper_loads(program: Program, target: &Target) -> Program {
-    let applies = !target.quirks().helpers_can_load
-        && target.has(Feature::SubgroupQuad)
-        && program.interface.stage == Stage::Pixel;
-    let needed = if applies { loads_that_helpers_need(&program) } else { Vec::new() };
+pub fn is_needed(program: &Program, target: &Target) -> bool {
+    !target.quirks().helpers_can_load && target.has(Feature::SubgroupQuad) && program.interface.stage == Stage::Pixel
+}
+
+pub fn helper_loads(program: Program) -> Program {
+    let needed = loads_that_helpers_need(&program);
     if needed.is_empty() {
         return program;
     }

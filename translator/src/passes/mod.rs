@@ -4,6 +4,8 @@ mod arms;
 mod bounds;
 mod dead;
 mod denormals;
+mod driver;
+mod fuse;
 mod helper_loads;
 mod interpolation;
 mod lower;
@@ -16,64 +18,101 @@ mod tests;
 mod traffic;
 mod visibility;
 mod waves;
+mod workgroup;
 
+pub use self::driver::Observer;
+use self::driver::{Job, Pass};
+use self::traffic::Traffic;
 pub use self::waves::Choice;
 use crate::error::Result;
-use crate::ir::{Kind, Op, Program, Value, verify};
-use crate::{Lowering, Options, Target};
+use crate::ir::{Cfg, Kind, Op, Program, Value};
+use crate::{Options, Target};
+
+const PASSES: &[Pass] = &[
+    Pass {
+        name: "waves",
+        applies: always,
+        run: |job| {
+            (job.program, job.choice) = waves::lower(job.program.take(), job.target, job.options)?;
+            Ok(())
+        },
+    },
+    Pass {
+        name: "idioms",
+        applies: |job| job.options.optimise && may_hide_idioms(&job.program),
+        run: |job| job.copy(|job| simplify::simplify(&job.program)),
+    },
+    Pass {
+        name: "workgroup",
+        applies: |job| workgroup::has_unfit_shape(&job.program.interface, job.target),
+        run: |job| job.copy(|job| workgroup::flatten(&job.program)),
+    },
+    Pass {
+        name: "interpolation",
+        applies: |job| job.program.may_have([Kind::Interpolate]),
+        run: |job| job.replace(interpolation::interpolation),
+    },
+    Pass {
+        name: "copy-outputs",
+        applies: |job| !job.options.output_copies.is_empty(),
+        run: |job| {
+            job.program = interpolation::copy_outputs(job.program.take(), &job.options.output_copies);
+            Ok(())
+        },
+    },
+    Pass { name: "fuse", applies: |job| job.options.fuse_multiply_adds, run: |job| job.edit(fuse::fuse) },
+    Pass {
+        name: "denormals",
+        applies: |job| denormals::lacks_a_mode(&job.program.interface, job.target),
+        run: |job| job.replace(denormals::denormals),
+    },
+    Pass { name: "bounds", applies: optimising, run: |job| job.edit(bounds::bounds) },
+    Pass {
+        name: "visibility",
+        applies: |job| Traffic::may_matter(&job.program),
+        run: |job| {
+            job.traffic = Traffic::new(&job.program, &Cfg::new(&job.program));
+            visibility::visibility(&mut job.program, &job.traffic);
+            Ok(())
+        },
+    },
+    Pass {
+        name: "lower",
+        applies: always,
+        run: |job| job.copy(|job| lower::lower(&job.program, job.target, &job.traffic, job.options.optimise)),
+    },
+    Pass {
+        name: "weights",
+        applies: |job| job.program.may_have([Kind::Barycentric]),
+        run: |job| job.replace(interpolation::expose_weights),
+    },
+    Pass {
+        name: "helper-loads",
+        applies: |job| helper_loads::is_needed(&job.program, job.target),
+        run: |job| job.replace(|program, _| Ok(helper_loads::helper_loads(program))),
+    },
+    Pass { name: "arms", applies: optimising, run: |job| job.edit(arms::arms) },
+    Pass {
+        name: "retype",
+        applies: |job| job.program.may_have([Kind::Phi, Kind::Select]),
+        run: |job| job.edit(retype::retype),
+    },
+];
 
 /// Takes a front end's program to one that a back end can emit for `target`.
-pub fn run(mut program: Program, target: &Target, options: &Options) -> Result<(Program, Choice)> {
-    let mut plain = None;
-    program = checked(program)?;
-    if options.optimise {
-        // Making lanes run alone propagates too, and its proof needs that first only where phis go round.
-        let can_wait = program.may_have([Kind::Any]) && !program.may_loop();
-        if !can_wait {
-            propagate::propagate(&mut program);
-        }
-        plain = waves::lower_plain_waves(&mut program, options.exact_waves);
-        // Any other choice of a lowering needs clean masks. For the rest, the round that `lower` makes is enough.
-        if plain.is_none() {
-            if can_wait {
-                propagate::propagate(&mut program);
-            }
-            program = simplify::simplify(&checked(program)?);
-        }
-    }
-    let choice;
-    (program, choice) = match plain {
-        Some(choice) => (program, choice),
-        None => waves::lower_waves(checked(program)?, target, options.exact_waves)?,
-    };
-    if options.optimise {
-        if choice.lowering != Lowering::PerLane {
-            propagate::propagate(&mut program);
-        }
-        if may_hide_idioms(&program) {
-            program = simplify::simplify(&checked(program)?);
-        }
-    }
-    program = interpolation::interpolation(checked(program)?, target)?;
-    program = interpolation::copy_outputs(program, &options.output_copies);
-    program = denormals::denormals(program, target)?;
-    if options.optimise {
-        bounds::bounds(&mut program);
-    }
-    let mut traffic = traffic::Traffic::default();
-    if traffic::Traffic::may_matter(&program) {
-        traffic = traffic::Traffic::new(&program, &crate::ir::Cfg::new(&program));
-        visibility::visibility(&mut program, &traffic);
-    }
-    program = checked(lower::lower(&checked(program)?, target, &traffic, options.optimise))?;
-    program = interpolation::expose_weights(program, target)?;
-    program = helper_loads::helper_loads(program, target);
-    if options.optimise {
-        arms::arms(&mut program);
-    }
-    retype::retype(&mut program);
-    denormals::keep_native_modes(&mut program.interface, target);
-    Ok((program, choice))
+pub fn run(program: Program, target: &Target, options: &Options, observe: Observer<'_>) -> Result<(Program, Choice)> {
+    let mut job = Job::new(program, target, options);
+    job.run(PASSES, observe)?;
+    workgroup::check_limits(&job.program.interface, target)?;
+    Ok((job.program, job.choice))
+}
+
+fn always(_: &Job<'_>) -> bool {
+    true
+}
+
+fn optimising(job: &Job<'_>) -> bool {
+    job.options.optimise
 }
 
 /// Whether late operations are left that may form a known pattern, now that no masked write stands between them.
@@ -88,13 +127,4 @@ fn may_hide_idioms(program: &Program) -> bool {
     };
     program.may_have([Kind::Reciprocal, Kind::Interpolate, Kind::FToUSat, Kind::FToSSat, Kind::FMulLegacy])
         && program.instructions().any(is_suspect)
-}
-
-/// Verifies between passes in tests, and in other builds with debug assertions.
-fn checked(program: Program) -> Result<Program> {
-    program.check_budget()?;
-    if cfg!(debug_assertions) {
-        verify(&program)?;
-    }
-    Ok(program)
 }

@@ -2,12 +2,9 @@
 
 use std::mem::take;
 
-use crate::ir::{Cfg, Kind, Op, Program};
+use crate::ir::{Cfg, Op, Program};
 
 pub fn retype(program: &mut Program) {
-    if !program.may_have([Kind::Phi, Kind::Select]) {
-        return;
-    }
     let cfg = Cfg::new(program);
     // The second round sees what comes back around a loop.
     for _ in 0..2 {

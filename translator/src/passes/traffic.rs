@@ -4,7 +4,7 @@
 //! access can follow another only if its time is at least the other's.
 
 use crate::ImageDim;
-use crate::ir::{Align, Cfg, Class, Image, Kind, Memory, MemoryDecl, Op, Program};
+use crate::ir::{Align, Cfg, Class, Image, Interface, Kind, Memory, MemoryDecl, Op, Program};
 
 /// What other invocations may reach too, shared memory aside.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,12 +21,17 @@ impl Resource {
         op.memory().filter(is_outside).map(Self::Memory).or(op.image().map(Self::Image))
     }
 
-    pub fn may_overlap(self, other: Self, program: &Program) -> bool {
-        let is_buffer = |resource| match resource {
-            Self::Memory(_) => true,
-            Self::Image(image) => program.interface.images[image].dim == ImageDim::Buffer,
+    pub fn may_overlap(self, other: Self, interface: &Interface) -> bool {
+        let binding = |resource| match resource {
+            Self::Memory(memory) => interface.memories[memory].binding(),
+            Self::Image(image) => Some(interface.images[image].binding),
         };
-        is_buffer(self) == is_buffer(other)
+        let is_buffer =
+            |resource| !matches!(resource, Self::Image(image) if interface.images[image].dim != ImageDim::Buffer);
+        match (binding(self), binding(other)) {
+            (Some(a), Some(b)) => a == b || interface.overlaps.iter().any(|&pair| pair == [a, b] || pair == [b, a]),
+            _ => is_buffer(self) && is_buffer(other),
+        }
     }
 }
 

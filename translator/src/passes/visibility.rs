@@ -13,7 +13,8 @@ pub fn visibility(program: &mut Program, traffic: &Traffic) {
             shared.push(resource);
         }
         let Some(first_write) = times.first_write() else { continue };
-        for (other, later) in traffic.resources().filter(|&(other, _)| resource.may_overlap(other, program)) {
+        for (other, later) in traffic.resources().filter(|&(other, _)| resource.may_overlap(other, &program.interface))
+        {
             // Atomic operations are coherent as they are.
             let last_plain = later.last_load.max(later.last_store);
             if traffic.has_barrier(first_write, last_plain) {

@@ -37,6 +37,10 @@ pub(crate) struct Quirks {
     pub splits_unaligned_accesses: bool,
     /// A minimum or maximum takes -0 to be less than +0.
     pub orders_zeros: bool,
+    /// `1 / x` is within one unit in the last place. Vulkan allows two and a half.
+    pub divides_closely: bool,
+    /// A conversion from a single to a 32-bit integer saturates, and gives 0 for NaN.
+    pub conversions_saturate: bool,
     /// The stages whose 32-bit arithmetic and comparisons flush denormals when no execution mode says.
     pub flushing_stages: Stages,
     /// The stages in which they keep them.
@@ -51,16 +55,21 @@ const UNKNOWN: Quirks = Quirks {
     lockstep_subgroups: false,
     splits_unaligned_accesses: false,
     orders_zeros: false,
+    divides_closely: false,
+    conversions_saturate: false,
     flushing_stages: Stages::empty(),
     preserving_stages: Stages::empty(),
 };
 
 const GENERIC: Quirks = Quirks { orders_zeros: true, ..UNKNOWN };
 
-const NVIDIA: Quirks = Quirks { splits_unaligned_accesses: true, flushing_stages: Stages::ALL, ..GENERIC };
+const AMD: Quirks = Quirks { divides_closely: true, ..GENERIC };
+
+const NVIDIA: Quirks =
+    Quirks { splits_unaligned_accesses: true, conversions_saturate: true, flushing_stages: Stages::ALL, ..GENERIC };
 
 /// Version 26 takes a subgroup's barrier for the workgroup's, and drops the subgroups that meet more of them.
-const LAVAPIPE: Quirks = Quirks { lockstep_subgroups: true, ..UNKNOWN };
+const LAVAPIPE: Quirks = Quirks { lockstep_subgroups: true, divides_closely: true, ..UNKNOWN };
 
 const OLD_LAVAPIPE: Quirks =
     Quirks { helpers_can_load: false, loops_keep_values: false, adds_zero: false, fences_wait: true, ..LAVAPIPE };
@@ -89,7 +98,8 @@ impl Driver {
     #[inline]
     pub(crate) fn quirks(self) -> &'static Quirks {
         match self {
-            Self::Generic | Self::Amd => &GENERIC,
+            Self::Generic => &GENERIC,
+            Self::Amd => &AMD,
             Self::Unknown => &UNKNOWN,
             Self::Nvidia => &NVIDIA,
             Self::Lavapipe22 => &LAVAPIPE_22,

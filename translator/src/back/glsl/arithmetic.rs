@@ -3,6 +3,7 @@
 use super::Writer;
 use super::expression::{Expr, Kind, Ty};
 use super::helpers::Helper;
+use crate::Feature;
 use crate::back::not_lowered;
 use crate::error::Result;
 use crate::ir::{Op, ReduceOp, Scan, Type, Value};
@@ -130,6 +131,7 @@ impl<'a> Writer<'a> {
             Op::FToU | Op::FWiden | Op::FNarrow => return Some(Expr::construct(ty, &[self.float(args[0])])),
             Op::FToS => return Some(Expr::construct(signed, &[self.float(args[0])])),
             Op::Saturate => (helper(Helper::Saturate(ty)), Self::float, ty),
+            Op::Fma if self.target.has(Feature::for_fma(declared)) => (helper(Helper::FusedFma(ty)), Self::float, ty),
             Op::UMulHigh => (helper(Helper::MulHigh(Kind::Uint)), Self::unsigned, ty),
             Op::SMulHigh => (helper(Helper::MulHigh(Kind::Int)), Self::signed, int),
             Op::ByteSwap => (helper(Helper::ByteSwap), Self::int, ty),

@@ -4,6 +4,7 @@ use rspirv::spirv::{GLOp, Op};
 
 use super::expression::{Kind, Ty, component_name};
 use super::preamble::{INTRINSICS, Preamble, Section};
+use crate::back::recent;
 
 #[derive(Clone, Copy)]
 pub(super) enum Helper {
@@ -11,6 +12,8 @@ pub(super) enum Helper {
     Min(Ty),
     Max(Ty),
     Saturate(Ty),
+    /// It rounds once, which `fma` need not.
+    FusedFma(Ty),
     LessOrGreater(Kind),
     MulHigh(Kind),
     ByteSwap,
@@ -67,6 +70,12 @@ impl Preamble {
                 let [zero, one] = ["0.0", "1.0"]
                     .map(|end| if ty == Kind::Float.into() { end.into() } else { format!("{ty}({end})") });
                 ("saturate", format!("{ty} saturate({ty} x) {{ return nclamp(x, {zero}, {one}); }}"))
+            }
+            Helper::FusedFma(ty) => {
+                let qualifier = format!("spirv_instruction({}id = {})", recent::FMA.in_glsl(), recent::OP_FMA);
+                self.extension(INTRINSICS);
+                self.line(Section::Instructions, format!("{qualifier} {ty} fusedFma({ty} a, {ty} b, {ty} c);"));
+                return "fusedFma";
             }
             Helper::QuadAny => ("quadAny", QUAD_ANY.into()),
             Helper::AtomicMin(kind) => return self.atomic(Op::AtomicSMin, "atomicMinSigned", kind),

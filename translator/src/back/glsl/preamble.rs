@@ -8,6 +8,7 @@ use rspirv::spirv::ExecutionMode;
 
 use super::expression::{Kind, Ty};
 use crate::back::plan::Plan;
+use crate::back::recent;
 use crate::back::spirv::execution_mode;
 use crate::ir::{Binding, Interface, Mode};
 use crate::{Feature, Stage};
@@ -77,6 +78,13 @@ impl Preamble {
             preamble.extension("GL_KHR_shader_subgroup_basic");
         }
         preamble.modes(&plan.program.interface);
+        for declaration in plan.usage.needed().filter_map(recent::declaration) {
+            if let Some((mode, name)) = declaration.mode {
+                preamble.extension(INTRINSICS);
+                preamble
+                    .line(Section::Modes, format!("spirv_execution_mode({}{mode}); // {name}", declaration.in_glsl()));
+            }
+        }
         for &(control, width) in &plan.usage.float_controls {
             let (capability, mode) = control.in_spirv();
             let needs = format!("extensions = [\"SPV_KHR_float_controls\"], capabilities = [{}], ", capability as u32);

@@ -11,6 +11,7 @@ use super::helpers::Helper;
 use super::listing::Var;
 use super::survey::is_free;
 use super::values::{Held, Reads, WIDTH};
+use crate::Feature;
 use crate::back::usage::Shape;
 use crate::ir::{Io, Op, Type, Value};
 
@@ -183,6 +184,7 @@ impl Writer<'_> {
         let mut operands: Vec<_> = columns.iter().map(|column| self.vector(ty, column)).collect();
         let name = match op {
             Op::FNeg => return Some(Expr::unary('-', operands.pop()?)),
+            Op::Fma if self.target.has(Feature::Fma32) => self.preamble.helper(Helper::FusedFma(ty)),
             Op::FMin => self.preamble.helper(Helper::Min(ty)),
             Op::FMax => self.preamble.helper(Helper::Max(ty)),
             Op::Saturate => self.preamble.helper(Helper::Saturate(ty)),

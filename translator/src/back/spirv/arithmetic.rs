@@ -5,7 +5,8 @@ use rspirv::spirv::{GLOp, GroupOperation, Op as Spv, Scope};
 use super::Writer;
 use super::module::{Id, Words};
 use super::values::Made;
-use crate::back::not_lowered;
+use crate::Feature;
+use crate::back::{not_lowered, recent};
 use crate::error::Result;
 use crate::ir::{Op, ReduceOp, Scan, Type, Value};
 
@@ -20,6 +21,8 @@ struct Direct {
     /// It is marked so that a driver neither fuses it nor cancels it against another.
     is_exact: bool,
 }
+
+const FMA: Direct = Direct { opcode: GLOp::Fma as u16, is_extended: true, takes_floats: true, is_exact: true };
 
 #[inline(always)]
 fn direct(op: Op, ty: Type) -> Option<Direct> {
@@ -82,7 +85,6 @@ fn direct(op: Op, ty: Type) -> Option<Direct> {
         Op::FSub => exact(Spv::FSub),
         Op::FMul => exact(Spv::FMul),
         Op::FDiv => exact(Spv::FDiv),
-        Op::Fma => exact_extended(GLOp::Fma),
         Op::Sqrt => exact_extended(GLOp::Sqrt),
         Op::InverseSqrt => exact_extended(GLOp::InverseSqrt),
         Op::Exp2 => exact_extended(GLOp::Exp2),
@@ -194,6 +196,10 @@ impl Writer<'_> {
                 let product = self.module.op(multiply, pair, &operands);
                 self.op(Spv::CompositeExtract, ty, &[product, 1])
             }
+            Op::Fma if self.plan.usage.features.has(Feature::for_fma(ty)) => {
+                self.direct(Direct { opcode: recent::OP_FMA as u16, is_extended: false, ..FMA }, ty, args)
+            }
+            Op::Fma => self.direct(FMA, ty, args),
             Op::ByteSwap => {
                 let word = self.int(args[0]);
                 let halves = [Spv::ShiftLeftLogical, Spv::ShiftRightLogical].map(|shift| self.op_with(shift, word, 16));

@@ -266,6 +266,10 @@ impl Writer<'_> {
     /// Gives the two blocks that lead to the merge, if there are two.
     fn close_if(&mut self) -> Option<[Id; 2]> {
         let mut open = self.flow.ifs.pop()?;
+        // Maximal reconvergence forbids a branch whose two edges lead to one block.
+        if open.second.is_some() {
+            self.flow.arm = None;
+        }
         self.go_to(&mut open.merge);
         self.flow.close_scope();
         if open.second.is_some() {

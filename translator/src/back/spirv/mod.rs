@@ -52,7 +52,7 @@ pub fn emit(program: &Program, target: &Target) -> Result<Vec<u32>> {
         }
     }
     writer.end_program();
-    Ok(writer.module.finish(model, start))
+    writer.module.finish(model, start)
 }
 
 struct Writer<'a> {

@@ -5,6 +5,8 @@ use rspirv::spirv::{self, AddressingModel, Capability, Decoration, ExecutionMode
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use crate::error::{Error, Result};
+
 pub(super) type Id = u32;
 
 /// The operands of one instruction.
@@ -12,6 +14,9 @@ pub(super) type Words = SmallVec<[u32; 12]>;
 
 const VERSION_1_3: u32 = 0x0001_0300;
 const VERSION_1_4: u32 = 0x0001_0400;
+
+/// The most that SPIR-V lets a module count on for its bound on ids.
+const MAX_BOUND: Id = 0x3f_ffff;
 
 /// The most operands that the 16-bit length of an instruction leaves room for.
 pub(super) const MAX_OPERANDS: usize = 0xfffe;
@@ -47,12 +52,12 @@ impl Section {
 #[derive(Default)]
 pub(super) struct Module {
     last_id: Id,
-    capabilities: Vec<Capability>,
+    capabilities: Vec<u32>,
     extensions: Vec<&'static str>,
     glsl_import: Option<Id>,
     /// The variables outside `main`.
     interface: Vec<(Id, StorageClass)>,
-    modes: Vec<(ExecutionMode, Words)>,
+    modes: Vec<(u32, Words)>,
     decorations: Section,
     /// The results that a driver must neither fuse nor reorder.
     exact: Vec<Id>,
@@ -90,6 +95,10 @@ impl Module {
     }
 
     pub fn capability(&mut self, capability: Capability) {
+        self.numbered_capability(capability as u32);
+    }
+
+    pub fn numbered_capability(&mut self, capability: u32) {
         if !self.capabilities.contains(&capability) {
             self.capabilities.push(capability);
         }
@@ -102,6 +111,10 @@ impl Module {
     }
 
     pub fn mode(&mut self, mode: ExecutionMode, operands: &[u32]) {
+        self.numbered_mode(mode as u32, operands);
+    }
+
+    pub fn numbered_mode(&mut self, mode: u32, operands: &[u32]) {
         if !self.modes.iter().any(|(other, words)| *other == mode && words[..] == *operands) {
             self.modes.push((mode, operands.into()));
         }
@@ -209,13 +222,16 @@ impl Module {
     }
 
     /// The finished module. `start` labels the first block of `code`.
-    pub fn finish(mut self, model: ExecutionModel, start: Id) -> Vec<u32> {
+    pub fn finish(mut self, model: ExecutionModel, start: Id) -> Result<Vec<u32>> {
         let void = self.declare_type(Op::TypeVoid, &[]);
         let signature = self.declare_type(Op::TypeFunction, &[void]);
         let main = self.id();
+        if main >= MAX_BOUND {
+            return Err(Error::too_large("results in its SPIR-V", MAX_BOUND as usize - 1));
+        }
 
         // This extension alone needs version 1.4, whose entry points list more than inputs and outputs.
-        let is_newer = self.capabilities.contains(&Capability::WorkgroupMemoryExplicitLayoutKHR);
+        let is_newer = self.capabilities.contains(&(Capability::WorkgroupMemoryExplicitLayoutKHR as u32));
         let version = if is_newer { VERSION_1_4 } else { VERSION_1_3 };
         self.interface.retain(|(_, class)| is_newer || matches!(class, StorageClass::Input | StorageClass::Output));
         let mut entry_point = string("main");
@@ -226,7 +242,7 @@ impl Module {
         let mut out = Section(Vec::with_capacity(192 + length));
         out.0.extend([spirv::MAGIC_NUMBER, version, 0, self.last_id + 1, 0]);
         for &capability in &self.capabilities {
-            out.push(Op::Capability, &[capability as u32]);
+            out.push(Op::Capability, &[capability]);
         }
         for name in &self.extensions {
             out.push(Op::Extension, &string(name));
@@ -234,12 +250,12 @@ impl Module {
         if let Some(id) = self.glsl_import {
             out.push_parts(Op::ExtInstImport, [id], &string("GLSL.std.450"));
         }
-        let physical = self.capabilities.contains(&Capability::PhysicalStorageBufferAddresses);
+        let physical = self.capabilities.contains(&(Capability::PhysicalStorageBufferAddresses as u32));
         let addressing = if physical { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
         out.push(Op::MemoryModel, &[addressing as u32, spirv::MemoryModel::GLSL450 as u32]);
         out.push_parts(Op::EntryPoint, [model as u32, main], &entry_point);
         for (mode, operands) in &self.modes {
-            out.push_parts(Op::ExecutionMode, [main, *mode as u32], operands);
+            out.push_parts(Op::ExecutionMode, [main, *mode], operands);
         }
         out.0.extend(&self.decorations.0);
         // A decoration group would be shorter, but it crashes version 1.3.239 of the validation layer.
@@ -251,7 +267,7 @@ impl Module {
         out.0.extend(&self.locals.0);
         out.0.extend(&self.code.0);
         out.push(Op::FunctionEnd, &[]);
-        out.0
+        Ok(out.0)
     }
 }
 

@@ -3,6 +3,7 @@
 use rspirv::spirv::{Capability, ExecutionMode, ExecutionModel};
 
 use super::Writer;
+use crate::back::recent::{self, Declaration};
 use crate::back::usage::FloatControl;
 use crate::ir::{Io, Mode};
 use crate::{Feature, Stage};
@@ -17,6 +18,11 @@ impl Writer<'_> {
         for (capability, extension) in usage.needed().filter_map(declaration) {
             self.module.capability(capability);
             extension.into_iter().for_each(|name| self.module.extension(name));
+        }
+        for Declaration { extension, capability, mode } in usage.needed().filter_map(recent::declaration) {
+            self.module.extension(extension);
+            capability.into_iter().for_each(|capability| self.module.numbered_capability(capability));
+            mode.into_iter().for_each(|(mode, _)| self.module.numbered_mode(mode, &[]));
         }
         for &(control, width) in &usage.float_controls {
             let (capability, mode) = control.in_spirv();

@@ -67,6 +67,24 @@ pub fn with_ordered_zeros(b: &mut Builder, op: Op, x: Value, y: Value) -> Option
     Some(b.typed(Op::Select, b.ty(x).as_float(), (tied, merged, plain)))
 }
 
+/// `UBfe` or `SBfe`: moves the field to the top of the word, and from there to the bottom.
+pub fn field_by_shifts(b: &mut Builder, op: Op, args: &[Value]) -> Value {
+    let (word, offset, count) = (args[0], args[1], args[2]);
+    let down = b.op(Op::ISub, (32, count));
+    let up = b.op(Op::ISub, (down, offset));
+    let raised = b.op(Op::Shl, (word, up));
+    let field = b.op(if op == Op::UBfe { Op::UShr } else { Op::SShr }, (raised, down));
+    // The shifts of an empty field are undefined.
+    let is_empty = b.op(Op::IEq, (count, 0));
+    b.op(Op::Select, (is_empty, 0, field))
+}
+
+/// `FToUSat` or `FToSSat`, on a device whose own conversions saturate. Its compiler need not fold them so.
+pub fn saturating_by_device(b: &mut Builder, op: Op, x: Value) -> Value {
+    let plain = if op == Op::FToUSat { Op::FToU } else { Op::FToS };
+    if b.constant(x).is_some() { lower(b, op, &[x]).unwrap_or(x) } else { b.typed(plain, Type::I32, x) }
+}
+
 /// Converts `x` clamped from below at `min`, or gives `most` from `limit` up. NaN counts as `min`.
 fn saturating(b: &mut Builder, x: Value, convert: Op, min: f64, limit: f64, most: u32) -> Value {
     let known = Interval::of(b, x);

@@ -18,16 +18,17 @@ pub fn fused(b: &mut Builder, target: &Target, args: [Value; 3]) -> Value {
     b.op(Op::FNarrow, sum)
 }
 
-/// Refines the device's quotient by one Newton step. Devices without a fused multiply-add are CPUs, whose
-/// division is correctly rounded as it is.
+/// Refines the device's quotient by one Newton step, unless it is known to be close enough.
 pub fn reciprocal(b: &mut Builder, target: &Target, x: Value) -> Value {
     let estimate = b.op(Op::FDiv, (1f32, x));
-    if !target.fused_fma {
+    if target.quirks().divides_closely {
         return estimate;
     }
     let minus_x = b.op(Op::FNeg, x);
-    let error = b.op(Op::Fma, (minus_x, estimate, 1f32));
-    let refined = b.op(Op::Fma, (error, estimate, estimate));
+    let terms = [minus_x, estimate, b.literal(1f32)];
+    let error = if target.fuses(Type::F32) { b.op(Op::Fma, terms) } else { by_splitting(b, terms).0 };
+    // The correction is so small that rounding it first loses nothing.
+    let refined = b.op(Op::MulAdd, (error, estimate, estimate));
     // Where the estimate is zero or infinite, the error is not small.
     let size = b.op(Op::FAbs, error);
     let converges = b.op(Op::FLt, (size, 0.5f32));

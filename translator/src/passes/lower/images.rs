@@ -9,6 +9,10 @@ use crate::ir::{AtomicOp, Image, Op, SampleArgs, TexelArgs, Type, Value};
 use crate::passes::traffic::Resource;
 use crate::{Feature, ImageDim};
 
+/// Sets of a texel's components, a bit for each.
+const COLOURS: u8 = 0b0111;
+const ALL_COMPONENTS: u8 = 0b1111;
+
 /// The number of integers in an image's size.
 fn size_components(dim: ImageDim) -> usize {
     use ImageDim::*;
@@ -23,6 +27,12 @@ fn is_multisample(dim: ImageDim) -> bool {
     matches!(dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray)
 }
 
+fn has_alpha(format: ImageFormat) -> bool {
+    use ImageFormat::*;
+    matches!(format, Rgba32f | Rgba16f | Rgba16 | Rgba16Snorm | Rgba8 | Rgba8Snorm | Rgb10A2)
+        || matches!(format, Rgba32i | Rgba16i | Rgba8i | Rgba32ui | Rgba16ui | Rgba8ui | Rgb10a2ui)
+}
+
 impl Lowerer<'_> {
     pub(super) fn image_access(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let mut args = SmallVec::<[Value; 10]>::from_slice(args);
@@ -33,13 +43,18 @@ impl Lowerer<'_> {
             Op::ImageStore(image) if self.is_robust(image) => {}
             // Robust access lets a load out of range give what the invocation has stored there.
             Op::ImageLoad(image) if self.is_robust(image) && !self.traffic.is_read_back(Resource::Image(image)) => {
-                return self.robust_load(op, ty, image, &args);
+                let has_alpha = self.b.interface.images[image].storage.is_some_and(has_alpha);
+                return self.robust_load(op, ty, image, &args, if has_alpha { ALL_COMPONENTS } else { COLOURS });
             }
             // Other views have a swizzle, which may put the 1 anywhere.
             Op::Fetch(image) if self.b.interface.images[image].dim == ImageDim::Buffer && self.is_robust(image) => {
-                return self.robust_load(op, ty, image, &args);
+                return self.robust_load(op, ty, image, &args, COLOURS);
             }
             Op::Fetch(image) => {
+                let known = self.b.interface.zero_outside.iter().find(|&&(other, _)| other == image);
+                if let Some(&(_, zeros)) = known.filter(|_| self.is_robust(image)) {
+                    return self.robust_load(op, ty, image, &args, zeros);
+                }
                 let inside = self.has_texel(image, TexelArgs::of(&args));
                 return self.b.when(inside, ty, |b| b.emit(op, ty, &args));
             }
@@ -79,18 +94,17 @@ impl Lowerer<'_> {
         self.target.has(if is_buffer { Feature::RobustBufferAccess2 } else { Feature::RobustImageAccess2 })
     }
 
-    /// Only the alpha needs a check, which goes if nothing reads it.
-    fn robust_load(&mut self, op: Op, ty: Type, image: Image, args: &[Value]) -> Value {
-        use ImageFormat::*;
-        let (texel, format) = (self.b.emit(op, ty, args), self.b.interface.images[image].storage.unwrap_or(Unknown));
-        let has_alpha = matches!(format, Rgba32f | Rgba16f | Rgba16 | Rgba16Snorm | Rgba8 | Rgba8Snorm | Rgb10A2)
-            || matches!(format, Rgba32i | Rgba16i | Rgba8i | Rgba32ui | Rgba16ui | Rgba8ui | Rgb10a2ui);
-        if has_alpha || ty.components() < 4 {
+    /// The device gives 0 outside the image for the components in `zeros`. The check of each other goes if nothing reads it.
+    fn robust_load(&mut self, op: Op, ty: Type, image: Image, args: &[Value], zeros: u8) -> Value {
+        let texel = self.b.emit(op, ty, args);
+        if zeros == ALL_COMPONENTS || ty.components() < 4 {
             return texel;
         }
-        let mut components = [0, 1, 2, 3].map(|at| self.b.extract(texel, at));
         let inside = self.has_texel(image, TexelArgs::of(&args[op.is_guarded().into()..]));
-        components[3] = self.b.op(Op::Select, (inside, components[3], 0));
+        let components = [0, 1, 2, 3].map(|at| {
+            let component = self.b.extract(texel, at);
+            if zeros >> at & 1 != 0 { component } else { self.b.op(Op::Select, (inside, component, 0)) }
+        });
         self.b.vector(ty.scalar(), &components)
     }
 

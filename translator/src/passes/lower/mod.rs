@@ -42,7 +42,7 @@ fn may_be_replaced(op: Op, target: &Target) -> bool {
     match op {
         Op::FAdd | Op::FSub => !target.quirks().adds_zero,
         Op::FMin | Op::FMax => !target.quirks().orders_zeros,
-        Op::Fma => !target.fused_fma,
+        Op::Fma | Op::UBfe | Op::SBfe => true,
         Op::SubgroupBarrier | Op::Fence => true,
         Op::TruncToHalf | Op::RoundToHalf | Op::FMulLegacy | Op::FToUSat | Op::FToSSat | Op::FlushDenormal => {
             !target.names_quirks
@@ -89,7 +89,13 @@ impl Lowerer<'_> {
             Op::FMin | Op::FMax if self.b.interface.orders_zeros && !self.target.quirks().orders_zeros => {
                 arithmetic::with_ordered_zeros(self.b, op, args[0], args[1])?
             }
-            Op::Fma if !self.target.fused_fma => fma::fused(self.b, self.target, [args[0], args[1], args[2]]),
+            Op::UBfe | Op::SBfe if self.may_be_whole_word(args) => arithmetic::field_by_shifts(self.b, op, args),
+            Op::FToUSat | Op::FToSSat
+                if self.target.quirks().conversions_saturate && !self.b.ty(args[0]).is_64_bit() =>
+            {
+                arithmetic::saturating_by_device(self.b, op, args[0])
+            }
+            Op::Fma if !self.target.fuses(ty) => fma::fused(self.b, self.target, [args[0], args[1], args[2]]),
             // A known word of a table is a constant.
             Op::LoadConstant(memory, _)
                 if matches!(self.b.interface.memories[memory], MemoryDecl::Constant(_))
@@ -102,6 +108,11 @@ impl Lowerer<'_> {
             _ if op.memory().is_some() || op.image().is_some() => self.resource_access(op, ty, args),
             _ => return None,
         })
+    }
+
+    /// Whether a bit field that is placed at run time may be 32 bits wide. RADV 22 then takes its width for 0.
+    fn may_be_whole_word(&mut self, field: &[Value]) -> bool {
+        field[1..].iter().all(|&arg| self.b.constant(arg).is_none()) && self.simplifier().range(field[2]).max >= 32
     }
 
     /// A builder for addresses and checks, which are often constant or repeated.

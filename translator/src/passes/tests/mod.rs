@@ -8,6 +8,7 @@ mod random;
 
 use super::*;
 use crate::ir::parse::parse;
+use crate::ir::verify;
 
 fn check(file: &str, pass: impl Fn(Program) -> String) {
     let tidy = |text: &str| {
@@ -82,7 +83,7 @@ fn rebuild() {
 #[test]
 fn waves() {
     check(include_str!("waves.ir"), |program| {
-        let (program, choice) = run(program, &Target::default(), &Options::default()).unwrap();
+        let (program, choice) = run(program, &Target::default(), &Options::default(), &mut |_, _| {}).unwrap();
         assert!(program.instructions().all(|value| !program.op_of(value).signature().late));
         format!("{}: {}", choice.lowering, choice.reason)
     });
@@ -91,7 +92,7 @@ fn waves() {
 #[test]
 fn masks_become_plain_control_flow() {
     check(include_str!("per_lane.ir"), |program| {
-        text(run(program, &Target::default(), &Options::default()).unwrap().0)
+        text(run(program, &Target::default(), &Options::default(), &mut |_, _| {}).unwrap().0)
     });
 }
 
