@@ -14,8 +14,17 @@ pub mod spirv;
 mod tests;
 mod usage;
 
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::ir::Op;
+
+/// The most bytes of SPIR-V or of GLSL.
+const MAX_OUTPUT: usize = 64 << 20;
+
+/// Writers call it as they go, with the bytes made so far.
+#[inline]
+fn check_output(bytes: usize) -> Result<()> {
+    if bytes > MAX_OUTPUT { Err(Error::too_large("bytes of translated code", MAX_OUTPUT)) } else { Ok(()) }
+}
 
 /// The error for an operation that a pass should have replaced.
 fn not_lowered(op: Op) -> Error {

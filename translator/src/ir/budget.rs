@@ -6,16 +6,18 @@
 use super::Program;
 use crate::error::{Error, Result};
 
-/// The most instructions, phis, constants and blocks in a program, at any point of its translation.
-pub const MAX_OPERATIONS: usize = 1 << 21;
+/// The most instructions, phis and constants in a program, at any point of its translation.
+const MAX_OPERATIONS: usize = 1 << 21;
 
 /// A block takes about as much memory as this many instructions.
 const BLOCK_COST: usize = 4;
+/// So many values on edges count as one instruction.
+const EDGE_VALUES_EACH: usize = 4;
 
 impl Program {
     #[inline]
     pub fn is_over_budget(&self) -> bool {
-        self.value_count() + BLOCK_COST * self.blocks.len() > MAX_OPERATIONS
+        self.value_count() + BLOCK_COST * self.blocks.len() + self.edge_values / EDGE_VALUES_EACH > MAX_OPERATIONS
     }
 
     #[inline]

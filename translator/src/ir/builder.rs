@@ -127,6 +127,13 @@ impl Builder {
         Self { program, block: Block::ENTRY, open: Vec::new(), numbering: Numbering::new(), scopes }
     }
 
+    /// Goes on with a finished program, in its entry block. Nothing that it holds is found by numbering.
+    pub fn resume(mut program: Program) -> Self {
+        let open = std::mem::take(&mut program.blocks[Block::ENTRY].insts);
+        let scopes = Table::filled(program.blocks.len(), Scope::default());
+        Self { program, block: Block::ENTRY, open, numbering: Numbering::new(), scopes }
+    }
+
     pub fn finish(mut self) -> Program {
         self.program.blocks[self.block].insts = self.open;
         self.program
@@ -174,10 +181,17 @@ impl Builder {
     }
 
     pub fn terminate(&mut self, terminator: Terminator) {
+        terminator.edges().iter().for_each(|edge| self.charge_edge(edge.args.len()));
         self.program.blocks[self.block].terminator = terminator;
     }
 
-    pub(super) fn edge_mut(&mut self, from: Block, slot: usize) -> &mut Edge {
+    /// Counts values that were put on an edge against the budget.
+    #[inline]
+    pub fn charge_edge(&mut self, values: usize) {
+        self.program.edge_values += values;
+    }
+
+    pub fn edge_mut(&mut self, from: Block, slot: usize) -> &mut Edge {
         &mut self.program.blocks[from].terminator.edges_mut()[slot]
     }
 

@@ -40,17 +40,21 @@ impl Dominators {
         }
         this.number(cfg);
 
-        let has_side_door = |&head: &Block| {
-            let enters_late = |&(from, _): &(Block, u8)| cfg.rank(from) > cfg.rank(head) && !this.dominates(head, from);
-            cfg.is_loop_head(head) && cfg.predecessors(head).iter().any(enters_late)
-        };
-        if cfg.has_loops && cfg.order.iter().any(has_side_door) {
+        if cfg.has_loops && this.has_side_entry(cfg) {
             for (block, parent) in parents_in_any_graph(cfg) {
                 this.0[block].parent = parent;
             }
             this.number(cfg);
         }
         this
+    }
+
+    /// Whether some cycle can be entered at two blocks.
+    pub fn has_side_entry(&self, cfg: &Cfg) -> bool {
+        cfg.order.iter().any(|&head| {
+            let enters_late = |&(from, _): &(Block, u8)| cfg.rank(from) > cfg.rank(head) && !self.dominates(head, from);
+            cfg.is_loop_head(head) && cfg.predecessors(head).iter().any(enters_late)
+        })
     }
 
     fn climb(&self, cfg: &Cfg, mut a: Block, mut b: Block) -> Block {

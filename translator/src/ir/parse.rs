@@ -28,6 +28,8 @@ fn op(name: &str) -> Op {
     let with_fields = (0..3).flat_map(|number: u8| {
         let memory = Memory::new(number.into());
         [
+            Op::Ddx(true),
+            Op::Load(memory, Align::Coherent),
             Op::Ballot(number),
             Op::Extract(number),
             Op::Input(Io::Builtin(Builtin::LocalInvocationId), number),

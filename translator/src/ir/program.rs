@@ -13,6 +13,8 @@ pub struct Program {
     pub(super) insts: Arena<Value, Inst>,
     /// The operands of instructions that have more than [`NEAR_ARGS`].
     far_args: Vec<Value>,
+    /// How many values have been put on edges.
+    pub(super) edge_values: usize,
     /// The kinds of instruction that have been made.
     kinds: [bool; Kind::COUNT],
 }
@@ -138,6 +140,7 @@ impl Program {
             blocks: Arena::with_capacity(blocks),
             insts: Arena::with_capacity(capacity),
             far_args: Vec::new(),
+            edge_values: 0,
             kinds: [false; Kind::COUNT],
         };
         program.blocks.push(BlockData::default());
@@ -151,7 +154,10 @@ impl Program {
     /// Moves the program out, and leaves one that is good for nothing but to be replaced.
     pub fn take(&mut self) -> Self {
         let (interface, blocks, insts) = (Interface::new(self.interface.stage), Arena::default(), Arena::default());
-        std::mem::replace(self, Self { interface, blocks, insts, far_args: Vec::new(), kinds: [false; Kind::COUNT] })
+        std::mem::replace(
+            self,
+            Self { interface, blocks, insts, far_args: Vec::new(), edge_values: 0, kinds: [false; Kind::COUNT] },
+        )
     }
 
     /// Adds an instruction at the end of `block`, without folding or numbering it.

@@ -56,7 +56,12 @@ pub(super) struct Listing {
     variables: Vec<Variable>,
     scopes: Vec<Scope>,
     scope: usize,
+    /// The length of the expressions so far.
+    text_bytes: usize,
 }
+
+/// Deeper lines are indented no further, so that the text grows only with their number.
+const DEEPEST_INDENT: usize = 16;
 
 /// A chain of this many comparisons with constants becomes a `switch`.
 const MIN_CASES: usize = 3;
@@ -67,7 +72,14 @@ const ONE_LINE: usize = 100;
 impl Listing {
     pub fn new() -> Self {
         let main = Scope { parent: 0, line: 0, is_open: true, breaks: false, continues: false };
-        Self { lines: Vec::new(), variables: Vec::new(), scopes: vec![main], scope: 0 }
+        Self { lines: Vec::new(), variables: Vec::new(), scopes: vec![main], scope: 0, text_bytes: 0 }
+    }
+
+    /// About how long the text will be.
+    pub fn bytes(&self) -> usize {
+        /// Indentation, a type, a name and punctuation.
+        const AROUND_EACH_LINE: usize = 32;
+        self.text_bytes + AROUND_EACH_LINE * self.lines.len()
     }
 
     /// A new variable, whose name tells its type.
@@ -99,6 +111,7 @@ impl Listing {
     }
 
     pub fn assign(&mut self, variable: Var, value: Expr, reads: &Reads) {
+        self.text_bytes += value.text.len();
         self.variables[variable.0].precise |= reads.rounds;
         self.touch(variable);
         self.push(Line::Assign(variable, value.cast_loosely(self.ty(variable))), reads);
@@ -106,6 +119,7 @@ impl Listing {
 
     /// Adds a statement, given without its semicolon.
     pub fn add(&mut self, statement: String, reads: &Reads) {
+        self.text_bytes += statement.len();
         self.push(Line::Do(statement), reads);
     }
 
@@ -121,6 +135,7 @@ impl Listing {
 
     pub fn open_if(&mut self, Condition { test, reads }: Condition, when: bool) {
         reads.variables.iter().for_each(|&variable| self.touch(variable));
+        self.text_bytes += test.text.len();
         let condition = Box::new(Condition { test: if when { test } else { test.negated() }, reads });
         self.open_scope(self.lines.len());
         self.lines.push(Line::If { condition, otherwise: None, end: 0, breaks: false });
@@ -218,7 +233,7 @@ impl Listing {
             for line in printer.text(at).lines() {
                 depth -= usize::from(line.starts_with('}'));
                 let is_label = line.ends_with(':');
-                out.extend(std::iter::repeat_n("    ", depth - usize::from(is_label)));
+                out.extend(std::iter::repeat_n("    ", DEEPEST_INDENT.min(depth - usize::from(is_label))));
                 out.extend([line, "\n"]);
                 depth += usize::from(line.ends_with('{'));
             }

@@ -323,7 +323,11 @@ impl<'a> Writer<'a> {
                     let rows: String = table.chunks(8).map(row).collect();
                     format!("{}{declarator} = {{\n{rows}}};", if rows.contains('(') { "" } else { "const " })
                 }
-                _ => format!("{declarator};"),
+                // glslang makes a global that is declared `precise` a local of the first function to use it.
+                _ => match declarator.strip_prefix("precise ") {
+                    Some(plain) => format!("{plain};\nprecise {name};"),
+                    None => format!("{declarator};"),
+                },
             }
         });
         name

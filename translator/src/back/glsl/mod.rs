@@ -19,6 +19,7 @@ mod vectors;
 
 use rustc_hash::FxHashMap;
 
+use super::check_output;
 use super::plan::{Plan, Step};
 use crate::Target;
 use crate::error::Result;
@@ -63,6 +64,7 @@ pub fn emit(program: &Program, target: &Target, labels: &[Label]) -> Result<Stri
             Step::EndGuard => writer.listing.close_guard(),
             Step::Outputs(outputs) => writer.whole_output(outputs)?,
         }
+        check_output(writer.listing.bytes())?;
     }
     let mut text = writer.preamble.print(program.interface.stage);
     writer.listing.print(&mut text);

@@ -3,6 +3,8 @@
 //! glslang forbids contraction only in what flows to a `precise` variable, and does not look into indices
 //! or conditions. So an expression that rounds is *settled* in such a variable before it goes to any other place.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -140,7 +142,7 @@ impl Writer<'_> {
 
     /// Assigns an edge's values to the phis, as if all at once.
     pub fn copy_to_phis(&mut self, edge: &Edge) {
-        let mut copies = Vec::new();
+        let mut copies = VecDeque::new();
         let mut readers = FxHashMap::<Var, u32>::default();
         for (&phi, &arg) in self.plan.phis(edge.to).iter().zip(&edge.args) {
             let to = self.phi_variable(phi);
@@ -154,21 +156,21 @@ impl Writer<'_> {
                     .iter()
                     .filter(|&&read| read != to)
                     .for_each(|&read| *readers.entry(read).or_default() += 1);
-                copies.push((to, expr, reads));
+                copies.push_back((to, expr, reads));
             }
         }
         while !copies.is_empty() {
             let ready = copies.iter().position(|(to, ..)| readers.get(to).is_none_or(|&count| count == 0));
             // In a cycle, one copy has to go by way of another variable.
             let at = ready.unwrap_or(0);
-            let (to, expr, reads) = copies.remove(at);
+            let Some((to, expr, reads)) = copies.remove(at) else { break };
             reads.variables.iter().filter(|&&read| read != to).for_each(|&read| *readers.entry(read).or_default() -= 1);
             if ready.is_some() {
                 self.listing.assign(to, expr, &reads);
             } else {
                 let temporary = self.listing.variable(expr.ty);
                 self.listing.assign(temporary, expr, &reads);
-                copies.push((to, self.listing.name(temporary), Reads::of(temporary)));
+                copies.push_back((to, self.listing.name(temporary), Reads::of(temporary)));
                 readers.insert(temporary, 1);
             }
         }

@@ -8,6 +8,7 @@ use rspirv::spirv::Op;
 
 use super::module::{Id, MAX_OPERANDS, Words};
 use super::{Variable, Writer};
+use crate::back::check_output;
 use crate::back::plan::block_at;
 use crate::error::{Error, Result};
 use crate::ir::structure::{Statement, Test};
@@ -133,6 +134,7 @@ impl Flow {
 
 impl Writer<'_> {
     pub fn statement(&mut self, statement: Statement) -> Result<()> {
+        check_output(size_of_val(&self.module.code.0[..]))?;
         let unbalanced = || Error::internal("unbalanced control flow");
         match statement {
             Statement::Block(block) => self.enter(block_at(block)),

@@ -5,6 +5,7 @@ use rspirv::spirv::{self, AddressingModel, Capability, Decoration, ExecutionMode
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use crate::back::check_output;
 use crate::error::{Error, Result};
 
 pub(super) type Id = u32;
@@ -239,6 +240,7 @@ impl Module {
 
         let sections = [&self.decorations, &self.globals, &self.locals, &self.code];
         let length = sections.iter().map(|section| section.0.len()).sum::<usize>() + 3 * self.exact.len();
+        check_output(length * size_of::<u32>())?;
         let mut out = Section(Vec::with_capacity(192 + length));
         out.0.extend([spirv::MAGIC_NUMBER, version, 0, self.last_id + 1, 0]);
         for &capability in &self.capabilities {

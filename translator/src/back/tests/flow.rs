@@ -4,6 +4,7 @@ use fastrand::Rng;
 
 use super::{binding, compile, machine};
 use crate::ir::*;
+use crate::passes::untangle;
 use crate::{Stage, Target};
 
 const WORDS: u32 = 32;
@@ -191,7 +192,8 @@ fn no_phi_names_one_value_twice() {
 fn random_programs_compute_what_their_ir_does() {
     for seed in 0..20 {
         let program = program(seed);
-        let modules = compile(&program, &Target::default());
+        let written = if seed % 2 == 0 { program.clone() } else { untangle(program.clone()).unwrap() };
+        let modules = compile(&written, &Target::default());
         let mut random = Rng::with_seed(seed);
         for _ in 0..10 {
             let input: Vec<u32> = (0..WORDS + 2).map(|_| random.u32(..)).collect();
@@ -201,5 +203,29 @@ fn random_programs_compute_what_their_ir_does() {
                 assert_eq!(machine::run(module, input.clone()), expected, "{name}, seed {seed}");
             }
         }
+    }
+}
+
+#[test]
+fn the_code_for_a_tangle_of_jumps_grows_with_their_number() {
+    for count in [250, 1000] {
+        let mut random = Rng::with_seed(1);
+        let mut b = SsaBuilder::new(crate::ir::parse::test_interface(), 0);
+        let (sum, blocks) = (b.variable(Type::I32), (0..=count).map(|_| b.new_block()).collect::<Vec<_>>());
+        let buffer = b.interface.memories.handles().next().unwrap();
+        b.jump(blocks[0]);
+        for (at, pair) in (0u32..).zip(blocks.windows(2)) {
+            b.begin_open(pair[0]);
+            let terms = (b.read(sum), b.typed(Op::Load(buffer, Align::Word), Type::I32, (true, 0, at)));
+            let total = b.op(Op::IAdd, terms);
+            b.write(sum, total);
+            let jumps = b.op(Op::SLt, (total, 0));
+            b.branch(jumps, blocks[random.usize(..count)], pair[1]);
+        }
+        let (program, target) = (untangle(b.finish().unwrap()).unwrap(), Target::default());
+        crate::ir::verify(&program).unwrap();
+        let spirv = crate::back::spirv::emit(&program, &target).unwrap();
+        let bytes = [4 * spirv.len(), crate::back::glsl::emit(&program, &target, &[]).unwrap().len()];
+        assert!(bytes[0] < 300 * count && bytes[1] < 800 * count, "{bytes:?} for {count} jumps");
     }
 }

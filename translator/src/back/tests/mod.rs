@@ -2,9 +2,11 @@
 
 mod flow;
 mod glsl;
+mod guarantees;
 mod machine;
 mod operations;
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use crate::Target;
@@ -20,8 +22,31 @@ fn run(command: &mut Command, context: &str) {
     assert!(output.status.success(), "{out}{err}\n{context}");
 }
 
-/// Our SPIR-V, and what glslang makes of our GLSL. Both have passed `spirv-val`.
+/// Debian's `spirv-val` is older than the features that the default target lacks. Lavapipe 26 comes with a newer one.
+fn validator(target: &Target) -> PathBuf {
+    if target.features.iter().all(|feature| Target::default().has(feature)) {
+        return "spirv-val".into();
+    }
+    let default = || std::env::home_dir().unwrap().join(".cache/vkguest/lavapipe-26");
+    std::env::var_os("VKGUEST_TEST_LAVAPIPE_26").map_or_else(default, PathBuf::from).join("bin/spirv-val")
+}
+
 fn compile(program: &Program, target: &Target) -> [rspirv::dr::Module; 2] {
+    compile_to_bytes(program, target).map(|bytes| rspirv::dr::load_bytes(bytes).unwrap())
+}
+
+/// Both modules of [`compile_to_bytes`], as `spirv-dis` prints them.
+fn compile_to_text(program: &Program, target: &Target) -> [String; 2] {
+    compile_to_bytes(program, target).map(|bytes| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        let output = Command::new(validator(target).with_file_name("spirv-dis")).arg(file.path()).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    })
+}
+
+/// Our SPIR-V, and what glslang makes of our GLSL. Both have passed `spirv-val`.
+fn compile_to_bytes(program: &Program, target: &Target) -> [Vec<u8>; 2] {
     use crate::Stage::*;
     verify(program).unwrap();
     let folder = tempfile::tempdir().unwrap();
@@ -29,7 +54,7 @@ fn compile(program: &Program, target: &Target) -> [rspirv::dr::Module; 2] {
     let words = super::spirv::emit(program, target).unwrap();
     std::fs::write(&ours, bytemuck::cast_slice(&words)).unwrap();
     let environment = if words[1] == 0x0001_0300 { "vulkan1.1" } else { "vulkan1.1spv1.4" };
-    run(Command::new("spirv-val").args(["--target-env", environment]).arg(&ours), &program.to_string());
+    run(Command::new(validator(target)).args(["--target-env", environment]).arg(&ours), &program.to_string());
 
     let glsl = super::glsl::emit(program, target, &[]).unwrap();
     std::fs::write(&source, &glsl).unwrap();
@@ -41,7 +66,8 @@ fn compile(program: &Program, target: &Target) -> [rspirv::dr::Module; 2] {
         Hull => "tesc",
         Domain => "tese",
     };
-    let arguments = ["-V", "--spirv-val", "--target-env", "vulkan1.2", "-S", stage, "-o"];
+    let arguments = ["-V", "--target-env", "vulkan1.2", "-S", stage, "-o"];
     run(Command::new("glslangValidator").args(arguments).arg(&theirs).arg(&source), &glsl);
-    [ours, theirs].map(|path| rspirv::dr::load_bytes(std::fs::read(path).unwrap()).unwrap())
+    run(Command::new(validator(target)).args(["--target-env", "vulkan1.2"]).arg(&theirs), &glsl);
+    [ours, theirs].map(|path| std::fs::read(path).unwrap())
 }

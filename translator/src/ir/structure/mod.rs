@@ -20,7 +20,7 @@ use graph::Graph;
 use tree::Tree;
 
 /// SPIR-V allows 1,023 levels; the back ends add a few for guards.
-const MAX_DEPTH: u32 = 1000;
+pub const MAX_DEPTH: u32 = 1000;
 
 /// lavapipe miscompiles at about 80 levels. Deeper `if`s are cut into runs of this many levels, which
 /// follow one another under flags, so only loops can reach [`MAX_DEPTH`].
@@ -105,6 +105,6 @@ pub fn structure(blocks: &[Outline], entry: u32) -> Result<Structure> {
     if layout.deepest() > MAX_DEPTH { Err(too_deep()) } else { Ok(layout.structure) }
 }
 
-fn too_deep() -> Error {
+pub fn too_deep() -> Error {
     Error::too_large("levels of nested control flow", MAX_DEPTH as usize)
 }
