@@ -100,6 +100,12 @@ features! {
     SubgroupUniformControlFlow = "shaderSubgroupUniformControlFlow",
     MaximalReconvergence = "shaderMaximalReconvergence",
     QuadControl = "shaderQuadControl",
+    ResourceResidency = "shaderResourceResidency",
+    TransformFeedback = "transformFeedback",
+    StagePointSize = "shaderTessellationAndGeometryPointSize",
+    FullyCovered = "fullyCoveredFragmentShaderInputVariable",
+    ShadingRate = "primitiveFragmentShadingRate",
+    ComputeDerivatives = "computeDerivativeGroupLinear",
 }
 
 impl Feature {

@@ -121,7 +121,7 @@ pub fn translate_in_phases(
         spirv,
         lowering: choice.lowering,
         reason: choice.reason.into(),
-        subgroup_size: (choice.lowering == Lowering::WholeWave).then_some(target.subgroup_size),
+        subgroup_size: choice.subgroup_size,
         needed_copies: program.interface.needed_copies,
     })
 }

@@ -41,6 +41,7 @@ const FLOAT_CONTROLS: Extension = Extension(khr::shader_float_controls::NAME, vk
 const DRIVER_PROPERTIES: Extension = Extension(khr::driver_properties::NAME, vk::API_VERSION_1_2);
 const FMA: Extension = Extension(c"VK_KHR_shader_fma", NEVER_CORE);
 const MAXIMAL_RECONVERGENCE: Extension = Extension(khr::shader_maximal_reconvergence::NAME, NEVER_CORE);
+const CONSERVATIVE: Extension = Extension(ext::conservative_rasterization::NAME, NEVER_CORE);
 const SIZE_CONTROL: Extension = Extension(ext::subgroup_size_control::NAME, vk::API_VERSION_1_3);
 
 impl Extension {
@@ -114,11 +115,12 @@ fn fma_field(member: usize) -> Field {
 struct Properties {
     subgroups: vk::PhysicalDeviceSubgroupProperties<'static>,
     floats: vk::PhysicalDeviceFloatControlsProperties<'static>,
+    conservative: vk::PhysicalDeviceConservativeRasterizationPropertiesEXT<'static>,
 }
 
 /// Gives nothing if the device's properties rule the feature out.
 #[rustfmt::skip]
-fn switch(feature: Feature, Properties { subgroups, floats }: &Properties) -> Option<Switch> {
+fn switch(feature: Feature, Properties { subgroups, floats, conservative }: &Properties) -> Option<Switch> {
     use Feature::*;
     use vk::SubgroupFeatureFlags as Subgroup;
     let only = |extension| Switch { extensions: vec![extension], ..Switch::default() };
@@ -142,6 +144,8 @@ fn switch(feature: Feature, Properties { subgroups, floats }: &Properties) -> Op
         ImageCubeArray => core!(image_cube_array),
         ImageGatherExtended => core!(shader_image_gather_extended),
         ResourceMinLod => core!(shader_resource_min_lod),
+        ResourceResidency => core!(shader_resource_residency),
+        StagePointSize => core!(shader_tessellation_and_geometry_point_size),
         StorageImageExtendedFormats => core!(shader_storage_image_extended_formats),
         StorageImageMultisample => core!(shader_storage_image_multisample),
         StorageImageReadWithoutFormat => core!(shader_storage_image_read_without_format),
@@ -197,6 +201,14 @@ fn switch(feature: Feature, Properties { subgroups, floats }: &Properties) -> Op
             PhysicalDeviceRobustness2FeaturesEXT.robust_image_access2),
         GeometryStreams => optional!(ext::transform_feedback::NAME,
             PhysicalDeviceTransformFeedbackFeaturesEXT.geometry_streams),
+        TransformFeedback => optional!(ext::transform_feedback::NAME,
+            PhysicalDeviceTransformFeedbackFeaturesEXT.transform_feedback),
+        ShadingRate => optional!(khr::fragment_shading_rate::NAME,
+            PhysicalDeviceFragmentShadingRateFeaturesKHR.primitive_fragment_shading_rate),
+        // Khronos's extension took over the structure of NVIDIA's, which is the one that ash knows.
+        ComputeDerivatives => optional!(c"VK_KHR_compute_shader_derivatives",
+            PhysicalDeviceComputeShaderDerivativesFeaturesNV.compute_derivative_group_linear),
+        FullyCovered if conservative.fully_covered_fragment_shader_input_variable != vk::FALSE => only(CONSERVATIVE),
         Barycentric => optional!(khr::fragment_shader_barycentric::NAME,
             PhysicalDeviceFragmentShaderBarycentricFeaturesKHR.fragment_shader_barycentric),
         PixelInterlock => optional!(ext::fragment_shader_interlock::NAME,
@@ -271,6 +283,10 @@ fn would_break(feature: Feature, device: &Physical, request: &Request<'_>, enabl
         Feature::RobustBufferAccess => updates_buffers_after_bind(request) && !has_robust_update_after_bind(device),
         Feature::RobustBufferAccess2 => !enabled.has(Feature::RobustBufferAccess),
         Feature::BufferDeviceAddress => request.has_extension(ext::buffer_device_address::NAME),
+        // The application's own shaders would have to give their points a size.
+        Feature::StagePointSize => true,
+        // These are of use only to an application that sets their state, and so has turned them on.
+        Feature::TransformFeedback | Feature::ShadingRate => true,
         // With shader objects, every draw must bind or set what these features bring.
         Feature::GeometryShader | Feature::TessellationShader | Feature::GeometryStreams => {
             request.has_extension(ext::shader_object::NAME)
@@ -299,6 +315,7 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
     let properties = Properties {
         subgroups: device.properties(),
         floats: if FLOAT_CONTROLS.is_offered(device) { device.properties() } else { Default::default() },
+        conservative: if request.has_extension(CONSERVATIVE.0) { device.properties() } else { Default::default() },
     };
     let mut features = Features::default();
     for &feature in Feature::ALL.iter().filter(|feature| !disabled.has(**feature)) {
@@ -356,6 +373,7 @@ mod tests {
             .shader_denorm_preserve_float64(true)
             .shader_signed_zero_inf_nan_preserve_float32(true)
             .shader_signed_zero_inf_nan_preserve_float64(true);
+        properties.conservative.fully_covered_fragment_shader_input_variable = vk::TRUE;
         for &feature in Feature::ALL {
             assert!(switch(feature, &properties).is_some(), "{feature}");
         }

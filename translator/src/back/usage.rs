@@ -391,6 +391,9 @@ impl Usage {
         if storage.is_some() && is_multisample(dim) {
             self.need(StorageImageMultisample);
         }
+        if program.interface.residency_probes.contains(&image) {
+            self.need(ResourceResidency);
+        }
         if dim == ImageDim::CubeArray {
             self.need(ImageCubeArray);
         }
@@ -411,7 +414,7 @@ impl Usage {
             return false;
         }
         self.need(dynamic);
-        let is_marked = target.has(non_uniform) && !program.is_dynamically_uniform(element);
+        let is_marked = (target.has(non_uniform) || binding.count == 0) && !program.is_dynamically_uniform(element);
         if is_marked {
             self.need(non_uniform);
         }
@@ -451,11 +454,17 @@ impl Usage {
         if interface.modes.contains(&Mode::PixelInterlockOrderedEXT) {
             self.need(Feature::PixelInterlock);
         }
+        if interface.modes.contains(&Mode::DerivativeGroupLinear) {
+            self.need(Feature::ComputeDerivatives);
+        }
         if stage != Stage::Compute && (self.writes_buffers || self.writes_images) {
             self.need(if stage == Stage::Pixel { Feature::FragmentStores } else { Feature::VertexStores });
         }
         for (varying, declaration) in interface.varyings.iter() {
             self.varyings[varying] |= declaration.output;
+            if declaration.feedback.is_some() {
+                self.need(Feature::TransformFeedback);
+            }
             if stage == Stage::Geometry && declaration.output && declaration.index != 0 {
                 self.need(Feature::GeometryStreams);
             }
@@ -482,6 +491,9 @@ impl Usage {
                 (ViewportIndex, _) => Feature::MultiViewport,
                 (Layer | PrimitiveId, Stage::Pixel) => Feature::GeometryShader,
                 (SampleId | SamplePosition, _) => Feature::SampleRateShading,
+                (PointSize, Stage::Domain | Stage::Geometry) => Feature::StagePointSize,
+                (FullyCovered, _) => Feature::FullyCovered,
+                (ShadingRate | PrimitiveShadingRate, _) => Feature::ShadingRate,
                 (FragStencilRef, _) => Feature::StencilExport,
                 (BaryCoord | BaryCoordNoPersp, _) => Feature::Barycentric,
                 _ => continue,

@@ -25,6 +25,8 @@ pub struct Interface {
     pub modes: Vec<Mode>,
     pub memories: Arena<Memory, MemoryDecl>,
     pub images: Arena<Image, ImageDecl>,
+    /// The images that [`Self::residency_probe`] has added.
+    pub residency_probes: Vec<Image>,
     pub samplers: Arena<Sampler, SamplerDecl>,
     pub varyings: Arena<Varying, VaryingDecl>,
     /// In a program with waves, the pairs of bindings that may share bytes where one of the two is written.
@@ -53,6 +55,7 @@ impl Interface {
             modes: Vec::new(),
             memories: Arena::default(),
             images: Arena::default(),
+            residency_probes: Vec::new(),
             samplers: Arena::default(),
             varyings: Arena::default(),
             overlaps: Vec::new(),
@@ -68,6 +71,18 @@ impl Interface {
             Io::Builtin(builtin) => builtin.ty(),
             Io::Varying(varying) => self.varyings[varying].scalar.ty().scalar(),
         }
+    }
+
+    /// A second declaration of a sparse image. A read of it gives not the texel, but a value of the same type that is
+    /// zero if all the memory for the read is resident.
+    pub fn residency_probe(&mut self, image: Image) -> Image {
+        let declaration = self.images[image];
+        let known = self.residency_probes.iter().copied().find(|&probe| self.images[probe] == declaration);
+        known.unwrap_or_else(|| {
+            let probe = self.images.push(declaration);
+            self.residency_probes.push(probe);
+            probe
+        })
     }
 
     /// The number of invocations in a workgroup.
@@ -121,6 +136,8 @@ pub enum Mode {
     VertexOrderCw,
     VertexOrderCcw,
     PointMode,
+    /// Gives a compute shader quads, of four invocations in a row, for `QueryLod`.
+    DerivativeGroupLinear,
 }
 
 /// A place in a descriptor set.
@@ -128,8 +145,13 @@ pub enum Mode {
 pub struct Binding {
     pub set: u32,
     pub binding: u32,
-    /// The number of descriptors. Above 1, the resource is an array.
+    /// The number of descriptors. Unless it is 1, the resource is an array. With 0 the array is sized at run time.
     pub count: u32,
+}
+
+impl Binding {
+    /// Makes a uniform buffer the program's one block of push constants. Its indices must be constants.
+    pub const PUSH_CONSTANTS: Self = Self { set: u32::MAX, binding: u32::MAX, count: 1 };
 }
 
 /// What a device needs to pick from an array of one kind of descriptor.
@@ -272,6 +294,15 @@ pub struct VaryingDecl {
     pub patch: bool,
     /// The blend source of a colour output, or the stream of a geometry output.
     pub index: u32,
+    pub feedback: Option<Feedback>,
+}
+
+/// Where transform feedback writes an output. The offset and the stride are in bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Feedback {
+    pub buffer: u32,
+    pub offset: u32,
+    pub stride: u32,
 }
 
 impl VaryingDecl {
@@ -288,6 +319,7 @@ impl VaryingDecl {
             vertices: 0,
             patch: false,
             index: 0,
+            feedback: None,
         }
     }
 }
@@ -349,6 +381,9 @@ pub enum Builtin {
     FragStencilRef,
     BaryCoord,
     BaryCoordNoPersp,
+    FullyCovered,
+    ShadingRate,
+    PrimitiveShadingRate,
 }
 
 impl Builtin {
@@ -361,7 +396,7 @@ impl Builtin {
     pub fn ty(self) -> Type {
         use Builtin::*;
         match self {
-            FrontFacing => Type::Bool,
+            FrontFacing | FullyCovered => Type::Bool,
             Position | PointSize | ClipDistance | CullDistance | TessCoord | TessLevelOuter | TessLevelInner
             | FragCoord | PointCoord | SamplePosition | FragDepth | BaryCoord | BaryCoordNoPersp => Type::F32,
             _ => Type::I32,

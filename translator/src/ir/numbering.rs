@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::builder::Scope;
 use super::program::{Form, Near};
-use super::{Block, Builder, Handle, Inst, Op, Table, Type, Value};
+use super::{Block, Builder, Class, Flow, Handle, Inst, Op, Program, Table, Type, Value};
 
 /// A list grows no longer than this, so that a search takes constant time.
 const LONGEST_LIST: usize = 12;
@@ -105,7 +105,7 @@ impl Builder {
                 && known.near_args == args
                 && known.op == op
                 && known.ty == form.ty
-                && sees(&self.scopes, self.block, known.block)
+                && serves(&self.program, &self.scopes, self.block, known)
             {
                 return user;
             }
@@ -132,7 +132,7 @@ impl Builder {
         match self.numbering.others.entry(hash, equal, |&(hash, _)| hash) {
             Entry::Occupied(mut entry) => {
                 let known = entry.get().1;
-                if sees(&self.scopes, self.block, program.inst(known).block) {
+                if serves(program, &self.scopes, self.block, program.inst(known)) {
                     return known;
                 }
                 entry.get_mut().1 = fresh;
@@ -143,8 +143,10 @@ impl Builder {
     }
 }
 
-/// Whether `home` dominates `block`.
+/// Whether `known` can stand for an equal instruction in `block`. It must dominate it, and see the same lanes.
 #[inline]
-fn sees(scopes: &Table<Block, Scope>, block: Block, home: Block) -> bool {
-    home == block || scopes[home].dominated.contains(&scopes[block].position)
+fn serves(program: &Program, scopes: &Table<Block, Scope>, block: Block, known: &Inst) -> bool {
+    known.block == block
+        || scopes[known.block].dominated.contains(&scopes[block].position)
+            && (program.interface.flow == Flow::Lockstep || known.op.class() != Class::Wave)
 }

@@ -167,6 +167,15 @@ impl Program {
         value
     }
 
+    /// The same, just before `next`.
+    pub fn insert_before(&mut self, next: Value, op: Op, ty: Type, args: &[Value]) -> Value {
+        let block = self.insts[next].block;
+        let value = self.create(op, ty, args, block);
+        let insts = &mut self.blocks[block].insts;
+        insts.insert(insts.iter().position(|&other| other == next).unwrap_or(insts.len()), value);
+        value
+    }
+
     /// Makes an instruction, which the caller lists in `block`.
     #[inline(always)]
     pub(super) fn create(&mut self, op: Op, ty: Type, args: &[Value], block: Block) -> Value {

@@ -36,7 +36,7 @@ const PASSES: &[Pass] = &[
         name: "waves",
         applies: always,
         run: |job| {
-            (job.program, job.choice) = lower_waves(job.program.take(), job.target, job.options)?;
+            (job.program, job.choice) = waves::lower(job.program.take(), job.target, job.options)?;
             Ok(())
         },
     },
@@ -113,28 +113,6 @@ pub fn run(program: Program, target: &Target, options: &Options, observe: Observ
     job.run(PASSES, observe)?;
     workgroup::check_limits(&job.program.interface, target)?;
     Ok((job.program, job.choice))
-}
-
-fn lower_waves(mut program: Program, target: &Target, options: &Options) -> Result<(Program, Choice)> {
-    if options.optimise {
-        // Making lanes run alone propagates too, and its proof needs that first only where phis go round.
-        let can_wait = program.may_have([Kind::Any]) && !program.may_loop();
-        if !can_wait {
-            propagate::propagate(&mut program);
-        }
-        if let Some(choice) = waves::lower_plain_waves(&mut program, options.exact_waves) {
-            return Ok((program, choice));
-        }
-        if can_wait {
-            propagate::propagate(&mut program);
-        }
-        program = simplify::simplify(&program);
-    }
-    let (mut program, choice) = waves::lower_waves(program, target, options.exact_waves)?;
-    if options.optimise && choice.lowering != crate::Lowering::PerLane {
-        propagate::propagate(&mut program);
-    }
-    Ok((program, choice))
 }
 
 fn always(_: &Job<'_>) -> bool {

@@ -3,14 +3,15 @@
 use rspirv::spirv::{ImageFormat, ImageOperands, Op as Spv};
 
 use super::Writer;
-use super::expression::{Expr, Kind};
+use super::expression::{Expr, Kind, Ty};
 use super::listing::Condition;
 use super::memory::qualify;
+use super::preamble::Section;
 use super::survey::whole;
 use super::values::Held;
 use crate::back::not_lowered;
 use crate::back::usage::constant_components;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ir::{AtomicOp, Image, ImageDecl, Op, SampleArgs, Sampler, TexelArgs, Value};
 use crate::{ImageDim, Stage};
 
@@ -30,18 +31,17 @@ impl Writer<'_> {
             }
         }
         let (name, ty) = match op {
-            Op::Sample(_, sampler) => return Ok(self.sample(image, sampler, args)),
+            Op::Sample(_, sampler) => return self.sample(image, sampler, args),
             Op::Gather(_, sampler, component) => {
                 let SampleArgs { coordinates, compare, offset, .. } = SampleArgs::of(args);
                 let mut operands =
                     vec![self.combined(image, sampler, compare != Value::NONE, args), self.float(coordinates)];
                 operands.extend(compare.present().map(|compare| self.float(compare)));
                 operands.extend(offset.present().map(|offset| self.offset(offset)));
-                if component != 0 && compare == Value::NONE {
-                    operands.push(Expr::literal(Kind::Int.into(), component.into()));
-                }
+                let channel = (component != 0 && compare == Value::NONE)
+                    .then(|| Expr::literal(Kind::Int.into(), component.into()));
                 let name = if offset == Value::NONE { "textureGather" } else { "textureGatherOffset" };
-                return Ok(Expr::call(name, &operands, kind.vector(4)));
+                return self.read_image(image, name, operands, channel, kind.vector(4));
             }
             Op::QueryLod(_, sampler) => {
                 let operands =
@@ -75,7 +75,36 @@ impl Writer<'_> {
         if storage.is_none() {
             self.preamble.extension("GL_EXT_samplerless_texture_functions");
         }
-        Ok(Expr::call(name, &self.texel_place(image, args), ty))
+        let operands = self.texel_place(image, args);
+        if matches!(op, Op::Fetch(_) | Op::ImageLoad(_)) {
+            self.read_image(image, name, operands, None, ty)
+        } else {
+            Ok(Expr::call(name, &operands, ty))
+        }
+    }
+
+    /// Calls the function `name`, or for a residency probe its sparse form, which takes the texel's place before `last`.
+    fn read_image(
+        &mut self,
+        image: Image,
+        name: &str,
+        mut operands: Vec<Expr>,
+        last: Option<Expr>,
+        ty: Ty,
+    ) -> Result<Expr> {
+        if !self.interface.residency_probes.contains(&image) {
+            operands.extend(last);
+            return Ok(Expr::call(name, &operands, ty));
+        }
+        if matches!(self.interface.images[image].dim, ImageDim::Buffer | ImageDim::D1 | ImageDim::D1Array) {
+            return Err(no_sparse_form());
+        }
+        let unused = format!("unused_{ty}");
+        self.preamble.line(Section::Arrays, format!("{ty} {unused};"));
+        operands.extend([Expr::atom(unused, ty)].into_iter().chain(last));
+        let (first, rest) = name.trim_end_matches("ARB").split_at(1);
+        let code = Expr::call(format_args!("sparse{}{rest}ARB", first.to_uppercase()), &operands, Kind::Int);
+        Ok(Expr::atom(format!("{ty}(!sparseTexelsResidentARB({code}))"), ty))
     }
 
     fn texel_kind(&self, image: Image) -> Kind {
@@ -125,7 +154,7 @@ impl Writer<'_> {
         Some(seen_name)
     }
 
-    fn sample(&mut self, image: Image, sampler: Sampler, args: &[Value]) -> Expr {
+    fn sample(&mut self, image: Image, sampler: Sampler, args: &[Value]) -> Result<Expr> {
         use ImageDim::*;
         let ImageDecl { dim, texel, .. } = self.interface.images[image];
         let SampleArgs { coordinates, compare, offset, bias, lod, ddx, ddy, min_lod, .. } = SampleArgs::of(args);
@@ -156,7 +185,10 @@ impl Writer<'_> {
                 ("Offset", ImageOperands::CONST_OFFSET, offset),
                 ("Clamp", ImageOperands::MIN_LOD, min_lod),
             ];
-            return self.sample_by_instruction(dim, is_explicit, [combined, coordinates, compare], optional);
+            if self.interface.residency_probes.contains(&image) {
+                return Err(no_sparse_form());
+            }
+            return Ok(self.sample_by_instruction(dim, is_explicit, [combined, coordinates, compare], optional));
         }
         let name = qualify([
             (true, "texture"),
@@ -175,8 +207,8 @@ impl Writer<'_> {
                 vec![Expr::construct(Kind::Float.vector(coordinates.ty.components + 1), &[coordinates, compare])]
             }
         };
-        let optional = [lod, ddx, ddy, offset, min_lod, bias].into_iter().flatten();
-        Expr::call(name, &[combined].into_iter().chain(place).chain(optional).collect::<Vec<_>>(), ty)
+        let optional = [lod, ddx, ddy, offset, min_lod].into_iter().flatten();
+        self.read_image(image, &name, [combined].into_iter().chain(place).chain(optional).collect(), bias, ty)
     }
 
     /// A depth comparison that GLSL has no function for.
@@ -231,8 +263,14 @@ impl Writer<'_> {
         let (short, long) = if storage.is_some() { ("img", "image") } else { ("tex", "texture") };
         let mut name = self.resource_name(short, binding);
         // One binding may be declared as several types.
-        let earlier =
-            self.interface.images.iter().filter(|&(other, decl)| other < image && decl.binding == binding).count();
+        let earlier = self
+            .interface
+            .images
+            .iter()
+            .filter(|&(other, decl)| {
+                other < image && (decl.binding.set, decl.binding.binding) == (binding.set, binding.binding)
+            })
+            .count();
         if earlier > 0 {
             name += &format!("_{earlier}");
         }
@@ -246,6 +284,10 @@ impl Writer<'_> {
         self.declare_descriptor(binding, &name, &storage.map(format_qualifier).unwrap_or_default(), &body);
         Expr::atom(self.descriptor(name, binding, descriptor, usage.images[image].non_uniform), Kind::Void)
     }
+}
+
+fn no_sparse_form() -> Error {
+    Error::unsupported("GLSL for the residency of this kind of read")
 }
 
 fn shape_name(dim: ImageDim) -> &'static str {

@@ -6,7 +6,7 @@ use super::memory::qualify;
 use super::preamble::{INTRINSICS, Section};
 use crate::back::usage::Shape;
 use crate::error::Result;
-use crate::ir::{Builtin, Interpolation, Io, Op, Sampling, Texel, Value, VaryingDecl};
+use crate::ir::{Builtin, Feedback, Interpolation, Io, Op, Sampling, Texel, Value, VaryingDecl};
 use crate::{Feature, Stage};
 
 impl Writer<'_> {
@@ -29,6 +29,9 @@ impl Writer<'_> {
                 if number != 0 {
                     layout += &format!(", {word} = {number}");
                 }
+            }
+            if let Some(Feedback { buffer, offset, stride }) = varying.feedback {
+                layout += &format!(", xfb_buffer = {buffer}, xfb_offset = {offset}, xfb_stride = {stride}");
             }
             let is_per_vertex = stage == Stage::Pixel && interpolation == Interpolation::PerVertex;
             let is_interpolated = stage == Stage::Pixel && !output && !is_per_vertex;
@@ -172,7 +175,8 @@ impl Writer<'_> {
             Io::Varying(varying) => self.interface.varyings[varying].scalar.into(),
             Io::Builtin(
                 VertexIndex | InstanceIndex | BaseVertex | BaseInstance | Layer | ViewportIndex | PrimitiveId
-                | InvocationId | SampleId | SampleMask | FragStencilRef | ViewIndex,
+                | InvocationId | SampleId | SampleMask | FragStencilRef | ViewIndex | ShadingRate
+                | PrimitiveShadingRate,
             ) => Kind::Int,
             Io::Builtin(builtin) => Ty::from(builtin.ty()).kind,
         }
@@ -203,7 +207,10 @@ fn builtin_name(builtin: Builtin) -> String {
         Builtin::NumWorkgroups => "gl_NumWorkGroups".into(),
         Builtin::SubgroupLocalInvocationId => "gl_SubgroupInvocationID".into(),
         Builtin::FragStencilRef => "gl_FragStencilRefARB".into(),
-        Builtin::BaryCoord | Builtin::BaryCoordNoPersp => format!("gl_{builtin:?}EXT"),
+        Builtin::FullyCovered => "gl_FragFullyCoveredNV".into(),
+        Builtin::BaryCoord | Builtin::BaryCoordNoPersp | Builtin::ShadingRate | Builtin::PrimitiveShadingRate => {
+            format!("gl_{builtin:?}EXT")
+        }
         _ => format!("gl_{builtin:?}").replace("Id", "ID"),
     }
 }

@@ -189,6 +189,8 @@ impl<'a> Writer<'a> {
         let declaration = &self.interface.memories[memory];
         let has_views = declaration.binding().is_some() || *declaration == MemoryDecl::Device;
         let float = if has_views { ty.kind == Kind::Float } else { self.survey.holds_floats(memory) };
+        // A program may have only one block of push constants.
+        let float = float && declaration.binding() != Some(Binding::PUSH_CONSTANTS);
         Element::new(self.plan.usage.view(self.interface, memory, align, ty.components), float)
     }
 
@@ -209,7 +211,7 @@ impl<'a> Writer<'a> {
         }
         let array = self.array(
             memory,
-            if is_uniform { Element::new(View::Quad, ty.kind == Kind::Float) } else { element },
+            if is_uniform { Element::new(View::Quad, element.ty.kind == Kind::Float) } else { element },
             args[0],
         );
         let first = self.program.constant(args[1]);
@@ -271,7 +273,7 @@ impl<'a> Writer<'a> {
         let ty = format!("{}{}", if is_precise { "precise " } else { "" }, element.type_name());
         let length = declaration.words().map(|words| element.view.length(words).to_string());
         let length = length.unwrap_or_default();
-        let (binding, name, qualifiers) = match *declaration {
+        let (binding, mut name, qualifiers) = match *declaration {
             MemoryDecl::Storage { binding, .. } => {
                 let sharing = usage.sharing(self.interface, memory, element.view);
                 let is_read_only = usage.is_read_only(memory, sharing);
@@ -284,6 +286,13 @@ impl<'a> Writer<'a> {
             }
             _ => return self.own_array(memory, element, &format!("{ty} {{}}[{length}]")),
         };
+        // One binding may be declared for several uses.
+        let shares = |&(other, decl): &(Memory, &MemoryDecl)| {
+            other < memory && decl.binding().is_some_and(|its| (its.set, its.binding) == (binding.set, binding.binding))
+        };
+        if let earlier @ 1.. = self.interface.memories.iter().filter(shares).count() {
+            name += &format!("_{earlier}");
+        }
         let block = format!("{name}_block");
         let body = match binding.count {
             1 => format!("{qualifiers} {block} {{ {ty} {name}[{length}]; }}"),
@@ -341,6 +350,7 @@ impl<'a> Writer<'a> {
     pub fn resource_name(&self, role: &str, binding: Binding) -> String {
         match self.label(binding) {
             Some(label) => label.name.clone(),
+            None if binding == Binding::PUSH_CONSTANTS => "pushed".into(),
             None if self.has_several_sets => format!("{role}{}_{}", binding.set, binding.binding),
             None => format!("{role}{}", binding.binding),
         }
@@ -348,6 +358,9 @@ impl<'a> Writer<'a> {
 
     /// `format` is empty, or more for the layout, with its comma.
     pub fn declare_descriptor(&mut self, binding: Binding, name: &str, format: &str, body: &str) {
+        if binding == Binding::PUSH_CONSTANTS {
+            return self.preamble.line(Section::Descriptors, format!("layout(push_constant) {body};"));
+        }
         let Binding { set, binding, count } = binding;
         self.preamble.declare(Section::Descriptors, u64::from(set) << 32 | u64::from(binding), name, || {
             let length = match count {

@@ -191,6 +191,7 @@ fn layout(mode: Mode) -> (&'static str, &'static str) {
         Mode::VertexOrderCw => ("cw", "in"),
         Mode::VertexOrderCcw => ("ccw", "in"),
         Mode::PointMode => ("point_mode", "in"),
+        Mode::DerivativeGroupLinear => ("derivative_group_linearNV", "in"),
         Mode::Invocations(_) => ("invocations", "in"),
         Mode::OutputVertices(_) => ("max_vertices", "out"),
     }
@@ -218,6 +219,10 @@ fn extension(feature: Feature) -> Option<&'static str> {
         Feature::SubgroupArithmetic => "GL_KHR_shader_subgroup_arithmetic",
         Feature::PixelInterlock => "GL_ARB_fragment_shader_interlock",
         Feature::ImageInt64Atomics => "GL_EXT_shader_image_int64",
+        Feature::ResourceResidency => "GL_ARB_sparse_texture2",
+        Feature::FullyCovered => "GL_NV_conservative_raster_underestimation",
+        Feature::ShadingRate => "GL_EXT_fragment_shading_rate",
+        Feature::ComputeDerivatives => "GL_NV_compute_shader_derivatives",
         Feature::Multiview => "GL_EXT_multiview",
         Feature::SubgroupExtendedTypes => "GL_EXT_shader_subgroup_extended_types_int64",
         Feature::SubgroupQuad => "GL_KHR_shader_subgroup_quad",

@@ -68,7 +68,7 @@ impl Writer<'_> {
                 };
                 let sampled = self.sampled_image(image, sampler, args);
                 let operands = optional.after([Some(sampled), coordinates, compare].into_iter().flatten());
-                self.read_texel(instruction, texel, if compare.is_some() { 1 } else { 4 }, &operands)
+                self.read_image(image, instruction, if compare.is_some() { 1 } else { 4 }, &operands)
             }
             Op::Gather(_, sampler, component) => {
                 let SampleArgs { coordinates, compare, offset, .. } = SampleArgs::of(args);
@@ -79,7 +79,7 @@ impl Writer<'_> {
                 };
                 self.add_offset(&mut optional, offset);
                 let sampled = self.sampled_image(image, sampler, args);
-                self.read_texel(instruction, texel, 4, &optional.after([sampled, coordinates, choice]))
+                self.read_image(image, instruction, 4, &optional.after([sampled, coordinates, choice]))
             }
             Op::QueryLod(_, sampler) => {
                 let coordinates = self.float(SampleArgs::of(args).coordinates);
@@ -96,7 +96,7 @@ impl Writer<'_> {
                     return Ok(NOTHING);
                 }
                 let instruction = if let Op::Fetch(_) = op { Spv::ImageFetch } else { Spv::ImageRead };
-                self.read_texel(instruction, texel, 4, &optional.after([loaded, coordinates]))
+                self.read_image(image, instruction, 4, &optional.after([loaded, coordinates]))
             }
             Op::ImageAtomic(_, atomic) => {
                 let scalar = self.texel_type(texel, 1);
@@ -120,6 +120,31 @@ impl Writer<'_> {
             }
             _ => return Err(not_lowered(op)),
         })
+    }
+
+    /// The texel that `instruction` reads; or of a residency probe, whether any memory for it is missing.
+    fn read_image(&mut self, image: Image, instruction: Spv, count: usize, operands: &[Id]) -> Made {
+        let texel = self.interface.images[image].texel;
+        if !self.interface.residency_probes.contains(&image) {
+            return self.read_texel(instruction, texel, count, operands);
+        }
+        let sparse = match instruction {
+            Spv::ImageSampleImplicitLod => Spv::ImageSparseSampleImplicitLod,
+            Spv::ImageSampleExplicitLod => Spv::ImageSparseSampleExplicitLod,
+            Spv::ImageSampleDrefImplicitLod => Spv::ImageSparseSampleDrefImplicitLod,
+            Spv::ImageSampleDrefExplicitLod => Spv::ImageSparseSampleDrefExplicitLod,
+            Spv::ImageGather => Spv::ImageSparseGather,
+            Spv::ImageDrefGather => Spv::ImageSparseDrefGather,
+            Spv::ImageFetch => Spv::ImageSparseFetch,
+            _ => Spv::ImageSparseRead,
+        };
+        let members = [self.ty(Type::I32), self.texel_type(texel, count)];
+        let pair_type = self.module.declare_type(Spv::TypeStruct, &members);
+        let pair = self.module.op(sparse, pair_type, operands);
+        let code = self.op(Spv::CompositeExtract, Type::I32, &[pair, 0]);
+        let choice = [self.op(Spv::ImageSparseTexelsResident, Type::Bool, &[code]), self.word(0), self.word(1)];
+        let (missing, ty) = (self.op(Spv::Select, Type::I32, &choice), Type::I32.vector(count));
+        (if count == 1 { missing } else { self.op(Spv::CompositeConstruct, ty, &[missing; 4]) }, ty)
     }
 
     /// An access to an image of 64-bit texels, which has one sample.

@@ -6,7 +6,7 @@ use super::module::{Id, Words};
 use super::values::{Made, NOTHING};
 use super::{Variable, Writer};
 use crate::back::usage::{BuiltinUse, Shape};
-use crate::ir::{Builtin, Interpolation, Io, Op, Sampling, Texel, Type, Value, VaryingDecl};
+use crate::ir::{Builtin, Feedback, Interpolation, Io, Op, Sampling, Texel, Type, Value, VaryingDecl};
 use crate::{Feature, Stage};
 
 impl Writer<'_> {
@@ -156,6 +156,11 @@ impl Writer<'_> {
         if varying.component != 0 {
             self.module.decorate(id, Decoration::Component, &[varying.component]);
         }
+        if let Some(Feedback { buffer, offset, stride }) = varying.feedback {
+            self.module.decorate(id, Decoration::XfbBuffer, &[buffer]);
+            self.module.decorate(id, Decoration::XfbStride, &[stride]);
+            self.module.decorate(id, Decoration::Offset, &[offset]);
+        }
         let is_pixel = self.interface.stage == Stage::Pixel;
         if varying.index != 0 {
             self.module.decorate(id, if is_pixel { Decoration::Index } else { Decoration::Stream }, &[varying.index]);
@@ -191,6 +196,14 @@ impl Writer<'_> {
         match used.builtin {
             Builtin::FragDepth => self.module.mode(ExecutionMode::DepthReplacing, &[]),
             Builtin::FragStencilRef => self.module.mode(ExecutionMode::StencilRefReplacingEXT, &[]),
+            Builtin::PointSize if self.interface.stage != Stage::Vertex => {
+                let is_geometry = self.interface.stage == Stage::Geometry;
+                self.module.capability(if is_geometry {
+                    Capability::GeometryPointSize
+                } else {
+                    Capability::TessellationPointSize
+                });
+            }
             Builtin::TessLevelOuter | Builtin::TessLevelInner => self.module.decorate(id, Decoration::Patch, &[]),
             builtin if builtin.is_invariant() && used.output => self.module.decorate(id, Decoration::Invariant, &[]),
             builtin if builtin.ty() == Type::I32 && self.interface.stage == Stage::Pixel && !used.output => {
@@ -221,6 +234,9 @@ fn spirv_name(builtin: Builtin) -> BuiltIn {
         ($($name:ident)*) => {
             match builtin {
                 Builtin::FragStencilRef => BuiltIn::FragStencilRefEXT,
+                Builtin::FullyCovered => BuiltIn::FullyCoveredEXT,
+                Builtin::ShadingRate => BuiltIn::ShadingRateKHR,
+                Builtin::PrimitiveShadingRate => BuiltIn::PrimitiveShadingRateKHR,
                 Builtin::BaryCoord => BuiltIn::BaryCoordKHR,
                 Builtin::BaryCoordNoPersp => BuiltIn::BaryCoordNoPerspKHR,
                 $(Builtin::$name => BuiltIn::$name,)*

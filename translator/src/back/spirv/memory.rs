@@ -354,8 +354,10 @@ impl Writer<'_> {
             count => self.array_type(ty, count),
         };
         let id = self.module.variable(class, ty, None);
-        self.module.decorate(id, Decoration::DescriptorSet, &[binding.set]);
-        self.module.decorate(id, Decoration::Binding, &[binding.binding]);
+        if class != StorageClass::PushConstant {
+            self.module.decorate(id, Decoration::DescriptorSet, &[binding.set]);
+            self.module.decorate(id, Decoration::Binding, &[binding.binding]);
+        }
         id
     }
 
@@ -424,6 +426,7 @@ impl Sharing {
 fn storage_class(memory: &MemoryDecl) -> StorageClass {
     match memory {
         MemoryDecl::Storage { .. } => StorageClass::StorageBuffer,
+        MemoryDecl::Uniform { binding: Binding::PUSH_CONSTANTS, .. } => StorageClass::PushConstant,
         MemoryDecl::Uniform { .. } => StorageClass::Uniform,
         MemoryDecl::Shared { .. } => StorageClass::Workgroup,
         MemoryDecl::Private { .. } => StorageClass::Function,

@@ -30,6 +30,9 @@ impl Writer<'_> {
             self.module.capability(capability);
             self.module.mode(mode, &[width]);
         }
+        if usage.features.has(Feature::TransformFeedback) {
+            self.module.mode(ExecutionMode::Xfb, &[]);
+        }
         for &mode in &self.interface.modes {
             let (mode, operand) = execution_mode(mode);
             self.module.mode(mode, operand.as_slice());
@@ -82,6 +85,11 @@ fn declaration(feature: Feature) -> Option<(Capability, Option<&'static str>)> {
         F::DrawParameters => core(C::DrawParameters),
         F::PixelInterlock => extension(C::FragmentShaderPixelInterlockEXT, "SPV_EXT_fragment_shader_interlock"),
         F::ImageInt64Atomics => extension(C::Int64ImageEXT, "SPV_EXT_shader_image_int64"),
+        F::ResourceResidency => core(C::SparseResidency),
+        F::TransformFeedback => core(C::TransformFeedback),
+        F::FullyCovered => extension(C::FragmentFullyCoveredEXT, "SPV_EXT_fragment_fully_covered"),
+        F::ShadingRate => extension(C::FragmentShadingRateKHR, "SPV_KHR_fragment_shading_rate"),
+        F::ComputeDerivatives => extension(C::ComputeDerivativeGroupLinearNV, "SPV_KHR_compute_shader_derivatives"),
         F::Multiview => core(C::MultiView),
         F::GeometryStreams => core(C::GeometryStreams),
         F::Demote => extension(C::DemoteToHelperInvocation, "SPV_EXT_demote_to_helper_invocation"),
@@ -131,6 +139,7 @@ pub(in crate::back) fn execution_mode(mode: Mode) -> (ExecutionMode, Option<u32>
     macro_rules! same_names {
         ($($name:ident)*) => {
             match mode {
+                Mode::DerivativeGroupLinear => (ExecutionMode::DerivativeGroupLinearNV, None),
                 Mode::Invocations(count) => (ExecutionMode::Invocations, Some(count)),
                 Mode::OutputVertices(count) => (ExecutionMode::OutputVertices, Some(count)),
                 $(Mode::$name => (ExecutionMode::$name, None),)*

@@ -40,10 +40,11 @@ impl Lowerer<'_> {
         let mut to_branch_on = SmallVec::<[Choice; 2]>::new();
         let mut lanes_differ = false;
         for choice in choices(&self.b.interface, op).into_iter().flatten() {
-            if args[choice.position] == Value::ZERO {
+            // Only the device can pick from an array that is sized at run time.
+            if args[choice.position] == Value::ZERO || choice.count == 0 {
                 continue;
             }
-            let index = self.simplifier().op(Op::UMin, (args[choice.position], choice.count.saturating_sub(1)));
+            let index = self.simplifier().op(Op::UMin, (args[choice.position], choice.count - 1));
             args[choice.position] = index;
             let Indexing { dynamic, non_uniform } = choice.indexing;
             if self.b.constant(index).is_some() || self.target.has(dynamic) && self.target.has(non_uniform) {
