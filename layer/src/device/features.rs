@@ -275,8 +275,8 @@ impl Switch {
     }
 }
 
-/// Whether turning `feature` on would make a valid application invalid.
-fn would_break(feature: Feature, device: &Physical, request: &Request<'_>, enabled: Features) -> bool {
+/// Whether turning `feature` on would make a valid application invalid, or gain nothing.
+fn is_left_to_application(feature: Feature, device: &Physical, request: &Request<'_>, enabled: Features) -> bool {
     match feature {
         // It changes the size of a buffer's descriptor.
         Feature::RobustBufferAccess if request.has_extension(ext::descriptor_buffer::NAME) => true,
@@ -285,6 +285,17 @@ fn would_break(feature: Feature, device: &Physical, request: &Request<'_>, enabl
         Feature::BufferDeviceAddress => request.has_extension(ext::buffer_device_address::NAME),
         // The application's own shaders would have to give their points a size.
         Feature::StagePointSize => true,
+        // Without sparse residency every read finds its memory, so there is nothing to ask.
+        Feature::ResourceResidency => {
+            let kinds =
+                [core!(sparse_residency_buffer), core!(sparse_residency_image2_d), core!(sparse_residency_image3_d)];
+            !kinds.iter().any(|kind| kind.is_on(request))
+        }
+        // Lavapipe runs a subgroup as one vector under masks, so these would only upset older validation layers.
+        Feature::MaximalReconvergence | Feature::QuadControl => {
+            device.properties.vendor_id == vk::VendorId::MESA.as_raw() as u32
+                && device.properties.device_type == vk::PhysicalDeviceType::CPU
+        }
         // These are of use only to an application that sets their state, and so has turned them on.
         Feature::TransformFeedback | Feature::ShadingRate => true,
         // With shader objects, every draw must bind or set what these features bring.
@@ -320,7 +331,7 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
     let mut features = Features::default();
     for &feature in Feature::ALL.iter().filter(|feature| !disabled.has(**feature)) {
         let on = switch(feature, &properties).is_some_and(|switch| {
-            if would_break(feature, device, request, features) {
+            if is_left_to_application(feature, device, request, features) {
                 switch.is_on(request)
             } else {
                 switch.turn_on(device, request)

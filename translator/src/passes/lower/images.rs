@@ -129,13 +129,21 @@ impl Lowerer<'_> {
             inside = self.b.op(Op::ULt, (level_or_sample, levels));
             level = self.b.op(Op::Select, (inside, level_or_sample, 0));
         }
-        let size = self.size(image, element, level);
+        // Lavapipe answers a query for the level of one invocation only, so the size is that of level 0, halved.
+        let size = self.size(image, element, level.present().map_or(Value::NONE, |_| Value::ZERO));
+        let is_layered = matches!(decl.dim, ImageDim::D1Array | ImageDim::D2Array);
+        let shrinking_axes = size_components(decl.dim) - usize::from(is_layered);
         for axis in 0..self.b.ty(coordinates).components() {
             let limit = match (decl.dim, axis) {
                 (ImageDim::Cube, 2) => self.b.literal(6),
                 (ImageDim::CubeArray, 2) => {
                     let cubes = self.b.extract(size, axis);
                     self.b.op(Op::IMul, (cubes, 6))
+                }
+                _ if axis < shrinking_axes && level != Value::NONE && level != Value::ZERO => {
+                    let length = self.b.extract(size, axis);
+                    let halved = self.b.op(Op::UShr, (length, level));
+                    self.b.op(Op::UMax, (halved, 1))
                 }
                 _ => self.b.extract(size, axis),
             };
