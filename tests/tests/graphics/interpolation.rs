@@ -1,5 +1,7 @@
 //! Attributes whose two steps are apart. The test drivers have no barycentrics, so each must be an ordinary input.
 
+use vkguest_tests::Runner;
+
 use crate::scene::{Scene, assert_close, each_pixel};
 
 /// `kill` drops the pixels of `vcc` as the console's compiler does, with the live mask in `s[20:21]`.
@@ -145,4 +147,52 @@ fn a_first_step_that_is_read_for_itself_needs_barycentrics() {
         }
         Err(error) => assert!(error.contains("fragmentShaderBarycentric"), "{error}"),
     }
+}
+
+#[test]
+fn one_arm_reuses_the_register_of_a_weight_that_the_other_needs() {
+    let code = "
+        v_cmp_gt_f32 vcc, 3.0, v17
+        s_and_saveexec_b64 s[22:23], vcc
+        set 2, 4.0, 5.0
+        v_add_f32 v30, v2, v3
+        s_andn2_b64 exec, s[22:23], exec
+        first
+        second";
+    check(code, |y, attribute| Some(if y < 3 { 9.0 } else { attribute }));
+}
+
+/// Three attributes' steps in any order, among kills, moves of the weights, and derivatives that keep quads together.
+#[test]
+fn steps_and_kills_in_random_orders() {
+    let scenes = (0..24).map(|seed| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut code, mut steps, mut weights, mut killed_rows) = (String::new(), [0; 3], 2, 0u32);
+        while steps != [2; 3] {
+            code += &match random.usize(..7) {
+                at @ 0..3 if steps[at] < 2 => {
+                    steps[at] += 1;
+                    let (step, channel) = (steps[at], ["x", "y", "w"][at]);
+                    format!("v_interp_p{step}_f32 v{}, v{}, attr0.{channel}\n", 30 + at, weights + step - 1)
+                }
+                3 | 4 => {
+                    let row = random.u32(..8);
+                    killed_rows |= 1 << row;
+                    format!("v_cmp_eq_f32 vcc, {row}.5, v17\nkill\n")
+                }
+                5 => {
+                    let old = std::mem::replace(&mut weights, random.u32(20..24) * 2);
+                    format!("v_mov_b32 v{weights}, v{old}\nv_mov_b32 v{}, v{}\n", weights + 1, old + 1)
+                }
+                6 => "ds_swizzle_b32 v33, v17 offset:0x8000\n".into(),
+                _ => continue,
+            };
+        }
+        let end = "out:\ns_mov_b64 exec, s[20:21]\nv_mul_f32 v33, 0, v33\nexp mrt0 v30, v31, v32, v33 done vm";
+        let pixel =
+            |x, y| if killed_rows >> y & 1 == 0 { [x as f32 + 0.5, y as f32 + 0.5, 1.0, 0.0] } else { [0.0; 4] };
+        let scene = Scene::pixels(8, &format!("{START}{code}{end}"));
+        (format!("seed-{seed}"), scene.expecting_close(&each_pixel(8, pixel)))
+    });
+    Runner::default().pass_all(scenes.collect::<Vec<_>>().iter().map(|(name, capture)| (name, capture)));
 }

@@ -1,7 +1,7 @@
 //! Builds a small draw or dispatch around a few lines of assembly.
 
 use ash::vk;
-use vkguest_cli::capture::{BoundShader, Capture, Compare, DepthTarget, Draw, Hex, Memory, StageName, Target};
+use vkguest_cli::capture::{BoundShader, Capture, Compare, DepthTarget, Draw, Element, Hex, Memory, StageName, Target};
 use vkguest_tests::{Builder, Runner, assemble};
 
 const TABLE: u64 = 0x1_0000;
@@ -208,6 +208,13 @@ impl Scene {
         let mut test = Builder { capture: self.finish() };
         test.expect_at(if test.capture.draw.is_some() { COLOR } else { KEPT }, values);
         test.capture
+    }
+
+    /// As [`Self::expecting`], for colours that may be off by rounding.
+    pub fn expecting_close(self, colors: &[[f32; 4]]) -> Capture {
+        let mut capture = self.expecting(colors);
+        (capture.expect[0].element, capture.expect[0].abs) = (Element::F32, 1e-3);
+        capture
     }
 
     pub fn run(self) -> Outcome {

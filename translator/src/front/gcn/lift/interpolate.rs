@@ -2,12 +2,14 @@
 //!
 //! Everything here becomes `Interpolate`. `passes::interpolation` decides how the host gets the value.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::Lifter;
 use crate::Stage;
 use crate::error::Result;
 use crate::gcn::isa::{Instruction, Interp, Opcode};
 use crate::gcn::registers::Attribute;
-use crate::ir::{Builtin, Op, Value};
+use crate::ir::{Builtin, Op, Program, Value};
 
 /// The values of `v_interp_mov_f32`'s source.
 const P10: u8 = 0;
@@ -28,14 +30,15 @@ impl Lifter<'_> {
             (Opcode::VInterpMovF32, Some(_)) if matches!(interp.src, P10 | P20) => Value::ZERO,
             (_, Some(whole)) => whole,
             (Opcode::VInterpP1F32, None) => {
-                let i = self.vgpr(interp.src);
+                let i = self.active_value(interp.src);
                 self.b.op(at, (i, 0.0f32))
             }
             (Opcode::VInterpP2F32, None) => {
-                let (partial, j) = (self.vgpr(interp.dst), self.vgpr(interp.src));
-                match self.first_weight(at, partial) {
-                    Some(i) => self.b.op(at, (i, j)),
-                    None => {
+                let (partial, j) = (self.active_value(interp.dst), self.active_value(interp.src));
+                match self.b.matching(partial, at) {
+                    Some([i, Value::ZERO]) => self.b.op(at, (i, j)),
+                    // `passes::interpolation` joins these steps too, once the optimiser has cleaned up the masks.
+                    _ => {
                         let p20 = self.vertex_difference(at, P20);
                         let rest = self.b.op(Op::FMul, (p20, j));
                         self.b.op(Op::FAdd, (partial, rest))
@@ -94,14 +97,67 @@ impl Lifter<'_> {
         self.b.op(Op::FSub, (vertex, first))
     }
 
-    /// The `i` of the first step, if every active lane plainly holds that step's result in `partial`.
-    /// `passes::interpolation` joins the other pairs of steps, once the optimiser has cleaned up the masks.
-    fn first_weight(&mut self, at: Op, partial: Value) -> Option<Value> {
+    /// A VGPR, without the masked writes that all of the active lanes took, or none.
+    #[inline]
+    fn active_value(&mut self, register: u8) -> Value {
+        let mut value = self.vgpr(register);
+        if self.b.op_of(value) != Op::Select {
+            return value;
+        }
         let exec = self.exec();
-        let step = match self.b.matching(partial, Op::Select) {
-            Some([mask, written, _]) if mask == exec || self.b.op_of(mask) == Op::LaneExists => written,
-            _ => partial,
-        };
-        self.b.matching(step, at).filter(|&[_, j]| j == Value::ZERO).map(|[i, _]| i)
+        let active = Supersets::of(&self.b, exec);
+        for _ in 0..REACH {
+            value = match self.b.matching(value, Op::Select) {
+                Some([mask, written, _]) if active.has(mask) => written,
+                Some([mask, _, old]) if active.rule_out(mask) => old,
+                _ => break,
+            };
+        }
+        value
+    }
+}
+
+/// How many masks, and how many writes, are looked at for one operand. Each kill makes about four masks.
+const REACH: usize = 96;
+
+/// The masks that have every lane of one mask, as far as the way in which it was made shows.
+struct Supersets<'a> {
+    program: &'a Program,
+    /// Each with whether it has those lanes only once it is widened to whole quads.
+    masks: SmallVec<[(Value, bool); 32]>,
+}
+
+impl<'a> Supersets<'a> {
+    fn of(program: &'a Program, mask: Value) -> Self {
+        let (mut masks, mut next): (SmallVec<[_; 32]>, _) = (smallvec![(mask, false)], 0);
+        while let Some(&(mask, by_quads)) = masks.get(next).filter(|_| masks.len() < REACH) {
+            next += 1;
+            if let op @ (Op::And | Op::QuadAny) = program.op_of(mask) {
+                for &part in program.args(mask) {
+                    let found = (part, by_quads || op == Op::QuadAny);
+                    if !masks.contains(&found) {
+                        masks.push(found);
+                    }
+                }
+            }
+        }
+        Self { program, masks }
+    }
+
+    fn has(&self, mask: Value) -> bool {
+        match (self.program.op_of(mask), self.program.args(mask)) {
+            (Op::LaneExists, _) => true,
+            (Op::QuadAny, &[narrow]) => self.masks.iter().any(|&(known, _)| known == mask || known == narrow),
+            _ => self.masks.contains(&(mask, false)),
+        }
+    }
+
+    /// Whether `mask` has none of the lanes, as with the two arms of an `if`.
+    fn rule_out(&self, mask: Value) -> bool {
+        let others = Self::of(self.program, mask);
+        self.masks.iter().any(|&(known, by_quads)| {
+            let is_complement = matches!(self.program.op_of(known), Op::Not | Op::Xor);
+            !by_quads && is_complement && self.program.args(known).iter().all(|&part| others.has(part))
+        })
     }
 }
