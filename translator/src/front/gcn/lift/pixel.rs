@@ -7,7 +7,7 @@
 use super::Lifter;
 use super::export::{AR32, FP16, GR32, R32, filled};
 use crate::error::Result;
-use crate::gcn::descriptor::{NumberClass, bit};
+use crate::gcn::descriptor::{Format, NumberClass, bit};
 use crate::gcn::isa::{Export, Sgprs};
 use crate::gcn::registers::{Pixel, PositionAt};
 use crate::ir::{Builtin, Interpolation, Io, Mode, Op, Sampling, Type, Value, VaryingDecl};
@@ -214,7 +214,10 @@ impl Lifter<'_> {
         if target.encodes_srgb {
             values[..3].iter_mut().for_each(|value| *value = self.encode_srgb(*value));
         }
-        let lanes = target.channels.map(|channel| values[channel]);
+        let mut lanes = target.channels.map(|channel| values[channel]);
+        if let Some([data, number]) = target.packed_as {
+            lanes = self.encode_texel(Format { data, number }, lanes);
+        }
         self.output_vector(Io::Varying(varying), lanes);
     }
 

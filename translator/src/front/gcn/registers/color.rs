@@ -75,6 +75,8 @@ fn host_formats(format: u32) -> &'static [(F, &'static [u8])] {
         4 => &[(F::R32_UINT, &[0])],
         5 => &[(F::R16G16_UNORM, &[0, 1])],
         6 => &[(F::B10G11R11_UFLOAT_PACK32, &[0, 1, 2])],
+        7 => &[(F::R32_UINT, &[0, 1, 2])],
+        8 => &[(F::R32_UINT, &[0, 1, 2, 3])],
         9 => &[(F::A2B10G10R10_UNORM_PACK32, &[0, 1, 2, 3]), (F::A2R10G10B10_UNORM_PACK32, &[2, 1, 0, 3])],
         10 => &[(F::R8G8B8A8_UNORM, &[0, 1, 2, 3]), (F::B8G8R8A8_UNORM, &[2, 1, 0, 3])],
         11 => &[(F::R32G32_UINT, &[0, 1])],

@@ -178,6 +178,7 @@ fn a_target_has_vulkans_format_of_its_order_if_there_is_one() {
         ([5, 7, 2], Format::R16G16_SFLOAT),
         ([11, 7, 0], Format::R32G32_SFLOAT),
         ([4, 5, 3], Format::R32_SINT),
+        ([8, 0, 0], Format::R32_UINT),
     ] {
         assert_eq!(with(&[color_info(format, number, swap)]).color_attachment(0).unwrap().unwrap().format, expected);
     }
