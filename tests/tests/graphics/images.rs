@@ -4,6 +4,7 @@ pub mod formats;
 pub mod lanes;
 
 use vkguest_cli::capture::StageName;
+use vkguest_tests::{Driver, Runner};
 
 use crate::scene::{Scene, Texture};
 
@@ -65,6 +66,40 @@ fn atomics_work_on_floats_and_stop_at_the_edge() {
         Scene::compute(code).texture(Texture::flat(Texture::R32_FLOAT, 3, 1), &[-1.0f32, 3.0, 0.0, 9.0]).run();
     assert_eq!(outcome.kept::<f32>(4), [-1.0, 3.0, 0.0, 0.0]);
     assert_eq!(outcome.image::<f32>(0, 4), [-2.0, 4.0, 0.5, 9.0]);
+}
+
+#[test]
+fn atomics_work_on_64_bit_texels() {
+    let code = "
+        texture 0
+        set 30, 0, 0, -1, 1
+        image_atomic_add v[32:33], v[30:31], s[8:15] dmask:3 glc
+        set 34, 5, 6, 1, 9
+        image_atomic_cmpswap v[34:37], v[30:31], s[8:15] dmask:15 glc
+        set 36, 0, 0
+        image_atomic_inc v[36:37], v[30:31], s[8:15] dmask:3 glc
+        image_load v[38:39], v[30:31], s[8:15] dmask:3 glc
+        keep v32, v33, v34, v35, v36, v37, v38, v39";
+    let scene = Scene::compute(code).texture(Texture::flat([11, 4], 1, 1), &[2u32, 7]);
+    Runner::on(Driver::Lavapipe26).pass(&scene.expecting(&[2u32, 7, 1, 9, 5, 6, 0, 0]));
+}
+
+#[test]
+fn lanes_load_from_levels_of_their_own() {
+    let code = "
+        texture 1
+        v_and_b32 v30, 7, v0
+        v_lshrrev_b32 v32, 3, v0
+        v_sub_i32 v32, vcc, 7, v32
+        image_load_mip v[40:43], v[30:32], s[8:15] dmask:15
+        put 0";
+    // A constant 1 is 0 too outside the image.
+    for (dst_sel, inside) in [(0o7654, [9, 0, 0, 1]), (0o4714, [9, 1, 1, 9])] {
+        let texture = Texture { levels: 4, dst_sel, ..Texture::flat(Texture::R32_UINT, 8, 1) };
+        let outcome = lanes::scene(code, &[[0.0; 8]; lanes::LANES], 1).texture(texture, &[9u32; 15]).run();
+        let want = (0..lanes::LANES).map(|lane| if lane % 8 < 8 >> (7 - lane / 8) { inside } else { [0; 4] });
+        assert_eq!(lanes::results::<u32>(&outcome, 0), Vec::from_iter(want));
+    }
 }
 
 #[test]

@@ -118,6 +118,7 @@ impl ImageFacts {
             row,
             converts: None,
             swizzle: IDENTITY,
+            is_zero_outside: false,
             gathers_levels: false,
             has_min_lod: false,
             always_in_shader: false,
@@ -153,6 +154,9 @@ impl ImageFacts {
             facts.view.storage = Some(facts.bound_descriptor(t).format().without_srgb());
             let levels = t.view_levels().len() as u8;
             facts.level_views = if levels > 1 && flags.has(ImageFlags::MIP) { levels } else { 0 };
+        } else {
+            let shows_one = |&select: &u32| select == 1 || select == 7 && format.widths()[3] == 0;
+            facts.is_zero_outside = shows != Shows::Texels || !t.dst_sel()[..3].iter().any(shows_one);
         }
         if !moves_bits && (is_storage || shows != Shows::Texels) {
             facts.swizzle = t.dst_sel().map(|select| select as u8);
@@ -333,6 +337,20 @@ impl SamplerFacts {
 
     pub fn needs(self) -> SamplerNeeds {
         self.needs
+    }
+
+    /// Facts that serve both samplers, if sharing code costs neither much. Rubbish in a table thus makes few cases.
+    ///
+    /// The shader reads from the S# which needs it has, so facts with more needs are still right.
+    pub fn merged(self, other: Self) -> Option<Self> {
+        let key = |facts: Self| {
+            let [x, y, _] = SamplerNeeds::CLAMP;
+            let is_ordinary = facts.needs == SamplerNeeds::NO_DEGAMMA;
+            let is_seldom_met = facts.needs.intersects(SamplerNeeds::FILTER.join(x).join(y));
+            let has_faces_apart = facts.needs.intersects(SamplerNeeds::FACES_APART);
+            (Self { needs: SamplerNeeds::default(), ..facts }, is_ordinary, is_seldom_met, has_faces_apart)
+        };
+        (key(self) == key(other)).then_some(Self { needs: self.needs.join(other.needs), ..self })
     }
 
     /// The S# that the application must make its sampler from.

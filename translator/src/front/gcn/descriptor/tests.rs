@@ -160,3 +160,18 @@ fn any_words_give_a_valid_sampler() {
         assert_eq!(sampler.custom_border_color(), None);
     }
 }
+
+#[test]
+fn a_table_of_rubbish_samplers_makes_few_cases() {
+    let facts = |words| SamplerFacts::of(SamplerDescriptor(words), [0; 4], Opcode::ImageGather4Lz);
+    let (mut random, mut cases) = (fastrand::Rng::with_seed(3), vec![facts([0; 4])]);
+    for _ in 0..10_000 {
+        let new = facts([(); 4].map(|()| random.u32(..)));
+        match cases.iter_mut().find_map(|case| Some((case.merged(new)?, case))) {
+            Some((merged, case)) => *case = merged,
+            None => cases.push(new),
+        }
+    }
+    assert!(cases.len() <= 10, "{cases:?}");
+    assert_eq!(cases[0], facts([0; 4]), "the ordinary sampler keeps its own");
+}

@@ -61,6 +61,8 @@ pub(crate) struct ImageFacts {
     pub converts: Option<Format>,
     /// The part of DST_SEL that the view does not apply: 0, 1, or 4 plus the channel.
     pub swizzle: [u8; 4],
+    /// Whether a load's x, y and z are 0 outside the image on a robust device, as the view shows no constant 1 there.
+    pub is_zero_outside: bool,
     /// Whether a gather has levels to choose from.
     pub gathers_levels: bool,
     /// Whether the T#'s MIN_LOD limits the level.
@@ -120,6 +122,7 @@ impl From<version1::ImageFacts> for ImageFacts {
             row: Row::OneToOne,
             converts: None,
             swizzle,
+            is_zero_outside: false,
             gathers_levels,
             has_min_lod: false,
             always_in_shader: false,

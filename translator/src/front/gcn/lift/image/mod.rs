@@ -165,6 +165,10 @@ impl Lifter<'_> {
             return Err(damaged(format_args!("image {} has two shapes", image.index())));
         }
         images[image].coherent |= coherent && storage.is_some();
+        let zero_outside = &mut self.b.interface_mut().zero_outside;
+        if bound.facts.is_zero_outside && !zero_outside.contains(&(image, 0b0111)) {
+            zero_outside.push((image, 0b0111));
+        }
         Ok(View { image, index: bound.index, facts: bound.facts })
     }
 

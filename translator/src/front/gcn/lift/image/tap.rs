@@ -91,13 +91,15 @@ impl Lifter<'_> {
         }
 
         let selects = [0, 3, 6, 9].map(|low| self.image_field(lookup, 3, low, 3));
-        let degammas =
-            match needs.intersects(SamplerNeeds::DEGAMMA) && view.facts.unmet.intersects(SamplerNeeds::DEGAMMA) {
-                false => [Value::FALSE; 4],
-                true if lookup.compare.is_some() => [Value::TRUE; 4],
-                // Decoding leaves the constants 0 and 1 as they are, so only w is to be left out.
-                true => selects.map(|select| self.b.op(Op::INe, (select, 7))),
-            };
+        let mut degammas = [Value::FALSE; 4];
+        if needs.intersects(SamplerNeeds::DEGAMMA) && view.facts.unmet.intersects(SamplerNeeds::DEGAMMA) {
+            let is_forced = self.sampler_has(lookup, SamplerField::FORCE_DEGAMMA, 1);
+            // Decoding leaves the constants 0 and 1 as they are, so only w is to be left out. A comparison takes x.
+            degammas = selects.map(|select| match lookup.compare {
+                Some(_) => is_forced,
+                None => self.if_equal(select, 7, Value::FALSE, is_forced),
+            });
+        }
         let comparison = lookup.compare.map(|reference| {
             (self.within_format(lookup, reference), self.sampler_field(lookup, SamplerField::DEPTH_COMPARE_FUNC))
         });
