@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use vkguest::{Stage, gcn};
 
 pub use d3d::{AddressMode, Attribute, Bound, BufferView, SamplerState, TextureView};
-pub use draw::{Compare, DepthTarget, Draw, Target, Topology};
+pub use draw::{Compare, DepthTarget, Draw, Indices, Indirect, Target, Topology};
 pub use expect::{Element, Expect};
 pub use memory::{Memory, Region};
 pub use notation::Hex;
@@ -174,15 +174,7 @@ impl Capture {
     pub fn with_shader<T>(&self, name: StageName, user: impl FnOnce(&gcn::Shader<'_>) -> Result<T>) -> Result<T> {
         let stage = name.into();
         let bound = self.stages.get(&name).with_context(|| format!("the capture has no {stage} stage"))?;
-        let mut registers = gcn::Registers::default();
-        if let (StageName::Ps, Some(draw)) = (name, &self.draw) {
-            for (n, target) in draw.color.iter().enumerate().take(8) {
-                registers.set(&format!("CB_COLOR{n}_INFO"), target.map_or(0, Target::color_info))?;
-            }
-        }
-        for (name, value) in &bound.registers {
-            registers.set(name, value.0).with_context(|| format!("stages.{stage}.registers"))?;
-        }
+        let registers = self.registers(name)?;
         user(&gcn::Shader { stage, address: bound.address, user_data: &bound.user_data, registers: &registers })
     }
 }

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
 use ash::vk;
-use vkguest::gcn::{self, Packed, SamplerDescriptor};
+use vkguest::gcn::{self, Packed};
 use vkguest::{Resource, ResourceKind, Stage};
 
 use crate::capture::{Capture, Guest, Memory, StageName};
@@ -48,7 +48,6 @@ enum Need {
     Gds,
     Buffer(Range<u64>),
     Image(GuestImage, View),
-    Sampler(SamplerDescriptor),
     Texels(Range<u64>, vk::Format),
     SamplerState(vk::SamplerCreateInfo<'static>),
 }
@@ -88,11 +87,11 @@ impl<'a> Replay<'a> {
                 Need::Buffer(range) | Need::Texels(range, _) => ranges.push(range.clone()),
                 Need::MemoryMap => ranges.extend(capture.memory.regions().iter().map(|region| region.range())),
                 Need::Image(image, _) => wanted.push(*image),
-                Need::Words(_) | Need::Gds | Need::Sampler(_) | Need::SamplerState(_) => {}
+                Need::Words(_) | Need::Gds | Need::SamplerState(_) => {}
             }
         }
         if let Some(draw) = &capture.draw {
-            wanted.extend(draw::targets(draw, &capture.memory)?);
+            wanted.extend(draw::targets(capture, draw)?);
         }
         let memory = DeviceMemory::upload(job, &capture.memory, ranges.into_iter())?;
         let images = Images::upload(job, &capture.memory, wanted.into_iter())?;
@@ -105,7 +104,7 @@ impl<'a> Replay<'a> {
         let mut replay = Self { program: Program { modules, bindings: Vec::new(), work }, capture, memory, images };
         let mut gds = None;
         for Slot { stage, resource, needs } in slots {
-            let descriptors = needs.iter().map(|need| replay.descriptor(job, resource.kind, need, &mut gds));
+            let descriptors = needs.iter().map(|need| replay.descriptor(job, need, &mut gds));
             let descriptors = descriptors.collect::<Result<_>>().with_context(|| place(stage, &resource))?;
             let (set, binding, kind) = (resource.set, resource.binding, resource.kind.descriptor_type());
             replay.program.bindings.push(Binding { set, binding, stages: stage.vk_flags(), kind, descriptors });
@@ -123,13 +122,7 @@ impl<'a> Replay<'a> {
         Ok(after)
     }
 
-    fn descriptor(
-        &self,
-        job: &mut Job<'_>,
-        kind: ResourceKind,
-        need: &Need,
-        gds: &mut Option<Descriptor>,
-    ) -> Result<Descriptor> {
+    fn descriptor(&self, job: &mut Job<'_>, need: &Need, gds: &mut Option<Descriptor>) -> Result<Descriptor> {
         Ok(match need {
             Need::Words(words) => job.buffer(bytemuck::cast_slice(words))?.whole(),
             Need::MemoryMap => self.memory.memory_map(job, &self.capture.memory)?.whole(),
@@ -145,15 +138,6 @@ impl<'a> Replay<'a> {
                 job.texel_view(buffer, *format, offset, range.end - range.start)?
             }
             Need::SamplerState(info) => job.sampler(info)?,
-            Need::Sampler(sampler) => {
-                let mut info = sampler.vk_sampler(kind == ResourceKind::Sampler { compare: true });
-                let mode = sampler.vk_reduction_mode();
-                let mut reduction = vk::SamplerReductionModeCreateInfo::default().reduction_mode(mode);
-                if mode != vk::SamplerReductionMode::WEIGHTED_AVERAGE && info.compare_enable == vk::FALSE {
-                    info = info.push_next(&mut reduction);
-                }
-                job.sampler(&info)?
-            }
         })
     }
 }
@@ -171,11 +155,6 @@ fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Resu
     let slot = |resource: &Resource| {
         let kind = resource.kind;
         let descriptors: Vec<_> = descriptors.by_ref().take(resource.count as usize).collect();
-        // An empty slot of an array must have a format of the type that the shader declares for the rest.
-        let array_format = descriptors.iter().find_map(|descriptor| match descriptor {
-            gcn::Descriptor::Image { descriptor, .. } => descriptor.dim().and(descriptor.vk_format(kind)),
-            _ => None,
-        });
         let need = |descriptor: &gcn::Descriptor| {
             Ok(match (kind, *descriptor) {
                 (ResourceKind::DrawData, _) => Need::Words(bindings.draw_data.clone()),
@@ -187,11 +166,14 @@ fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Resu
                     Need::Buffer(memory::clip(&capture.memory, address, size, limits.max_storage_buffer_range))
                 }
                 (_, gcn::Descriptor::Image { descriptor, level }) => {
-                    let (image, view) = GuestImage::viewed(descriptor, kind, level, array_format)
+                    let (image, view) = GuestImage::viewed(descriptor, kind, level, None)
                         .with_context(|| format!("{}: the T# {:08x?}", place(stage, resource), descriptor.0))?;
+                    let (image, view) = image.or_stand_in(view, gpu, &capture.memory);
                     Need::Image(image, view)
                 }
-                (_, gcn::Descriptor::Sampler(sampler)) => Need::Sampler(sampler),
+                (_, gcn::Descriptor::Sampler(sampler)) => {
+                    Need::SamplerState(sampler.vk_sampler(kind == ResourceKind::Sampler { compare: true }))
+                }
                 (kind, other) => bail!("{}: cannot bind {other:?} as {kind:?}", place(stage, resource)),
             })
         };

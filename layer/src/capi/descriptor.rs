@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use ash::vk;
 use vkguest::{ResourceKind, gcn};
 
-use super::gcn::{GcnShader, parts};
+use super::gcn::{GcnShader, GuestRange, parts};
 use super::packed::Packed;
 use super::{Failure, Status, attempt, lend, needed};
 
@@ -14,6 +14,7 @@ use super::{Failure, Status, attempt, lend, needed};
 pub struct Bindings {
     raw: gcn::Bindings,
     descriptors: Vec<Descriptor>,
+    reads: Vec<GuestRange>,
 }
 
 /// What to put in one descriptor. The kind of its resource says which members count.
@@ -27,6 +28,7 @@ pub struct Descriptor {
     /// For a buffer, where the range to bind starts. For an image, the address of level 0, layer 0.
     pub address: u64,
     /// For a buffer, the range's size. If it is 0, or nothing is mapped there, bind any buffer of zeros.
+    /// For a workspace, its least size.
     pub size: u64,
     /// The guest's V#, T# or S#.
     pub words: [u32; 8],
@@ -83,13 +85,15 @@ pub unsafe extern "C" fn vkguest_gcn_bind(
     bindings: Option<&mut Bindings>,
 ) -> Status {
     attempt(|| {
-        let (packed, Bindings { raw, descriptors }) = (&parts(packed)?.packed, needed(bindings, "bindings")?);
+        let (packed, Bindings { raw, descriptors, reads }) = (&parts(packed)?.packed, needed(bindings, "bindings")?);
         // SAFETY: the header's rule on pointers.
         let (shader, memory) = unsafe { needed(shader, "shader")?.view() }?;
         packed.bind_into(&shader, &memory, alignment, raw)?;
         let places = (0..)
             .zip(packed.resources())
             .flat_map(|(index, resource)| (0..resource.count).map(move |element| (index, element)));
+        reads.clear();
+        reads.extend(raw.reads.iter().map(GuestRange::from));
         descriptors.clear();
         descriptors.extend(places.zip(&raw.descriptors).map(|((resource, element), raw)| {
             let mut descriptor = Descriptor { resource, element, level: -1, ..Descriptor::default() };
@@ -103,6 +107,7 @@ pub unsafe extern "C" fn vkguest_gcn_bind(
                     descriptor.level = level.map_or(-1, u32::cast_signed);
                 }
                 gcn::Descriptor::Sampler(sampler) => descriptor.words[..4].copy_from_slice(&sampler.0),
+                gcn::Descriptor::Zeros { size } => descriptor.size = size,
                 _ => {}
             }
             descriptor
@@ -124,6 +129,19 @@ pub extern "C" fn vkguest_bindings_descriptors(
 #[unsafe(no_mangle)]
 pub extern "C" fn vkguest_bindings_draw_data(bindings: Option<&Bindings>, size: Option<&mut usize>) -> *const u32 {
     lend::<u8>(bindings.map(|bindings| bytemuck::cast_slice(&bindings.raw.draw_data)), size).cast()
+}
+
+/// The contents of the `VKGUEST_RESOURCE_KIND_SLOT_MAPS` buffer. Their size in bytes goes to `size`.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_bindings_slot_maps(bindings: Option<&Bindings>, size: Option<&mut usize>) -> *const u32 {
+    lend::<u8>(bindings.map(|bindings| bytemuck::cast_slice(&bindings.raw.slot_maps)), size).cast()
+}
+
+/// The guest memory that `vkguest_gcn_bind` read on the CPU, in no order. If the GPU writes any of it, bring it up to
+/// date and bind again, or pack again and name it in `gpu_written`.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_bindings_reads(bindings: Option<&Bindings>, count: Option<&mut usize>) -> *const GuestRange {
+    lend(bindings.map(|bindings| &bindings.reads[..]), count)
 }
 
 fn kind_of(packed: Option<&Packed>, descriptor: &Descriptor) -> Result<ResourceKind, Failure> {

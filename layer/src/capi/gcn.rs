@@ -1,18 +1,16 @@
 //! Packing GCN shaders, and checking them at each draw.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use ash::vk;
 use vkguest::{Stage, gcn};
 
 use super::packed::{Guest, Packed};
+use super::registers::GcnRegisters;
 use super::{Failure, Status, attempt, lend, needed};
 use crate::ffi::{array, guard};
-
-/// The values of hardware registers. One that is not set is zero.
-#[derive(Default)]
-pub struct GcnRegisters(gcn::Registers);
 
 /// Fills `size` bytes from the guest's `address`, or returns false if any of them is not mapped.
 /// It is called only during a call that was given it, on that thread, and must not throw.
@@ -65,11 +63,32 @@ pub struct GcnOptions {
     pub buffer_alignment: u32,
 }
 
+/// What the application knows of its device and of guest memory. Later releases may add members at the end.
+#[repr(C)]
+pub struct GcnEnvironment {
+    /// `sizeof(VkguestGcnEnvironment)`.
+    pub size: usize,
+    /// The device's `maxComputeSharedMemorySize`, or 0 for 32 KiB. A shader with more LDS gets a workspace.
+    pub shared_bytes: u32,
+    /// How many slots a table of descriptors has at most, from the shader's pointer on, where neither the code nor
+    /// a V# limits its index. With 0, such a table is all the mapped memory around the pointer.
+    pub table_slots: u32,
+    /// Guest memory that the GPU writes, and that is not up to date on the CPU. The shader loads from there by itself.
+    pub gpu_written: *const GuestRange,
+    pub gpu_written_count: usize,
+}
+
 /// A range of guest memory.
 #[repr(C)]
 pub struct GuestRange {
     pub address: u64,
     pub size: u64,
+}
+
+impl From<&Range<u64>> for GuestRange {
+    fn from(range: &Range<u64>) -> Self {
+        Self { address: range.start, size: range.end.wrapping_sub(range.start) }
+    }
 }
 
 /// Guest memory that is contiguous on the device too.
@@ -93,32 +112,6 @@ pub(super) fn parts(packed: Option<&Packed>) -> Result<&Parts, Failure> {
     }
 }
 
-/// Makes a set of registers that are all zero.
-#[unsafe(no_mangle)]
-pub extern "C" fn vkguest_gcn_registers_create() -> Box<GcnRegisters> {
-    Box::default()
-}
-
-/// Frees a set of registers, which may be null.
-#[unsafe(no_mangle)]
-pub extern "C" fn vkguest_gcn_registers_destroy(registers: Option<Box<GcnRegisters>>) {
-    drop(registers);
-}
-
-/// Sets a register by its name in AMD's Sea Islands register reference, such as "COMPUTE_PGM_RSRC1".
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn vkguest_gcn_registers_set(
-    registers: Option<&mut GcnRegisters>,
-    name: *const c_char,
-    value: u32,
-) -> Status {
-    attempt(|| {
-        // SAFETY: the header's rule on pointers.
-        let name = needed((!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }), "name")?;
-        Ok(needed(registers, "registers")?.0.set(&name.to_string_lossy(), value)?)
-    })
-}
-
 /// Follows a shader's code through guest memory, and packs it. After a failure `*packed` is null.
 ///
 /// If `options` is null, the bindings start at 0, in set 1 for a pixel shader and set 0 for the others.
@@ -127,6 +120,18 @@ pub unsafe extern "C" fn vkguest_gcn_registers_set(
 pub unsafe extern "C" fn vkguest_gcn_pack(
     shader: Option<&GcnShader>,
     options: Option<&GcnOptions>,
+    packed: Option<&mut MaybeUninit<*mut Packed>>,
+) -> Status {
+    // SAFETY: the same rule holds for both.
+    unsafe { vkguest_gcn_pack_in(shader, options, None, packed) }
+}
+
+/// As `vkguest_gcn_pack`, in an `environment`, which may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_gcn_pack_in(
+    shader: Option<&GcnShader>,
+    options: Option<&GcnOptions>,
+    environment: Option<&GcnEnvironment>,
     packed: Option<&mut MaybeUninit<*mut Packed>>,
 ) -> Status {
     attempt(|| {
@@ -138,11 +143,19 @@ pub unsafe extern "C" fn vkguest_gcn_pack(
             (choices.set, choices.first_binding) = (Some(options.set), options.first_binding);
             choices.buffer_alignment = Some(options.buffer_alignment).filter(|&alignment| alignment != 0);
         }
+        if let Some(environment) = environment {
+            if environment.size < size_of::<GcnEnvironment>() {
+                return Err(Failure::invalid("`size` is not that of a VkguestGcnEnvironment"));
+            }
+            // SAFETY: the header's rule on pointers.
+            let ranges = unsafe { array(environment.gpu_written, environment.gpu_written_count) };
+            needed((ranges.len() == environment.gpu_written_count).then_some(()), "gpu_written")?;
+            choices.gpu_written = ranges.iter().map(|it| it.address..it.address.saturating_add(it.size)).collect();
+            choices.shared_bytes = Some(environment.shared_bytes).filter(|&bytes| bytes != 0);
+            choices.table_slots = Some(environment.table_slots).filter(|&slots| slots != 0);
+        }
         let packed = gcn::pack(&shader, &memory, &choices)?;
-        let ranges = packed.dependencies().iter();
-        let dependencies = ranges
-            .map(|range| GuestRange { address: range.start, size: range.end.wrapping_sub(range.start) })
-            .collect();
+        let dependencies = packed.dependencies().iter().map(GuestRange::from).collect();
         *out = Packed::new(Guest::Gcn(Box::new(Parts { packed, dependencies })), shader.stage);
         Ok(())
     })

@@ -1,12 +1,13 @@
 //! The C API. `include/vkguest.h` is generated from this folder, comments and all.
 //!
-//! No structure here may ever change, because programs are compiled against it: what is new comes
-//! as a new function. Each function's safety contract is the header's rule on pointers.
+//! Programs are compiled against these structures, so only one that starts with its own size may grow. Anything
+//! else that is new comes as a new function. Each function's safety contract is the header's rule on pointers.
 
 mod d3d;
 mod descriptor;
 mod gcn;
 mod packed;
+mod registers;
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};

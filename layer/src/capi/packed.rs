@@ -42,6 +42,10 @@ pub enum ResourceKind {
     TexelBuffer = 4,
     Image = 5,
     Sampler = 6,
+    /// A storage buffer that holds `vkguest_bindings_slot_maps`.
+    SlotMaps = 7,
+    /// A storage buffer that holds zeros when the draw or dispatch starts. Its descriptor gives the size.
+    Workspace = 8,
 }
 
 /// One binding of a descriptor set layout.
@@ -74,6 +78,8 @@ impl Resource {
             Kind::DrawData => (ResourceKind::DrawData, None, false),
             Kind::MemoryMap => (ResourceKind::MemoryMap, None, false),
             Kind::Gds => (ResourceKind::Gds, None, false),
+            Kind::SlotMaps => (ResourceKind::SlotMaps, None, false),
+            Kind::Workspace => (ResourceKind::Workspace, None, false),
             Kind::SampledImage { dim, compare } => (image(dim), Some(dim), compare),
             Kind::StorageImage { dim } => (image(dim), Some(dim), false),
             Kind::Sampler { compare } => (ResourceKind::Sampler, None, compare),

@@ -2,6 +2,7 @@
 //!
 //! Expected values follow from the Sea Islands manuals and from Vulkan's rules for rasterisation.
 
+mod clipping;
 mod denormals;
 mod files;
 mod images;
@@ -9,4 +10,5 @@ mod interpolation;
 mod pixel;
 mod sampling;
 mod scene;
+mod targets;
 mod vertex;

@@ -258,3 +258,65 @@ fn linear_weights_ignore_w_at_every_place() {
     let want = each_pixel(4, |x, y| [x as f32 + 0.5, y as f32 + 0.5, x as f32 + 0.5, 1.0]);
     assert_close(&Scene::draw(4, &vertices, PASS_ON, ps).run().colors(), &want);
 }
+
+#[test]
+fn the_position_at_the_centroid_is_the_first_covered_sample() {
+    // The triangle lies inside the pixel, over samples 0 and 2. Its depth is a quarter of x and of y, from 0.5.
+    let vertices = [[0.4, 0.0], [0.0, 0.75], [0.5, 0.75]]
+        .map(|[x, y]| [[2.0 * x - 1.0, 2.0 * y - 1.0, 0.5 + x / 4.0 + y / 4.0, 1.0], [0.0; 4]]);
+    let ps = "keep v16, v17, v18\nexp null off, off, off, off done vm";
+    let scene = || Scene::draw(1, &vertices, PASS_ON, ps).with(|draw| draw.samples = 4).set("SPI_BARYC_CNTL", 1 << 16);
+    let standard_places = 0x622a_e6ae;
+    let last_first =
+        scene().set("PA_SC_CENTROID_PRIORITY_0", 0x0123_0123).set("PA_SC_AA_SAMPLE_LOCS_PIXEL_X0Y0_0", standard_places);
+    for (scene, [x, y]) in [(scene(), SAMPLES[0]), (last_first, SAMPLES[2])] {
+        assert_close(&scene.run().kept(1), &[[x, y, 0.5 + x / 4.0 + y / 4.0, 0.0]]);
+    }
+    let covered = Scene::pixels(1, ps).with(|draw| draw.samples = 4).set("SPI_BARYC_CNTL", 1 << 16);
+    assert_close(&covered.run().kept(1), &[[0.5, 0.5, 0.5, 0.0]]);
+}
+
+#[test]
+fn registers_turn_off_perspective_and_flat_shading() {
+    let corners = [(-1.0, -1.0, 1.0), (-1.0, 1.0, 2.0), (1.0, -1.0, 4.0), (1.0, 1.0, 8.0)];
+    let vertices = [0, 1, 2, 2, 1, 3]
+        .map(|corner| corners[corner])
+        .map(|(x, y, w)| [[x * w, y * w, 0.5 * w, w], [2.0 * x + 2.0, 0.0, 0.0, 1.0]]);
+    let scene = Scene::draw(4, &vertices, PASS_ON, "interpolate 30, 2, attr0.x\nexp mrt0 v30, off, off, off done vm")
+        .set("PA_SU_SC_MODE_CNTL", 1 << 20)
+        .set("SPI_PS_INPUT_CNTL_0", 1 << 10)
+        .set("SPI_INTERP_CONTROL_0", 0);
+    assert_close(&scene.run().colors(), &each_pixel(4, |x, _| [x as f32 + 0.5, 0.0, 0.0, 1.0]));
+}
+
+/// Checks the SPIR-V for a device with barycentrics, and the colours on one, if the tests run there.
+#[track_caller]
+fn check_with_barycentrics(scene: impl Fn() -> Scene, want: &[[f32; 4]]) {
+    crate::files::translate(scene().finish().pack(vkguest_cli::capture::StageName::Ps).unwrap().payload());
+    match scene().try_run() {
+        Ok(outcome) => assert_close(&outcome.colors(), want),
+        Err(error) => assert!(error.contains("fragmentShaderBarycentric"), "{error}"),
+    }
+}
+
+#[test]
+fn a_wrapped_channel_goes_the_short_way_round() {
+    // Across the 8 pixels of the triangle, both channels go from 0.875 to 0.125. Only x wraps.
+    let vertices = covering(4).map(|[position, [u, ..]]| [position, [if u == 0.0 { 0.875 } else { 0.125 }; 4]]);
+    let ps = "interpolate 30, 2, attr0.x\ninterpolate 31, 2, attr0.y\nexp mrt0 v30, v31, off, off done vm";
+    let want = each_pixel(4, |x, _| [0.25, -0.75].map(|span| 0.875 + span * (x as f32 + 0.5) / 8.0));
+    let want: Vec<_> = want.into_iter().map(|[x, y]| [x, y, 0.0, 1.0]).collect();
+    check_with_barycentrics(|| Scene::draw(4, &vertices, PASS_ON, ps).set("SPI_PS_INPUT_CNTL_0", 1 << 13), &want);
+}
+
+#[test]
+fn the_weights_of_a_centroid_and_of_a_sample_are_numbers_too() {
+    // The samples average to the centre, which is also the centroid of a covered pixel.
+    let ps =
+        "v_add_f32 v30, v0, v1\nv_add_f32 v31, v2, v3\nv_add_f32 v32, v13, v14\nexp mrt0 v30, v31, v32, off done vm";
+    let scene = || Scene::pixels(2, ps).with(|draw| draw.samples = 4).set("DB_EQAA", FOUR_TIMES_A_PIXEL);
+    let want = each_pixel(2, |x, y| (x + y + 1) as f32 / 4.0);
+    let want: Vec<_> = want.into_iter().map(|sum| [sum, sum, sum, 1.0]).collect();
+    check_with_barycentrics(scene, &want);
+    check_with_barycentrics(|| Scene::pixels(2, ps), &want);
+}

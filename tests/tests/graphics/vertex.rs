@@ -1,6 +1,6 @@
 //! The vertex stage.
 
-use vkguest_cli::capture::Topology;
+use vkguest_cli::capture::{Draw, Indices, Indirect, StageName, Topology};
 
 use crate::scene::{SHOW_FLAT, Scene, assert_close, covering, each_pixel};
 
@@ -87,4 +87,83 @@ fn the_exported_viewport_is_used() {
         .set("PA_CL_VS_OUT_CNTL", MISC_VECTOR | 1 << 19)
         .run();
     assert_eq!(outcome.colors(), each_pixel(4, |x, y| [f32::from(x >= 2 && y >= 2); 4]));
+}
+
+#[test]
+fn an_exported_point_size_is_clamped() {
+    let vs = "exp pos0 v4, v5, v6, v7\nexp pos1 v8, off, off, off done";
+    let outcome = Scene::draw(8, &[[[0.0, 0.0, 0.5, 1.0], [8.0; 4]]], vs, WHITE)
+        .with(|draw| draw.topology = Topology::PointList)
+        .set("PA_CL_VS_OUT_CNTL", MISC_VECTOR | 1 << 16)
+        .set("PA_SU_POINT_MINMAX", 16 << 16 | 8)
+        .run();
+    assert_eq!(outcome.colors(), each_pixel(8, |x, y| [f32::from((3..5).contains(&x) && (3..5).contains(&y)); 4]));
+}
+
+const ARGUMENTS: u64 = 0x8000;
+const INDICES: Option<Indices> = Some(Indices { address: 0x9000, bits: 16 });
+
+/// Points at column v0 and row v3, which show v1, v2, s2 and s3. The index buffer holds 9, 1 and 4.
+fn numbered_points(arguments: &[u32], change: impl FnOnce(&mut Draw)) -> Scene {
+    let vs = "
+        v_cvt_f32_u32 v4, v0
+        v_cvt_f32_u32 v5, v3
+        set 6, 0, 1.0
+        v_add_f32 v4, 0.5, v4
+        v_add_f32 v5, 0.5, v5
+        v_cvt_f32_u32 v8, v1
+        v_cvt_f32_u32 v9, v2
+        v_cvt_f32_i32 v10, s2
+        v_cvt_f32_u32 v11, s3
+        exp pos0 v4, v5, v6, v7 done
+        exp param0 v8, v9, v10, v11";
+    let mut scene = Scene::draw(8, &covering(8), vs, SHOW_FLAT)
+        .with(|draw| (draw.topology, draw.instance_count) = (Topology::PointList, 4))
+        .with(change);
+    scene.capture.memory.map(0x9000, "indices.bin", bytemuck::cast_slice(&[9u16, 1, 4]).to_vec());
+    scene.capture.memory.map(ARGUMENTS, "arguments.bin", bytemuck::cast_slice(arguments).to_vec());
+    scene.capture.stages.get_mut(&StageName::Vs).unwrap().user_data.extend([70, 80]);
+    [
+        ("SPI_SHADER_PGM_RSRC2_VS", 8),
+        ("VGT_INSTANCE_STEP_RATE_0", 2),
+        ("VGT_INSTANCE_STEP_RATE_1", 3),
+        ("VGT_PRIMITIVE_TYPE", 1),
+        ("PA_SU_POINT_SIZE", 8 << 16 | 8),
+        ("PA_CL_VTE_CNTL", 0x700),
+    ]
+    .into_iter()
+    .fold(scene, |scene, (name, value)| scene.set(name, value))
+}
+
+#[track_caller]
+fn assert_points(scene: Scene, columns: &[u32], [s2, s3]: [f32; 2]) {
+    let point =
+        |x, y: u32| if columns.contains(&x) && y < 4 { [(y / 2) as f32, (y / 3) as f32, s2, s3] } else { [0.0; 4] };
+    assert_eq!(scene.run().colors(), each_pixel(8, point));
+}
+
+#[test]
+fn instances_count_from_zero_whatever_the_first_is() {
+    assert_points(
+        numbered_points(&[0], |draw| (draw.base_vertex, draw.first_instance) = (2, 5)),
+        &[2, 3, 4],
+        [70.0, 80.0],
+    );
+}
+
+#[test]
+fn indices_are_offset_and_then_clamped() {
+    let scene = numbered_points(&[0], |draw| draw.indices = INDICES).set("VGT_INDX_OFFSET", u32::MAX);
+    assert_points(scene.set("VGT_MIN_VTX_INDX", 1).set("VGT_MAX_VTX_INDX", 6), &[6, 1, 3], [70.0, 80.0]);
+}
+
+#[test]
+fn an_indirect_draw_gives_its_bases_to_sgprs() {
+    let to = |base_vertex_sgpr| Some(Indirect { address: ARGUMENTS, base_vertex_sgpr, first_instance_sgpr: Some(3) });
+    let indexed =
+        |sgpr| numbered_points(&[2, 4, 1, u32::MAX, 5], |draw| (draw.indices, draw.indirect) = (INDICES, to(sgpr)));
+    assert_points(indexed(Some(2)), &[1, 4], [-1.0, 5.0]);
+    assert_points(indexed(Some(2)).set("VGT_INDX_OFFSET", 2), &[3, 6], [-1.0, 5.0]);
+    assert_points(indexed(None), &[0, 3], [70.0, 5.0]);
+    assert_points(numbered_points(&[3, 4, 6, 7], |draw| draw.indirect = to(Some(2))), &[0, 1, 2], [6.0, 7.0]);
 }

@@ -1,6 +1,6 @@
 //! On the device, a shader picks the image that its registers describe.
 
-use vkguest_tests::{Builder, Cs, Runner, raw_buffer};
+use vkguest_tests::{Builder, Cs, Driver, Runner, raw_buffer};
 
 use crate::guest::halves;
 
@@ -52,5 +52,70 @@ fn the_image_follows_branches_selections_and_indices() {
         ("stepped-offset", picking(stepped_offset, [11, 22, 33, 33])),
         ("index-in-a-vgpr", picking(index_in_a_vgpr, [11, 33, 11, 33])),
     ];
-    Runner::default().pass_all(tests.iter().map(|(name, test)| (name, &test.capture)));
+    pass(&tests);
+}
+
+/// Lavapipe 22 cannot index an array of images, and lavapipe 26 can.
+fn pass(tests: &[(&str, Builder)]) {
+    for runner in [Runner::default().also_as_glsl(), Runner::on(Driver::Lavapipe26)] {
+        runner.pass_all(tests.iter().map(|(name, test)| (name, &test.capture)));
+    }
+}
+
+#[test]
+fn the_image_follows_several_tables_and_indices() {
+    let table_or_fixed = "s_load_dwordx8 s[8:15], s[4:5], 16
+        s_cmp_eq_u32 s6, 0
+        s_cbranch_scc1 chosen
+        s_sub_u32 s7, 3, s6
+        s_lshl_b32 s7, s7, 5
+        s_load_dwordx8 s[8:15], s[4:5], s7
+        chosen:";
+    let loaded_a_turn_ahead = "s_load_dwordx8 s[24:31], s[4:5], 0
+        s_mov_b32 s7, 0
+        s_min_u32 s16, s6, 2
+        loop:
+        s_mov_b64 s[8:9], s[24:25]
+        s_mov_b64 s[10:11], s[26:27]
+        s_mov_b64 s[12:13], s[28:29]
+        s_mov_b64 s[14:15], s[30:31]
+        s_add_u32 s7, s7, 32
+        s_load_dwordx8 s[24:31], s[4:5], s7
+        s_sub_u32 s16, s16, 1
+        s_cbranch_scc0 loop";
+    let halves_from_two_slots = "s_lshl_b32 s7, s6, 5
+        s_load_dwordx8 s[8:15], s[4:5], s7
+        s_xor_b32 s7, s6, 1
+        s_and_b32 s7, s7, 1
+        s_lshl_b32 s7, s7, 5
+        s_load_dword s8, s[4:5], s7";
+    let read_lanes = ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n v_readfirstlane_b32 s[8 + \\n], v[8 + \\n]\n .endr";
+    let loaded_by_lanes = "v_mov_b32 v7, s5
+        s_lshl_b32 s7, s6, 5
+        v_mov_b32 v6, s7
+        v_add_i32 v6, vcc, s4, v6
+        v_addc_u32 v7, vcc, 0, v7, vcc
+        flat_load_dwordx4 v[8:11], v[6:7]
+        v_add_i32 v6, vcc, 16, v6
+        v_addc_u32 v7, vcc, 0, v7, vcc
+        flat_load_dwordx4 v[12:15], v[6:7]
+        s_waitcnt 0";
+    let pointer_from_both_arms = "v_cvt_f32_u32 v5, v0
+        v_cmp_gt_u32 vcc, s6, v0
+        s_and_saveexec_b64 s[16:17], vcc
+        s_cbranch_execz otherwise
+        v_add_i32_e64 v5, s[18:19], s4, 64
+        otherwise:
+        s_andn2_b64 exec, s[16:17], exec
+        v_mov_b32 v5, s4
+        s_or_b64 exec, exec, s[16:17]
+        v_readfirstlane_b32 s4, v5
+        s_load_dwordx8 s[8:15], s[4:5], 0";
+    pass(&[
+        ("table-or-fixed", picking(table_or_fixed, [33, 33, 22, 11])),
+        ("loaded-a-turn-ahead", picking(loaded_a_turn_ahead, [11, 22, 33, 33])),
+        ("halves-from-two-slots", picking(halves_from_two_slots, [22, 11, 22, 0])),
+        ("loaded-by-lanes", picking(&format!("{loaded_by_lanes}\n {read_lanes}"), [11, 22, 33, 0])),
+        ("pointer-from-both-arms", picking(pointer_from_both_arms, [11, 33, 33, 33])),
+    ]);
 }

@@ -3,5 +3,8 @@
 mod choices;
 mod current;
 mod guest;
+mod jumps;
 mod refusals;
+mod stores;
+mod tables;
 mod tracking;

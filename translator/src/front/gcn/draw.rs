@@ -3,6 +3,9 @@
 //! It is a flat list of steps over an array of words. The first words are given; each step appends
 //! its results.
 
+use std::cell::RefCell;
+use std::ops::Range;
+
 use super::descriptor::BufferDescriptor;
 use super::{GuestMemory, Shader};
 use crate::ir::{Op, Type};
@@ -16,7 +19,7 @@ pub(super) const CODE_SLOT: Slot = 1;
 pub(super) const USER_SLOT: Slot = 3;
 pub(super) const GIVEN_SLOTS: usize = USER_SLOT as usize + 32;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {
     Const(u32),
     Apply(Op, [Slot; 3]),
@@ -41,6 +44,56 @@ pub(super) struct Origin {
     pub buffer: bool,
     pub base: [Slot; 3],
     pub offset: Slot,
+}
+
+impl Origin {
+    /// The address of the word that lies `offset` bytes past it, and how many words from there on are in range.
+    #[inline]
+    fn locate(self, offset: u32, words: &[u32]) -> (u64, u64) {
+        let [low, high, records] = gather(words, self.base);
+        let offset = u64::from(words[self.offset as usize] & !3) + u64::from(offset);
+        let (base, size) = if self.buffer {
+            let descriptor = BufferDescriptor([low, high, records, 0]);
+            (descriptor.address(), descriptor.size())
+        } else {
+            (pointer([low, high]), u64::MAX)
+        };
+        ((base & !3) + offset, size.saturating_sub(offset).div_ceil(4))
+    }
+
+    /// The guest memory that a load of `count` words reads.
+    pub fn range(self, offset: u32, count: u8, words: &[u32]) -> Range<u64> {
+        let (address, in_range) = self.locate(offset, words);
+        address..address + 4 * in_range.min(count.into())
+    }
+}
+
+/// Guest memory that notes what is read from it.
+pub(super) struct Recorder<'a> {
+    memory: &'a dyn GuestMemory,
+    reads: RefCell<&'a mut Vec<Range<u64>>>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(memory: &'a dyn GuestMemory, reads: &'a mut Vec<Range<u64>>) -> Self {
+        Self { memory, reads: RefCell::new(reads) }
+    }
+}
+
+impl GuestMemory for Recorder<'_> {
+    fn read(&self, address: u64, bytes: &mut [u8]) -> bool {
+        if !self.memory.read(address, bytes) {
+            return false;
+        }
+        let (mut reads, end) = (self.reads.borrow_mut(), address + bytes.len() as u64);
+        match reads.last_mut() {
+            Some(last) if address <= last.end && last.start <= end => {
+                *last = last.start.min(address)..last.end.max(end)
+            }
+            _ => reads.push(address..end),
+        }
+        true
+    }
 }
 
 /// Fills the first [`GIVEN_SLOTS`] words, which must be zeros so far.
@@ -73,15 +126,7 @@ pub(super) fn evaluate(op: Op, args: [u32; 3]) -> u32 {
 }
 
 fn load(origin: Origin, offset: u32, known: &[u32], results: &mut [u32], memory: &dyn GuestMemory) -> bool {
-    let [low, high, records] = gather(known, origin.base);
-    let offset = u64::from(known[origin.offset as usize] & !3) + u64::from(offset);
-    let (base, size) = if origin.buffer {
-        let descriptor = BufferDescriptor([low, high, records, 0]);
-        (descriptor.address(), descriptor.size())
-    } else {
-        (pointer([low, high]), u64::MAX)
-    };
-    let (address, in_range) = ((base & !3) + offset, size.saturating_sub(offset).div_ceil(4));
+    let (address, in_range) = origin.locate(offset, known);
     if in_range >= results.len() as u64 && read_words(memory, address, results) {
         return true;
     }

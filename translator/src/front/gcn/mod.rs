@@ -1,8 +1,10 @@
 //! AMD GCN gfx7 (Sea Islands), the GPU of the PlayStation 4.
 
+mod bound;
 mod descriptor;
 mod draw;
 mod file;
+mod footprint;
 mod image_facts;
 mod isa;
 mod labels;
@@ -14,6 +16,8 @@ mod plan;
 mod registers;
 mod scalar;
 mod stored;
+mod survey;
+mod table;
 #[cfg(test)]
 mod tests;
 mod track;
@@ -26,7 +30,7 @@ pub(crate) use lift::lift;
 pub(crate) use listing::disassemble;
 pub use memory_map::{MappedRange, memory_map};
 pub use pack::{Bindings, Descriptor, GuestMemory, PackOptions, Packed, Shader, pack};
-pub use registers::Registers;
+pub use registers::{ColorAttachment, Registers};
 pub(crate) use stored::VERSION;
 
 pub(crate) fn resources(payload: &crate::Payload) -> crate::error::Result<Vec<crate::Resource>> {

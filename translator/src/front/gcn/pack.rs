@@ -58,6 +58,18 @@ pub struct PackOptions {
     /// The device's `maxComputeSharedMemorySize`; by default 32 KiB. A shader with more LDS gets a
     /// [workspace](crate::ResourceKind::Workspace), which it uses if the device turns out to need it.
     pub shared_bytes: Option<u32>,
+    /// Guest memory that the GPU writes, and that is not up to date on the CPU. The shader loads from there by
+    /// itself. [`Bindings::reads`] shows when a range must be named here.
+    pub gpu_written: Vec<Range<u64>>,
+    /// How many slots a table of descriptors has at most, from the shader's pointer on, where neither the code nor
+    /// a V# limits its index. By default such a table is all the mapped memory around the pointer.
+    pub table_slots: Option<u32>,
+}
+
+impl PackOptions {
+    pub(super) fn shared_bytes(&self) -> u32 {
+        self.shared_bytes.unwrap_or(COMMON_SHARED_BYTES)
+    }
 }
 
 /// What to put in one descriptor.
@@ -101,6 +113,8 @@ pub struct Bindings {
     pub draw_data: Vec<u32>,
     /// The contents of the [`ResourceKind::SlotMaps`](crate::ResourceKind::SlotMaps) buffer, if there is one.
     pub slot_maps: Vec<u32>,
+    /// The guest memory that was read on the CPU to fill these, in no order.
+    pub reads: Vec<Range<u64>>,
     /// Room to work in, which [`Packed::bind_into`] keeps from draw to draw.
     pub(super) words: Vec<u32>,
 }
@@ -112,8 +126,10 @@ pub struct Packed {
     resources: Vec<Resource>,
     dependencies: Vec<Range<u64>>,
     stage: Stage,
-    /// As they were given, which is how they nearly always come again.
+    /// The shape that the payload has.
     registers: Registers,
+    /// One bit for each attribute that a pixel shader reads.
+    attributes: u32,
     /// The largest that `bind` may get.
     alignment: u32,
     plan: Plan,
@@ -140,8 +156,7 @@ impl Packed {
     /// They do after the code or its buffers have moved, and after constants have changed.
     pub fn is_current(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
         shader.stage == self.stage
-            && (*shader.registers == self.registers
-                || shader.registers.for_stage(self.stage) == self.registers.for_stage(self.stage))
+            && shader.registers.reduce_to(&self.registers, self.stage, self.attributes)
             && self.plan.still_holds(shader, memory)
     }
 
@@ -166,8 +181,7 @@ impl Packed {
             let packed = self.alignment;
             return Err(Error::invalid(format!("the alignment {alignment} is above the {packed} that was packed for")));
         }
-        self.plan.bind(shader, memory, alignment, bindings);
-        Ok(())
+        self.plan.bind(shader, memory, alignment, bindings)
     }
 }
 
@@ -187,34 +201,20 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
     if first_binding > u32::MAX - MAX_BINDINGS as u32 {
         return Err(Error::invalid(format!("the first binding, {first_binding}, leaves no room for the others")));
     }
-    let Tracked { blocks, sites, entries, touched, mut plan, dependencies } =
-        track(shader, &registers, memory, options.shared_bytes.unwrap_or(COMMON_SHARED_BYTES))?;
+    options.buffer_alignment.map_or(Ok(()), check_alignment)?;
+    let Tracked { bindings, overlaps, blocks, arms, sites, touched, plan, dependencies } =
+        track(shader, &registers, memory, options)?;
 
-    let mut bindings: Vec<_> = entries.iter().map(|entry| entry.recipe.binding(entry.kind, entry.access)).collect();
-    plan.recipes = entries.into_iter().map(|entry| entry.recipe).collect();
-    if let Some(alignment) = options.buffer_alignment {
-        check_alignment(alignment)?;
-        plan.rely_on_alignment(shader, memory, alignment, &mut bindings);
-    }
+    let attributes = (touched.attributes | touched.attributes >> 32) as u32;
+    let registers = shader.registers.for_shader(stage, attributes)?;
     let (interface, draw_words) = (interface(stage, &registers, &touched), plan.draw_data.len() as u16);
     let (mask_pairs, code) = (touched.pairs, &plan.code);
-    let body = Body {
-        registers,
-        set,
-        first_binding,
-        bindings,
-        overlaps: Vec::new(),
-        draw_words,
-        mask_pairs,
-        code,
-        blocks,
-        arms: Vec::new(),
-        sites,
-    };
+    let body =
+        Body { registers, set, first_binding, bindings, overlaps, draw_words, mask_pairs, code, blocks, arms, sites };
     let resources = body.resources();
     let payload = Payload::wrap_with_interface(&GCN, stage, &interface, &body.to_bytes()?);
-    let (registers, alignment) = (shader.registers.clone(), options.buffer_alignment.unwrap_or(MAX_ALIGNMENT));
-    Ok(Packed { payload, resources, dependencies, stage, registers, alignment, plan })
+    let (registers, alignment) = (body.registers, options.buffer_alignment.unwrap_or(MAX_ALIGNMENT));
+    Ok(Packed { payload, resources, dependencies, stage, registers, attributes, alignment, plan })
 }
 
 /// The locations that the translated shader will have, so that the payload links as it does.

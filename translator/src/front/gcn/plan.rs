@@ -1,16 +1,21 @@
 //! What a packed shader keeps for each draw: how to tell that it still fits, and what to bind.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
+use super::bound::Bound;
 use super::descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
-use super::draw::{self, Slot, Step, address_of, gather, pointer};
+use super::draw::{self, Origin, Recorder, Slot, Step, address_of, gather, pointer};
+use super::footprint::{self, any_meet};
 use super::image_facts::{ImageFacts, ImageQuery, SamplerFacts};
 use super::isa::Opcode;
-use super::stored::{Binding, BufferBinding, BufferFacts, Extent};
+use super::stored::{Binding, BufferFacts, Extent, Key};
+use super::survey::Survey;
+use super::table::{ImageKind, Pools, Table, sampler_facts, sampler_of};
 use super::{Bindings, Descriptor, GuestMemory, Shader};
-use crate::{Access, ResourceKind};
+use crate::ResourceKind;
+use crate::error::{Error, Result};
 
 /// A bound range stops here, so that no offset into it wraps round.
 const MAX_RANGE: u64 = 0xfe00_0000;
@@ -33,6 +38,11 @@ pub(super) struct Plan {
     pub state: Range<usize>,
     /// One for each binding.
     pub recipes: Vec<Recipe>,
+    pub tables: Vec<Table>,
+    pub table_slots: Option<u32>,
+    pub slot_map_words: usize,
+    /// The bindings that the shader writes, each with all that must not share bytes with it.
+    pub writers: Vec<(u16, SmallVec<[Span; 4]>)>,
 }
 
 /// Code that lies together in the guest.
@@ -49,41 +59,72 @@ pub(super) struct CodeRun {
 #[derive(Clone, Debug)]
 pub(super) enum Check {
     SameAddress([[Slot; 2]; 2]),
-    Buffer { descriptor: [Slot; 4], mask: BufferFacts, facts: BufferFacts },
-    Aligned { descriptor: [Slot; 4], alignment: u32, granule: u8 },
-    Image { descriptor: [Slot; 8], query: ImageQuery, answer: (Option<ImageFacts>, bool) },
-    Sampler { descriptor: [Slot; 4], opcode: Opcode, facts: SamplerFacts },
-}
-
-impl ImageQuery {
-    /// The facts, and whether the T# describes an FMASK.
-    pub fn answer(self, descriptor: ImageDescriptor) -> (Option<ImageFacts>, bool) {
-        (ImageFacts::of(descriptor, self), descriptor.is_fmask())
-    }
+    Equal(Slot, u32),
+    /// A computed jump has no more targets than were followed.
+    Within(Bound<Slot>, RangeInclusive<i64>),
+    Buffer {
+        descriptor: [Slot; 4],
+        mask: BufferFacts,
+        facts: BufferFacts,
+    },
+    Aligned {
+        descriptor: [Slot; 4],
+        alignment: u32,
+        granule: u8,
+    },
+    Image {
+        descriptor: [Slot; 8],
+        query: ImageQuery,
+        kind: ImageKind,
+    },
+    Sampler {
+        descriptor: [Slot; 4],
+        opcode: Opcode,
+        facts: SamplerFacts,
+    },
 }
 
 impl Check {
-    fn holds(&self, words: &[u32]) -> bool {
+    fn holds(&self, words: &[u32], shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
         match *self {
             Self::SameAddress([a, b]) => pointer(gather(words, a)) == pointer(gather(words, b)),
+            Self::Equal(slot, value) => words[slot as usize] == value,
+            Self::Within(ref bound, ref allowed) => bound
+                .range(&|slot| words[slot as usize])
+                .is_some_and(|range| allowed.contains(range.start()) && allowed.contains(range.end())),
             Self::Buffer { descriptor, mask, facts } => mask.of(gather(words, descriptor)) == facts,
             Self::Aligned { descriptor, alignment, granule } => {
                 self::granule(BufferDescriptor(gather(words, descriptor)), alignment) >= granule
             }
-            Self::Image { descriptor, query, answer } => {
-                query.answer(ImageDescriptor(gather(words, descriptor))) == answer
+            Self::Image { descriptor, query, kind } => {
+                ImageKind::of(ImageDescriptor(gather(words, descriptor)), query) == kind
             }
             Self::Sampler { descriptor, opcode, facts } => {
-                SamplerFacts::of(SamplerDescriptor(gather(words, descriptor)), [0; 4], opcode) == facts
+                sampler_facts(SamplerDescriptor(gather(words, descriptor)), opcode, shader, memory) == facts
             }
         }
     }
+}
+
+/// Guest memory that the shader reads or writes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Span {
+    Binding(u16),
+    /// Words that the CPU loads for the shader.
+    Loaded {
+        origin: Origin,
+        offset: u32,
+        count: u8,
+    },
 }
 
 /// Where a binding's descriptors come from.
 #[derive(Clone, Debug)]
 pub(super) enum Recipe {
     Host,
+    Zeros {
+        words: u32,
+    },
     Buffer {
         descriptor: [Slot; 4],
         /// Where the words of its [`Extent`] go in the draw data.
@@ -91,75 +132,54 @@ pub(super) enum Recipe {
         /// The ways in which accesses go past the last record: by the sum of an SGPR and a constant.
         overhangs: Vec<(Slot, u32)>,
     },
-    Images {
-        descriptors: Vec<[Slot; 8]>,
+    Image([Slot; 8], ImageFacts),
+    Sampler([Slot; 4], SamplerFacts),
+    /// The images of one kind that the tables hold, up to `capacity` of them.
+    ImagePool {
         facts: ImageFacts,
+        capacity: usize,
     },
-    Samplers(Vec<[Slot; 4]>, SamplerFacts),
-    Zeros {
-        words: u32,
+    SamplerPool {
+        capacity: usize,
     },
 }
 
 impl Recipe {
-    /// How many descriptors it gives.
-    pub fn count(&self) -> u32 {
+    /// The guest memory that a buffer or an image covers.
+    pub fn footprint(&self, words: &[u32]) -> Range<u64> {
         match self {
-            Self::Host | Self::Buffer { .. } | Self::Zeros { .. } => 1,
-            Self::Images { descriptors, facts } => descriptors.len() as u32 * facts.levels(),
-            Self::Samplers(descriptors, _) => descriptors.len() as u32,
-        }
-    }
-
-    /// What the lifter needs to know of the binding.
-    pub fn binding(&self, kind: ResourceKind, access: Access) -> Binding {
-        match (self, kind) {
-            (&Self::Buffer { extent, .. }, _) => Binding::Buffer(BufferBinding { access, extent, granule: 0 }),
-            (&Self::Zeros { words }, _) => Binding::Workspace { words },
-            (Self::Images { .. }, _) => Binding::images(self.count(), kind, access),
-            (Self::Samplers(..), _) => {
-                Binding::Samplers { count: self.count(), compare: kind == ResourceKind::Sampler { compare: true } }
+            Self::Buffer { descriptor, overhangs, .. } => {
+                let descriptor = BufferDescriptor(gather(words, *descriptor));
+                descriptor.address()..descriptor.address() + buffer_bytes(descriptor, overhangs, words).min(MAX_RANGE)
             }
-            (Self::Host, ResourceKind::MemoryMap) => Binding::MemoryMap,
-            (Self::Host, ResourceKind::Gds) => Binding::Gds,
-            (Self::Host, _) => Binding::DrawData,
+            Self::Image(descriptor, _) => footprint::of_image(ImageDescriptor(gather(words, *descriptor))),
+            _ => 0..0,
         }
     }
 }
 
 impl Plan {
     /// Relies on the buffers that start at a multiple of `alignment` to stay so, and tells `bindings` which they are.
-    pub fn rely_on_alignment(
-        &mut self,
-        shader: &Shader<'_>,
-        memory: &dyn GuestMemory,
-        alignment: u32,
-        bindings: &mut [Binding],
-    ) {
-        let mut words = vec![0; self.checked_slots];
-        self.run_checked_steps(&mut words, shader, memory);
+    pub fn rely_on_alignment(&mut self, words: &[u32], alignment: u32, bindings: &mut [Binding]) {
         for (recipe, binding) in self.recipes.iter().zip(bindings) {
             if let (&Recipe::Buffer { descriptor, ref overhangs, .. }, Binding::Buffer(binding)) = (recipe, binding)
-                && let found @ 1.. = granule(BufferDescriptor(gather(&words, descriptor)), alignment)
+                && let found @ 1.. = granule(BufferDescriptor(gather(words, descriptor)), alignment)
             {
                 // An overhang moves the end of the range.
-                let granule = if overhangs.is_empty() { found } else { 1 };
-                binding.granule = granule;
-                self.checks.push(Check::Aligned { descriptor, alignment, granule });
+                binding.granule = if overhangs.is_empty() { found } else { 1 };
+                self.checks.push(Check::Aligned { descriptor, alignment, granule: binding.granule });
             }
         }
-    }
-
-    fn run_checked_steps(&self, words: &mut [u32], shader: &Shader<'_>, memory: &dyn GuestMemory) {
-        draw::start(words, shader);
-        draw::run(&self.steps[..self.checked_steps], words, draw::GIVEN_SLOTS, memory);
     }
 
     pub fn still_holds(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
         let mut words = SmallVec::<[u32; 256]>::from_elem(0, self.checked_slots);
         let words = &mut words[..];
-        self.run_checked_steps(words, shader, memory);
-        self.checks.iter().all(|check| check.holds(words)) && self.code_is_unchanged(words, memory)
+        draw::start(words, shader);
+        draw::run(&self.steps[..self.checked_steps], words, draw::GIVEN_SLOTS, memory);
+        self.checks.iter().all(|check| check.holds(words, shader, memory))
+            && self.code_is_unchanged(words, memory)
+            && self.fill_pools(words, shader, memory, None).is_some_and(|pools| self.stays_apart(words, &pools))
     }
 
     fn code_is_unchanged(&self, words: &[u32], memory: &dyn GuestMemory) -> bool {
@@ -177,37 +197,126 @@ impl Plan {
         })
     }
 
+    fn stays_apart(&self, words: &[u32], pools: &Pools) -> bool {
+        self.writers.iter().all(|(writer, others)| {
+            let written = self.ranges(Span::Binding(*writer), words, pools);
+            others.iter().all(|&other| !any_meet(&written, &self.ranges(other, words, pools)))
+        })
+    }
+
+    pub fn ranges(&self, span: Span, words: &[u32], pools: &Pools) -> SmallVec<[Range<u64>; 1]> {
+        match span {
+            Span::Loaded { origin, offset, count } => smallvec![origin.range(offset, count, words)],
+            Span::Binding(binding) => match &self.recipes[usize::from(binding)] {
+                Recipe::ImagePool { .. } => {
+                    pools.of(binding).iter().map(|&image| footprint::of_image(ImageDescriptor(image))).collect()
+                }
+                recipe => smallvec![recipe.footprint(words)],
+            },
+        }
+    }
+
+    /// Whether the shader's stores to buffers may reach any of `ranges`.
+    fn stores_reach(&self, ranges: &[Range<u64>], words: &[u32]) -> bool {
+        let written = self.writers.iter().map(|(writer, _)| &self.recipes[usize::from(*writer)]);
+        written.filter(|it| matches!(it, Recipe::Buffer { .. })).any(|it| any_meet(&[it.footprint(words)], ranges))
+    }
+
+    /// Walks the tables, and writes their maps to `bindings`. Gives `None` if the payload does not serve for them.
+    fn fill_pools(
+        &self,
+        words: &[u32],
+        shader: &Shader<'_>,
+        memory: &dyn GuestMemory,
+        mut bindings: Option<&mut Bindings>,
+    ) -> Option<Pools> {
+        let mut pools = Pools::default();
+        if self.tables.is_empty() {
+            return Some(pools);
+        }
+        for table in &self.tables {
+            let mut reads = Vec::new();
+            let survey = match table.sees_stores {
+                true => Survey::of(&table.sources, shader, &Recorder::new(memory, &mut reads), self.table_slots),
+                false => Survey::of(&table.sources, shader, memory, self.table_slots),
+            };
+            let survey = survey.ok().filter(|_| !self.stores_reach(&reads, words))?;
+            for (role, lookup) in &table.uses {
+                let entries = role.entries(&survey, &mut pools, shader, memory)?;
+                if entries.needed_capacity(matches!(lookup.key, Key::Slot { .. })) > lookup.capacity as usize {
+                    return None;
+                }
+                if let Some(bindings) = &mut bindings {
+                    entries.write(*lookup, table.key_words, bindings);
+                }
+            }
+        }
+        // An image pool's spare elements repeat one of its own, so it must have one.
+        let fits = |(binding, recipe): (u16, &Recipe)| match *recipe {
+            Recipe::ImagePool { capacity, .. } => (1..=capacity).contains(&pools.of(binding).len()),
+            Recipe::SamplerPool { capacity } => pools.of(binding).len() <= capacity,
+            _ => true,
+        };
+        (0..).zip(&self.recipes).all(fits).then_some(pools)
+    }
+
     /// `alignment` is a power of two.
-    pub fn bind(&self, shader: &Shader<'_>, memory: &dyn GuestMemory, alignment: u32, bindings: &mut Bindings) {
-        let Bindings { descriptors, draw_data, words, .. } = bindings;
+    pub fn bind(
+        &self,
+        shader: &Shader<'_>,
+        memory: &dyn GuestMemory,
+        alignment: u32,
+        bindings: &mut Bindings,
+    ) -> Result<()> {
+        let (mut words, mut reads) = (std::mem::take(&mut bindings.words), std::mem::take(&mut bindings.reads));
         words.clear();
         words.resize(self.slots, 0);
-        draw::start(words, shader);
-        draw::run(&self.steps, words, draw::GIVEN_SLOTS, memory);
-        draw_data.clear();
-        draw_data.extend(self.draw_data.iter().map(|&slot| words[slot as usize]));
-
+        reads.clear();
+        let memory = Recorder::new(memory, &mut reads);
+        draw::start(&mut words, shader);
+        draw::run(&self.steps, &mut words, draw::GIVEN_SLOTS, &memory);
+        bindings.draw_data.clear();
+        bindings.draw_data.extend(self.draw_data.iter().map(|&slot| words[slot as usize]));
         if !self.state.is_empty() {
-            shader.registers.write_state(shader.stage, &mut draw_data[self.state.clone()]);
+            shader.registers.write_state(shader.stage, &mut bindings.draw_data[self.state.clone()]);
         }
+        bindings.slot_maps.clear();
+        bindings.slot_maps.resize(self.slot_map_words, 0);
+        let pools = self.fill_pools(&words, shader, &memory, Some(bindings));
+        let pools =
+            pools.ok_or_else(|| Error::invalid("a table of descriptors has changed: the shader is not current"))?;
+        self.list_descriptors(&words, &pools, alignment, bindings);
+        (bindings.words, bindings.reads) = (words, reads);
+        Ok(())
+    }
 
+    fn list_descriptors(&self, words: &[u32], pools: &Pools, alignment: u32, bindings: &mut Bindings) {
+        let Bindings { descriptors, draw_data, .. } = bindings;
         descriptors.clear();
-        for recipe in &self.recipes {
-            match recipe {
+        for (binding, recipe) in (0..).zip(&self.recipes) {
+            let pool = |capacity| {
+                let pool = pools.of(binding);
+                pool.iter().chain(std::iter::repeat(pool.first().unwrap_or(&[0; 8]))).copied().take(capacity)
+            };
+            match *recipe {
                 Recipe::Host => descriptors.push(Descriptor::Host),
-                Recipe::Buffer { descriptor, extent, overhangs } => {
-                    let descriptor = BufferDescriptor(gather(words, *descriptor));
-                    let overhangs =
-                        overhangs.iter().map(|&(slot, bytes)| u64::from(words[slot as usize]) + u64::from(bytes));
-                    let size = overhangs.max().map_or(descriptor.size(), |overhang| reach(descriptor, overhang));
-                    descriptors.push(bound_range(descriptor, size, alignment, &mut draw_data[usize::from(*extent)..]));
+                Recipe::Zeros { words } => descriptors.push(Descriptor::Zeros { size: 4 * u64::from(words) }),
+                Recipe::Buffer { descriptor, extent, ref overhangs } => {
+                    let descriptor = BufferDescriptor(gather(words, descriptor));
+                    let size = buffer_bytes(descriptor, overhangs, words);
+                    descriptors.push(bound_range(descriptor, size, alignment, &mut draw_data[usize::from(extent)..]));
                 }
-                Recipe::Images { descriptors: images, facts } => descriptors
-                    .extend(images.iter().flat_map(|&slots| views(ImageDescriptor(gather(words, slots)), *facts))),
-                Recipe::Zeros { words } => descriptors.push(Descriptor::Zeros { size: 4 * u64::from(*words) }),
-                Recipe::Samplers(samplers, facts) => descriptors.extend(samplers.iter().map(|&slots| {
-                    Descriptor::Sampler(facts.bound_descriptor(SamplerDescriptor(gather(words, slots))))
-                })),
+                Recipe::Image(slots, facts) => descriptors.extend(views(ImageDescriptor(gather(words, slots)), facts)),
+                Recipe::Sampler(slots, facts) => {
+                    descriptors
+                        .push(Descriptor::Sampler(facts.bound_descriptor(SamplerDescriptor(gather(words, slots)))));
+                }
+                Recipe::ImagePool { facts, capacity } => {
+                    descriptors.extend(pool(capacity).flat_map(|image| views(ImageDescriptor(image), facts)));
+                }
+                Recipe::SamplerPool { capacity } => {
+                    descriptors.extend(pool(capacity).map(|sampler| Descriptor::Sampler(sampler_of(sampler))));
+                }
             }
         }
     }
@@ -220,7 +329,9 @@ fn granule(descriptor: BufferDescriptor, alignment: u32) -> u8 {
 }
 
 /// The bytes that accesses to the records can reach. A swizzled buffer has whole groups of them.
-fn reach(descriptor: BufferDescriptor, overhang: u64) -> u64 {
+fn buffer_bytes(descriptor: BufferDescriptor, overhangs: &[(Slot, u32)], words: &[u32]) -> u64 {
+    let overhangs = overhangs.iter().map(|&(slot, bytes)| u64::from(words[slot as usize]) + u64::from(bytes));
+    let Some(overhang) = overhangs.max() else { return descriptor.size() };
     let group = if descriptor.swizzled() { descriptor.index_stride() } else { 1 };
     match u64::from(descriptor.num_records()).next_multiple_of(group.into()) {
         0 => 0,

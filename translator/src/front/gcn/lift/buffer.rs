@@ -6,22 +6,22 @@
 use super::format::Format;
 use super::memory::{Location, alignment};
 use super::{Lifter, WAVE_SIZE, ds, wrong_site};
+use crate::Stage;
 use crate::error::{Error, Result};
 use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
 use crate::gcn::memory_map::ADDRESS_BITS;
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::stored::{Binding, BufferBinding, BufferFacts, Extent, Site};
 use crate::ir::{Block, Builder, Memory, MemoryDecl, Op, Type, Value};
-use crate::{Access, Stage};
 
 /// A buffer that the application binds.
 #[derive(Clone, Copy)]
 struct Bound {
     memory: Memory,
-    access: Access,
+    /// These three are as in [`BufferBinding`].
     extent: u16,
-    /// As in [`BufferBinding`].
     granule: u8,
+    changes: bool,
 }
 
 /// Where an instruction points within its buffer.
@@ -35,8 +35,8 @@ struct Position {
 impl Lifter<'_> {
     fn bound(&self, binding: u16) -> Result<Bound> {
         match (self.body.bindings.get(usize::from(binding)), self.memories.of_binding(binding)) {
-            (Some(&Binding::Buffer(BufferBinding { access, extent, granule })), Some(memory)) => {
-                Ok(Bound { memory, access, extent, granule })
+            (Some(&Binding::Buffer(BufferBinding { extent, granule, changes, .. })), Some(memory)) => {
+                Ok(Bound { memory, extent, granule, changes })
             }
             _ => Err(wrong_site()),
         }
@@ -66,10 +66,9 @@ impl Lifter<'_> {
             // An aligned offset is never above this, and then the optimiser drops it.
             return Ok(self.with(Op::UMin, offset, (4 * words.next_power_of_two() as u32).wrapping_neg()));
         }
-        // A sum that wraps round is below the offset, which is then past the end of any range. GPUs do both at once.
+        // An offset that would wrap round stays as it is, which is past the end of any range.
         let reach = self.add(bias, tail);
-        let last = self.add(offset, reach);
-        let last = self.b.op(Op::UMax, [last, offset]);
+        let last = self.b.op(Op::Advance, [offset, reach]);
         Ok(self.add(last, tail.wrapping_neg()))
     }
 
@@ -136,7 +135,7 @@ impl Lifter<'_> {
         for (word, words) in (first..).step_by(4).zip(words.chunks_mut(4)) {
             let (index, ty) = (self.add(start, word), Type::I32.vector(words.len()));
             let align = alignment(words.len(), buffer.granule);
-            let loaded = if buffer.access.write {
+            let loaded = if buffer.changes {
                 self.b.typed(Op::Load(buffer.memory, align), ty, (true, 0, index))
             } else {
                 self.b.typed(Op::LoadConstant(buffer.memory, align), ty, (0, index))
@@ -183,6 +182,7 @@ impl Lifter<'_> {
             Site::Dynamic => self.mapped_location(descriptor, buffer)?,
             _ => return Err(wrong_site()),
         };
+        let location = Location { coherent: buffer.glc && !matches!(site, Site::Scratch(_)), ..location };
 
         let results = match family {
             Family::Load(Width::Format(count)) => {
@@ -274,18 +274,16 @@ impl Lifter<'_> {
         if let (Value::ZERO, Some(dwords)) = (stride, dwords) {
             address = self.in_range(bound, address, dwords)?;
         } else {
-            let records = self.extent(bound, Extent::Records)?;
+            let mut records = self.extent(bound, Extent::Records)?;
+            // No range is this long. The limit lets the wave lowering see that two indices give two addresses.
+            if let Some(stride @ 1..) =
+                self.b.constant(stride).filter(|stride| bound.changes && !stride.is_power_of_two())
+            {
+                records = self.with(Op::UMin, records, 0xff00_0000 / stride as u32);
+            }
             guard = self.if_below(guard, if stride == Value::ZERO { address } else { index }, records);
             let bias = self.bias(bound)?;
             address = self.add(address, bias);
-        }
-        if buffer.glc
-            && bound.access.read
-            && bound.access.write
-            && !matches!(family, Family::Atomic(_))
-            && let MemoryDecl::Storage { coherent, .. } = &mut self.b.interface_mut().memories[bound.memory]
-        {
-            *coherent = true;
         }
         Ok(Location { granule: bound.granule, ..Location::new(bound.memory, guard, address) })
     }

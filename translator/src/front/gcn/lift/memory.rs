@@ -3,7 +3,6 @@
 //! As on the hardware, an access ignores the address bits below its own size, up to a dword.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 use super::Lifter;
 use crate::error::Result;
@@ -27,8 +26,6 @@ pub(super) struct Memories {
     pub positions: FxHashMap<SiteAddress, Variable>,
     /// The low words that `s_getpc_b64` has given.
     pub code_addresses: FxHashSet<Value>,
-    /// Device memory as loads from beside the code see it, so that they do not seem to read back a store.
-    tables: Option<Memory>,
 }
 
 impl Memories {
@@ -95,11 +92,17 @@ pub(super) struct Location {
     pub room: Option<Value>,
     /// The memory has a multiple of this many words.
     pub granule: u8,
+    /// Whether the access has `glc`, and so goes past the caches that other waves do not share.
+    pub coherent: bool,
 }
 
 impl Location {
     pub fn new(memory: Memory, guard: Value, address: Value) -> Self {
-        Self { memory, guard, address, high: None, room: None, granule: 1 }
+        Self { memory, guard, address, high: None, room: None, granule: 1, coherent: false }
+    }
+
+    fn alignment(self, words: usize) -> Align {
+        if self.coherent { Align::Coherent } else { alignment(words, self.granule) }
     }
 }
 
@@ -156,7 +159,10 @@ impl Lifter<'_> {
         let (past_start, room) = (b.op(Op::ULe, [start, offset]), b.op(Op::ISub, [end, offset]));
         let guard = b.op(Op::And, [guard, past_start]);
         let guard = self.if_below(guard, offset, end);
-        let [address, high] = self.add_wide([low, high], [delta_low, delta_high]);
+        let address = self.b.op(Op::Relocate, [low, delta_low]);
+        let (carries, high) = (self.b.op(Op::ULt, [address, low]), self.add(high, delta_high));
+        let carry = self.as_number(carries);
+        let high = self.add(high, carry);
         let location = Location::new(self.memory(MemoryDecl::Device), guard, address);
         Ok(Location { high: Some(high), room: Some(room), ..location })
     }
@@ -199,8 +205,7 @@ impl Lifter<'_> {
         for (part, words) in words.chunks_mut(step).enumerate() {
             let at = self.advanced(location, (4 * part * step) as u32);
             let ((element, index), ty) = (self.word_operands(at), Type::I32.vector(words.len()));
-            let loaded =
-                self.b.typed(Op::Load(at.memory, alignment(words.len(), at.granule)), ty, [at.guard, element, index]);
+            let loaded = self.b.typed(Op::Load(at.memory, at.alignment(words.len())), ty, [at.guard, element, index]);
             words.iter_mut().enumerate().for_each(|(component, word)| *word = self.b.extract(loaded, component));
         }
     }
@@ -210,7 +215,7 @@ impl Lifter<'_> {
         for (part, words) in words.chunks(step).enumerate() {
             let at = self.advanced(location, (4 * part * step) as u32);
             let ((element, index), value) = (self.word_operands(at), self.b.vector(Type::I32, words));
-            self.b.op(Op::Store(at.memory, alignment(words.len(), at.granule)), [at.guard, element, index, value]);
+            self.b.op(Op::Store(at.memory, at.alignment(words.len())), [at.guard, element, index, value]);
         }
     }
 
@@ -305,27 +310,9 @@ impl Lifter<'_> {
         }
     }
 
-    /// Whether a few sums lead from the shader's own address to this low word, as they do for a table of constants.
-    fn is_beside_code(&self, low: Value) -> bool {
-        let mut terms = SmallVec::<[Value; 32]>::from_slice(&[low]);
-        for at in 0..16 {
-            let Some(&term) = terms.get(at) else { break };
-            match (self.b.op_of(term), self.b.args(term)) {
-                (Op::IAdd, sum) => terms.extend_from_slice(sum),
-                (Op::Select, &[_, written, _]) => terms.push(written),
-                _ => {}
-            }
-        }
-        terms.iter().any(|term| self.memories.code_addresses.contains(term))
-    }
-
     pub(super) fn lift_flat(&mut self, instruction: &Instruction, flat: &Flat) -> Result<()> {
         let ([low, high, ..], exec) = (self.vgprs(flat.address), self.exec());
-        let mut location = self.mapped(exec, [low, high])?;
-        if matches!(instruction.opcode.family(), Family::Load(_)) && self.is_beside_code(low) {
-            let memories = &mut self.b.interface_mut().memories;
-            location.memory = *self.memories.tables.get_or_insert_with(|| memories.push(MemoryDecl::Device));
-        }
+        let location = Location { coherent: flat.glc, ..self.mapped(exec, [low, high])? };
         let results = self.access(instruction, location, flat.data);
         self.set_results(flat.dst, &results, flat.tfe);
         Ok(())

@@ -74,6 +74,8 @@ pub(super) struct BufferBinding {
     pub extent: u16,
     /// If not 0, the range starts at the V#'s base, is not empty, and has a multiple of this many words.
     pub granule: u8,
+    /// Whether the shader may write its bytes, through this binding or in another way.
+    pub changes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -35,8 +35,6 @@ pub(crate) enum Site {
     Scratch(BufferFacts),
     /// The first candidate that matches is used. The last one always matches.
     Image(Vec<Candidate>),
-    /// An `s_buffer_load` from this binding, of words that the shader may have changed.
-    Reloaded(u16),
 }
 
 /// The bits of a V# that an instruction's translation depends on; the others are zero.

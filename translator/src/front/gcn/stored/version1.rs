@@ -133,6 +133,12 @@ pub(super) fn migrate(bytes: &[u8]) -> Result<super::Body<'_>> {
     body.sites =
         addresses.iter().zip(old.sites).map(|(&at, site)| Ok((at, sites.site(site)?))).collect::<Result<_>>()?;
     body.overlaps = possible_overlaps(&body.bindings);
+    let may_store = body.bindings.iter().any(|binding| binding.access().write || *binding == super::Binding::MemoryMap);
+    for binding in &mut body.bindings {
+        if let super::Binding::Buffer(buffer) = binding {
+            buffer.changes = may_store;
+        }
+    }
     Ok(body)
 }
 
@@ -175,7 +181,7 @@ fn possible_overlaps(bindings: &[super::Binding]) -> Vec<[u16; 2]> {
 impl From<Binding> for super::Binding {
     fn from(binding: Binding) -> Self {
         let buffer = |(read, write), extent, granule| {
-            Self::Buffer(BufferBinding { access: Access { read, write }, extent, granule })
+            Self::Buffer(BufferBinding { access: Access { read, write }, extent, granule, changes: write })
         };
         match binding {
             Binding::DrawData => Self::DrawData,

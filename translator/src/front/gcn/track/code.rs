@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::error::{Error, Result};
 use crate::gcn::GuestMemory;
 use crate::gcn::draw::{address_of, read_words};
-use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Skimmed, When, decode, skim};
+use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Salu, Skimmed, Source, When, decode, skim};
 use crate::gcn::stored::MAX_INSTRUCTIONS;
 
 /// Code that direct branches connect. Offsets count dwords from its entry.
@@ -21,8 +21,7 @@ pub(super) struct Routine {
     pub words: Vec<u32>,
     /// In the order of their addresses.
     pub blocks: Vec<CodeBlock>,
-    pub has_images: bool,
-    pub reads_lanes: bool,
+    pub may_set_vskip: bool,
 }
 
 /// An instruction of a routine.
@@ -73,8 +72,8 @@ pub(super) enum Flow {
 }
 
 impl Routine {
-    /// `budget` is how many more instructions the shader may have.
-    pub fn read(address: u64, memory: &dyn GuestMemory, budget: usize) -> Result<Self> {
+    /// `entries` are offsets that computed jumps lead to. `budget` is how many more instructions the shader may have.
+    pub fn read(address: u64, entries: &[i64], memory: &dyn GuestMemory, budget: usize) -> Result<Self> {
         let (instructions, words) = (Vec::with_capacity(512), Vec::with_capacity(1024));
         let mut routine = Self {
             address,
@@ -82,12 +81,12 @@ impl Routine {
             decoded: Vec::with_capacity(128),
             words,
             blocks: Vec::with_capacity(32),
-            has_images: false,
-            reads_lanes: false,
+            may_set_vskip: false,
         };
         let mut reader = Reader::new(address, memory);
         let mut targets = Vec::with_capacity(64);
         targets.push(0);
+        targets.extend(entries);
         let mut followed = 0;
         while let Some(&target) = targets.get(followed) {
             followed += 1;
@@ -97,7 +96,8 @@ impl Routine {
                     Flow::Jump(target) => targets.push(target),
                     Flow::Branch(target) => targets.extend([block.end(), target]),
                     Flow::Call => targets.push(block.end()),
-                    Flow::Computed | Flow::End | Flow::Unmapped => {}
+                    Flow::Computed => targets.extend(routine.far_jump_target(&block)),
+                    Flow::End | Flow::Unmapped => {}
                 }
                 routine.blocks.push(block);
             }
@@ -118,6 +118,26 @@ impl Routine {
     /// The block that starts at `offset`, which must be 0 or one that a [`Flow`] leads to.
     pub fn block_at(&self, offset: i64) -> usize {
         self.blocks.partition_point(|block| block.offset < offset)
+    }
+
+    /// The block that starts at `offset`, if one does.
+    pub fn find_block(&self, offset: i64) -> Option<usize> {
+        self.blocks.binary_search_by_key(&offset, |block| block.offset).ok()
+    }
+
+    /// Where a block goes if it ends as compilers write a jump that is too far for `s_branch`. This only saves
+    /// reading the routine again: the tracker works the target out for itself.
+    fn far_jump_target(&self, block: &CodeBlock) -> Option<i64> {
+        let first = block.instructions.end.checked_sub(4).filter(|&first| first >= block.instructions.start)?;
+        let (getpc, add) = (self.instruction(first).ok()?, self.instruction(first + 1).ok()?);
+        let Operands::Salu(Salu { src: [_, Source::Constant(bytes)], .. }) = add.operands else { return None };
+        let after_getpc = self.instructions[first + 1..block.instructions.end].iter().map(|it| i64::from(it.length));
+        let (pc, dwords) = (block.end() - after_getpc.sum::<i64>(), i64::from(bytes as i32) / 4);
+        match (getpc.opcode, add.opcode) {
+            (Opcode::SGetpcB64, Opcode::SAddU32) => Some(pc + dwords),
+            (Opcode::SGetpcB64, Opcode::SSubU32) => Some(pc - dwords),
+            _ => None,
+        }
     }
 
     /// Decodes from `offset` until control leaves, or reaches code that is already decoded.
@@ -162,8 +182,7 @@ impl Routine {
     #[inline(never)]
     fn decode(&mut self, code: &[u32], offset: i64) -> Option<(Listed, Option<Flow>)> {
         let Ok(instruction) = &decode(code) else { return None };
-        self.has_images |= matches!(instruction.operands, Operands::Image(_));
-        self.reads_lanes |= matches!(instruction.opcode, Opcode::VReadfirstlaneB32 | Opcode::VReadlaneB32);
+        self.may_set_vskip |= instruction.opcode == Opcode::SSetvskip;
         let listed =
             Listed { length: instruction.words().len() as u8, form: Form::Decoded, at: self.decoded.len() as u32 };
         self.decoded.push(*instruction);

@@ -37,11 +37,17 @@ impl Id {
     }
 }
 
-/// An instruction with a site: its node, and its place among that node's sites.
+/// An instruction: its node, and its place among the instructions of that node's routine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct SiteId {
+pub(super) struct Point {
     pub node: u16,
-    pub ordinal: u32,
+    pub instruction: u32,
+}
+
+impl Point {
+    pub fn new(node: usize, instruction: usize) -> Self {
+        Self { node: node as u16, instruction: instruction as u32 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,23 +60,43 @@ pub(super) enum Kind {
     /// an offset. One that varies names its load.
     Origin {
         buffer: bool,
-        load: Option<SiteId>,
+        load: Option<Point>,
     },
     /// The word at so many bytes from an origin.
     Word(u32),
+    /// Its argument, which is a word, as this load finds it after the shader's own stores.
+    Reloaded(Point),
     /// A register whose value depends on the way into a node.
     Phi {
         node: u16,
         register: u16,
     },
-    /// An SCC that varies, named by the node and instruction that first select with it.
-    Condition {
-        node: u16,
-        instruction: u32,
+    /// How often the loop at this node has gone round.
+    Turn(u16),
+    /// A bit that may be either. The instruction and the number only name it.
+    Condition(Point, u8),
+    /// A VGPR, as this instruction reads it in one lane. The argument tells that lane from others.
+    Lane(Point, u8),
+    /// A value of which only the identity is known, such as the workgroup's number.
+    Opaque(Point, u8),
+    /// One half of the bytes from the start of a table to the slot that the CPU is looking at.
+    Distance {
+        level: u8,
+        high: bool,
     },
-    /// Its argument, as far as vector instructions show it. They may have written only some lanes,
-    /// so this serves only where the other choice is to refuse the shader.
-    FromLanes,
+    Unknown,
+}
+
+/// When an expression's value is known.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Class {
+    /// For each draw.
+    Fixed,
+    /// For each slot of a table.
+    Listed,
+    /// When the shader runs. Equal expressions have equal values.
+    Varying,
+    /// When the shader runs, and it has [`Id::UNKNOWN`] in it.
     Unknown,
 }
 
@@ -85,19 +111,34 @@ impl Kind {
     /// A number that tells it from every other. The tracker applies only operations that have no fields.
     #[inline(always)]
     fn code(self) -> u64 {
+        // A routine has fewer than 2^24 instructions.
+        let at = |point: Point, number: u8| point.instruction << 8 | u32::from(number);
         let (variant, node, rest): (u8, u16, u32) = match self {
             Self::Const(bits) => (0, 0, bits),
             Self::Given(slot) => (1, 0, slot),
             Self::Apply(op) => (2, 0, op.kind() as u32),
             Self::Origin { buffer, load: None } => (3, 0, buffer.into()),
-            Self::Origin { buffer, load: Some(site) } => (4 + u8::from(buffer), site.node, site.ordinal),
-            Self::Word(offset) => (6, 0, offset),
+            Self::Origin { buffer, load: Some(load) } => (4, load.node, at(load, buffer.into())),
+            Self::Word(offset) => (5, 0, offset),
+            Self::Reloaded(load) => (6, load.node, load.instruction),
             Self::Phi { node, register } => (7, node, register.into()),
-            Self::Condition { node, instruction } => (8, node, instruction),
-            Self::FromLanes => (9, 0, 0),
-            Self::Unknown => (10, 0, 0),
+            Self::Turn(node) => (8, node, 0),
+            Self::Condition(point, number) => (9, point.node, at(point, number)),
+            Self::Lane(point, register) => (10, point.node, at(point, register)),
+            Self::Opaque(point, number) => (11, point.node, at(point, number)),
+            Self::Distance { level, high } => (12, level.into(), high.into()),
+            Self::Unknown => (13, 0, 0),
         };
         u64::from(variant) << 48 | u64::from(node) << 32 | u64::from(rest)
+    }
+
+    fn class(self) -> Class {
+        match self {
+            Self::Const(_) | Self::Given(_) | Self::Apply(_) | Self::Origin { .. } | Self::Word(_) => Class::Fixed,
+            Self::Distance { .. } => Class::Listed,
+            Self::Unknown => Class::Unknown,
+            _ => Class::Varying,
+        }
     }
 }
 
@@ -107,7 +148,7 @@ type Key = (u64, u64, u64);
 struct Row {
     expr: Expr,
     depth: u8,
-    fixed: bool,
+    class: Class,
 }
 
 pub(super) struct Exprs {
@@ -128,8 +169,8 @@ impl Exprs {
     pub fn new() -> Self {
         let ids = HashTable::with_capacity(200);
         let mut exprs = Self { rows: Vec::with_capacity(200), ids, work: 0 };
-        for (kind, fixed) in [(Kind::Const(0), true), (Kind::Unknown, false)] {
-            exprs.rows.push(Row { expr: Expr { kind, args: [Id::ZERO; 4] }, depth: 0, fixed });
+        for kind in [Kind::Const(0), Kind::Unknown] {
+            exprs.rows.push(Row { expr: Expr { kind, args: [Id::ZERO; 4] }, depth: 0, class: kind.class() });
         }
         exprs
     }
@@ -145,7 +186,16 @@ impl Exprs {
     }
 
     pub fn is_fixed(&self, id: Id) -> bool {
-        self.rows[id.index()].fixed
+        self.rows[id.index()].class == Class::Fixed
+    }
+
+    /// Whether it is fixed once a slot is chosen in each of its tables.
+    pub fn is_known(&self, id: Id) -> bool {
+        self.rows[id.index()].class <= Class::Listed
+    }
+
+    pub fn has_unknown(&self, id: Id) -> bool {
+        self.rows[id.index()].class == Class::Unknown
     }
 
     pub fn all_fixed(&self, ids: &[Id]) -> bool {
@@ -175,9 +225,11 @@ impl Exprs {
                     a
                 }
             }
-            (Op::IAdd | Op::Or, [Id::ZERO, a, _] | [a, Id::ZERO, _], _) => a,
+            (Op::IAdd | Op::Or, [Id::ZERO, a, _], _) | (Op::IAdd | Op::Or | Op::ISub, [a, Id::ZERO, _], _) => a,
             // Of what is done to an unknown value, only the arithmetic of indexing is worth keeping.
-            (Op::IAdd | Op::IMul | Op::Shl | Op::And, [a, b, _], _) if self.is_fixed(a) || self.is_fixed(b) => {
+            (Op::IAdd | Op::ISub | Op::IMul | Op::Shl | Op::And | Op::UMin, [a, b, _], _)
+                if self.is_fixed(a) || self.is_fixed(b) =>
+            {
                 self.node(op, args)
             }
             (Op::Select, [condition, ..], _) if condition != Id::UNKNOWN => self.node(op, args),
@@ -190,8 +242,8 @@ impl Exprs {
         self.intern(Expr { kind: Kind::Apply(op), args: [a, b, c, Id::ZERO] })
     }
 
-    pub fn origin(&mut self, buffer: bool, args: [Id; 4], load: Option<SiteId>) -> Id {
-        let load = load.filter(|_| !self.all_fixed(&args));
+    pub fn origin(&mut self, buffer: bool, args: [Id; 4], load: Option<Point>) -> Id {
+        let load = load.filter(|_| !args.iter().all(|&arg| self.is_known(arg)));
         self.intern(Expr { kind: Kind::Origin { buffer, load }, args })
     }
 
@@ -202,16 +254,66 @@ impl Exprs {
         self.intern(Expr { kind: Kind::Word(offset), args: [origin, Id::ZERO, Id::ZERO, Id::ZERO] })
     }
 
-    pub fn read_from_lanes(&mut self, id: Id) -> Id {
-        if id == Id::UNKNOWN {
-            id
-        } else {
-            self.intern(Expr { kind: Kind::FromLanes, args: [id, Id::ZERO, Id::ZERO, Id::ZERO] })
+    pub fn reloaded(&mut self, load: Point, word: Id) -> Id {
+        if word == Id::UNKNOWN {
+            return word;
+        }
+        self.intern(Expr { kind: Kind::Reloaded(load), args: [word, Id::ZERO, Id::ZERO, Id::ZERO] })
+    }
+
+    pub fn binary(&mut self, op: Op, a: Id, b: Id) -> Id {
+        self.apply(op, [a, b, Id::ZERO])
+    }
+
+    /// 1 or 0.
+    pub fn as_number(&mut self, condition: Id) -> Id {
+        let one = self.constant(1);
+        self.apply(Op::Select, [condition, one, Id::ZERO])
+    }
+
+    pub fn add_wide(&mut self, a: [Id; 2], b: [Id; 2]) -> [Id; 2] {
+        let (low, high) = (self.binary(Op::IAdd, a[0], b[0]), self.binary(Op::IAdd, a[1], b[1]));
+        let carry = self.binary(Op::ULt, low, a[0]);
+        let carry = self.as_number(carry);
+        [low, self.binary(Op::IAdd, high, carry)]
+    }
+
+    /// How far a counter has moved that the loop at `node` changes by `step`.
+    pub fn steps_taken(&mut self, node: u16, step: u32) -> Id {
+        let (turn, step) = (self.leaf(Kind::Turn(node)), self.constant(step));
+        self.binary(Op::IMul, turn, step)
+    }
+
+    /// `id - base`, if that is a constant.
+    pub fn distance_from(&self, base: Id, id: Id) -> Option<u32> {
+        match self[id] {
+            _ if id == base => Some(0),
+            Expr { kind: Kind::Apply(Op::IAdd), args: [a, b, ..] } => match self.bits(a) {
+                Some(bits) => Some(self.distance_from(base, b)?.wrapping_add(bits)),
+                None => self.bits(b).and_then(|bits| Some(self.distance_from(base, a)?.wrapping_add(bits))),
+            },
+            Expr { kind: Kind::Apply(Op::ISub), args: [a, b, ..] } => {
+                self.bits(b).and_then(|bits| Some(self.distance_from(base, a)?.wrapping_sub(bits)))
+            }
+            _ => None,
         }
     }
 
+    /// Whether a few sums lead from `addend` to `sum`.
+    pub fn is_addend_of(&self, addend: Id, sum: Id) -> bool {
+        let mut parts = vec![sum];
+        for at in 0..32 {
+            match parts.get(at).map(|&part| self[part]) {
+                Some(Expr { kind: Kind::Apply(Op::IAdd), args }) => parts.extend(&args[..2]),
+                Some(Expr { kind: Kind::Apply(Op::ISub), args }) => parts.push(args[0]),
+                _ => {}
+            }
+        }
+        parts.contains(&addend)
+    }
+
     #[inline(always)]
-    fn intern(&mut self, expr: Expr) -> Id {
+    pub fn intern(&mut self, expr: Expr) -> Id {
         self.work += 1;
         let [a, b, c, d] = expr.args.map(|arg| u64::from(arg.0));
         let key = (expr.kind.code(), a | b << 32, c | d << 32);
@@ -224,22 +326,20 @@ impl Exprs {
 
     #[inline(never)]
     fn add(&mut self, &expr: &Expr, key: Key, hash: u64) -> Id {
-        let (mut depth, mut fixed) =
-            (0, !matches!(expr.kind, Kind::Phi { .. } | Kind::Condition { .. } | Kind::FromLanes));
+        let (mut depth, mut class) = (0, expr.kind.class());
         for arg in expr.args.iter().map(|arg| &self.rows[arg.index()]) {
-            (depth, fixed) = (depth.max(arg.depth + 1), fixed && arg.fixed);
+            (depth, class) = (depth.max(arg.depth + 1), class.max(arg.class));
         }
         if depth > MAX_DEPTH {
             return Id::UNKNOWN;
         }
-        self.rows.push(Row { expr, depth, fixed });
+        self.rows.push(Row { expr, depth, class });
         let id = Id(self.rows.len() as u32 - 1);
         self.ids.insert_unique(hash, (key, id), |known| FxBuildHasher.hash_one(known.0));
         id
     }
 
     /// Rewrites `ids`, putting what `replace` gives in the place of each varying part that it answers for.
-    /// What comes from lanes is taken at its word.
     pub fn substitute<const N: usize>(
         &mut self,
         ids: [Id; N],
@@ -266,12 +366,15 @@ impl Exprs {
         }
         let new = replace(self, id).unwrap_or_else(|| {
             let Expr { kind, args } = self[id];
+            if !matches!(kind, Kind::Apply(_) | Kind::Origin { .. } | Kind::Word(_) | Kind::Reloaded(_)) {
+                return id;
+            }
             let args = args.map(|arg| self.rewrite(arg, replace, done));
             match kind {
                 Kind::Apply(op) => self.apply(op, [args[0], args[1], args[2]]),
                 Kind::Origin { buffer, load } => self.origin(buffer, args, load),
                 Kind::Word(offset) => self.word(args[0], offset),
-                Kind::FromLanes => args[0],
+                Kind::Reloaded(load) => self.reloaded(load, args[0]),
                 _ => id,
             }
         });

@@ -3,26 +3,31 @@
 //! A *node* is a block of a routine under one stack of calls, so a subroutine is tracked, and later
 //! lifted, once for each place that calls it.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
 
 use super::code::{CodeBlock, Flow, Routine};
 use super::compile::Compiler;
-use super::expr::{Id, Kind};
-use super::machine::{Machine, State, Touched, Use};
-use crate::Stage;
+use super::expr::{Expr, Exprs, Id, Kind, Point};
+use super::machine::Machine;
+use super::order::Order;
+use super::state::State;
+use super::stores::Stores;
+use super::uses::{History, Located, Touched};
 use crate::error::{Error, Result};
+use crate::gcn::Registers;
 use crate::gcn::draw::{CODE_SLOT, USER_SLOT, address_of};
-use crate::gcn::isa::{Opcode, Sgprs};
+use crate::gcn::isa::{Family, Instruction, Sgprs, When};
 use crate::gcn::scalar::ScalarUnit;
-use crate::gcn::stored::{CodeAddress, Exit, MAX_BLOCKS, MAX_CALL_DEPTH, MAX_INSTRUCTIONS};
-use crate::gcn::{GuestMemory, Registers};
+use crate::gcn::stored::{CodeAddress, MAX_BLOCKS, MAX_INSTRUCTIONS};
+use crate::ir::Op;
 
 /// The node that stands before the shader's first instruction, and has no code.
-const START: usize = 0;
+pub(super) const START: usize = 0;
 /// After so many visits a node's phis stay, even if they look needless, so that the search must end.
 const OPTIMISTIC_VISITS: u8 = 32;
 const MANY_WAYS_IN: usize = 4;
@@ -31,14 +36,18 @@ pub(super) struct Node {
     pub routine: usize,
     pub block: usize,
     /// The node of its routine's first block.
-    first: usize,
-    frame: Option<usize>,
+    pub first: usize,
+    pub frame: Option<usize>,
     pub predecessors: SmallVec<[usize; 2]>,
-    pub exit: Exit,
-    /// Where its `s_cbranch_execz` goes, if it ends with one and its routine uses images.
-    pub skips_to: Option<usize>,
-    pub uses: Vec<Use>,
-    pub offsets: Vec<u32>,
+    /// For a branch, the node that it takes comes first.
+    pub successors: SmallVec<[usize; 2]>,
+    /// The address that its computed jump goes to, if it ends with one.
+    pub target: [Id; 2],
+    /// What that address may be: a fixed expression, its value for this draw, and its node.
+    pub targets: Vec<([Id; 2], u64, usize)>,
+    pub uses: Vec<Located>,
+    /// What its own instructions add.
+    pub history: History,
     /// What holds before and after it, once it has been reached.
     states: Option<Box<[State; 2]>>,
     queued: bool,
@@ -46,19 +55,50 @@ pub(super) struct Node {
 }
 
 impl Node {
+    fn new(routine: usize, block: usize, first: usize, frame: Option<usize>) -> Self {
+        Self {
+            routine,
+            block,
+            first,
+            frame,
+            predecessors: SmallVec::new(),
+            successors: SmallVec::new(),
+            target: [Id::ZERO; 2],
+            targets: Vec::new(),
+            uses: Vec::new(),
+            history: History::default(),
+            states: None,
+            queued: false,
+            visits: 0,
+        }
+    }
+
     /// What a register or a spill holds after the node.
     pub fn result(&self, register: u16) -> Id {
         self.states.as_ref().and_then(|states| states[1].get(register)).unwrap_or(Id::UNKNOWN)
     }
+
+    pub fn value_before(&self, register: u16) -> Id {
+        self.states.as_ref().and_then(|states| states[0].get(register)).unwrap_or(Id::UNKNOWN)
+    }
 }
 
 /// A call that has not returned.
-struct Frame {
-    caller: Option<usize>,
-    callee: usize,
+pub(super) struct Frame {
+    pub caller: Option<usize>,
+    pub callee: usize,
     /// The node that follows the call, and its address.
-    resume: usize,
-    resume_address: [Id; 2],
+    pub resume: usize,
+    pub resume_address: [Id; 2],
+}
+
+/// What one exploration learns too late to use, for the next one.
+#[derive(Default)]
+pub(super) struct Hints {
+    /// For the routine at each address, the offsets that only computed jumps lead to.
+    pub entries: FxHashMap<u64, Vec<i64>>,
+    /// The addresses of the scalar loads that are left to the GPU.
+    pub reloads: FxHashSet<u64>,
 }
 
 pub(super) struct Graph<'a> {
@@ -66,60 +106,72 @@ pub(super) struct Graph<'a> {
     /// Each with the expression for its address.
     pub routines: Vec<(Routine, [Id; 2])>,
     pub nodes: Vec<Node>,
+    pub frames: Vec<Frame>,
     pub touched: Touched,
-    memory: &'a dyn GuestMemory,
+    pub stores: Stores,
+    pub hints: Hints,
+    /// Whether the hints have grown, so that the code must be explored again.
+    pub is_outdated: bool,
+    /// Whether any vector instruction may be skipped, by VSKIP.
+    pub skips_vectors: bool,
+    pub(super) order: OnceCell<Order>,
     routine_at: FxHashMap<u64, usize>,
-    frames: Vec<Frame>,
     /// The first node of each routine under each frame.
     instances: FxHashMap<(Option<usize>, usize), usize>,
     instructions: usize,
-    follows_vgprs: bool,
     /// The nodes to visit, each with whether it waits for all the others.
     queue: BinaryHeap<Reverse<(bool, usize)>>,
 }
 
 impl<'a> Graph<'a> {
-    pub fn explore(
-        compiler: Compiler<'a>,
-        memory: &'a dyn GuestMemory,
-        registers: &Registers,
-        stage: Stage,
-    ) -> Result<Self> {
+    pub fn explore(compiler: Compiler<'a>, registers: &Registers, hints: Hints) -> Result<Self> {
         let mut graph = Self {
             compiler,
             routines: Vec::new(),
             nodes: Vec::with_capacity(32),
-            touched: Touched::default(),
-            memory,
-            routine_at: FxHashMap::default(),
             frames: Vec::new(),
+            touched: Touched::default(),
+            stores: Stores::default(),
+            hints,
+            is_outdated: false,
+            skips_vectors: false,
+            order: OnceCell::new(),
+            routine_at: FxHashMap::default(),
             instances: FxHashMap::default(),
             instructions: 0,
-            follows_vgprs: false,
             queue: BinaryHeap::new(),
         };
-        let initial = graph.initial_state(registers, stage);
+        let initial = graph.initial_state(registers);
         graph.nodes.push(Node { states: Some(Box::new([State::zeros(), initial])), ..Node::new(0, 0, START, None) });
         let address = [0, 1].map(|half| graph.compiler.exprs.leaf(Kind::Given(CODE_SLOT + half)));
         let routine = graph.routine(address)?;
-        graph.nodes[START].exit = Exit::Jump(graph.enter(routine, None)?);
+        graph.nodes[START].successors = smallvec![graph.enter(routine, None)?];
         graph.propagate(START);
-        while let Some(Reverse((_, node))) = graph.queue.pop() {
-            graph.nodes[node].queued = false;
-            graph.visit(node)?;
+        while !graph.queue.is_empty() {
+            while let Some(Reverse((_, node))) = graph.queue.pop() {
+                graph.nodes[node].queued = false;
+                graph.visit(node)?;
+            }
+            graph.follow_varying_jumps()?;
         }
         Ok(graph)
     }
 
     /// System SGPRs are zero, as they are when lifted, except for those that tell workgroups and waves apart.
-    fn initial_state(&mut self, registers: &Registers, stage: Stage) -> State {
-        let (mut state, user_sgprs) = (State::zeros(), registers.program(stage).user_sgprs as usize);
+    fn initial_state(&mut self, registers: &Registers) -> State {
+        let (mut state, exprs) = (State::zeros(), &mut self.compiler.exprs);
+        let user_sgprs = registers.program(self.compiler.shader.stage).user_sgprs as usize;
         for (register, slot) in state.registers[..user_sgprs].iter_mut().zip(USER_SLOT..) {
-            *register = self.compiler.exprs.leaf(Kind::Given(slot));
+            *register = exprs.leaf(Kind::Given(slot));
+        }
+        for sgpr in registers.indirect_sgprs().into_iter().flatten().filter(|&sgpr| (sgpr as usize) < user_sgprs) {
+            state.registers[sgpr as usize] = exprs.leaf(Kind::Opaque(Point::new(START, 0), sgpr as u8));
         }
         let compute = registers.compute();
         let varying = compute.group_id_enabled.into_iter().chain([compute.group_size_enabled]).filter(|&on| on).count();
-        state.registers[user_sgprs..][..varying].fill(Id::UNKNOWN);
+        for register in user_sgprs..user_sgprs + varying {
+            state.registers[register] = exprs.leaf(Kind::Opaque(Point::new(START, 0), register as u8));
+        }
         state.registers[Sgprs::EXEC.first.into()..][..2].fill(Id::UNKNOWN);
         state
     }
@@ -128,16 +180,49 @@ impl<'a> Graph<'a> {
         &self.routines[self.nodes[node].routine].0.blocks[self.nodes[node].block]
     }
 
-    /// Where the instruction that is `instruction`th in the node's routine lies.
-    pub fn place(&self, node: usize, instruction: usize) -> CodeAddress {
-        let (routine, block) = (self.nodes[node].routine, self.block(node));
-        let before = &self.routines[routine].0.instructions[block.instructions.start..instruction];
+    /// `None` if it cannot be decoded.
+    pub fn instruction(&self, at: Point) -> Option<Instruction> {
+        self.routines[self.nodes[usize::from(at.node)].routine].0.instruction(at.instruction as usize).ok()
+    }
+
+    pub fn code_address(&self, at: Point) -> CodeAddress {
+        let (routine, block) = (self.nodes[usize::from(at.node)].routine, self.block(at.node.into()));
+        let before = &self.routines[routine].0.instructions[block.instructions.start..at.instruction as usize];
         CodeAddress { routine: routine as u32, offset: block.offset }
             .after(before.iter().map(|it| usize::from(it.length)).sum())
     }
 
+    /// Where the last instruction of a node lies.
+    pub fn last_address(&self, node: usize) -> CodeAddress {
+        self.code_address(Point::new(node, self.block(node).instructions.end - 1))
+    }
+
+    /// The branch that ends `from`, and whether it is taken on the way to `to`; if that tells anything.
+    pub fn branch_to(&self, from: usize, to: usize) -> Option<(When, bool)> {
+        let [taken, next] = self.nodes[from].successors[..] else { return None };
+        let last = self.instruction(Point::new(from, self.block(from).instructions.end.checked_sub(1)?))?;
+        let Family::Branch(when) = last.opcode.family() else { return None };
+        (taken != next).then_some((when, to == taken))
+    }
+
+    /// The node that a call returns to, if `node` ends with one.
+    pub fn resume_node(&self, node: usize) -> Option<usize> {
+        let (block, routine) = (self.block(node), &self.routines[self.nodes[node].routine].0);
+        matches!(block.flow, Flow::Call).then(|| self.nodes[node].first + routine.block_at(block.end()))
+    }
+
+    /// Whether all that the loop at `node` adds to its phi for `register` is a carry, as for a pointer's high half.
+    pub fn takes_only_carries(&self, node: usize, register: u16) -> bool {
+        let (exprs, phi) = (&self.compiler.exprs, self.nodes[node].value_before(register));
+        self.nodes[node].predecessors.iter().filter(|&&from| self.dominates(node, from)).all(|&from| {
+            matches!(exprs[self.nodes[from].result(register)],
+                Expr { kind: Kind::Apply(Op::IAdd | Op::ISub), args: [rest, carry, ..] }
+                if super::address::is_carry(exprs, carry) && matches!(exprs.distance_from(phi, rest), Some(0 | u32::MAX)))
+        })
+    }
+
     /// The routine at an address, which is read if it is new.
-    fn routine(&mut self, address: [Id; 2]) -> Result<usize> {
+    pub fn routine(&mut self, address: [Id; 2]) -> Result<usize> {
         let concrete = self.compiler.address(address);
         if let Some(&known) = self.routine_at.get(&concrete) {
             self.compiler.expect_equal(address, self.routines[known].1);
@@ -146,15 +231,16 @@ impl<'a> Graph<'a> {
         if !concrete.is_multiple_of(4) {
             return Err(Error::invalid(format!("the code address {concrete:#x} is not a multiple of 4")));
         }
-        let routine = Routine::read(concrete, self.memory, MAX_INSTRUCTIONS - self.instructions)?;
-        self.follows_vgprs |= routine.has_images && routine.reads_lanes;
+        let entries = self.hints.entries.get(&concrete).map_or(&[][..], Vec::as_slice);
+        let routine = Routine::read(concrete, entries, self.compiler.memory, MAX_INSTRUCTIONS - self.instructions)?;
+        self.skips_vectors |= routine.may_set_vskip;
         self.routines.push((routine, address));
         self.routine_at.insert(concrete, self.routines.len() - 1);
         Ok(self.routines.len() - 1)
     }
 
     /// The node at which `routine` starts under `frame`.
-    fn enter(&mut self, routine: usize, frame: Option<usize>) -> Result<u32> {
+    pub fn enter(&mut self, routine: usize, frame: Option<usize>) -> Result<usize> {
         let code = &self.routines[routine].0;
         let first = *self.instances.entry((frame, routine)).or_insert(self.nodes.len());
         if first == self.nodes.len() {
@@ -167,11 +253,12 @@ impl<'a> Graph<'a> {
             }
             self.nodes.extend((0..code.blocks.len()).map(|block| Node::new(routine, block, first, frame)));
         }
-        Ok((first + code.block_at(0)) as u32)
+        Ok(first + code.block_at(0))
     }
 
     fn propagate(&mut self, from: usize) {
-        for to in self.nodes[from].exit.targets(&[]) {
+        for index in 0..self.nodes[from].successors.len() {
+            let to = self.nodes[from].successors[index];
             let node = &mut self.nodes[to];
             if !std::mem::replace(&mut node.queued, true) {
                 // A visit merges every way in, so a loop with many is not visited again for each.
@@ -198,47 +285,60 @@ impl<'a> Graph<'a> {
         Ok(state)
     }
 
-    fn visit(&mut self, index: usize) -> Result<()> {
-        let before = self.incoming(index)?;
-        let node = &mut self.nodes[index];
-        if node.states.as_ref().is_some_and(|states| states[0] == before) {
-            return Ok(());
-        }
-        let (routine, address) = &self.routines[node.routine];
-        let block = &routine.blocks[node.block];
-        let mut after = before.clone();
-        node.uses.clear();
-        node.offsets.clear();
-        node.visits = node.visits.saturating_add(1);
+    /// Runs the instructions of a node that come before `end`, and records its uses, history and target anew.
+    fn run(&mut self, index: usize, end: usize, state: &mut State, uses: &mut Vec<Located>) -> (History, [Id; 2]) {
+        let (routine, address) = &self.routines[self.nodes[index].routine];
+        let block = &routine.blocks[self.nodes[index].block];
         let mut machine = Machine {
             exprs: &mut self.compiler.exprs,
-            state: &mut after,
+            state,
             touched: &mut self.touched,
-            uses: &mut node.uses,
-            offsets: &mut node.offsets,
-            node: index as u16,
-            follows_vgprs: self.follows_vgprs,
-            pc: (*address, block.offset),
+            uses,
+            reloads: &self.hints.reloads,
+            skips_vectors: self.skips_vectors,
+            routine: (routine.address, *address),
+            block_offset: block.offset,
+            here: Point::new(index, block.instructions.start),
+            offset: block.offset,
+            history: History::default(),
             scc: None,
-            target: [Id::UNKNOWN; 2],
+            target: [Id::ZERO; 2],
         };
-        machine.run_block(routine, block);
+        machine.run_instructions(routine, block.instructions.start..end);
         machine.scc();
-        let target = machine.target;
-        self.compiler.exprs.spend(block.instructions.len() + after.spills.len())?;
+        (machine.history, machine.target)
+    }
 
+    /// The scalar registers as the instruction at `at` finds them.
+    pub fn state_before(&mut self, at: Point) -> State {
+        let node = usize::from(at.node);
+        let mut state = self.nodes[node].states.as_ref().map_or_else(State::zeros, |states| states[0].clone());
+        self.run(node, at.instruction as usize, &mut state, &mut Vec::new());
+        // The next charge fails if this one has.
+        drop(self.compiler.exprs.spend(at.instruction as usize - self.block(node).instructions.start));
+        state
+    }
+
+    fn visit(&mut self, index: usize) -> Result<()> {
+        let before = self.incoming(index)?;
+        if self.nodes[index].states.as_ref().is_some_and(|states| states[0] == before) {
+            return Ok(());
+        }
+        let (mut after, mut uses) = (before.clone(), std::mem::take(&mut self.nodes[index].uses));
+        uses.clear();
+        let instructions = self.block(index).instructions.clone();
+        let (history, target) = self.run(index, instructions.end, &mut after, &mut uses);
+        self.compiler.exprs.spend(instructions.len() + after.spills.len())?;
+
+        let node = &mut self.nodes[index];
+        (node.uses, node.history, node.target, node.visits) = (uses, history, target, node.visits.saturating_add(1));
         let (first_visit, changed) = (node.states.is_none(), node.states.as_ref().is_none_or(|old| old[1] != after));
         match &mut node.states {
             Some(states) => **states = [before, after],
             None => node.states = Some(Box::new([before, after])),
         }
-        if matches!(block.flow, Flow::Computed | Flow::Call) && !self.compiler.exprs.all_fixed(&target) {
-            let last = block.instructions.end - 1;
-            let error = routine.instruction(last)?.unsupported("its target is known only at run time");
-            return Err(error.at(self.place(index, last)));
-        }
         if first_visit {
-            self.nodes[index].exit = self.exit(index, target)?;
+            self.find_successors(index)?;
         }
         if changed {
             self.propagate(index);
@@ -246,92 +346,41 @@ impl<'a> Graph<'a> {
         Ok(())
     }
 
-    /// `target` matters only for a computed jump. Once it is fixed it can only come to vary, which is refused.
-    fn exit(&mut self, index: usize, target: [Id; 2]) -> Result<Exit> {
+    fn find_successors(&mut self, index: usize) -> Result<()> {
         let (node, block) = (&self.nodes[index], self.block(index));
         let routine = &self.routines[node.routine].0;
-        let node_at = |offset| (node.first + routine.block_at(offset)) as u32;
-        let last = block.instructions.end.saturating_sub(1);
-        let resume = match block.flow {
-            Flow::End => return Ok(Exit::End),
-            Flow::Jump(to) => return Ok(Exit::Jump(node_at(to))),
-            Flow::Branch(to) => {
-                let (taken, next) = (node_at(to), node_at(block.end()));
-                if routine.has_images && routine.instruction(last)?.opcode == Opcode::SCbranchExecz {
-                    self.nodes[index].skips_to = Some(taken as usize);
-                }
-                return Ok(Exit::Branch { taken, next });
-            }
+        let node_at = |offset| node.first + routine.block_at(offset);
+        self.nodes[index].successors = match block.flow {
+            Flow::End => return Ok(()),
+            Flow::Jump(to) => smallvec![node_at(to)],
+            Flow::Branch(to) => smallvec![node_at(to), node_at(block.end())],
             Flow::Unmapped => {
                 let address = address_of(routine.address, block.end());
                 let error = Error::invalid(format!("the code runs into unmapped memory at {address:#x}"));
-                return Err(error.at(self.place(index, block.instructions.end)));
+                return Err(error.at(self.code_address(Point::new(index, block.instructions.end))));
             }
-            Flow::Computed => None,
-            Flow::Call => Some(node_at(block.end()) as usize),
+            Flow::Computed | Flow::Call if self.compiler.exprs.all_fixed(&node.target) => {
+                return self.add_target(index, node.target).map(drop);
+            }
+            Flow::Computed | Flow::Call => return Ok(()),
         };
-        self.jump(index, target, resume).map(Exit::Jump).map_err(|error| error.at(self.place(index, last)))
+        Ok(())
     }
 
-    /// A jump to `target` from node `from`. A call would return to `resume`.
-    fn jump(&mut self, from: usize, target: [Id; 2], resume: Option<usize>) -> Result<u32> {
-        let frame = self.nodes[from].frame;
-        let stack: SmallVec<[usize; 4]> = std::iter::successors(frame, |&frame| self.frames[frame].caller).collect();
-        let concrete = self.compiler.address(target);
-        for &Frame { resume, resume_address, .. } in stack.iter().map(|&frame| &self.frames[frame]) {
-            if concrete == address_of(self.routines[self.nodes[resume].routine].0.address, self.block(resume).offset) {
-                self.compiler.expect_equal(target, resume_address);
-                return Ok(resume as u32);
-            }
-        }
-        let callee = self.routine(target)?;
-        let (Some(resume), Some(&Use::Address(resume_address))) = (resume, self.nodes[from].uses.last()) else {
-            return self.enter(callee, frame);
-        };
-        if callee == 0 || stack.iter().any(|&frame| self.frames[frame].callee == callee) {
-            return Err(Error::unsupported("a recursive call by s_swappc_b64"));
-        }
-        if stack.len() == MAX_CALL_DEPTH {
-            return Err(Error::too_large("nested calls", MAX_CALL_DEPTH));
-        }
-        self.frames.push(Frame { caller: frame, callee, resume, resume_address });
-        self.enter(callee, Some(self.frames.len() - 1))
-    }
-
-    /// The nodes that have code and are reached, in reverse post-order.
-    pub fn order(&self) -> Vec<usize> {
-        let (mut order, mut seen) = (Vec::with_capacity(self.nodes.len()), vec![false; self.nodes.len()]);
-        let mut stack = vec![(START, self.nodes[START].exit.targets(&[]))];
-        while let Some((node, targets)) = stack.last_mut() {
-            match targets.find(|&target| !std::mem::replace(&mut seen[target], true)) {
-                Some(target) => stack.push((target, self.nodes[target].exit.targets(&[]))),
-                None => {
-                    order.extend(Some(*node).filter(|&node| node != START));
-                    stack.pop();
+    /// A target that varies is traced through the graph, so this waits until the rest is at its fixpoint.
+    fn follow_varying_jumps(&mut self) -> Result<()> {
+        let varies = |node: &Node, exprs: &Exprs| !exprs.all_fixed(&node.target);
+        let jumps: Vec<usize> =
+            (0..self.nodes.len()).filter(|&node| varies(&self.nodes[node], &self.compiler.exprs)).collect();
+        let targets = jumps.iter().map(|&node| self.list_targets(node)).collect::<Result<Vec<_>>>()?;
+        for (node, targets) in jumps.into_iter().zip(targets) {
+            for target in targets {
+                if self.add_target(node, target)? {
+                    self.order.take();
+                    self.propagate(node);
                 }
             }
         }
-        order.reverse();
-        order
-    }
-}
-
-impl Node {
-    fn new(routine: usize, block: usize, first: usize, frame: Option<usize>) -> Self {
-        let (predecessors, uses) = (SmallVec::new(), Vec::new());
-        Self {
-            routine,
-            block,
-            first,
-            frame,
-            predecessors,
-            exit: Exit::End,
-            skips_to: None,
-            uses,
-            offsets: Vec::new(),
-            states: None,
-            queued: false,
-            visits: 0,
-        }
+        Ok(())
     }
 }

@@ -1,213 +1,211 @@
 //! Binds the images and samplers that tracing has found.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
 
-use super::compile::Compiler;
-use super::expr::{Id, SiteId};
-use super::layout::Layout;
-use super::trace::{Indexed, Traced};
-use crate::Access;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::expr::{Id, Point};
+use super::flow::Graph;
+use super::layout::BindingLayout;
+use super::tables::{Operand, Tables};
+use super::trace::{Fault, Traced};
+use crate::ResourceKind;
 use crate::error::{Error, Result};
 use crate::gcn::descriptor::{ImageDescriptor, SamplerDescriptor};
-use crate::gcn::image_facts::{ImageFacts, ImageQuery, ImageView, SamplerFacts};
-use crate::gcn::isa::{Image, Opcode};
+use crate::gcn::footprint::{self, any_meet};
+use crate::gcn::image_facts::{ImageFacts, ImageQuery, ImageView, SamplerFacts, SamplerNeeds};
+use crate::gcn::isa::{Family, Image, Instruction, Opcode, Operands};
 use crate::gcn::plan::{Check, Recipe};
-use crate::gcn::stored::{Candidate, ImageCase, Key, Lookup, MapStorage, Pick, SamplerCase, SiteAddress};
+use crate::gcn::stored::{Binding, Candidate, ImageCase, MAX_CANDIDATES, MAX_CASES, Pick, SamplerCase};
+use crate::gcn::table::{ImageKind, sampler_facts};
 
-const MAX_TABLE_IMAGES: u32 = 256;
-const MAX_TABLE_SAMPLERS: u32 = 32;
-
-/// The elements of a table that are bound; a descriptor by itself is element 0 of no table.
-struct Run<const N: usize> {
-    first: u32,
-    descriptors: Vec<[Id; N]>,
+/// An image instruction, with all that its T# and its S# may be.
+pub(super) struct ImageUse {
+    opcode: Opcode,
+    operands: Image,
+    /// All but the last are told apart by their words, and so are fixed.
+    pairs: SmallVec<[(Operand<8>, Operand<4>); 1]>,
 }
-
-/// What makes a binding: the T#s, their view, its levels, and the bytes of a raw texel.
-type ImageKey = (Vec<[Id; 8]>, ImageView, u32, u8);
 
 #[derive(Default)]
 pub(super) struct Images {
-    /// The T#s that the shader stores through; for a table, its element 0.
-    written: FxHashSet<[Id; 8]>,
-    image_facts: FxHashMap<([Id; 8], ImageQuery), (Option<ImageFacts>, bool)>,
-    sampler_facts: FxHashMap<([Id; 4], Opcode), Option<SamplerFacts>>,
-    images: FxHashMap<ImageKey, u16>,
-    samplers: FxHashMap<(Vec<[Id; 4]>, bool), u16>,
-    /// The S#s that lie past the end of their memory.
-    unmapped: FxHashSet<[Id; 4]>,
+    pub tables: Tables,
+    /// The texels that the shader may write.
+    written: Vec<Range<u64>>,
+    image_kinds: FxHashMap<([Id; 8], ImageQuery), ImageKind>,
+    sampler_facts: FxHashMap<([Id; 4], Opcode), SamplerFacts>,
+    images: FxHashMap<([Id; 8], ImageView, u32), u16>,
+    samplers: FxHashMap<([Id; 4], bool), u16>,
 }
 
-/// What binding one instruction's descriptors works with.
-pub(super) struct Binder<'a, 'm> {
-    pub images: &'a mut Images,
-    pub layout: &'a mut Layout,
-    pub compiler: &'a mut Compiler<'m>,
-    /// The number of each node's first site.
-    pub first_sites: &'a [u32],
-    pub addresses: &'a [SiteAddress],
-    pub opcode: Opcode,
-    pub operands: &'a Image,
+fn split(words: [Id; 12]) -> ([Id; 8], [Id; 4]) {
+    (std::array::from_fn(|word| words[word]), std::array::from_fn(|word| words[8 + word]))
 }
 
 impl Images {
-    pub fn note_store(&mut self, traced: &Traced, compiler: &mut Compiler<'_>) {
-        let (words, table) = &traced.image;
-        self.written.insert(table.as_ref().map_or(*words, |table| table.element(&mut compiler.exprs, *words, 0)));
+    /// `descriptors` are the T# and then the S#. Loads must know of all stores, so every instruction is traced
+    /// before any is bound.
+    pub fn trace(&mut self, graph: &mut Graph<'_>, at: Point, descriptors: [Id; 12]) -> Result<ImageUse> {
+        let Some(instruction @ Instruction { opcode, operands: Operands::Image(operands), .. }) = graph.instruction(at)
+        else {
+            return Err(Error::internal("an image instruction was not decoded"));
+        };
+        let fixed_pair = |words| {
+            let (image, sampler) = split(words);
+            (Operand::Fixed(image), Operand::Fixed(sampler))
+        };
+        let pairs = if graph.compiler.exprs.all_fixed(&descriptors) {
+            smallvec![fixed_pair(descriptors)]
+        } else if let Some(Traced { ways, has_junk, .. }) = graph.trace(descriptors, at).ok().filter(is_few) {
+            let ways = ways.iter().map(|way| way.words).chain(has_junk.then_some([Id::ZERO; 12]));
+            ways.map(fixed_pair).collect()
+        } else {
+            let ((image, sampler), refuse) = (split(descriptors), |fault| instruction.unsupported(describe(fault)));
+            let (image, sampler) = (graph.trace(image, at).map_err(refuse)?, graph.trace(sampler, at).map_err(refuse)?);
+            let image = self.tables.operand(graph, image, operands.resource.count, refuse)?;
+            smallvec![(image, self.tables.operand(graph, sampler, operands.sampler.count, refuse)?)]
+        };
+        if matches!(opcode.family(), Family::ImageStore(_) | Family::Atomic(_)) {
+            for (image, _) in &pairs {
+                let footprint = self.footprint(graph, image);
+                self.written.extend(footprint);
+            }
+        }
+        Ok(ImageUse { opcode, operands, pairs })
+    }
+
+    fn footprint(&self, graph: &mut Graph<'_>, image: &Operand<8>) -> SmallVec<[Range<u64>; 1]> {
+        let of = |words| footprint::of_image(ImageDescriptor(words));
+        match *image {
+            Operand::Fixed(ids) => smallvec![of(graph.compiler.evaluate(ids).words)],
+            Operand::Table(pick) => self.tables.survey(pick).distinct.iter().copied().map(of).collect(),
+        }
+    }
+
+    pub fn bind(
+        &mut self,
+        graph: &mut Graph<'_>,
+        layout: &mut BindingLayout,
+        usage: &ImageUse,
+    ) -> Result<Vec<Candidate>> {
+        let (image_words, sampler_words) = (usage.operands.resource.count.into(), usage.operands.sampler.count.into());
+        let candidate = |(rank, pair): (usize, &(Operand<8>, Operand<4>))| {
+            let words = match pair {
+                (Operand::Fixed(image), Operand::Fixed(sampler)) if rank < usage.pairs.len() => {
+                    Some(layout.place(&[&image[..image_words], &sampler[..sampler_words]].concat())?)
+                }
+                _ => None,
+            };
+            let (image, sampler) = self.bind_pair(graph, layout, usage, pair)?;
+            if image.cases.len() * sampler.cases.len().max(1) > MAX_CASES {
+                return Err(Error::too_large(
+                    "pairs of a kind of image and a kind of sampler for one instruction",
+                    MAX_CASES,
+                ));
+            }
+            Ok(Candidate { words, image, sampler })
+        };
+        (1..).zip(&usage.pairs).map(candidate).collect()
+    }
+
+    fn bind_pair(
+        &mut self,
+        graph: &mut Graph<'_>,
+        layout: &mut BindingLayout,
+        &ImageUse { opcode, operands, .. }: &ImageUse,
+        (image, sampler): &(Operand<8>, Operand<4>),
+    ) -> Result<(Pick<ImageCase>, Pick<SamplerCase>)> {
+        let samplers: SmallVec<[SamplerFacts; 1]> = match *sampler {
+            _ if operands.sampler.is_empty() => SmallVec::new(),
+            Operand::Fixed(ids) => smallvec![self.sampler_facts(graph, ids, opcode)],
+            Operand::Table(pick) => self.tables.sampler_kinds(graph, pick, opcode).into(),
+        };
+        let query = ImageQuery {
+            opcode,
+            da: operands.da,
+            written: !self.written.is_empty() && any_meet(&self.written, &self.footprint(graph, image)),
+            samplers: samplers.iter().fold(SamplerNeeds::default(), |needs, facts| needs.join(facts.needs())),
+        };
+        let images: SmallVec<[ImageKind; 1]> = match *image {
+            Operand::Fixed(ids) => smallvec![self.image_kind(graph, ids, query)],
+            Operand::Table(pick) => self.tables.image_kinds(graph, pick, query).into(),
+        };
+
+        let sampler = match (sampler, &samplers[..]) {
+            _ if !images.iter().any(|kind| matches!(kind, ImageKind::Image(_))) => Pick::only(None),
+            (_, []) => Pick::only(None),
+            (&Operand::Fixed(ids), &[facts, ..]) => Pick::only(Some(self.bind_sampler(graph, layout, ids, facts)?)),
+            (&Operand::Table(pick), kinds) => self.tables.bind_samplers(graph, layout, pick, opcode, kinds)?,
+        };
+        let image = match (image, images[0]) {
+            (&Operand::Table(pick), _) => self.tables.bind_images(graph, layout, pick, query, &images)?,
+            (_, ImageKind::Null) => Pick::only(Some(ImageCase::Null)),
+            (_, ImageKind::Fmask) => Pick::only(Some(ImageCase::Fmask)),
+            (&Operand::Fixed(ids), ImageKind::Image(facts)) => {
+                Pick::only(Some(self.bind_image(graph, layout, ids, facts)?))
+            }
+        };
+        Ok((image, sampler))
+    }
+
+    fn image_kind(&mut self, graph: &mut Graph<'_>, ids: [Id; 8], query: ImageQuery) -> ImageKind {
+        *self.image_kinds.entry((ids, query)).or_insert_with(|| {
+            let found = graph.compiler.evaluate(ids);
+            let kind = ImageKind::of(ImageDescriptor(found.words), query);
+            graph.compiler.checks.push(Check::Image { descriptor: found.slots, query, kind });
+            kind
+        })
+    }
+
+    fn sampler_facts(&mut self, graph: &mut Graph<'_>, ids: [Id; 4], opcode: Opcode) -> SamplerFacts {
+        *self.sampler_facts.entry((ids, opcode)).or_insert_with(|| {
+            let (found, compiler) = (graph.compiler.evaluate(ids), &mut graph.compiler);
+            let facts = sampler_facts(SamplerDescriptor(found.words), opcode, compiler.shader, compiler.memory);
+            compiler.checks.push(Check::Sampler { descriptor: found.slots, opcode, facts });
+            facts
+        })
+    }
+
+    fn bind_image(
+        &mut self,
+        graph: &mut Graph<'_>,
+        layout: &mut BindingLayout,
+        ids: [Id; 8],
+        facts: ImageFacts,
+    ) -> Result<ImageCase> {
+        let binding = layout.shared(self.images.entry((ids, facts.view(), facts.levels())), || {
+            let recipe = Recipe::Image(ids.map(|id| graph.compiler.slot(id)), facts);
+            (Binding::images(facts.levels(), facts.kind(), facts.access()), recipe)
+        })?;
+        layout.allow(binding, facts.access());
+        Ok(ImageCase::Bound { facts, binding })
+    }
+
+    fn bind_sampler(
+        &mut self,
+        graph: &mut Graph<'_>,
+        layout: &mut BindingLayout,
+        ids: [Id; 4],
+        facts: SamplerFacts,
+    ) -> Result<SamplerCase> {
+        let compare = facts.kind() == ResourceKind::Sampler { compare: true };
+        let binding = layout.shared(self.samplers.entry((ids, compare)), || {
+            (Binding::Samplers { count: 1, compare }, Recipe::Sampler(ids.map(|id| graph.compiler.slot(id)), facts))
+        })?;
+        Ok(SamplerCase { facts, binding })
     }
 }
 
-impl Binder<'_, '_> {
-    /// All candidates but the last are told apart by their words.
-    pub fn candidate(&mut self, traced: &Traced, is_last: bool) -> Result<Candidate> {
-        let (image, sampler) = (self.operands.resource.count.into(), self.operands.sampler.count.into());
-        let compared = || [&traced.image.0[..image], &traced.sampler.0[..sampler]].concat();
-        let words = if is_last { None } else { Some(self.layout.place(&compared())?) };
-        let (image, sampler) = self.usage(traced)?;
-        Ok(Candidate { words, image, sampler })
-    }
+/// Whether the shader can tell the ways apart by comparing its registers with each.
+fn is_few(traced: &Traced<12>) -> bool {
+    !traced.sees_stores && traced.ways.len() < MAX_CANDIDATES && traced.ways.iter().all(|way| way.indices.is_empty())
+}
 
-    fn usage(&mut self, traced: &Traced) -> Result<(Pick<ImageCase>, Pick<SamplerCase>)> {
-        let (facts, run) = match self.image_run(traced)? {
-            Ok(found) => found,
-            Err(fmask) => {
-                return Ok((
-                    Pick::only(Some(if fmask { ImageCase::Fmask } else { ImageCase::Null })),
-                    Pick::only(None),
-                ));
-            }
-        };
-        let sampler = if self.operands.sampler.is_empty() { Pick::only(None) } else { self.sampler(traced, &run)? };
-        let table = self.table(traced.image.1.as_ref(), run.first, run.descriptors.len())?;
-
-        let key = (run.descriptors, facts.view(), facts.levels(), facts.raw_bytes);
-        let binding = match self.images.images.get(&key) {
-            Some(&binding) => binding,
-            None => {
-                let descriptors = key.0.iter().map(|ids| ids.map(|id| self.compiler.slot(id))).collect();
-                let binding = self.layout.add(facts.kind(), facts.access(), Recipe::Images { descriptors, facts })?;
-                self.images.images.insert(key, binding);
-                binding
-            }
-        };
-        self.layout.allow(binding, facts.access());
-        let cases = table.map(|_| ImageCase::Null).into_iter().chain([ImageCase::Bound { facts, binding }]).collect();
-        Ok((Pick { cases, lookup: table }, sampler))
-    }
-
-    /// The first valid T# and those like it that follow; or, if there is none, whether it is an FMASK.
-    fn image_run(&mut self, traced: &Traced) -> Result<std::result::Result<(ImageFacts, Run<8>), bool>> {
-        let (words, table) = (traced.image.0, traced.image.1.as_ref());
-        let start = self.element(words, &[table], 0)?;
-        let query = ImageQuery {
-            opcode: self.opcode,
-            da: self.operands.da,
-            written: self.images.written.contains(&start),
-            samplers: Default::default(),
-        };
-        let mut found: Option<(ImageFacts, Run<8>)> = None;
-        for element in 0..if table.is_some() { MAX_TABLE_IMAGES } else { 1 } {
-            let ids = self.element(words, &[table], element)?;
-            match (self.image_facts(ids, query), &mut found) {
-                ((None, true), None) => return Ok(Err(true)),
-                ((None, false), None) => {}
-                ((Some(facts), _), None) => found = Some((facts, Run { first: element, descriptors: vec![ids] })),
-                ((facts, _), Some((wanted, run))) if facts == Some(*wanted) => run.descriptors.push(ids),
-                _ => break,
-            }
-        }
-        Ok(found.ok_or(false))
-    }
-
-    fn image_facts(&mut self, ids: [Id; 8], query: ImageQuery) -> (Option<ImageFacts>, bool) {
-        *self.images.image_facts.entry((ids, query)).or_insert_with(|| {
-            let found = self.compiler.evaluate(ids);
-            let answer = query.answer(ImageDescriptor(found.words));
-            self.compiler.checks.push(Check::Image { descriptor: found.slots, query, answer });
-            answer
-        })
-    }
-
-    fn sampler(&mut self, traced: &Traced, images: &Run<8>) -> Result<Pick<SamplerCase>> {
-        let (image_table, table) = (traced.image.1.as_ref(), traced.sampler.1.as_ref());
-        let elements = match table.zip(image_table) {
-            _ if table.is_none() => 0..1,
-            // One index picks both, so the tables end together.
-            Some((a, b)) if a.index == b.index => images.first..images.first + images.descriptors.len() as u32,
-            _ => 0..MAX_TABLE_SAMPLERS,
-        };
-        let (mut descriptors, mut wanted) = (Vec::new(), None);
-        for element in elements.clone() {
-            let ids = self.element(traced.sampler.0, &[table, image_table], element)?;
-            let facts = self.sampler_facts(ids, table.is_some());
-            if element > elements.start && (facts.is_none() || facts != wanted) {
-                break;
-            }
-            descriptors.push(ids);
-            wanted = facts;
-        }
-        let facts = wanted.unwrap_or(SamplerFacts::of(SamplerDescriptor([0; 4]), [0; 4], self.opcode));
-
-        let count = descriptors.len();
-        let key = (descriptors, facts.kind() == crate::ResourceKind::Sampler { compare: true });
-        let binding = match self.images.samplers.get(&key) {
-            Some(&binding) => binding,
-            None => {
-                let recipe =
-                    Recipe::Samplers(key.0.iter().map(|ids| ids.map(|id| self.compiler.slot(id))).collect(), facts);
-                let binding = self.layout.add(facts.kind(), Access { read: true, write: false }, recipe)?;
-                self.images.samplers.insert(key, binding);
-                binding
-            }
-        };
-        Ok(Pick {
-            lookup: self.table(table, elements.start, count)?,
-            ..Pick::only(Some(SamplerCase { facts, binding }))
-        })
-    }
-
-    /// `None` for an S# of a table that lies past the end of its memory.
-    fn sampler_facts(&mut self, ids: [Id; 4], in_table: bool) -> Option<SamplerFacts> {
-        *self.images.sampler_facts.entry((ids, self.opcode)).or_insert_with(|| {
-            let found = self.compiler.evaluate(ids);
-            let facts = SamplerFacts::of(SamplerDescriptor(found.words), [0; 4], self.opcode);
-            self.compiler.checks.push(Check::Sampler { descriptor: found.slots, opcode: self.opcode, facts });
-            if in_table && !found.complete {
-                self.images.unmapped.insert(ids);
-            }
-            (!self.images.unmapped.contains(&ids)).then_some(facts)
-        })
-    }
-
-    /// `words` at `element` of the first of `tables`, and at the start of any other.
-    fn element<const N: usize>(
-        &mut self,
-        words: [Id; N],
-        tables: &[Option<&Indexed>],
-        element: u32,
-    ) -> Result<[Id; N]> {
-        let exprs = &mut self.compiler.exprs;
-        let steps = tables.iter().zip([element, 0]).filter_map(|(table, element)| Some(((*table)?, element)));
-        let ids = steps.fold(words, |words, (table, element)| table.element(exprs, words, element));
-        exprs.spend(N)?;
-        if !exprs.all_fixed(&ids) {
-            return Err(Error::unsupported(format_args!(
-                "{} on a descriptor with two run-time indices",
-                self.opcode.name()
-            )));
-        }
-        Ok(ids)
-    }
-
-    fn table(&mut self, table: Option<&Indexed>, first: u32, count: usize) -> Result<Option<Lookup>> {
-        let Some(table) = table else { return Ok(None) };
-        let (SiteId { node, ordinal }, position) = (table.load, table.position(&mut self.compiler.exprs, first));
-        let load = self.first_sites[usize::from(node)] + ordinal;
-        let key = Key::Slot {
-            load: self.addresses[load as usize],
-            first: self.layout.place(&[position])?,
-            stride: table.index.stride,
-        };
-        Ok(Some(Lookup { key, storage: MapStorage::Identity, capacity: count as u32 }))
+fn describe(fault: Fault) -> &'static str {
+    match fault {
+        Fault::Untraceable => "its T# or S# cannot be traced to user data or a table",
+        Fault::TooManyWays => "there are too many ways to its T# or S#",
+        Fault::Overwritten => "the shader may overwrite its T# or S# in memory, at a place or with words that vary",
     }
 }

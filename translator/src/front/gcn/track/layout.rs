@@ -1,26 +1,21 @@
 //! Gives out bindings and words of draw data, and decides how each buffer is reached.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use super::compile::Compiler;
 use super::expr::Id;
-use super::machine::{BufferMode, BufferUse};
+use super::uses::{BufferMode, BufferUse};
+use crate::Access;
 use crate::error::{Error, Result};
 use crate::gcn::descriptor::{BufferDescriptor, CHANNEL_BITS, alignment_bits};
 use crate::gcn::plan::{Check, Recipe};
-use crate::gcn::stored::{BufferFacts, Extent, MAX_BINDINGS, MAX_DRAW_WORDS, Site};
-use crate::{Access, ResourceKind};
+use crate::gcn::stored::{Binding, BufferBinding, BufferFacts, Extent, MAX_BINDINGS, MAX_DRAW_WORDS, Site};
 
 /// With the memory map and GDS, this makes the 32 storage buffers that lavapipe gives a stage.
 /// Further buffers are reached through the map.
 const MAX_BOUND_BUFFERS: usize = 30;
-
-/// A binding, and how to fill it.
-pub(crate) struct Entry {
-    pub kind: ResourceKind,
-    pub access: Access,
-    pub recipe: Recipe,
-}
 
 struct Buffer {
     descriptor: [u32; 4],
@@ -30,8 +25,10 @@ struct Buffer {
     bindings: [Option<u16>; 2],
 }
 
-pub(super) struct Layout {
-    pub entries: Vec<Entry>,
+pub(super) struct BindingLayout {
+    pub bindings: Vec<Binding>,
+    /// How to fill each binding.
+    pub recipes: Vec<Recipe>,
     /// What each word of the draw data holds.
     pub draw_data: Vec<Id>,
     pub needs_map: bool,
@@ -42,17 +39,16 @@ pub(super) struct Layout {
     runs: FxHashMap<(Id, usize), u16>,
 }
 
-impl Layout {
+impl BindingLayout {
     pub fn new(user_data: impl Iterator<Item = Id>, has_scratch: bool) -> Self {
-        let (mut entries, mut draw_data) = (Vec::with_capacity(12), Vec::with_capacity(128));
+        let (mut bindings, mut recipes, mut draw_data) =
+            (Vec::with_capacity(12), Vec::with_capacity(12), Vec::with_capacity(128));
         draw_data.extend(user_data);
-        entries.push(Entry {
-            kind: ResourceKind::DrawData,
-            access: Access { read: true, write: false },
-            recipe: Recipe::Host,
-        });
+        bindings.push(Binding::DrawData);
+        recipes.push(Recipe::Host);
         Self {
-            entries,
+            bindings,
+            recipes,
             draw_data,
             needs_map: false,
             has_scratch,
@@ -62,17 +58,42 @@ impl Layout {
         }
     }
 
-    pub fn add(&mut self, kind: ResourceKind, access: Access, recipe: Recipe) -> Result<u16> {
-        if self.entries.len() == MAX_BINDINGS {
+    pub fn add(&mut self, binding: Binding, recipe: Recipe) -> Result<u16> {
+        if self.bindings.len() == MAX_BINDINGS {
             return Err(Error::too_large("bindings", MAX_BINDINGS));
         }
-        self.entries.push(Entry { kind, access, recipe });
-        Ok(self.entries.len() as u16 - 1)
+        self.bindings.push(binding);
+        self.recipes.push(recipe);
+        Ok(self.bindings.len() as u16 - 1)
     }
 
-    pub fn allow(&mut self, binding: u16, access: Access) {
-        let known = &mut self.entries[usize::from(binding)].access;
-        *known = Access { read: known.read || access.read, write: known.write || access.write };
+    /// The binding that `entry` holds. If it holds none, one is added.
+    pub fn shared<K>(&mut self, entry: Entry<'_, K, u16>, make: impl FnOnce() -> (Binding, Recipe)) -> Result<u16> {
+        match entry {
+            Entry::Occupied(known) => Ok(*known.get()),
+            Entry::Vacant(vacant) => {
+                let (binding, recipe) = make();
+                Ok(*vacant.insert(self.add(binding, recipe)?))
+            }
+        }
+    }
+
+    pub fn allow(&mut self, binding: u16, more: Access) {
+        if let Binding::Buffer(BufferBinding { access, .. }) | Binding::Images { access, .. } =
+            &mut self.bindings[usize::from(binding)]
+        {
+            *access = access.union(more);
+        }
+    }
+
+    /// Whether half of the draw data would still be free, for loaded words, after `words` more.
+    pub fn has_ample_room(&self, words: usize) -> bool {
+        self.draw_data.len() + words <= MAX_DRAW_WORDS / 2
+    }
+
+    /// Makes room in the draw data for words that `bind` works out by itself.
+    pub fn reserve(&mut self, words: usize) -> Result<u16> {
+        self.append(std::iter::repeat_n(Id::ZERO, words))
     }
 
     /// Finds or makes room for `words` in the draw data.
@@ -81,12 +102,12 @@ impl Layout {
         if let Some(&start) = self.runs.get(&key).filter(|&&start| self.draw_data[start.into()..].starts_with(words)) {
             return Ok(start);
         }
-        let start = self.append(words)?;
+        let start = self.append(words.iter().copied())?;
         self.runs.insert(key, start);
         Ok(start)
     }
 
-    fn append(&mut self, words: &[Id]) -> Result<u16> {
+    fn append(&mut self, words: impl ExactSizeIterator<Item = Id>) -> Result<u16> {
         let start = self.draw_data.len();
         if start + words.len() > MAX_DRAW_WORDS {
             return Err(Error::too_large("words of draw data", MAX_DRAW_WORDS));
@@ -102,7 +123,7 @@ impl Layout {
 
     pub fn buffer(&mut self, usage: BufferUse, compiler: &mut Compiler<'_>) -> Result<Site> {
         let BufferUse { descriptor: ids, access, mode, offsets: (soffset, offset) } = usage;
-        if mode == BufferMode::Pointer || !compiler.exprs.all_fixed(&ids) {
+        if !compiler.exprs.all_fixed(&ids) {
             return Ok(self.dynamic());
         }
         let buffer = self.buffers.entry(ids).or_insert_with(|| {
@@ -135,10 +156,11 @@ impl Layout {
             Some(binding) => binding,
             None if self.bound_buffers == MAX_BOUND_BUFFERS => return Ok(self.dynamic()),
             None => {
-                let extent = self.append(&[Id::ZERO; Extent::WORDS])?;
+                let extent = self.reserve(Extent::WORDS)?;
                 let recipe =
                     Recipe::Buffer { descriptor: ids.map(|id| compiler.slot(id)), extent, overhangs: Vec::new() };
-                let binding = self.add(ResourceKind::StorageBuffer, access, recipe)?;
+                let binding =
+                    self.add(Binding::Buffer(BufferBinding { access, extent, granule: 0, changes: true }), recipe)?;
                 self.buffers
                     .entry(ids)
                     .and_modify(|buffer| buffer.bindings[usize::from(overhang.is_some())] = Some(binding));
@@ -148,7 +170,7 @@ impl Layout {
         };
         self.allow(binding, access);
         if let (Some((soffset, bytes)), Recipe::Buffer { overhangs, .. }) =
-            (overhang, &mut self.entries[usize::from(binding)].recipe)
+            (overhang, &mut self.recipes[usize::from(binding)])
         {
             compiler.exprs.spend(overhangs.len())?;
             match overhangs.iter_mut().find(|known| known.0 == soffset) {
@@ -180,7 +202,7 @@ fn overhang(mode: BufferMode, offset: u16, descriptor: BufferDescriptor) -> u32 
 fn needed_facts(mode: BufferMode, descriptor: BufferDescriptor) -> BufferFacts {
     let aligned = |data_format| BufferFacts::ADDRESSING.union(BufferFacts([alignment_bits(data_format), 0, 0, 0]));
     match mode {
-        BufferMode::Scalar | BufferMode::Pointer => BufferFacts([0; 4]),
+        BufferMode::Scalar => BufferFacts([0; 4]),
         BufferMode::Untyped(_) => BufferFacts::ADDRESSING,
         BufferMode::Typed(data_format) => aligned(data_format),
         BufferMode::Formatted => aligned(descriptor.format().data).union(BufferFacts::FORMAT),

@@ -2,243 +2,320 @@
 //!
 //! It runs the scalar code on expressions instead of numbers ([`machine`], [`flow`]). Whatever comes
 //! out as a function of the user data and guest memory is computed by the CPU for each draw, and
-//! bound ([`layout`], [`images`]). The shader does the rest by itself.
+//! bound ([`layout`], [`images`]). A T#, an S# or a jump's target that varies is traced to all that it may
+//! be ([`trace`]). The shader does the rest by itself.
 
+mod address;
+mod blocks;
+mod bounds;
 mod code;
 mod compile;
 mod expr;
 mod flow;
 mod images;
+mod jumps;
+mod lanes;
 mod layout;
 mod machine;
+mod order;
+mod state;
+mod stores;
+mod tables;
 mod trace;
+mod uses;
+mod vector;
 
 use std::ops::Range;
 
-use self::compile::Compiler;
-use self::expr::{Exprs, Id, Kind};
-use self::flow::Graph;
-use self::images::{Binder, Images};
-pub(super) use self::layout::Entry;
-use self::layout::Layout;
-pub(super) use self::machine::Touched;
-use self::machine::{ImageUse, Use};
-use self::trace::{Traced, trace};
-use super::draw::{USER_SLOT, address_of};
-use super::isa::{Family, Instruction, Operands};
-use super::plan::{CodeRun, Plan, Recipe};
-use super::stored::{Block, Exit, MAX_DRAW_WORDS, Site, SiteAddress};
-use super::{GuestMemory, Registers, Shader};
-use crate::error::{Error, Result};
-use crate::{Access, ResourceKind};
+use smallvec::SmallVec;
 
-/// All that tracking finds.
+use self::compile::Compiler;
+use self::expr::{Exprs, Id, Kind, Point};
+use self::flow::{Graph, Hints};
+use self::images::Images;
+use self::layout::BindingLayout;
+pub(super) use self::uses::Touched;
+use self::uses::{Located, ScalarLoad, Use};
+use super::draw::{USER_SLOT, address_of};
+use super::footprint::{any_meet, joined};
+use super::plan::{Plan, Recipe, Span};
+use super::stored::{Arm, Binding, Block, MAX_DRAW_WORDS, Site, SiteAddress};
+use super::table::Pools;
+use super::{GuestMemory, PackOptions, Registers, Shader, workspace};
+use crate::error::{Error, Result};
+
+/// All that tracking finds. The first five are the [`Body`](super::stored::Body)'s fields of those names.
 pub(super) struct Tracked {
+    pub bindings: Vec<Binding>,
+    pub overlaps: Vec<[u16; 2]>,
     pub blocks: Vec<Block>,
+    pub arms: Vec<Arm>,
     pub sites: Vec<(SiteAddress, Site)>,
-    pub entries: Vec<Entry>,
     pub touched: Touched,
     pub plan: Plan,
     pub dependencies: Vec<Range<u64>>,
 }
 
-/// `registers` are those of the shader's stage.
-pub(super) fn track(
-    shader: &Shader<'_>,
-    registers: &Registers,
-    memory: &dyn GuestMemory,
-    shared_bytes: u32,
-) -> Result<Tracked> {
-    let mut graph = Graph::explore(Compiler::new(shader, memory), memory, registers, shader.stage)?;
-    let order = graph.order();
-    let settings = registers.program(shader.stage);
-    let user_data = (0..settings.user_sgprs).map(|index| graph.compiler.exprs.leaf(Kind::Given(USER_SLOT + index)));
-    let mut layout = Layout::new(user_data, settings.scratch);
-
-    let state_words = registers.state_words(shader.stage);
-    let state = layout.draw_data.len()..layout.draw_data.len() + state_words;
-    layout.draw_data.resize(state.end, Id::ZERO);
-
-    let uses = uses(&graph, &order);
-    let addresses = site_addresses(&graph, &order);
-    let mut sites = bind_descriptors(&mut graph, &order, &uses, &addresses, &mut layout)?;
-    let mut plan = Plan { state, ..Plan::default() };
-    let (blocks, mut dependencies) = gather_code(&mut graph, &order, &mut plan);
-    // The steps so far are all that the checks need.
-    (plan.checked_steps, plan.checked_slots) = graph.compiler.seal();
-    place_loaded_words(&mut graph.compiler.exprs, &uses, &mut layout, &mut sites)?;
-
-    if layout.needs_map || graph.touched.pointers {
-        layout.add(ResourceKind::MemoryMap, Access { read: true, write: false }, Recipe::Host)?;
-    }
-    if graph.touched.gds {
-        layout.add(ResourceKind::Gds, Access { read: true, write: true }, Recipe::Host)?;
-    }
-    if let words @ 1.. = super::workspace::words(shader.stage, registers, graph.touched.workspace, shared_bytes) {
-        layout.add(ResourceKind::Workspace, Access { read: true, write: true }, Recipe::Zeros { words })?;
-    }
-    let Graph { mut compiler, touched, .. } = graph;
-    // A uniform buffer is an array of four words at a time.
-    layout.draw_data.resize(layout.draw_data.len().max(1).next_multiple_of(4), Id::ZERO);
-    plan.draw_data = layout.draw_data.iter().map(|&id| compiler.slot(id)).collect();
-    (plan.steps, plan.slots, plan.checks) = (compiler.steps, compiler.slots, compiler.checks);
-    dependencies.extend(joined(compiler.reads));
-    let sites = addresses.into_iter().zip(sites).collect();
-    Ok(Tracked { blocks, sites, entries: layout.entries, touched, plan, dependencies })
-}
-
-fn site_addresses(graph: &Graph<'_>, order: &[usize]) -> Vec<SiteAddress> {
-    let of_node = |(block, &node): (u32, &usize)| {
-        graph.nodes[node].offsets.iter().map(move |&offset| SiteAddress { block, offset })
-    };
-    (0..).zip(order).flat_map(of_node).collect()
-}
-
-fn uses(graph: &Graph<'_>, order: &[usize]) -> Vec<(usize, Use)> {
-    let mut uses = Vec::with_capacity(order.iter().map(|&node| graph.nodes[node].uses.len()).sum());
-    order.iter().for_each(|&node| uses.extend(graph.nodes[node].uses.iter().map(|&usage| (node, usage))));
-    uses
-}
-
-/// Makes every site. Those whose results may go in the draw data are left as [`Site::Dynamic`].
-fn bind_descriptors(
-    graph: &mut Graph<'_>,
-    order: &[usize],
-    uses: &[(usize, Use)],
-    addresses: &[SiteAddress],
-    layout: &mut Layout,
-) -> Result<Vec<Site>> {
-    let (mut first_sites, mut count) = (vec![0; graph.nodes.len()], 0);
-    for &node in order {
-        first_sites[node] = count;
-        count += graph.nodes[node].uses.len() as u32;
-    }
-
-    // Loads must know of all stores, so every image is traced before any is bound.
-    let (mut images, mut traces) = (Images::default(), Vec::new());
-    for &(node, usage) in uses {
-        if let Use::Image(usage) = usage {
-            traces.push(trace_image(graph, node, usage, &mut images)?);
-        }
-    }
-
-    let (mut sites, mut traces) = (Vec::with_capacity(uses.len()), traces.into_iter());
-    for &(node, usage) in uses {
-        sites.push(match usage {
-            Use::Buffer(usage) => layout.buffer(usage, &mut graph.compiler)?,
-            Use::Lane { spilled: true } => Site::Spilled,
-            Use::Lane { .. } | Use::Address(_) | Use::Words { .. } => Site::Dynamic,
-            Use::Image(usage) => {
-                let Some((Instruction { opcode, operands: Operands::Image(operands), .. }, found)) = traces.next()
-                else {
-                    return Err(Error::internal("an image instruction was not traced"));
-                };
-                let (images, compiler, first_sites) = (&mut images, &mut graph.compiler, &first_sites[..]);
-                let mut binder =
-                    Binder { images, layout, compiler, first_sites, addresses, opcode, operands: &operands };
-                let candidates = (1..).zip(&found).map(|(rank, traced)| binder.candidate(traced, rank == found.len()));
-                let candidates: Result<_> = candidates.collect();
-                Site::Image(candidates.map_err(|error| error.at(graph.place(node, usage.instruction)))?)
-            }
-        });
-    }
-    Ok(sites)
-}
-
-fn trace_image(
-    graph: &mut Graph<'_>,
+/// One instruction that reaches memory, or saves an address, and how it is bound.
+struct Access {
     node: usize,
-    usage: ImageUse,
-    images: &mut Images,
-) -> Result<(Instruction, Vec<Traced>)> {
-    let instruction = graph.routines[graph.nodes[node].routine].0.instruction(usage.instruction)?;
-    let found = trace(usage.descriptors, &mut graph.compiler.exprs, &graph.nodes)
-        .map_err(|fault| instruction.unsupported(fault).at(graph.place(node, usage.instruction)))?;
-    graph.compiler.exprs.spend(found.len())?;
-    if matches!(instruction.opcode.family(), Family::ImageStore(_) | Family::Atomic(_)) {
-        found.iter().for_each(|traced| images.note_store(traced, &mut graph.compiler));
-    }
-    Ok((instruction, found))
+    located: Located,
+    site: Site,
 }
 
-/// Puts code addresses in the draw data, and then what is loaded from fixed addresses, while there is room.
-fn place_loaded_words(exprs: &mut Exprs, uses: &[(usize, Use)], layout: &mut Layout, sites: &mut [Site]) -> Result<()> {
-    for ((_, usage), site) in uses.iter().zip(&mut *sites) {
-        if let Use::Address(halves) = usage {
-            if !exprs.all_fixed(halves) {
-                return Err(Error::unsupported("a code address that takes so many steps to compute"));
+impl Access {
+    fn point(&self) -> Point {
+        Point { node: self.node as u16, instruction: self.located.instruction }
+    }
+}
+
+struct Tracker<'a> {
+    graph: Graph<'a>,
+    order: Vec<usize>,
+    layout: BindingLayout,
+    images: Images,
+    accesses: Vec<Access>,
+    plan: Plan,
+}
+
+/// `registers` are those of the shader's stage.
+pub(super) fn track<'a>(
+    shader: &'a Shader<'a>,
+    registers: &Registers,
+    memory: &'a dyn GuestMemory,
+    options: &PackOptions,
+) -> Result<Tracked> {
+    let (mut exprs, mut hints) = (Exprs::new(), Hints::default());
+    loop {
+        let graph = Graph::explore(Compiler::new(exprs, shader, memory), registers, hints)?;
+        let mut tracker = Tracker::new(graph, registers, options);
+        if !tracker.graph.is_outdated {
+            tracker.bind_buffers()?;
+            tracker.leave_written_loads(&options.gpu_written);
+        }
+        if !tracker.graph.is_outdated {
+            return tracker.finish(registers, options);
+        }
+        // The work so far still counts, so the rounds must end.
+        (exprs, hints) = (tracker.graph.compiler.exprs, tracker.graph.hints);
+    }
+}
+
+impl<'a> Tracker<'a> {
+    fn new(mut graph: Graph<'a>, registers: &Registers, options: &PackOptions) -> Self {
+        let (order, stage) = (graph.order(), graph.compiler.shader.stage);
+        let settings = registers.program(stage);
+        let user_data = (0..settings.user_sgprs).map(|index| graph.compiler.exprs.leaf(Kind::Given(USER_SLOT + index)));
+        let mut layout = BindingLayout::new(user_data, settings.scratch);
+        let state = layout.draw_data.len()..layout.draw_data.len() + registers.state_words(stage);
+        layout.draw_data.resize(state.end, Id::ZERO);
+
+        if graph.touched.stores {
+            graph.spread_history(&order);
+        }
+        let mut accesses = Vec::with_capacity(order.iter().map(|&node| graph.nodes[node].uses.len()).sum());
+        for &node in &order {
+            accesses.extend(graph.nodes[node].uses.iter().map(|&located| Access {
+                node,
+                located,
+                site: Site::Dynamic,
+            }));
+        }
+        let mut images = Images::default();
+        images.tables.table_slots = options.table_slots;
+        let plan = Plan { state, table_slots: options.table_slots, ..Plan::default() };
+        Self { graph, order, layout, images, accesses, plan }
+    }
+
+    /// Binds the buffers, and notes where the shader's stores may go.
+    fn bind_buffers(&mut self) -> Result<()> {
+        for access in &mut self.accesses {
+            access.site = match access.located.usage {
+                Use::Buffer(usage) => self.layout.buffer(usage, &mut self.graph.compiler)?,
+                Use::Scalar(load) if load.descriptor.is_some() => {
+                    self.layout.buffer(load.as_buffer_use(), &mut self.graph.compiler)?
+                }
+                Use::Spilled => Site::Spilled,
+                Use::Pointer { .. } => self.layout.dynamic(),
+                Use::Scalar(_) | Use::Address(_) | Use::Image(_) => continue,
+            };
+        }
+        for access in self.accesses.iter().filter(|access| access.located.usage.is_store()) {
+            match access.site {
+                Site::Buffer { binding, .. } => {
+                    let range = self.layout.recipes[usize::from(binding)].footprint(self.graph.compiler.words());
+                    self.graph.stores.bound.push((access.point(), range));
+                }
+                Site::Dynamic => self.graph.stores.by_pointer = true,
+                _ => {}
             }
-            *site = Site::Known(layout.place(halves)?);
+        }
+        Ok(())
+    }
+
+    fn leave_written_loads(&mut self, gpu_written: &[Range<u64>]) {
+        if !self.graph.touched.stores && gpu_written.is_empty() {
+            return;
+        }
+        for load in self.graph.loads_to_leave(&self.order, gpu_written) {
+            let code = self.graph.code_address(load);
+            self.graph
+                .hints
+                .reloads
+                .insert(address_of(self.graph.routines[code.routine as usize].0.address, code.offset));
+            self.graph.is_outdated = true;
         }
     }
-    for ((_, usage), site) in uses.iter().zip(sites) {
-        if let &Use::Words { origin, offset, count } = usage {
+
+    fn bind_images(&mut self) -> Result<()> {
+        let mut traced = Vec::new();
+        for (index, access) in self.accesses.iter().enumerate() {
+            if let Use::Image(descriptors) = access.located.usage {
+                let usage = self.images.trace(&mut self.graph, access.point(), descriptors);
+                traced.push((index, usage.map_err(|error| error.at(self.graph.code_address(access.point())))?));
+            }
+        }
+        for (index, usage) in traced {
+            let (access, candidates) =
+                (&mut self.accesses[index], self.images.bind(&mut self.graph, &mut self.layout, &usage));
+            access.site = Site::Image(candidates.map_err(|error| error.at(self.graph.code_address(access.point())))?);
+        }
+        self.images.tables.size_pools(&mut self.layout);
+        Ok(())
+    }
+
+    /// The scalar loads that the CPU may do although a store can come before them.
+    fn loads_after_stores(&mut self) -> Vec<Span> {
+        let compiler = &mut self.graph.compiler;
+        let span = |access: &Access| match access.located.usage {
+            Use::Scalar(load) if access.located.history.stored && compiler.exprs.is_fixed(load.origin) => {
+                let origin = compiler.steps.origin(&compiler.exprs, load.origin);
+                Some(Span::Loaded { origin, offset: load.offset, count: load.count })
+            }
+            _ => None,
+        };
+        if self.graph.stores.bound.is_empty() { Vec::new() } else { self.accesses.iter().filter_map(span).collect() }
+    }
+
+    /// Sorts what each written binding may meet into what it does meet, which it gives, and what must stay apart.
+    fn find_overlaps(&mut self, loads: &[Span], pools: &Pools) -> Vec<[u16; 2]> {
+        let (bindings, words, mut overlaps) = (&self.layout.bindings, self.graph.compiler.words(), Vec::new());
+        let numbered = || (0u16..).zip(bindings.iter().copied());
+        let can_overlap = |binding: Binding| matches!(binding, Binding::Buffer(_) | Binding::Images { .. });
+        for (writer, kind) in numbered().filter(|&(_, binding)| can_overlap(binding) && binding.access().write) {
+            let is_buffer = matches!(kind, Binding::Buffer(_));
+            let others = numbered().filter(|&(other, binding)| {
+                can_overlap(binding)
+                    && matches!(binding, Binding::Buffer(_)) == is_buffer
+                    && (other > writer || !binding.access().write)
+            });
+            let others =
+                others.map(|(other, _)| Span::Binding(other)).chain(loads.iter().copied().filter(|_| is_buffer));
+            let (written, mut apart) = (self.plan.ranges(Span::Binding(writer), words, pools), SmallVec::new());
+            for other in others {
+                match (any_meet(&written, &self.plan.ranges(other, words, pools)), other) {
+                    (false, _) => apart.push(other),
+                    (true, Span::Binding(other)) => overlaps.push([writer, other]),
+                    // That load is left to the GPU.
+                    (true, Span::Loaded { .. }) => {}
+                }
+            }
+            self.plan.writers.push((writer, apart));
+        }
+        for (index, binding) in (0..).zip(&mut self.layout.bindings) {
+            if let Binding::Buffer(buffer) = binding {
+                buffer.changes =
+                    buffer.access.write || self.graph.stores.by_pointer || overlaps.as_flattened().contains(&index);
+            }
+        }
+        overlaps
+    }
+
+    /// Puts code addresses in the draw data, and then what is loaded from fixed addresses, while there is room.
+    fn place_loaded_words(&mut self) -> Result<()> {
+        let (exprs, layout) = (&mut self.graph.compiler.exprs, &mut self.layout);
+        for access in &mut self.accesses {
+            if let Use::Address(halves) = &access.located.usage {
+                if !exprs.all_fixed(halves) {
+                    return Err(Error::unsupported("a code address that takes so many steps to compute"));
+                }
+                access.site = Site::Known(layout.place(halves)?);
+            }
+        }
+        for access in &mut self.accesses {
+            let Use::Scalar(load @ ScalarLoad { descriptor: None, .. }) = access.located.usage else { continue };
             let mut words = [Id::ZERO; 16];
-            let words = &mut words[..count.into()];
-            words.iter_mut().zip((offset..).step_by(4)).for_each(|(word, offset)| *word = exprs.word(origin, offset));
-            let fits = layout.draw_data.len() + words.len() <= MAX_DRAW_WORDS;
-            *site = if fits && exprs.all_fixed(words) { Site::Known(layout.place(words)?) } else { layout.dynamic() };
+            let words = &mut words[..load.count.into()];
+            words
+                .iter_mut()
+                .zip((load.offset..).step_by(4))
+                .for_each(|(word, offset)| *word = exprs.word(load.origin, offset));
+            let is_known =
+                !load.reloads && exprs.all_fixed(words) && layout.draw_data.len() + words.len() <= MAX_DRAW_WORDS;
+            access.site = if is_known { Site::Known(layout.place(words)?) } else { layout.dynamic() };
         }
+        Ok(())
     }
-    Ok(())
-}
 
-/// Copies the code that is reached into `plan`. Gives the blocks, and where the code lies in the guest.
-fn gather_code(graph: &mut Graph<'_>, order: &[usize], plan: &mut Plan) -> (Vec<Block>, Vec<Range<u64>>) {
-    let mut by_address = order.to_vec();
-    by_address.sort_unstable_by_key(|&node| (graph.nodes[node].routine, graph.nodes[node].block));
-    let (mut starts, mut ranges) = (vec![0; graph.nodes.len()], Vec::<Range<u64>>::new());
-    let mut previous = None;
-    plan.code.reserve(graph.routines.iter().map(|(routine, _)| 4 * routine.words.len()).sum());
-    for node in by_address {
-        let (code, (routine, address)) = (graph.block(node).clone(), &graph.routines[graph.nodes[node].routine]);
-        let identity = (graph.nodes[node].routine, graph.nodes[node].block);
-        if previous.replace(identity) != Some(identity) {
-            let (address_slots, start) = (address.map(|half| graph.compiler.slot(half)), plan.code.len());
-            plan.code.extend(routine.words[code.words.clone()].iter().flat_map(|word| word.to_le_bytes()));
-            let [first, end] = [code.offset, code.end()].map(|offset| address_of(routine.address, offset));
-            match plan.code_runs.last_mut().zip(ranges.last_mut()) {
-                Some((run, range)) if run.routine == address_slots && range.end == first => {
-                    (run.bytes.end, range.end) = (plan.code.len(), end);
-                }
-                _ => {
-                    plan.code_runs.push(CodeRun {
-                        routine: address_slots,
-                        offset: code.offset,
-                        bytes: start..plan.code.len(),
-                    });
-                    ranges.push(first..end);
-                }
+    /// Adds the bindings that hold no guest memory.
+    fn bind_host_buffers(&mut self, registers: &Registers, options: &PackOptions) -> Result<()> {
+        let (touched, stage) = (&self.graph.touched, self.graph.compiler.shader.stage);
+        let words = workspace::words(stage, registers, touched.workspace, options.shared_bytes());
+        for (is_needed, binding, recipe) in [
+            (self.layout.needs_map, Binding::MemoryMap, Recipe::Host),
+            (touched.gds, Binding::Gds, Recipe::Host),
+            (self.plan.slot_map_words != 0, Binding::SlotMaps, Recipe::Host),
+            (words != 0, Binding::Workspace { words }, Recipe::Zeros { words }),
+        ] {
+            if is_needed {
+                self.layout.add(binding, recipe)?;
             }
         }
-        starts[node] = (plan.code.len() / 4 - code.words.len()) as u32;
+        Ok(())
     }
 
-    let mut positions = vec![0; graph.nodes.len()];
-    (0..).zip(order).for_each(|(position, &node)| positions[node] = position);
-    let position = |node: u32| positions[node as usize];
-    let blocks = order.iter().map(|&node| Block {
-        address: graph.place(node, graph.block(node).instructions.start),
-        start: starts[node],
-        length: graph.block(node).words.len() as u32,
-        exit: match graph.nodes[node].exit {
-            Exit::End | Exit::Switch { .. } => Exit::End,
-            Exit::Jump(to) => Exit::Jump(position(to)),
-            Exit::Branch { taken, next } => Exit::Branch { taken: position(taken), next: position(next) },
-        },
-    });
-    (blocks.collect(), ranges)
-}
-
-/// Sorts ranges, and joins those that touch.
-fn joined(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
-    ranges.sort_unstable_by_key(|range| range.start);
-    ranges.dedup_by(|next, kept| {
-        let touches = next.start <= kept.end;
-        if touches {
-            kept.end = kept.end.max(next.end);
+    fn finish(mut self, registers: &Registers, options: &PackOptions) -> Result<Tracked> {
+        self.bind_images()?;
+        let tables = std::mem::take(&mut self.images.tables);
+        (self.plan.tables, self.plan.slot_map_words) = (tables.tables, tables.slot_map_words);
+        let (blocks, arms, mut dependencies) =
+            self.graph.gather_blocks(&self.order, &mut self.plan, &mut self.layout)?;
+        let loads = self.loads_after_stores();
+        // The steps so far are all that the checks need.
+        (self.plan.checked_steps, self.plan.checked_slots) = self.graph.compiler.steps.seal();
+        self.graph.compiler.words();
+        let reads = joined(std::mem::take(&mut self.graph.compiler.reads));
+        if any_meet(&reads, &options.gpu_written) {
+            return Err(Error::unsupported("a T#, an S# or a code address in memory that the GPU writes"));
         }
-        touches
-    });
-    ranges
+        dependencies.extend(reads);
+
+        self.place_loaded_words()?;
+        self.bind_host_buffers(registers, options)?;
+        self.plan.recipes = std::mem::take(&mut self.layout.recipes);
+        self.plan.checks = std::mem::take(&mut self.graph.compiler.checks);
+        let overlaps = self.find_overlaps(&loads, &tables.pools);
+        let Self { mut graph, mut layout, accesses, mut plan, .. } = self;
+        if let Some(alignment) = options.buffer_alignment {
+            plan.rely_on_alignment(graph.compiler.words(), alignment, &mut layout.bindings);
+        }
+        let sites = accesses.into_iter().filter(|access| !matches!(access.site, Site::Dynamic));
+        let sites =
+            sites.map(|it| (SiteAddress { block: graph.rank(it.node), offset: it.located.offset }, it.site)).collect();
+
+        // A uniform buffer is an array of four words at a time.
+        layout.draw_data.resize(layout.draw_data.len().max(1).next_multiple_of(4), Id::ZERO);
+        plan.draw_data = layout.draw_data.iter().map(|&id| graph.compiler.slot(id)).collect();
+        (plan.steps, plan.slots) = (graph.compiler.steps.list, graph.compiler.steps.slots);
+        Ok(Tracked {
+            bindings: layout.bindings,
+            overlaps,
+            blocks,
+            arms,
+            sites,
+            touched: graph.touched,
+            plan,
+            dependencies,
+        })
+    }
 }

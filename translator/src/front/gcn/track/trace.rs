@@ -1,275 +1,372 @@
-//! Traces a T# and its S# that vary to the fixed descriptors that they may be.
+//! Traces words that vary, such as a descriptor's, to every way in which the shader may come by them.
 //!
-//! A merge of paths or a selection gives a few candidates. A load whose address has a multiple of a
-//! run-time index in it gives a table.
+//! A merge of paths, a selection or a VGPR gives a few ways. A load whose address has a run-time index in it gives a
+//! table, and the way then stands for all of the table's slots.
 
 use smallvec::SmallVec;
 
-use super::expr::{Expr, Exprs, Id, Kind, SiteId};
-use super::flow::Node;
-use crate::gcn::isa::Sgprs;
-use crate::gcn::stored::MAX_CANDIDATES;
+use super::address::{self, Term, Terms};
+use super::expr::{Expr, Exprs, Id, Kind, Point};
+use super::flow::Graph;
+use super::lanes::{Read, Writer};
+use super::vector::LaneView;
+use crate::gcn::bound::Bound;
+use crate::gcn::isa::{Sgprs, When};
 use crate::ir::Op;
 
-/// How many times one instruction's descriptors may be rewritten in the search.
-const MAX_REWRITES: usize = 256;
-/// How far into an index its stride is looked for.
-const FACTOR_DEPTH: u8 = 5;
+/// How many times one set of words may be rewritten in the search.
+const MAX_REWRITES: usize = 1024;
+/// How many run-time indices may lead to one descriptor.
+const MAX_LEVELS: usize = 4;
 
-/// Why descriptors cannot be bound; it completes an error.
-pub(super) type Fault = &'static str;
+/// Why the words cannot be listed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fault {
+    Untraceable,
+    TooManyWays,
+    /// They are loaded from memory that the shader writes, at an address or with a value that is not known.
+    Overwritten,
+}
 
-const UNTRACEABLE: Fault = "its T# or S# cannot be traced to user data or a table";
-const TOO_MANY: Fault = "it may use more than 16 descriptors that are not one table";
-
-/// The part of an address that a run-time index gives.
+/// A table, and the run-time index into it.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Index {
-    /// What the address adds to its fixed part.
-    terms: SmallVec<[Id; 2]>,
-    /// What all of them are multiples of.
+    /// The load's origin for index 0.
+    pub origin: Id,
+    /// The constant offset of a word that is loaded.
+    pub offset: u32,
+    pub moves_pointer: bool,
     pub stride: u32,
+    pub distance: Bound<Id>,
+    /// The instruction whose position tells the slot that the words came from, if there is one.
+    pub load: Option<Point>,
 }
 
-/// A table that a descriptor is loaded from.
-#[derive(Clone)]
-pub(super) struct Indexed {
-    pub index: Index,
-    pub load: SiteId,
-    origin: Id,
+/// Words that are known once a slot is chosen in each table. [`Kind::Distance`] stands for those choices.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Way<const N: usize> {
+    pub words: [Id; N],
+    pub indices: Vec<Index>,
 }
 
-/// The first thing that keeps an expression from being fixed.
+pub(super) struct Traced<const N: usize> {
+    pub ways: Vec<Way<N>>,
+    /// Whether a load on some way would see the shader's own stores, which no way accounts for.
+    pub sees_stores: bool,
+    /// Whether the registers may also hold something that is no descriptor.
+    pub has_junk: bool,
+}
+
+/// The first thing that keeps an expression from being known.
 enum Cause {
-    /// A phi, which is part of an address if `in_address`.
-    Phi {
-        phi: Id,
-        in_address: bool,
+    /// A phi, a condition, a VGPR or a reloaded word; with the origin whose address it is added to, if it is.
+    Choice {
+        id: Id,
+        in_address: Option<Id>,
     },
-    Condition(Id),
-    Table(Indexed),
+    Table {
+        origin: Id,
+        offset: u32,
+    },
     Untraceable,
 }
 
-/// A T# and an S#, each of which is fixed or in a table.
-pub(super) struct Traced {
-    pub image: ([Id; 8], Option<Indexed>),
-    pub sampler: ([Id; 4], Option<Indexed>),
+/// What a search tries. The first that succeeds is the most exact.
+#[derive(Clone, Copy)]
+struct Effort {
+    /// Whether it looks into a choice that is added to an address, rather than take it as an index.
+    opens_addends: bool,
+    /// Whether it follows the shader's stores to the words that it loads again.
+    follows_stores: bool,
 }
 
-impl Traced {
-    fn has_table(&self) -> bool {
-        self.image.1.is_some() || self.sampler.1.is_some()
+/// The loads of which the words come from the latest run, so that the load's position tells the slot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum FreshLoads {
+    /// No choice has been made.
+    All,
+    /// Choices have been made only within this load's address.
+    Only(Point),
+    None,
+}
+
+impl FreshLoads {
+    fn has(self, load: Point) -> bool {
+        self == Self::All || self == Self::Only(load)
     }
 }
 
-/// Everything that `descriptors` may be. Only the last has tables.
-pub(super) fn trace(descriptors: [Id; 12], exprs: &mut Exprs, nodes: &[Node]) -> Result<Vec<Traced>, Fault> {
-    search(descriptors, exprs, nodes, true).or_else(|fault| search(descriptors, exprs, nodes, false).map_err(|_| fault))
+#[derive(Clone, PartialEq, Eq)]
+struct Pending<const N: usize> {
+    way: Way<N>,
+    fresh_loads: FreshLoads,
+    /// Whether the way passes a branch that a wave takes when it has no active lane.
+    after_skip: bool,
+    passed_phi: bool,
 }
 
-/// Where a wave skips the code that loads a descriptor, as no lane is in it, LLVM leaves junk in the SGPRs that
-/// no lane goes on to use. Without `follows_skips`, those paths are left out.
-fn search(descriptors: [Id; 12], exprs: &mut Exprs, nodes: &[Node], follows_skips: bool) -> Result<Vec<Traced>, Fault> {
-    let mut found = Vec::new();
-    let mut queue: SmallVec<[[Id; 12]; 1]> = [descriptors].into();
-    let mut next = 0;
-    while let Some(&words) = queue.get(next) {
-        next += 1;
-        let words = exprs.substitute(words, |_, _| None);
-        // Word 0 of an S# may be masked with the T#, so the search starts from the other end.
-        let causes = [&words[..8], &words[8..]].map(|words| words.iter().rev().find_map(|&word| cause(exprs, word)));
-        let rewritten = match causes {
-            [Some(Cause::Untraceable), _] | [_, Some(Cause::Untraceable)] => return Err(UNTRACEABLE),
-            [Some(Cause::Phi { phi, in_address }), _] | [_, Some(Cause::Phi { phi, in_address })] => {
-                through_phi(words, phi, in_address, follows_skips, exprs, nodes)
+struct Search<'g, 'm> {
+    graph: &'g mut Graph<'m>,
+    effort: Effort,
+    /// The instruction that uses the words.
+    user: Point,
+    sees_stores: bool,
+}
+
+impl Graph<'_> {
+    /// Everything that `words` may be when `user` reads them.
+    pub fn trace<const N: usize>(&mut self, words: [Id; N], user: Point) -> Result<Traced<N>, Fault> {
+        if self.compiler.exprs.all_fixed(&words) {
+            return Ok(Traced { ways: vec![Way { words, indices: Vec::new() }], sees_stores: false, has_junk: false });
+        }
+        let mut first_fault = None;
+        for (opens_addends, follows_stores) in [(true, true), (false, true), (true, false), (false, false)] {
+            let effort = Effort { opens_addends, follows_stores };
+            match (Search { graph: self, effort, user, sees_stores: false }).run(words) {
+                Ok(traced) => return Ok(traced),
+                Err(fault) => first_fault = first_fault.or(Some(fault)),
             }
-            [Some(Cause::Condition(condition)), _] | [_, Some(Cause::Condition(condition))] => (0..2)
-                .map(|bit| exprs.substitute(words, |exprs, id| (id == condition).then(|| exprs.constant(bit))))
-                .collect(),
-            _ => {
-                let [image, sampler] =
-                    causes.map(|cause| if let Some(Cause::Table(table)) = cause { Some(table) } else { None });
-                let image = (std::array::from_fn(|word| words[word]), image.map(|table| table.or_stride(32)));
-                let sampler = (std::array::from_fn(|word| words[8 + word]), sampler.map(|table| table.or_stride(16)));
-                found.push(Traced { image, sampler });
-                Vec::new()
+        }
+        Err(first_fault.unwrap_or(Fault::Untraceable))
+    }
+}
+
+impl Search<'_, '_> {
+    fn run<const N: usize>(mut self, words: [Id; N]) -> Result<Traced<N>, Fault> {
+        let mut queue = vec![Pending {
+            way: Way { words, indices: Vec::new() },
+            fresh_loads: FreshLoads::All,
+            after_skip: false,
+            passed_phi: false,
+        }];
+        let (mut ways, mut has_junk, mut next) = (Vec::new(), false, 0);
+        while let Some(pending) = queue.get(next).cloned() {
+            next += 1;
+            self.graph.compiler.exprs.spend(N + queue.len() / 16).map_err(|_| Fault::TooManyWays)?;
+            // Word 0 of an S# may be masked with the T#, so the search starts from the other end.
+            let rewritten = match pending.way.words.iter().rev().find_map(|&word| self.cause(word, 0)) {
+                None if ways.contains(&pending.way) => continue,
+                None => {
+                    ways.push(pending.way);
+                    continue;
+                }
+                Some(Cause::Choice { id, in_address }) => self.choose(&pending, id, in_address)?,
+                Some(Cause::Table { origin, offset }) => self.index(&pending, origin, offset).into_iter().collect(),
+                Some(Cause::Untraceable) => Vec::new(),
+            };
+            // Where a wave skips the code that loads a descriptor, LLVM leaves other values in its registers.
+            if rewritten.is_empty() && !pending.after_skip {
+                return Err(Fault::Untraceable);
             }
-        };
-        for words in rewritten {
-            if !queue.contains(&words) {
-                queue.push(words);
+            has_junk |= rewritten.is_empty();
+            for pending in rewritten {
+                if !queue.contains(&pending) {
+                    queue.push(pending);
+                }
             }
             if queue.len() > MAX_REWRITES {
-                return Err(TOO_MANY);
+                return Err(Fault::TooManyWays);
             }
         }
-    }
-    found.sort_by_key(Traced::has_table);
-    match found.iter().rev().nth(1) {
-        _ if found.is_empty() => Err(UNTRACEABLE),
-        Some(second_last) if second_last.has_table() || found.len() > MAX_CANDIDATES => Err(TOO_MANY),
-        _ => Ok(found),
-    }
-}
-
-/// `words` for each way into the node of `phi`. A loop that steps an address becomes an index.
-fn through_phi(
-    words: [Id; 12],
-    phi: Id,
-    in_address: bool,
-    follows_skips: bool,
-    exprs: &mut Exprs,
-    nodes: &[Node],
-) -> Vec<[Id; 12]> {
-    let Kind::Phi { node, register } = exprs[phi].kind else { return Vec::new() };
-    let predecessors = nodes[usize::from(node)].predecessors.iter().map(|&from| &nodes[from]);
-    let is_junk = |from: &Node| usize::from(register) < Sgprs::COUNT && from.skips_to == Some(node.into());
-    let predecessors = predecessors.filter(|from| follows_skips || !is_junk(from));
-    let step_from = |exprs: &Exprs, from: &Node| match exprs[from.result(register)] {
-        Expr { kind: Kind::Apply(Op::IAdd), args: [a, b, ..] } if in_address && (a == phi || b == phi) => {
-            exprs.bits(if a == phi { b } else { a }).filter(|&step| step.cast_signed() > 0)
-        }
-        _ => None,
-    };
-    let stride = predecessors.clone().filter_map(|from| step_from(exprs, from)).fold(0, gcd);
-    let stride = exprs.constant(stride);
-    let steps = if stride == Id::ZERO { stride } else { exprs.apply(Op::IMul, [Id::UNKNOWN, stride, Id::ZERO]) };
-
-    let mut ways = Vec::new();
-    for from in predecessors.take(MAX_REWRITES + 1) {
-        if steps != Id::ZERO && (from.result(register) == phi || step_from(exprs, from).is_some()) {
-            continue;
-        }
-        ways.push(exprs.substitute(words, |exprs, id| match exprs[id].kind {
-            Kind::Phi { .. } if id == phi => Some(exprs.apply(Op::IAdd, [from.result(register), steps, Id::ZERO])),
-            Kind::Phi { node: home, register } if home == node => Some(from.result(register)),
-            _ => None,
-        }));
-    }
-    ways
-}
-
-fn cause(exprs: &Exprs, id: Id) -> Option<Cause> {
-    if exprs.is_fixed(id) {
-        return None;
-    }
-    let Expr { kind, args } = exprs[id];
-    match kind {
-        Kind::Phi { .. } => Some(Cause::Phi { phi: id, in_address: false }),
-        Kind::Condition { .. } => Some(Cause::Condition(id)),
-        Kind::Apply(_) | Kind::Word(_) => args.into_iter().find_map(|arg| cause(exprs, arg)),
-        Kind::Origin { buffer: true, .. } if !exprs.all_fixed(&args[..3]) => {
-            args.into_iter().find_map(|arg| cause(exprs, arg))
-        }
-        Kind::Origin { load: Some(load), .. } => Some(address_cause(exprs, id, load)),
-        _ => Some(Cause::Untraceable),
-    }
-}
-
-fn address_cause(exprs: &Exprs, origin: Id, load: SiteId) -> Cause {
-    let index = index_of(exprs, origin);
-    let args = exprs[origin].args;
-    let inner = index.terms.iter().find_map(|&term| match exprs[term].kind {
-        Kind::Phi { .. } => Some(Cause::Phi { phi: term, in_address: true }),
-        Kind::Apply(Op::Select)
-            if factor(exprs, term, FACTOR_DEPTH) >= 4 && !exprs.all_fixed(&exprs[term].args[1..]) =>
-        {
-            None
-        }
-        Kind::Word(_) | Kind::Apply(Op::Select) => cause(exprs, term),
-        _ => None,
-    });
-    match inner {
-        Some(cause) => cause,
-        None if index.terms.is_empty() => cause(exprs, args[1]).unwrap_or(Cause::Untraceable),
-        // Nothing of the pointer is known.
-        None if index.terms.contains(&args[0]) => Cause::Untraceable,
-        None => Cause::Table(Indexed { index, load, origin }),
-    }
-}
-
-fn index_of(exprs: &Exprs, origin: Id) -> Index {
-    let [low, _, _, offset] = exprs[origin].args;
-    let (mut terms, mut sums) = (SmallVec::<[Id; 2]>::new(), SmallVec::<[Id; 8]>::from_slice(&[low, offset]));
-    while let Some(id) = sums.pop() {
-        match exprs[id] {
-            _ if exprs.is_fixed(id) => {}
-            Expr { kind: Kind::Apply(Op::IAdd), args } if terms.len() < 8 => sums.extend([args[0], args[1]]),
-            // Compilers add with OR where no bits overlap.
-            Expr { kind: Kind::Apply(Op::Or), args: [a, b, ..] } if is_small_addend(exprs, a, b) => sums.push(b),
-            Expr { kind: Kind::Apply(Op::Or), args: [a, b, ..] } if is_small_addend(exprs, b, a) => sums.push(a),
-            _ => terms.push(id),
+        if ways.is_empty() {
+            Err(Fault::Untraceable)
+        } else {
+            Ok(Traced { ways, sees_stores: self.sees_stores, has_junk })
         }
     }
-    Index { stride: terms.iter().map(|&term| factor(exprs, term, FACTOR_DEPTH)).fold(0, gcd), terms }
-}
 
-fn is_small_addend(exprs: &Exprs, addend: Id, other: Id) -> bool {
-    exprs
-        .bits(addend)
-        .is_some_and(|bits| bits.checked_ilog2() < Some(factor(exprs, other, FACTOR_DEPTH).trailing_zeros()))
-}
-
-/// A number that divides whatever `id` comes to.
-fn factor(exprs: &Exprs, id: Id, depth: u8) -> u32 {
-    let (op, [a, b, c, _]) = match exprs[id] {
-        Expr { kind: Kind::Const(bits), .. } => return bits.cast_signed().unsigned_abs(),
-        Expr { kind: Kind::Apply(op), args } if depth != 0 => (op, args),
-        _ => return 1,
-    };
-    let of = |id| factor(exprs, id, depth - 1);
-    match (op, exprs.bits(b)) {
-        (Op::IMul, _) => of(a).checked_mul(of(b)),
-        (Op::Shl, Some(count @ ..32)) => of(a).checked_mul(1 << count),
-        (Op::IAdd | Op::ISub, _) => Some(gcd(of(a), of(b))),
-        (Op::Select, _) => Some(gcd(of(b), of(c))),
-        (Op::And, _) => 1u32.checked_shl(of(a).trailing_zeros().max(of(b).trailing_zeros())),
-        _ => None,
-    }
-    .unwrap_or(1)
-}
-
-fn gcd(a: u32, b: u32) -> u32 {
-    if b == 0 { a } else { gcd(b, a % b) }
-}
-
-impl Indexed {
-    /// Where the code shows no stride, the descriptors lie side by side.
-    fn or_stride(mut self, size: u32) -> Self {
-        if self.index.stride < 4 {
-            self.index.stride = size;
+    /// `offset` is that of the word which is loaded from `id`, if that is an origin.
+    fn cause(&mut self, id: Id, offset: u32) -> Option<Cause> {
+        let exprs = &self.graph.compiler.exprs;
+        if exprs.is_known(id) {
+            return None;
         }
-        self
+        let Expr { kind, args } = exprs[id];
+        match kind {
+            Kind::Phi { .. } | Kind::Condition(..) | Kind::Lane(..) => Some(Cause::Choice { id, in_address: None }),
+            Kind::Reloaded(_) => self.cause(args[0], 0).or(Some(Cause::Choice { id, in_address: None })),
+            Kind::Word(offset) => self.cause(args[0], offset),
+            Kind::Apply(_) => args.into_iter().find_map(|arg| self.cause(arg, 0)),
+            Kind::Origin { buffer, load } => {
+                self.sees_stores |= load.is_some_and(|load| self.graph.scalar_load_sees_stores(load));
+                let descriptor = if buffer { &args[..3] } else { &[] };
+                let in_descriptor = descriptor.iter().find_map(|&word| self.cause(word, 0));
+                in_descriptor.or_else(|| self.cause_in_address(id)).or(Some(Cause::Table { origin: id, offset }))
+            }
+            _ => Some(Cause::Untraceable),
+        }
     }
 
-    /// `origin` with `element` for the index.
-    fn origin_at(&self, exprs: &mut Exprs, origin: Id, element: u32) -> Id {
-        let Expr { kind, args } = exprs[origin];
-        // What varies in the high half of a pointer is the top of the index, and a carry.
-        let [low, high, records, offset] = exprs.substitute(args, |exprs, id| {
-            (self.index.terms.contains(&id) || !matches!(exprs[id].kind, Kind::Apply(_))).then_some(Id::ZERO)
-        });
-        let distance = exprs.constant(element.wrapping_mul(self.index.stride));
-        let offset = exprs.apply(Op::IAdd, [offset, distance, Id::ZERO]);
-        exprs.origin(matches!(kind, Kind::Origin { buffer: true, .. }), [low, high, records, offset], None)
-    }
-
-    /// `words` where the index is `element`.
-    pub fn element<const N: usize>(&self, exprs: &mut Exprs, words: [Id; N], element: u32) -> [Id; N] {
-        exprs.substitute(words, |exprs, id| {
-            let indexed =
-                matches!(exprs[id].kind, Kind::Origin { .. }) && index_of(exprs, id).terms == self.index.terms;
-            indexed.then(|| self.origin_at(exprs, id, element))
+    /// A part of an address that is worth looking into, since it may hold the table's own address.
+    fn cause_in_address(&mut self, origin: Id) -> Option<Cause> {
+        let exprs = &self.graph.compiler.exprs;
+        let [low, high, _, offset] = exprs[origin].args;
+        let parts = [(low, true), (offset, false), (high, true)]
+            .map(|(sum, in_pointer)| (address::terms(exprs, sum), sum, in_pointer));
+        parts.iter().find_map(|&(ref terms, sum, in_pointer)| {
+            terms.iter().find_map(|&Term { id, .. }| {
+                let exprs = &self.graph.compiler.exprs;
+                let is_whole_pointer = in_pointer && id == sum;
+                match exprs[id].kind {
+                    _ if !self.effort.opens_addends && !is_whole_pointer => None,
+                    Kind::Phi { .. } | Kind::Lane(..) => Some(Cause::Choice { id, in_address: Some(origin) }),
+                    Kind::Apply(Op::Select) if address::is_carry(exprs, id) => None,
+                    Kind::Apply(Op::Select) if matches!(exprs[exprs[id].args[0]].kind, Kind::Condition(..)) => {
+                        self.cause(id, 0)
+                    }
+                    Kind::Word(_) | Kind::Reloaded(_) if in_pointer => self.cause(id, 0),
+                    Kind::Apply(_) if is_whole_pointer => self.cause(id, 0),
+                    _ => None,
+                }
+            })
         })
     }
 
-    /// The position that the load has for `element`, apart from its constant offset.
-    pub fn position(&self, exprs: &mut Exprs, element: u32) -> Id {
-        let origin = self.origin_at(exprs, self.origin, element);
-        match exprs[origin] {
-            Expr { kind: Kind::Origin { buffer: true, .. }, args } => args[3],
-            Expr { args, .. } => exprs.apply(Op::IAdd, [args[0], args[3], Id::ZERO]),
+    /// `pending` for each thing that the choice `id` may be.
+    fn choose<const N: usize>(
+        &mut self,
+        pending: &Pending<N>,
+        id: Id,
+        in_address: Option<Id>,
+    ) -> Result<Vec<Pending<N>>, Fault> {
+        let words = pending.way.words;
+        let chosen: Vec<([Id; N], bool)> = match self.graph.compiler.exprs[id].kind {
+            Kind::Phi { node, register } => self.through_phi(words, id, node, register, in_address.is_some()),
+            Kind::Lane(..) => self.through_lanes(words, id).into_iter().map(|words| (words, false)).collect(),
+            Kind::Reloaded(load) => {
+                let word = self.graph.after_stores(
+                    load,
+                    self.graph.compiler.exprs[id].args[0],
+                    self.effort.follows_stores,
+                    &mut self.sees_stores,
+                )?;
+                vec![(self.graph.compiler.exprs.substitute(words, |_, other| (other == id).then_some(word)), false)]
+            }
+            _ => (0..2)
+                .map(|bit| {
+                    self.graph
+                        .compiler
+                        .exprs
+                        .substitute(words, |exprs, other| (other == id).then(|| exprs.constant(bit)))
+                })
+                .map(|words| (words, false))
+                .collect(),
+        };
+        let fresh_loads = match in_address.map(|origin| self.graph.compiler.exprs[origin].kind) {
+            Some(Kind::Origin { load: Some(load), .. }) if pending.fresh_loads.has(load) => FreshLoads::Only(load),
+            _ => FreshLoads::None,
+        };
+        let passed_phi = pending.passed_phi || matches!(self.graph.compiler.exprs[id].kind, Kind::Phi { .. });
+        let follow = |(words, skips): ([Id; N], bool)| Pending {
+            way: Way { words, indices: pending.way.indices.clone() },
+            fresh_loads,
+            after_skip: pending.after_skip || skips,
+            passed_phi,
+        };
+        Ok(chosen.into_iter().map(follow).collect())
+    }
+
+    /// `words` for each way into the node of `phi`, and whether that way skips code. A loop that steps an address
+    /// becomes an index.
+    fn through_phi<const N: usize>(
+        &mut self,
+        words: [Id; N],
+        phi: Id,
+        node: u16,
+        register: u16,
+        in_address: bool,
+    ) -> Vec<([Id; N], bool)> {
+        let induction = self.graph.induction(phi).filter(|_| in_address);
+        let ways_in = match &induction {
+            Some(induction) => induction.entries.clone(),
+            None => self.graph.nodes[usize::from(node)].predecessors.to_vec(),
+        };
+        let steps = induction.map_or(Id::ZERO, |induction| self.graph.compiler.exprs.steps_taken(node, induction.step));
+        // On later turns the loop's other phis have moved on too. The steps cover only a pointer's high half.
+        let has_high_half = steps != Id::ZERO && self.graph.takes_only_carries(node.into(), register + 1);
+        let way = |from: usize| {
+            let skips = usize::from(register) < Sgprs::COUNT
+                && self.graph.branch_to(from, node.into()) == Some((When::ExecZero, true));
+            let (Graph { compiler, nodes, .. }, home) = (&mut *self.graph, node);
+            let words = compiler.exprs.substitute(words, |exprs, id| match exprs[id].kind {
+                Kind::Phi { .. } if id == phi => Some(exprs.binary(Op::IAdd, nodes[from].result(register), steps)),
+                Kind::Phi { node, register: other } if node == home => {
+                    (steps == Id::ZERO || has_high_half && other == register + 1).then(|| nodes[from].result(other))
+                }
+                _ => None,
+            });
+            (words, skips)
+        };
+        ways_in.into_iter().take(MAX_REWRITES + 1).map(way).collect()
+    }
+
+    /// `words` for each set of instructions that may have written `first`, and the other VGPRs of its lane.
+    fn through_lanes<const N: usize>(&mut self, words: [Id; N], first: Id) -> Vec<[Id; N]> {
+        let mut group = SmallVec::<[Id; 8]>::new();
+        self.graph.compiler.exprs.substitute(words, |exprs, id| {
+            matches!(exprs[id].kind, Kind::Lane(..)).then(|| {
+                group.push(id);
+                id
+            })
+        });
+        group.retain(|other| self.graph.share_a_lane(first, *other));
+        let exprs = &self.graph.compiler.exprs;
+        let read =
+            |&id: &Id| if let Kind::Lane(at, register) = exprs[id].kind { Some(Read { at, register }) } else { None };
+        let reads: Vec<Read> = group.iter().filter_map(read).collect();
+        let lane = Some(exprs[first].args[0]).filter(|&lane| lane != Id::ZERO).unwrap_or(first);
+        let writers = self.graph.writers(&reads);
+        let way = |writers: SmallVec<[Writer; 8]>| {
+            let value = |(&writer, read): (&Writer, &Read)| match writer {
+                Writer::Found(at) => LaneView::new(self.graph, at, lane).result(read.register),
+                _ => self.graph.compiler.exprs.leaf(Kind::Opaque(read.at, read.register)),
+            };
+            let values: Vec<Id> = writers.iter().zip(&reads).map(value).collect();
+            self.graph.compiler.exprs.substitute(words, |_, id| Some(values[group.iter().position(|&it| it == id)?]))
+        };
+        writers.into_iter().map(way).collect()
+    }
+
+    /// Makes a table of the load from `origin`, and of every other that has the same index.
+    fn index<const N: usize>(&mut self, pending: &Pending<N>, origin: Id, offset: u32) -> Option<Pending<N>> {
+        let exprs = &mut self.graph.compiler.exprs;
+        let terms_of = |exprs: &Exprs, origin: Id| [0, 3].map(|arg| address::terms(exprs, exprs[origin].args[arg]));
+        let (parts, level) = (terms_of(exprs, origin), pending.way.indices.len());
+        let (terms, moves_pointer): (Terms, _) = (parts.concat().into(), !parts[0].is_empty());
+        if terms.is_empty() || level == MAX_LEVELS {
+            return None;
         }
+        let start = address::origin_without(exprs, origin, &parts)?;
+        let factor = address::stride(exprs, &terms);
+        // With no stride to show for it, what varies is the pointer itself.
+        let is_aligned = factor.is_multiple_of(4) && factor != 0;
+        if !is_aligned && moves_pointer && exprs.bits(exprs[start].args[0]).is_some() {
+            return None;
+        }
+
+        let distance = [false, true].map(|high| exprs.leaf(Kind::Distance { level: level as u8, high }));
+        let is_shared = !terms.iter().any(|term| exprs.has_unknown(term.id));
+        let words = exprs.substitute(pending.way.words, |exprs, id| {
+            let is_origin = matches!(exprs[id].kind, Kind::Origin { .. });
+            if id != origin && !(is_origin && is_shared && terms_of(exprs, id) == parts) {
+                return None;
+            }
+            let start = address::origin_without(exprs, id, &parts)?;
+            Some(address::origin_moved(exprs, start, distance, moves_pointer))
+        });
+
+        let load = if let Kind::Origin { load, .. } = exprs[origin].kind { load } else { None };
+        // Guards speak of the values that the code has in hand, and past a phi those may be of an earlier turn.
+        let guarded = load.or(Some(self.user)).filter(|_| !pending.passed_phi);
+        let index = Index {
+            origin: start,
+            offset,
+            moves_pointer,
+            stride: if is_aligned { factor } else { 4 },
+            distance: self.graph.bound_of_sum(&terms, guarded),
+            load: load.filter(|&load| pending.fresh_loads.has(load) && is_aligned && self.graph.is_scalar_load(load)),
+        };
+        let indices = pending.way.indices.iter().cloned().chain([index]).collect();
+        Some(Pending { way: Way { words, indices }, ..*pending })
     }
 }
