@@ -31,6 +31,7 @@ mod operands;
 pub mod parse;
 mod program;
 mod rebuild;
+pub mod soft_float;
 mod ssa;
 pub mod structure;
 mod text;
