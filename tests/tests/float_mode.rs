@@ -55,7 +55,10 @@ fn clangs_division_of_singles_is_correctly_rounded() {
         let exact = f32::from_bits(n) / f32::from_bits(d);
         [if exact.is_subnormal() { 0f32.copysign(exact) } else { exact }.to_bits()]
     };
-    Runner::default().pass(&kernel(body, &inputs, &Vec::from_iter(inputs.iter().map(quotient))));
+    let capture = kernel(body, &inputs, &Vec::from_iter(inputs.iter().map(quotient)));
+    for without in ["", "shaderFloat64"] {
+        Runner::default().setting("VKGUEST_DISABLE_FEATURES", without).pass(&capture);
+    }
 }
 
 #[test]
@@ -126,18 +129,4 @@ fn a_saved_mode_can_be_restored() {
         s_setreg_b32 hwreg(HW_REG_MODE, 0, 8), s10
         v_mul_f32 v21, 0.5, v2";
     Runner::default().pass(&kernel(body, &[[0x80_0000]], &[[0x40_0000, 0]]));
-}
-
-#[test]
-fn what_is_not_known_or_not_translated_is_refused_by_name() {
-    for (body, message) in [
-        ("s_getreg_b32 s10, hwreg(HW_REG_HW_ID)", "only MODE"),
-        ("s_setreg_b32 hwreg(HW_REG_MODE, 0, 4), s8", "its value is not a constant"),
-        ("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 28, 1), 1", "VSKIP"),
-        ("s_cmp_eq_u32 s8, 0\ns_cbranch_scc0 2\ns_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 1", "only some paths"),
-        ("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 2, 2), 1\nv_add_f64 v[20:21], v[2:3], 1.0", "v_add_f64"),
-    ] {
-        let said = Runner::default().refuse(&kernel(body, &[[0]], &[[0]]));
-        assert!(said.contains(message), "{body}: {said}");
-    }
 }

@@ -4,6 +4,9 @@ use crate::{Fault, Memory, bits, opcodes};
 
 /// The operand number that stands for the word after the instruction.
 pub(crate) const LITERAL: u32 = 255;
+/// As a first source, these say that the next word holds that source and how to read it.
+pub(crate) const SDWA: u32 = 249;
+pub(crate) const DPP: u32 = 250;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Encoding {
@@ -17,6 +20,7 @@ pub(crate) enum Encoding {
     Vop1,
     Vopc,
     Vop3,
+    Vop3p,
     Ds,
     Mubuf,
     Mtbuf,
@@ -38,6 +42,7 @@ impl Instruction {
         let word = memory.read(address, 4) as u32;
         let field = |first, count| bits(word, first, count);
         let unknown = || format!("{word:#010x} is not an instruction of a compute shader without images");
+        let has_second_word = matches!(field(0, 9), LITERAL | SDWA | DPP);
         let (encoding, opcode, long) = match word >> 23 {
             0x17d => (Sop1, field(8, 8), field(0, 8) == LITERAL),
             0x17e => (Sopc, field(16, 7), field(0, 8) == LITERAL || field(8, 8) == LITERAL),
@@ -45,10 +50,11 @@ impl Instruction {
             0x160..0x17d => (Sopk, field(23, 5), field(23, 5) == 21),
             0x100..0x160 => (Sop2, field(23, 7), field(0, 8) == LITERAL || field(8, 8) == LITERAL),
             0x180..0x190 => (Smrd, field(22, 5), field(0, 9) == LITERAL),
-            0x0fc..0x100 => (Vop1, 384 + field(9, 8), field(0, 9) == LITERAL),
-            0x0f8..0x0fc => (Vopc, field(17, 8), field(0, 9) == LITERAL),
-            0x000..0x0f8 => (Vop2, 256 + field(25, 6), field(0, 9) == LITERAL || matches!(field(25, 6), 32 | 33)),
-            0x1a0..0x1a8 => (Vop3, field(17, 9), true),
+            0x0fc..0x100 => (Vop1, 384 + field(9, 8), has_second_word),
+            0x0f8..0x0fc => (Vopc, field(17, 8), has_second_word),
+            0x000..0x0f8 => (Vop2, 256 + field(25, 6), has_second_word || matches!(field(25, 6), 32 | 33)),
+            0x198 => (Vop3p, field(16, 7), true),
+            0x1a0..0x1a8 => (Vop3, field(17, 9) + 512 * field(16, 1), true),
             0x1b0..0x1b8 => (Ds, field(18, 8), true),
             0x1b8..0x1c0 => (Flat, field(18, 7), true),
             0x1c0..0x1c8 => (Mubuf, field(18, 7), true),

@@ -62,7 +62,11 @@ impl Exact {
 
 impl Float {
     pub fn of_width(width: u32) -> Self {
-        if width == 64 { DOUBLE } else { SINGLE }
+        match width {
+            16 => HALF,
+            64 => DOUBLE,
+            _ => SINGLE,
+        }
     }
 
     pub fn width(self) -> u32 {
@@ -157,11 +161,8 @@ mod tests {
 
     #[test]
     fn rounding_to_nearest_agrees_with_the_host() {
-        let mut state = 1u64;
-        let mut next = || {
-            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            state ^ state >> 29
-        };
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut next = || random.u64(..);
         for _ in 0..50_000 {
             let [a, b] = [next(), next()].map(f64::from_bits);
             let [x, y] = [next(), next()].map(|bits| f32::from_bits(bits as u32));

@@ -1,4 +1,5 @@
-//! A plain interpreter for gfx7 compute shaders, written from AMD's Sea Islands ISA manual.
+//! A plain interpreter for gfx7 compute shaders, written from AMD's Sea Islands ISA manual, and for what the PS4 Pro
+//! adds from those of Vega and RDNA.
 //!
 //! The tests compare the translator with it, so it must share nothing with the translator: it has no dependencies,
 //! decodes for itself, and does its own floating-point rounding. A wave is 64 lanes under one program counter.
@@ -57,13 +58,14 @@ struct Stores<'a> {
     memory: &'a mut Memory,
     lds: Vec<u8>,
     gds: Vec<u8>,
+    /// The instructions that have run so far, which serve as the clock.
+    steps: u64,
 }
 
 /// Runs a dispatch to its end, and returns the mnemonics of the instructions that ran.
 pub fn run(dispatch: &Dispatch, memory: &mut Memory) -> Result<BTreeSet<&'static str>, String> {
-    let mut stores = Stores { memory, lds: Vec::new(), gds: vec![0; GDS_BYTES] };
+    let mut stores = Stores { memory, lds: Vec::new(), gds: vec![0; GDS_BYTES], steps: 0 };
     let mut executed = BTreeSet::new();
-    let mut steps = 0;
     for group in 0..dispatch.groups.iter().product() {
         stores.lds = vec![0; bits(dispatch.rsrc2, 15, 9) as usize * 512];
         let mut waves = Wave::launch(dispatch, group);
@@ -73,8 +75,8 @@ pub fn run(dispatch: &Dispatch, memory: &mut Memory) -> Result<BTreeSet<&'static
                 while wave.state == State::Running {
                     let offset = wave.pc.wrapping_sub(dispatch.address) as i64;
                     executed.insert(step(wave, &mut stores).map_err(|fault| format!("at byte {offset}: {fault}"))?);
-                    steps += 1;
-                    if steps > STEP_LIMIT {
+                    stores.steps += 1;
+                    if stores.steps > STEP_LIMIT {
                         return Err(format!("at byte {offset}: still running after {STEP_LIMIT} instructions"));
                     }
                 }
@@ -85,9 +87,14 @@ pub fn run(dispatch: &Dispatch, memory: &mut Memory) -> Result<BTreeSet<&'static
     Ok(executed)
 }
 
-/// Every mnemonic that the interpreter decodes, in the order of the manual's opcode numbers.
+/// Every mnemonic of gfx7 that the interpreter decodes, in the order of the manual's opcode numbers.
 pub fn mnemonics() -> impl Iterator<Item = &'static str> {
     opcodes::all()
+}
+
+/// The same for the mnemonics that the PS4 Pro adds.
+pub fn pro_mnemonics() -> impl Iterator<Item = &'static str> {
+    opcodes::of_the_pro()
 }
 
 fn step(wave: &mut Wave, stores: &mut Stores<'_>) -> Result<&'static str, Fault> {
@@ -97,9 +104,15 @@ fn step(wave: &mut Wave, stores: &mut Stores<'_>) -> Result<&'static str, Fault>
         Encoding::Sop2 | Encoding::Sop1 | Encoding::Sopc | Encoding::Sopk | Encoding::Sopp => {
             scalar::execute(wave, &instruction)
         }
+        Encoding::Smrd if instruction.name == "s_memtime" => {
+            wave.set_sgprs(instruction.field(15, 7), 64, stores.steps);
+            Some(())
+        }
         Encoding::Smrd => buffer::scalar_load(wave, &instruction, stores.memory),
         _ if wave.mode.skips_vector_instructions() => Some(()),
-        Encoding::Vop2 | Encoding::Vop1 | Encoding::Vopc | Encoding::Vop3 => vector::execute(wave, &instruction),
+        Encoding::Vop2 | Encoding::Vop1 | Encoding::Vopc | Encoding::Vop3 | Encoding::Vop3p => {
+            vector::execute(wave, &instruction)
+        }
         Encoding::Ds => share::execute(wave, &instruction, stores),
         Encoding::Mubuf | Encoding::Mtbuf | Encoding::Flat => buffer::execute(wave, &instruction, stores),
     }

@@ -80,16 +80,52 @@ const UNFORMATTED: &str = "8 load_ubyte load_sbyte load_ushort load_sshort load_
 
 const ATOMICS: &str = "swap cmpswap add sub 5 smin umin smax umax and or xor inc dec fcmpswap fmin fmax";
 
-static NAMES: LazyLock<BTreeMap<(Encoding, u32), String>> = LazyLock::new(|| {
+/// What the PS4 Pro adds to [`VECTOR`].
+const PRO_VECTOR: &str = "306 add_f16 sub_f16 subrev_f16 mul_f16 313 max_f16 min_f16 ldexp_f16
+    464 cvt_f16_u16 cvt_f16_i16 cvt_u16_f16 cvt_i16_f16 rcp_f16 sqrt_f16 rsq_f16 log_f16 exp_f16 frexp_mant_f16
+    frexp_exp_i16_f16 floor_f16 ceil_f16 trunc_f16 rndne_f16 fract_f16 sin_f16 cos_f16 sat_pk_u8_i16 cvt_norm_i16_f16
+    cvt_norm_u16_f16
+    771 add_nc_u16 sub_nc_u16 mul_lo_u16 775 lshrrev_b16 ashrrev_i16 max_u16 max_i16 min_u16 min_i16 add_nc_i16
+    sub_nc_i16 add_co_u32 sub_co_u32 pack_b32_f16 cvt_pknorm_i16_f16 cvt_pknorm_u16_f16 lshlrev_b16 793 subrev_co_u32
+    832 mad_u16 mad_f16 836 perm_b32 xad_u32 lshl_add_u32 add_lshl_u32 843 fma_f16 849 min3_f16 min3_i16 min3_u16
+    max3_f16 max3_i16 max3_u16 med3_f16 med3_i16 med3_u16 862 mad_i16 div_fixup_f16 877 add3_u32 879 lshl_or_b32
+    881 and_or_b32 or3_b32 mad_u32_u16 885 mad_i32_i16 sub_nc_i32 895 add_nc_i32
+    143 cmp_class_f16 159 cmpx_class_f16";
+
+const PACKED: &str = "pk_mad_i16 pk_mul_lo_u16 pk_add_i16 pk_sub_i16 pk_lshlrev_b16 pk_lshrrev_b16 pk_ashrrev_i16
+    pk_max_i16 pk_min_i16 pk_mad_u16 pk_add_u16 pk_sub_u16 pk_max_u16 pk_min_u16 pk_fma_f16 pk_add_f16 pk_mul_f16
+    pk_min_f16 pk_max_f16 32 mad_mix_f32 mad_mixlo_f16 mad_mixhi_f16";
+
+type Names = BTreeMap<(Encoding, u32), String>;
+
+fn add_list(names: &mut Names, encoding: Encoding, first: u32, list: &str, spell: &dyn Fn(&str) -> String) {
+    let mut opcode = 0;
+    for word in list.split_whitespace() {
+        opcode = word.parse().unwrap_or_else(|_| {
+            names.insert((encoding, first + opcode), spell(word));
+            opcode + 1
+        });
+    }
+}
+
+static PRO_NAMES: LazyLock<Names> = LazyLock::new(|| {
     let mut names = BTreeMap::new();
-    let mut add = |encoding, first: u32, list: &str, spell: &dyn Fn(&str) -> String| {
-        let mut opcode = 0;
-        for word in list.split_whitespace() {
-            opcode = word.parse().unwrap_or_else(|_| {
-                names.insert((encoding, first + opcode), spell(word));
-                opcode + 1
-            });
+    for (encoding, list) in [(Encoding::Vop3, PRO_VECTOR), (Encoding::Vop3p, PACKED)] {
+        add_list(&mut names, encoding, 0, list, &|name| format!("v_{name}"));
+    }
+    let (of_shorts, of_halves) = ("1 lt eq le gt ne ge", FLOAT_TESTS.replace(" u ", " 32 u "));
+    for (first, x) in [(0, ""), (16, "x")] {
+        for (block, tests, kind) in [(136, of_shorts, "i16"), (168, of_shorts, "u16"), (200, &of_halves, "f16")] {
+            add_list(&mut names, Encoding::Vop3, first + block, tests, &|test| format!("v_cmp{x}_{test}_{kind}"));
         }
+    }
+    names
+});
+
+static NAMES: LazyLock<Names> = LazyLock::new(|| {
+    let mut names = BTreeMap::new();
+    let mut add = |encoding, first, list: &str, spell: &dyn Fn(&str) -> String| {
+        add_list(&mut names, encoding, first, list, spell);
     };
     for (encoding, prefix, list) in [
         (Encoding::Sop2, "s", SOP2),
@@ -129,7 +165,11 @@ static NAMES: LazyLock<BTreeMap<(Encoding, u32), String>> = LazyLock::new(|| {
 
 /// The mnemonic of an opcode. Every vector ALU opcode is listed under [`Encoding::Vop3`].
 pub(crate) fn name(encoding: Encoding, opcode: u32) -> Option<&'static str> {
-    NAMES.get(&(encoding, opcode)).map(String::as_str)
+    NAMES.get(&(encoding, opcode)).or_else(|| PRO_NAMES.get(&(encoding, opcode))).map(String::as_str)
+}
+
+pub(crate) fn of_the_pro() -> impl Iterator<Item = &'static str> {
+    PRO_NAMES.values().map(String::as_str)
 }
 
 pub(crate) fn all() -> impl Iterator<Item = &'static str> {

@@ -183,7 +183,7 @@ fn with_constant(wave: &mut Wave, instruction: &Instruction) -> Option<()> {
             result += constant;
             wave.scc = i32::try_from(result).is_err();
         }
-        "getreg" if is_mode => result = i64::from((wave.mode.0 & field) >> first_bit),
+        "getreg" => result = i64::from((hardware_register(wave, instruction.field(0, 6))? & field) >> first_bit),
         "setreg" | "setreg_imm32" if is_mode => {
             let value = if stem == "setreg" { old as u32 } else { instruction.literal() };
             wave.mode.0 = wave.mode.0 & !field | value << first_bit & field;
@@ -196,6 +196,19 @@ fn with_constant(wave: &mut Wave, instruction: &Instruction) -> Option<()> {
     }
     wave.set_sgprs(register, 32, result as u64);
     Some(())
+}
+
+fn hardware_register(wave: &Wave, number: u32) -> Option<u32> {
+    let status =
+        [(0, wave.scc), (9, wave.exec() == 0), (10, wave.sgpr_pair(VCC) == 0), (11, wave.is_in_group), (16, true)];
+    Some(match number {
+        MODE_REGISTER => wave.mode.0,
+        2 => status.into_iter().map(|(bit, is_set)| u32::from(is_set) << bit).sum(),
+        5 | 6 => wave.allocations[number as usize - 5],
+        // Nothing is ever outstanding.
+        7 => 0,
+        _ => return None,
+    })
 }
 
 fn control(wave: &mut Wave, instruction: &Instruction) -> Option<()> {
@@ -211,7 +224,8 @@ fn control(wave: &mut Wave, instruction: &Instruction) -> Option<()> {
         "cbranch_execz" => taken = wave.exec() == 0,
         "cbranch_execnz" => taken = wave.exec() != 0,
         "nop" | "waitcnt" | "sleep" | "setprio" | "icache_inv" | "incperflevel" | "decperflevel" | "ttracedata" => {}
-        // No debugger is attached.
+        // No debugger is attached, and so there is no trap handler.
+        "trap" => {}
         debug if debug.starts_with("cbranch_cdbg") => {}
         _ => return None,
     }

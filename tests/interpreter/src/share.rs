@@ -22,6 +22,18 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction, stores: &mut S
                 wave.set_vgprs(instruction.field(56, 8), lane, 1, old);
             }
         }
+        // Waves run in launch order anyway, as long as no barrier lies between two counts on one word.
+        "ordered_count" => {
+            let address = u64::from(base + instruction.field(0, 8)) & !3;
+            let old = memory::read(share, address, 4);
+            if let Some(first) = wave.active_lanes().next() {
+                let operand = u128::from(wave.vgpr(instruction.field(32, 8), first));
+                memory::write(share, address, 4, if instruction.flag(12) { operand } else { old + operand });
+            }
+            for lane in wave.active_lanes() {
+                wave.set_vgprs(instruction.field(56, 8), lane, 1, old);
+            }
+        }
         _ => {
             let end = share.len().min(base as usize + size as usize);
             for lane in wave.active_lanes() {

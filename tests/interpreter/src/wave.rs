@@ -1,6 +1,8 @@
 //! One wave's registers, and the values that they have at launch.
 
-use crate::float::{DOUBLE, Float, Rounding, SINGLE};
+use std::f64::consts::TAU;
+
+use crate::float::{Float, Rounding, SINGLE};
 use crate::{Dispatch, bits, decode, ones};
 
 pub(crate) const VCC: u32 = 106;
@@ -19,8 +21,9 @@ pub(crate) enum State {
 pub(crate) struct Mode(pub u32);
 
 impl Mode {
+    /// Halves share the fields of doubles.
     fn float_field(self, first: u32, float: Float) -> u32 {
-        bits(self.0, first + if float == DOUBLE { 2 } else { 0 }, 2)
+        bits(self.0, first + if float == SINGLE { 0 } else { 2 }, 2)
     }
 
     pub fn rounding(self, float: Float) -> Rounding {
@@ -48,11 +51,20 @@ impl Mode {
     }
 }
 
+/// The bits of one of the operands 240 to 248. As a double, 1 / 2π is one step below the nearest.
+pub(crate) fn inline_float(operand: u32, float: Float) -> u64 {
+    let value = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, TAU.recip().next_down()][operand as usize - 240];
+    float.round(value, Rounding::Nearest)
+}
+
 pub(crate) struct Wave {
     pub pc: u64,
     pub state: State,
     pub scc: bool,
     pub mode: Mode,
+    /// The registers GPR_ALLOC and LDS_ALLOC. Each wave has its own storage, so their bases are 0.
+    pub allocations: [u32; 2],
+    pub is_in_group: bool,
     /// By operand number, so VCC, M0 and EXEC are among them.
     sgprs: [u32; 128],
     vgprs: Vec<[u32; 64]>,
@@ -71,6 +83,8 @@ impl Wave {
                 state: State::Running,
                 scc: false,
                 mode: Mode(bits(rsrc1, 12, 8) | bits(rsrc1, 21, 1) << 8 | bits(rsrc1, 23, 1) << 9),
+                allocations: [bits(rsrc1, 0, 6) << 8 | bits(rsrc1, 6, 4) << 24, bits(rsrc2, 15, 9) << 13],
+                is_in_group: count > 1,
                 sgprs: [0; 128],
                 vgprs: vec![[0; 64]; 256],
             };
@@ -141,10 +155,7 @@ impl Wave {
             0..128 => self.sgpr_pair(operand),
             128..=192 => u64::from(operand - 128),
             193..=208 => (192 - i64::from(operand)) as u64,
-            240..=247 => {
-                let value = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0][operand as usize - 240];
-                if width == 64 { DOUBLE } else { SINGLE }.round(value, Rounding::Nearest)
-            }
+            240..=248 => inline_float(operand, Float::of_width(width)),
             251 => u64::from(self.sgpr_pair(VCC) == 0),
             252 => u64::from(self.exec() == 0),
             253 => u64::from(self.scc),

@@ -6,6 +6,8 @@
 
 use gcn_interpreter::{Dispatch, Memory};
 
+use crate::pro::with_pro_words;
+
 const CODE: u64 = 0x12_0001_0000;
 const INPUTS: u64 = 0x23_0010_0000;
 const OUTPUTS: u64 = 0x34_0100_0000;
@@ -30,6 +32,11 @@ impl Mode {
     /// `direction` is 1 for up, 2 for down, and 3 for toward zero.
     pub fn rounding_singles(self, direction: u32) -> Self {
         Self(self.0 | direction << 12)
+    }
+
+    /// The same for doubles and halves.
+    pub fn rounding_doubles(self, direction: u32) -> Self {
+        Self(self.0 | direction << 14)
     }
 }
 
@@ -204,7 +211,7 @@ impl Case {
     pub fn source(&self) -> String {
         let start =
             format!("v_mov_b32 v1, s12\nv_mul_u32_u24 v1, {}, v1\nv_add_i32 v1, vcc, v0, v1", self.group_size());
-        format!("{start}\nv_lshlrev_b32 v2, 2, v1\nv_lshlrev_b32 v3, 3, v1\n{}s_endpgm\n", self.text)
+        with_pro_words(&format!("{start}\nv_lshlrev_b32 v2, 2, v1\nv_lshlrev_b32 v3, 3, v1\n{}s_endpgm\n", self.text))
     }
 
     /// The hardware state and the memory before the dispatch, given the assembled [`source`](Self::source).

@@ -3,9 +3,11 @@
 mod buffer;
 mod case;
 mod compare;
+mod graphics;
 mod interpreter;
 mod memory;
 mod pitfalls;
+mod pro;
 mod probe;
 mod programs;
 mod refusals;
@@ -23,6 +25,9 @@ use vkguest_tests::Driver::{self, Lavapipe};
 
 const ONCE: &[Setting] = &[Setting::DEFAULT];
 const EACH_SUBGROUP: &[Setting] = &[Setting::on(Lavapipe(4)), Setting::DEFAULT, Setting::on(Lavapipe(16))];
+const EACH_LAVAPIPE: &[Setting] = &[Setting::DEFAULT, Setting::on(Driver::Lavapipe26)];
+const WITH_AND_WITHOUT_DOUBLES: &[Setting] =
+    &[Setting::DEFAULT, Setting { without: "shaderFloat64", ..Setting::DEFAULT }];
 /// With the device's help; with the checks and the narrow stores that the translator writes in its place; and with
 /// the help of aligned buffers.
 const WITH_AND_WITHOUT_HELP: &[Setting] = &[
@@ -43,17 +48,27 @@ suites! {
     scalar_opcodes: scalar::opcodes, ONCE;
     scalar_opcodes_on_masks: scalar::masks, EACH_SUBGROUP;
     scalar_control: scalar::control, ONCE;
+    scalar_state: scalar::state, ONCE;
+    scalar_relative_moves: scalar::relative_moves, ONCE;
     vector_integers: vector::integers, ONCE;
     vector_floats: vector::floats, ONCE;
     vector_doubles: vector::doubles, ONCE;
     vector_modes: vector::modes, ONCE;
+    vector_modes_of_singles: vector::modes_of_singles, WITH_AND_WITHOUT_DOUBLES;
     vector_modifiers: vector::modifiers, ONCE;
     vector_comparisons: vector::comparisons, ONCE;
     vector_operands: vector::operands, ONCE;
     vector_lanes: vector::lanes, EACH_SUBGROUP;
+    pro_integers: pro::integers, ONCE;
+    pro_halves: pro::halves, ONCE;
+    pro_comparisons: pro::comparisons, ONCE;
+    pro_sub_dwords: pro::sub_dwords, ONCE;
+    pro_other_lanes: pro::other_lanes, EACH_SUBGROUP;
     share_atomics: share::atomics, ONCE;
     share_reads_and_writes: share::reads_and_writes, ONCE;
     share_contention: share::contention, ONCE;
+    share_beyond_the_device: share::beyond_the_device, EACH_LAVAPIPE;
+    share_ordered_counts: share::ordered_counts, EACH_LAVAPIPE;
     buffer_scalar_loads: buffer::scalar_loads, WITH_AND_WITHOUT_HELP;
     buffer_loads_and_stores: buffer::loads_and_stores, WITH_AND_WITHOUT_HELP;
     buffer_formatted_loads: buffer::formatted_loads, ONCE;
@@ -71,6 +86,15 @@ fn a_table_beside_the_code_is_not_taken_for_data_of_other_lanes() {
     let runner = Setting::DEFAULT.runner().setting("VKGUEST_LOG", "debug");
     let log = runner.pass(&run::interpret(&memory::table_beside_the_code())).log;
     assert!(log.contains("lowering=per-lane"), "{log}");
+}
+
+#[test]
+fn relative_moves_cost_no_more_with_more_registers() {
+    let mut case = Case::new("ten-relative-moves");
+    case.code(&"s_mov_b32 m0, s12; v_movreld_b32 v4, v1; v_movrels_b32 v1, v5;".repeat(10));
+    case.output("the last", 1, case::Check::Bits);
+    let glsl = Setting::DEFAULT.runner().also_as_glsl().pass(&run::interpret(&case)).dumps("glsl").concat();
+    assert!(glsl.lines().count() < 200, "{glsl}");
 }
 
 #[test]

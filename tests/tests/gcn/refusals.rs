@@ -37,14 +37,13 @@ fn a_missing_feature_is_named() {
 }
 
 #[test]
-fn traps_and_global_wave_sync_are_refused_with_their_name_offset_and_words() {
+fn debugging_and_global_wave_sync_are_refused_with_their_name_offset_and_words() {
     for code in [
-        "s_trap 2",
         "s_rfe_b64 s[20:21]",
         "s_sethalt 1",
         "ds_gws_init v0 gds",
         "ds_gws_barrier v0 gds",
-        "ds_ordered_count v40, v0 gds",
+        "s_getreg_b32 s20, hwreg(HW_REG_HW_ID)",
     ] {
         let (message, case) = refusal(code, Setting::DEFAULT);
         let offset = assemble(case.source().split(code).next().unwrap()).len();

@@ -95,6 +95,7 @@ pub fn masks() -> Vec<Case> {
 pub fn control() -> Vec<Case> {
     let mut branches = Case::new("branches").sized(64, 8);
     branches.code("s_nop 3; s_sleep 1; s_setprio 2; s_icache_inv; s_incperflevel 1; s_decperflevel 1; s_ttracedata");
+    branches.code("s_trap 1");
     branches.code("s_dcache_inv; s_dcache_inv_vol; buffer_wbinvl1; buffer_wbinvl1_vol; v_nop; v_clrexcp; ds_nop");
     for (bit, name) in named("cbranch").filter(|name| !name.ends_with("fork") && !name.ends_with("join")).enumerate() {
         branches.code("s_and_b32 s21, s12, 1; s_mul_i32 s21, s21, 50; v_and_b32 v11, 63, v0");
@@ -141,6 +142,74 @@ pub fn control() -> Vec<Case> {
     calls.expect("the nested calls", 10, |thread| thread * 7 + 10);
     calls.expect("the table", 11, |thread| 4411 + thread / 64 * 11);
     vec![branches, relative, calls]
+}
+
+/// VSKIP, the clock, and the hardware registers that can be read.
+pub fn state() -> Vec<Case> {
+    let mut skips = Case::new("vskip").sized(64, 4).lds(512);
+    skips.code("s_mov_b32 m0, -1; v_lshlrev_b32 v4, 2, v0; ds_write_b32 v4, v1; v_writelane_b32 v12, s12, 3");
+    let switches = ["s_setvskip s12, 1", "s_setreg_b32 hwreg(HW_REG_MODE, 28, 1), s12", "s_setvskip 1, 0"];
+    for switch in switches {
+        // The loop is entered with the bit clear.
+        skips.code(&format!(
+            "s_mov_b32 s20, 0; s_mov_b64 s[22:23], 5; 1: v_add_i32 v10, vcc, 1, v10; {switch}; s_add_u32 s20, s20, 1
+             v_cmp_lt_u32 s[22:23], 40, v0; v_readlane_b32 s24, v10, 9; v_writelane_b32 v12, s20, 3; ds_add_u32 v4, v10
+             s_cmp_lt_u32 s20, 3; s_cbranch_scc1 1b; s_getreg_b32 s25, hwreg(HW_REG_MODE); s_setvskip 0, 0
+             ds_read_b32 v11, v4; v_readlane_b32 s26, v12, 3"
+        ));
+        skips.output(switch, 10, Check::Bits);
+        skips.output("LDS", 11, Check::Bits);
+        for register in [20, 23, 24, 25, 26] {
+            skips.code(&format!("v_mov_b32 v40, s{register}"));
+            skips.output(&format!("s{register} after {switch}"), 40, Check::Bits);
+        }
+    }
+
+    // Each wave reads the clock, and after a barrier compares a new reading with that of the other wave.
+    let mut clock = Case::new("clock").sized(128, 2).lds(1024);
+    clock.code(
+        "s_mov_b32 m0, -1; v_readfirstlane_b32 s24, v0; s_memtime s[22:23]
+         1: s_memtime s[20:21]; s_sub_u32 s25, s20, s22; s_mul_i32 s26, s24, 100; s_cmp_lt_u32 s25, s26; s_cbranch_scc1 1b
+         v_lshlrev_b32 v4, 3, v0; v_mov_b32 v10, s20; v_mov_b32 v11, s21; ds_write_b64 v4, v[10:11]; s_waitcnt 0
+         s_barrier; s_memtime s[20:21]; v_xor_b32 v4, 512, v4; ds_read_b64 v[10:11], v4; s_waitcnt 0
+         v_cmp_gt_u64 vcc, s[20:21], v[10:11]; v_cndmask_b32 v40, 0, 1, vcc",
+    );
+    clock.expect("whether it is later", 40, |_| 1);
+
+    let mut registers = Case::new("hardware-registers").sized(128, 2).lds(1536);
+    for field in ["STATUS", "STATUS, 9, 2", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"] {
+        registers
+            .code(&format!("v_cmp_eq_u32 vcc, 9, v1; s_cmp_eq_u32 s12, 1; s_getreg_b32 s20, hwreg(HW_REG_{field})"));
+        registers.code("v_mov_b32 v40, s20");
+        registers.output(field, 40, Check::Bits);
+    }
+    vec![skips, clock, registers]
+}
+
+/// So many relative moves that the registers go into arrays, among masks, branches and a loop.
+pub fn relative_moves() -> Vec<Case> {
+    let mut vector = Case::new("many-vector-moves").sized(64, 3);
+    let step = "s_add_u32 s21, s21, 5; s_and_b32 m0, s21, 7; v_movrels_b32 v10, v20; v_add_i32 v10, vcc, v10, v1
+                v_cmpx_lt_u32 vcc, s21, v0; v_movreld_b32 v22, v10; v_add_i32 v24, vcc, 1, v24; s_mov_b64 exec, -1
+                v_movrelsd_b32 v23, v21;";
+    vector.code(&format!("s_mov_b32 s21, s12; v_mov_b32 v20, v3; v_mov_b32 v25, 77; 1: {}", step.repeat(3)));
+    vector.code("s_cmp_lt_u32 s21, 40; s_cbranch_scc1 1b");
+    for register in 20..32 {
+        vector.output(&format!("v{register}"), register, Check::Bits);
+    }
+
+    let mut scalar = Case::new("many-scalar-moves").sized(64, 3);
+    let step = "s_add_u32 s21, s21, 3; s_and_b32 m0, s21, 6; s_movrels_b32 s20, s31; s_add_u32 s20, s20, s21
+                v_cmp_lt_u32 s[34:35], s21, v0; s_movreld_b32 s32, s20; v_cndmask_b32 v11, 0, 1, s[34:35]
+                v_add_i32 v10, vcc, v10, v11; s_movrels_b64 s[22:23], s[30:31]; s_movreld_b64 s[36:37], s[22:23];";
+    scalar.code(&format!("s_mov_b32 s21, s12; s_mov_b32 s31, 9; 1: {}", step.repeat(3)));
+    scalar.code("s_cmp_lt_u32 s21, 20; s_cbranch_scc1 1b");
+    scalar.output("the mask's bits", 10, Check::Bits);
+    for register in 30..44 {
+        scalar.code(&format!("v_mov_b32 v40, s{register}"));
+        scalar.output(&format!("s{register}"), 40, Check::Bits);
+    }
+    vec![vector, scalar]
 }
 
 /// Code that puts the address of a later label in s[20:21].

@@ -115,3 +115,52 @@ pub fn contention() -> Vec<Case> {
     counters.output("GDS", 11, Check::Bits);
     vec![atomics, counters]
 }
+
+/// Lavapipe has 32 KiB of shared memory. There are more workgroups than the workspace has slots.
+pub fn beyond_the_device() -> Vec<Case> {
+    let mut case = Case::new("large-lds").sized(96, 150).lds(48 << 10);
+    case.code(
+        "s_mov_b32 m0, -1; v_lshlrev_b32 v4, 9, v0; ds_write2_b32 v4, v1, v2 offset1:127
+         v_xor_b32 v5, 512, v4; ds_read_b32 v10, v5; s_waitcnt 0; s_barrier
+         v_sub_i32 v5, vcc, 0xbe00, v4; ds_add_rtn_u32 v11, v5, v1 offset:508; ds_write_b8 v5, v0 offset:509
+         ds_read_b32 v12, v5 offset:508; ds_write_b32 v4, v1 offset:0xc000; ds_read_b32 v13, v4 offset:0xc000",
+    );
+    for (register, label) in (10..).zip(["the next lane's", "another wave's", "after updates", "out of range"]) {
+        case.output(label, register, Check::Bits);
+    }
+    vec![case]
+}
+
+pub fn ordered_counts() -> Vec<Case> {
+    const RELEASE: u32 = 0x100;
+    const DONE: u32 = 0x200;
+    const EXCHANGE: u32 = 0x1000;
+    let count = |result: u32, offset: u32| format!("ds_ordered_count v{result}, v10 offset:{offset} gds; s_waitcnt 0");
+    let start = |name: &str, threads: u32| {
+        let (mut case, mut random) = (Case::new(name).sized(threads, 12), Random(9));
+        case.input("v10", |_| random.below(100));
+        case.code("s_mov_b32 m0, 0x400000");
+        case
+    };
+
+    // Some waves have no active lane, and some end without counting.
+    let mut one_section = start("ordered-count", 160);
+    one_section.code("s_cmp_eq_u32 s12, 5; s_cbranch_scc1 1f; s_mov_b64 s[20:21], exec; v_cmpx_gt_u32 vcc, 2, v10");
+    one_section.code(&format!(
+        "v_add_i32 v10, vcc, v1, v10; {}; {}",
+        count(11, 4),
+        count(12, 8 | EXCHANGE | RELEASE | DONE)
+    ));
+    one_section.code("s_mov_b64 exec, s[20:21]; 1:");
+
+    let mut two_sections = start("ordered-sections", 128).lds(64 << 10);
+    two_sections.code(&format!("{}; s_barrier; {}", count(11, RELEASE), count(12, 4 | RELEASE | DONE)));
+    two_sections.code("s_mov_b32 m0, -1; v_lshlrev_b32 v4, 9, v0; ds_write_b32 v4, v12; ds_read_b32 v12, v4");
+
+    let mut cases = vec![one_section, two_sections];
+    for case in &mut cases {
+        case.output("the first count", 11, Check::Bits);
+        case.output("the second count", 12, Check::Bits);
+    }
+    cases
+}

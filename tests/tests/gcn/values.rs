@@ -1,14 +1,14 @@
 //! Operand values: the edges of each type, and seeded random ones.
 
-/// SplitMix64, so that a seed means the same case for ever.
+/// The state of a seeded generator.
 pub struct Random(pub u64);
 
 impl Random {
     pub fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
+        let mut generator = fastrand::Rng::with_seed(self.0);
+        let bits = generator.u64(..);
+        self.0 = generator.get_seed();
+        bits
     }
 
     pub fn word(&mut self) -> u32 {
@@ -59,6 +59,13 @@ const REALS: [f64; EDGES - 8] = [
     2147483648.0, -2147483648.0, 4294967296.0, -3e9, f64::INFINITY, f64::NEG_INFINITY, f64::NAN,
 ];
 
+#[rustfmt::skip]
+const HALVES: [u16; EDGES] = [
+    0, 0x8000, 0x3c00, 0xbc00, 0x3800, 0xb800, 0x3e00, 0x4100, 0xc100, 0x3c01, 0x3bff, 0x1000, 0x1001, 0x5bf4, 0x5cb1,
+    0x6400, 0x6801, 0x7800, 0xf800, 0x7bff, 0xfbff, 0x0400, 0x8400, 1, 0x8001, 0x03ff, 0x0200, 0x2e66, 0x7c00, 0xfc00,
+    0x7e00, 0xfc01,
+];
+
 /// The largest numbers, the smallest normal one, denormals, the number below 0.5, and a signalling NaN.
 const FLOAT_LIMITS: [u32; 8] = [0x7f7f_ffff, 0xff7f_ffff, 1 << 23, 1, 0x807f_ffff, 1 << 22, 0x3eff_ffff, 0xff80_0001];
 const DOUBLE_LIMITS: [u64; 8] =
@@ -76,6 +83,8 @@ pub enum Type {
     /// A finite float, far from overflow and from denormals.
     TameFloat,
     TameDouble,
+    /// Two halves in a dword.
+    Halves,
 }
 
 impl Type {
@@ -89,6 +98,7 @@ impl Type {
             'e' => Self::Exponent,
             'F' => Self::TameFloat,
             'D' => Self::TameDouble,
+            'h' => Self::Halves,
             _ => panic!("no operand type has the letter {letter:?}"),
         }
     }
@@ -111,6 +121,7 @@ impl Type {
             }
             Self::TameFloat => (tame as f32).to_bits().into(),
             Self::TameDouble => tame.to_bits(),
+            Self::Halves => u64::from(HALVES[(7 * index + 3) % EDGES]) << 16 | u64::from(HALVES[index]),
         }
     }
 
@@ -119,6 +130,7 @@ impl Type {
         let bits = random.bits();
         match self {
             Self::Word => (bits >> random.pick(&[32, 32, 32, 48, 58])) & 0xffff_ffff,
+            Self::Halves => bits >> 32,
             Self::Long => bits >> random.pick(&[0, 0, 0, 20, 45]),
             Self::Float if random.below(4) == 0 => bits >> 32,
             Self::Double if random.below(4) == 0 => bits,

@@ -172,18 +172,37 @@ pub fn doubles() -> Vec<Case> {
     cases
 }
 
-/// The opcodes that round, in each directed mode; and changes of mode within a shader.
+/// The opcodes that round to a double or from one, in each directed mode.
 pub fn modes() -> Vec<Case> {
+    let rounding = [
+        ("dd>d", "add_f64 mul_f64"),
+        ("ddd>d", "fma_f64"),
+        ("de>d", "ldexp_f64"),
+        ("d>d", "fract_f64"),
+        ("d>f", "cvt_f32_f64"),
+    ];
+    let case = |(direction, mode): (u32, Mode)| {
+        let directed = mode.rounding_singles(direction).rounding_doubles(direction);
+        loaded_form(
+            &Case::new(&format!("rounding-doubles-{direction}")).mode(directed),
+            &probes(&rounding, mode, None),
+            32,
+        )
+    };
+    [(1, Mode::USUAL), (2, Mode::DENORMALS), (3, Mode::FLUSH)].map(case).concat()
+}
+
+/// The opcodes that round singles, in each directed mode; and changes of mode within a shader.
+pub fn modes_of_singles() -> Vec<Case> {
     let rounding = [
         ("ff>f", "add_f32 subrev_f32 mul_f32 mul_legacy_f32"),
         ("fff>f", "mad_f32 fma_f32"),
         ("u>f", "cvt_f32_i32 cvt_f32_u32"),
-        ("d>f", "cvt_f32_f64"),
     ];
     let mut cases = Vec::new();
     for (direction, mode) in [(1, Mode::USUAL), (2, Mode::DENORMALS), (3, Mode::USUAL)] {
         let case = Case::new(&format!("rounding-{direction}")).mode(mode.rounding_singles(direction));
-        cases.extend(both_forms(&case, File::Vector, &probes(&rounding, mode, None), 32));
+        cases.extend(loaded_form(&case, &probes(&rounding, mode, None), 32));
     }
     let changes = [
         "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 3",
@@ -191,12 +210,19 @@ pub fn modes() -> Vec<Case> {
         "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 6), 0x10",
         "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 2",
         "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 0",
+        // The workgroup's number sets the rounding, and then picks the path that keeps denormals.
+        "s_setreg_b32 hwreg(HW_REG_MODE, 0, 2), s12",
+        "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 0; s_bitcmp1_b32 s12, 0; s_cbranch_scc0 1f
+         s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 3; 1:",
     ];
     let observe = "v_mul_f32 v40, $f0, $f1; v_add_f32 v41, $f0, $f1; s_getreg_b32 s20, hwreg(HW_REG_MODE, 0, 10)";
     let probe = |change| {
         Probe::new(format!("{change}; {observe}; v_mov_b32 v42, s20"), &[Check::FLOAT, Check::FLOAT, Check::Bits])
     };
     cases.extend(loaded_form(&Case::new("mode-changes"), &changes.map(probe), 32));
+    let in_a_loop = "s_mov_b32 s20, 0; 1: v_mov_b32 v40, v41; v_mul_f32 v41, $f0, $f1; s_add_u32 s20, s20, 1
+                     s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3; s_cmp_lt_u32 s20, 2; s_cbranch_scc1 1b";
+    cases.extend(loaded_form(&Case::new("mode-in-a-loop"), &[Probe::new(in_a_loop, &[Check::FLOAT; 2])], 1));
     cases
 }
 

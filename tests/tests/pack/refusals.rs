@@ -14,7 +14,7 @@ fn assert_says(error: Error, kind: ErrorKind, parts: &[&str]) {
 
 #[test]
 fn a_bad_instruction_packs_and_fails_in_translation() {
-    for (word, name) in [(0xffff_ffff, "unknown instruction"), (0xbf92_0001, "s_trap")] {
+    for (word, name) in [(0xffff_ffff, "unknown instruction"), (0xbf8d_0001, "s_sethalt")] {
         let packed = Guest::with_code(vec![NOP, NOP, word]).pack();
         assert_says(
             translate(&packed).unwrap_err(),

@@ -22,10 +22,12 @@ pub(super) fn operation(name: &str) -> Option<Operation> {
         "cvt_f32_ubyte3" => |x| x.rounded_to(SINGLE, bits(x.u(0), 24, 8).into()),
         "cvt_off_f32_i4" => |x| x.rounded_to(SINGLE, signed(x.u(0), 4) as f64 / 16.0),
         "cvt_f32_f16" => from_half,
-        "cvt_f16_f32" => |x| (x.clamp(HALF, HALF.round(x.f(0), x.rounding())) as u32).into(),
+        "cvt_f16_f32" => |x| (x.clamp(HALF, HALF.round(x.f(0), x.wave.mode.rounding(HALF))) as u32).into(),
         "cvt_pkrtz_f16_f32" => |x| pair(|source| HALF.round(x.f(source), Rounding::ToZero) as u16),
-        "cvt_pknorm_u16_f32" => |x| pair(|source| (x.f(source) * 65535.0).round_ties_even() as u16),
-        "cvt_pknorm_i16_f32" => {
+        "cvt_pknorm_u16_f32" | "cvt_pknorm_u16_f16" => {
+            |x| pair(|source| (x.f(source) * 65535.0).round_ties_even() as u16)
+        }
+        "cvt_pknorm_i16_f32" | "cvt_pknorm_i16_f16" => {
             |x| pair(|source| (x.f(source).clamp(-1.0, 1.0) * 32767.0).round_ties_even() as i16 as u16)
         }
         "cvt_pk_u16_u32" => |x| pair(|source| x.u(source).min(0xffff) as u16),
@@ -39,13 +41,11 @@ pub(super) fn operation(name: &str) -> Option<Operation> {
     })
 }
 
-/// `abs` and `neg` act on the half's own sign.
+/// It keeps a denormal in every mode.
 fn from_half(x: &Lane<'_>) -> Value {
-    let value = HALF.value(bits(x.u(0), 0, 16).into());
-    let value = if x.operands.abs & 1 != 0 { value.abs() } else { value };
-    x.rounded_to(SINGLE, if x.operands.neg & 1 != 0 { -value } else { value })
+    x.rounded_to(SINGLE, HALF.value(x.source(0, 16)))
 }
 
-fn pair(half: impl Fn(usize) -> u16) -> Value {
+pub(super) fn pair(half: impl Fn(usize) -> u16) -> Value {
     (u32::from(half(0)) | u32::from(half(1)) << 16).into()
 }

@@ -1,7 +1,7 @@
 //! The steps of correctly rounded division, and of argument reduction.
 
 use super::{Lane, Operation, Value};
-use crate::float::{DOUBLE, Rounding};
+use crate::float::{DOUBLE, HALF, Rounding};
 use crate::wave::VCC;
 
 /// The first 1,201 bits of the fraction 2/π.
@@ -78,7 +78,7 @@ fn fix_up(x: &Lane<'_>) -> Value {
     let special = |number: f64| number == 0.0 || !number.is_finite();
     let magnitude = if special(denominator) || special(numerator) {
         numerator / denominator
-    } else if exponent(x, 2) - exponent(x, 1) < -(x.float.bias() + x.float.fraction_bits as i32) {
+    } else if x.float != HALF && exponent(x, 2) - exponent(x, 1) < -(x.float.bias() + x.float.fraction_bits as i32) {
         0.0
     } else if quotient.is_finite() {
         quotient

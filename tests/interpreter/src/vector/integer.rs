@@ -38,12 +38,12 @@ pub(super) fn operation(name: &str) -> Option<Operation> {
         "alignbit_b32" => |x| align(x, x.u(2) % 32),
         "alignbyte_b32" => |x| align(x, x.u(2) % 4 * 8),
 
-        "add_i32" => |x| with_carry(whole(x, 0) + whole(x, 1)),
-        "sub_i32" => |x| with_carry(whole(x, 0) - whole(x, 1)),
-        "subrev_i32" => |x| with_carry(whole(x, 1) - whole(x, 0)),
-        "addc_u32" => |x| with_carry(whole(x, 0) + whole(x, 1) + i64::from(x.mask_bit())),
-        "subb_u32" => |x| with_carry(whole(x, 0) - whole(x, 1) - i64::from(x.mask_bit())),
-        "subbrev_u32" => |x| with_carry(whole(x, 1) - whole(x, 0) - i64::from(x.mask_bit())),
+        "add_i32" | "add_co_u32" => |x| with_carry(x, whole(x, 0) + whole(x, 1)),
+        "sub_i32" | "sub_co_u32" => |x| with_carry(x, whole(x, 0) - whole(x, 1)),
+        "subrev_i32" | "subrev_co_u32" => |x| with_carry(x, whole(x, 1) - whole(x, 0)),
+        "addc_u32" => |x| with_carry(x, whole(x, 0) + whole(x, 1) + i64::from(x.mask_bit())),
+        "subb_u32" => |x| with_carry(x, whole(x, 0) - whole(x, 1) - i64::from(x.mask_bit())),
+        "subbrev_u32" => |x| with_carry(x, whole(x, 1) - whole(x, 0) - i64::from(x.mask_bit())),
 
         "mul_lo_u32" | "mul_lo_i32" => |x| x.u(0).wrapping_mul(x.u(1)).into(),
         "mul_hi_u32" => |x| low(whole(x, 0).wrapping_mul(whole(x, 1)) >> 32),
@@ -104,8 +104,8 @@ fn align(x: &Lane<'_>, shift: u32) -> Value {
     bits(x.source(0, 32) << 32 | x.source(1, 32), shift, 32).into()
 }
 
-fn with_carry(exact: i64) -> Value {
-    low(exact).flagged(u32::try_from(exact).is_err())
+fn with_carry(x: &Lane<'_>, exact: i64) -> Value {
+    low(if x.operands.clamp { exact.clamp(0, u32::MAX.into()) } else { exact }).flagged(u32::try_from(exact).is_err())
 }
 
 fn with_bit_64(exact: i128) -> Value {

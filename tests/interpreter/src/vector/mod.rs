@@ -3,13 +3,16 @@
 mod convert;
 mod divide;
 mod integer;
+mod operands;
+mod pro;
 mod real;
 
 use std::cmp::Ordering;
 
+use self::operands::{Operands, Part};
 use crate::decode::{Encoding, Instruction, LITERAL};
-use crate::float::{DOUBLE, Float, Rounding};
-use crate::wave::{EXEC, M0, VCC, Wave};
+use crate::float::{DOUBLE, Float, HALF, Rounding};
+use crate::wave::{EXEC, M0, Wave, inline_float};
 use crate::{ones, signed};
 
 /// The operand number of v0.
@@ -21,6 +24,8 @@ type Operation = fn(&Lane<'_>) -> Value;
 enum Value {
     /// So many dwords, which no output modifier touches.
     Bits(u32, u128),
+    /// A 16-bit integer.
+    Short(u16),
     /// The bits of a rounded float, before the denormal mode and the output modifiers.
     Real(Float, u64),
     /// A value, and this lane's bit of the scalar destination.
@@ -45,74 +50,29 @@ impl Value {
     }
 }
 
-/// The fields of any of the four encodings, as VOP3 would hold them.
-#[derive(Default)]
-struct Operands {
-    sources: [u32; 3],
-    literal: u32,
-    destination: u32,
-    mask_destination: u32,
-    abs: u32,
-    neg: u32,
-    omod: u32,
-    clamp: bool,
-}
-
-impl Operands {
-    fn of(instruction: &Instruction) -> Self {
-        let field = |first, count| instruction.field(first, count);
-        let (stem, _) = instruction.stem_and_type();
-        let mut operands = if instruction.encoding == Encoding::Vop3 {
-            let has_carry = matches!(instruction.operation(), "add_i32" | "sub_i32" | "subrev_i32")
-                || matches!(stem, "addc" | "subb" | "subbrev" | "div_scale" | "mad_u64" | "mad_i64");
-            Self {
-                sources: [field(32, 9), field(41, 9), field(50, 9)],
-                literal: 0,
-                destination: field(0, 8),
-                mask_destination: if has_carry { field(8, 7) } else { field(0, 8) },
-                abs: if has_carry { 0 } else { field(8, 3) },
-                neg: field(61, 3),
-                omod: field(59, 2),
-                clamp: !has_carry && instruction.flag(11),
-            }
-        } else {
-            Self {
-                sources: [field(0, 9), V0 + field(9, 8), VCC],
-                literal: instruction.literal(),
-                destination: field(17, 8),
-                mask_destination: VCC,
-                ..Self::default()
-            }
-        };
-        let [a, b, _] = operands.sources;
-        match stem {
-            "mac" | "mac_legacy" | "cvt_pkaccum_u8" => operands.sources[2] = V0 + operands.destination,
-            "madmk" => operands.sources = [a, LITERAL, b],
-            "madak" => operands.sources = [a, b, LITERAL],
-            "readlane" | "writelane" => operands.sources[1] = b % V0,
-            _ => {}
-        }
-        operands
-    }
-}
-
 /// One lane's view of an instruction.
 struct Lane<'a> {
     wave: &'a Wave,
     operands: &'a Operands,
     index: usize,
-    /// The format that the mnemonic ends in.
+    /// The format that the mnemonic ends in. Its width is that of integers too.
     float: Float,
 }
 
 impl Lane<'_> {
-    /// A source of 32 or 64 bits, after `abs` and `neg`.
+    /// A source of 16, 32 or 64 bits, after `abs` and `neg`.
     fn source(&self, source: usize, width: u32) -> u64 {
-        let Operands { sources, literal, abs, neg, .. } = *self.operands;
-        let value = match sources[source].checked_sub(V0) {
-            Some(register) => self.wave.vgprs(register, self.index, width / 32) as u64,
-            None => self.wave.scalar_source(sources[source], width, literal),
+        let Operands { sources, literal, abs, neg, parts, inline_halves, dpp, .. } = *self.operands;
+        let lane = match dpp {
+            Some(dpp) if source == 0 => dpp.source_lane(self.wave, self.index),
+            _ => Some(self.index),
         };
+        let whole = match sources[source] {
+            register @ V0.. => lane.map_or(0, |lane| self.wave.vgprs(register - V0, lane, width.div_ceil(32)) as u64),
+            operand @ 240..=248 if inline_halves && width == 16 => inline_float(operand, HALF),
+            operand => self.wave.scalar_source(operand, width.max(32), literal),
+        };
+        let value = parts[source].map_or(whole, |part| part.of(whole)) & ones(width);
         let sign = |modifier: u32| u64::from(modifier >> source & 1) << (width - 1);
         value & !sign(abs) ^ sign(neg)
     }
@@ -145,6 +105,12 @@ impl Lane<'_> {
         }
     }
 
+    /// A 16-bit integer source.
+    fn short(&self, source: usize, is_signed: bool) -> i64 {
+        let bits = self.source(source, 16);
+        if is_signed { signed(bits, 16) } else { bits as i64 }
+    }
+
     /// A float source of an instruction that knows no denormals.
     fn flushed(&self, source: usize) -> f64 {
         self.float.value(self.float.flush(self.float_bits(source)))
@@ -165,6 +131,16 @@ impl Lane<'_> {
     /// `(a * b + c) * 2^scale`, rounded once.
     fn fused(&self, terms: [f64; 3], scale: i32) -> Value {
         Value::Real(self.float, self.float.fused(terms, scale, self.rounding()))
+    }
+
+    fn result(&self, value: Value) -> Written {
+        let (width, bits) = match value {
+            Value::Bits(dwords, bits) => (32 * dwords, bits),
+            Value::Short(bits) => (16, bits.into()),
+            Value::Real(float, bits) => (float.width(), self.finish(float, bits).into()),
+            Value::Flagged(inner, flag) => return Written { flag: Some(flag), ..self.result(*inner) },
+        };
+        Written { width, bits, flag: None }
     }
 
     /// Applies the denormal mode, `omod` and `clamp`, in this order. `omod` makes -0 into +0.
@@ -193,7 +169,10 @@ impl Lane<'_> {
 pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Option<()> {
     let mut operands = Operands::of(instruction);
     let (stem, kind) = instruction.stem_and_type();
-    let float = Float::of_width(if kind.ends_with("64") { 64 } else { 32 });
+    if instruction.encoding == Encoding::Vop3p {
+        return pro::execute_packed(wave, instruction, operands);
+    }
+    let float = Float::of_width(kind.get(1..).and_then(|width| width.parse().ok()).unwrap_or(32));
     if stem.starts_with("movrels") {
         operands.sources[0] = operands.sources[0].wrapping_add(wave.sgpr(M0));
     }
@@ -213,7 +192,7 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Option<()> 
         _ if stem.starts_with("cmp") => {
             let (family, test) = stem.split_once('_')?;
             let mut mask = 0;
-            for index in wave.active_lanes() {
+            for index in (0..64).filter(|&index| operands.writes(wave, index)) {
                 mask |= u64::from(compare(&Lane { wave, operands, index, float }, test, kind)?) << index;
             }
             wave.set_sgprs(operands.mask_destination, 64, mask);
@@ -224,32 +203,37 @@ pub(crate) fn execute(wave: &mut Wave, instruction: &Instruction) -> Option<()> 
         _ => {
             let name = instruction.operation();
             let of_floats = || real::operation(stem).or(divide::operation(stem)).filter(|_| kind.starts_with('f'));
-            let operation = integer::operation(name).or(convert::operation(name)).or_else(of_floats)?;
-            each_lane(wave, operands, float, operation);
+            let operation = integer::operation(name).or(convert::operation(name)).or(pro::operation(name));
+            let operation = operation.or_else(of_floats)?;
+            each_lane(wave, operands, |wave, index| {
+                let lane = Lane { wave, operands, index, float };
+                lane.result(operation(&lane))
+            });
         }
     }
     Some(())
 }
 
-fn each_lane(wave: &mut Wave, operands: &Operands, float: Float, operation: Operation) {
+/// One lane's results, as they go to the registers.
+struct Written {
+    width: u32,
+    bits: u128,
+    flag: Option<bool>,
+}
+
+/// Every lane reads before any writes, as DPP needs. Idle lanes compute too, for only a result tells whether there
+/// is a mask to write when EXEC is zero.
+fn each_lane(wave: &mut Wave, operands: &Operands, compute: impl Fn(&Wave, usize) -> Written) {
+    let results: Vec<_> = (0..64).map(|index| (operands.writes(wave, index), compute(wave, index))).collect();
     let mut mask = None;
-    // Idle lanes compute too, for only a result tells whether there is a mask to write when EXEC is zero.
-    for index in 0..64 {
-        let active = wave.exec() >> index & 1 != 0;
-        let lane = Lane { wave, operands, index, float };
-        let mut value = operation(&lane);
-        let (dwords, bits) = loop {
-            match value {
-                Value::Bits(dwords, bits) => break (dwords, bits),
-                Value::Real(float, bits) => break (float.width() / 32, lane.finish(float, bits).into()),
-                Value::Flagged(inner, flag) => {
-                    *mask.get_or_insert(0) |= u64::from(flag && active) << index;
-                    value = *inner;
-                }
-            }
-        };
-        if active {
-            wave.set_vgprs(operands.destination, index, dwords, bits);
+    for (index, (writes, Written { width, bits, flag })) in results.into_iter().enumerate() {
+        if let Some(flag) = flag {
+            *mask.get_or_insert(0) |= u64::from(flag && writes) << index;
+        }
+        let part = operands.result.or((width == 16).then_some(Part::half(0)));
+        let bits = part.map_or(bits, |part| part.placed(bits as u64, wave.vgpr(operands.destination, index)).into());
+        if writes {
+            wave.set_vgprs(operands.destination, index, width.div_ceil(32), bits);
         }
     }
     if let Some(mask) = mask {
@@ -263,7 +247,7 @@ fn compare(lane: &Lane<'_>, test: &str, kind: &str) -> Option<bool> {
     }
     let width = lane.float.width();
     let integer = |source| {
-        let own_width = if lane.operands.sources[source] == LITERAL { 32 } else { width };
+        let own_width = if lane.operands.sources[source] == LITERAL { width.min(32) } else { width };
         signed(lane.source(source, width), own_width)
     };
     let order = match &kind[..1] {

@@ -1,11 +1,11 @@
-//! Vector arithmetic on floats, by the mnemonic's stem: one definition serves `f32` and `f64`.
+//! Vector arithmetic on floats, by the mnemonic's stem: one definition serves `f16`, `f32` and `f64`.
 //!
 //! Where the hardware approximates, the result here is the rounded true value.
 
 use std::f64::consts::TAU;
 
 use super::{Lane, Operation, Value};
-use crate::float::{DOUBLE, Rounding, SINGLE};
+use crate::float::{DOUBLE, HALF, Rounding, SINGLE};
 
 pub(super) fn operation(stem: &str) -> Option<Operation> {
     Some(match stem {
@@ -21,7 +21,7 @@ pub(super) fn operation(stem: &str) -> Option<Operation> {
             let lit = x.f(1) > -SINGLE.largest() && x.f(2) > 0.0;
             if lit { x.fused(product(legacy([x.f(0), x.f(1)])), 0) } else { x.rounded(-SINGLE.largest()) }
         },
-        "ldexp" => |x| x.fused(product([x.f(0), 1.0]), x.i(1)),
+        "ldexp" => |x| x.fused(product([x.f(0), 1.0]), if x.float == HALF { x.short(1, true) as i32 } else { x.i(1) }),
 
         "min" => |x| extreme(x, 2, least),
         "max" => |x| extreme(x, 2, greatest),
@@ -43,6 +43,7 @@ pub(super) fn operation(stem: &str) -> Option<Operation> {
             Value::Real(x.float, bits - u64::from(x.float.value(bits) == 1.0))
         },
         "frexp_mant" => |x| x.fused(product([x.f(0), 1.0]), -binade(x.f(0))),
+        "frexp_exp_i16" => |x| Value::Short(binade(x.f(0)) as u16),
         "frexp_exp_i32" => |x| (binade(x.f(0)) as u32).into(),
 
         "rcp" | "rcp_iflag" => |x| approximate(x, f64::recip, f64::INFINITY),
@@ -78,8 +79,12 @@ fn legacy(factors: [f64; 2]) -> [f64; 2] {
 
 /// Rounds the product and then the sum. No mode gives these instructions denormals.
 fn unfused(x: &Lane<'_>, factors: [f64; 2]) -> Value {
-    let step = |terms| SINGLE.flush(SINGLE.fused(terms, 0, x.rounding()));
-    Value::Real(SINGLE, step([SINGLE.value(step(product(factors))), 1.0, x.flushed(2)]))
+    Value::Real(x.float, rounded_twice(x, factors, x.flushed(2)))
+}
+
+pub(super) fn rounded_twice(x: &Lane<'_>, factors: [f64; 2], addend: f64) -> u64 {
+    let step = |terms| x.float.flush(x.float.fused(terms, 0, x.rounding()));
+    step([x.float.value(step(product(factors))), 1.0, addend])
 }
 
 fn least(a: f64, b: f64) -> f64 {

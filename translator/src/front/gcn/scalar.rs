@@ -95,7 +95,7 @@ pub(super) fn execute<U: ScalarUnit>(unit: &mut U, opcode: Opcode, salu: &Salu) 
     let Some(first_type) = info.sources.first() else { return false };
     let wide = first_type.dwords() == 2 || salu.dst.count == 2;
     let (a, b) = (unit.read(salu.src[0]), unit.read(salu.src[1]));
-    let mut alu = Alu { unit, dst: salu.dst };
+    let mut alu = Alu { unit, dst: salu.dst, has_constant: matches!(salu.src[1], Source::Constant(_)) };
     if wide {
         let [high_a, high_b] = salu.src.map(|source| alu.unit.read_high(source));
         return alu.wide(opcode, [a, high_a], [b, high_b]).is_some();
@@ -110,6 +110,8 @@ pub(super) fn execute<U: ScalarUnit>(unit: &mut U, opcode: Opcode, salu: &Salu) 
 struct Alu<'a, U> {
     unit: &'a mut U,
     dst: Sgprs,
+    /// Whether the second source is a constant.
+    has_constant: bool,
 }
 
 impl<U: ScalarUnit> Alu<'_, U> {
@@ -185,10 +187,8 @@ impl<U: ScalarUnit> Alu<'_, U> {
             SLshrB32 => self.shift(Op::UShr, a, b),
             SAshrI32 => self.shift(Op::SShr, a, b),
             SNotB32 => unit.apply(Op::Not, [a]),
-            SBfeU32 | SBfeI32 => {
-                let (offset, count) = self.field(b, 32);
-                self.unit.apply(if opcode == SBfeU32 { Op::UBfe } else { Op::SBfe }, [a, offset, count])
-            }
+            SBfeU32 => self.extract(Op::UBfe, Op::UShr, a, b),
+            SBfeI32 => self.extract(Op::SBfe, Op::SShr, a, b),
             SAbsI32 => self.absolute(a),
             SAbsdiffI32 => {
                 let difference = unit.apply(Op::ISub, [a, b]);
@@ -389,6 +389,21 @@ impl<U: ScalarUnit> Alu<'_, U> {
         let (offset, count) = (self.unit.with(Op::And, control, width - 1), self.unit.with(Op::UShr, control, 16));
         let (count, room) = (self.unit.with(Op::And, count, 127), self.subtract_from(width, offset));
         (offset, self.unit.apply(Op::UMin, [count, room]))
+    }
+
+    /// A field whose size is known only at run time is cut out by shifts. Drivers turn a bit field into an
+    /// instruction that takes its count modulo 32, and RADV then loses counts of 32 and more.
+    fn extract(&mut self, op: Op, down: Op, a: U::Word, control: U::Word) -> U::Word {
+        let (offset, count) = self.field(control, 32);
+        if self.has_constant {
+            return self.unit.apply(op, [a, offset, count]);
+        }
+        let spare = self.subtract_from(32, count);
+        let above = self.unit.apply(Op::ISub, [spare, offset]);
+        let at_top = self.shift(Op::Shl, a, above);
+        let field = self.shift(down, at_top, spare);
+        let (empty, zero) = (self.unit.with(Op::IEq, count, 0), self.unit.constant(0));
+        self.unit.apply(Op::Select, [empty, zero, field])
     }
 
     fn extract_wide(&mut self, down: Op, a: [U::Word; 2], control: U::Word) -> [U::Word; 2] {

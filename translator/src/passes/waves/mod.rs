@@ -19,6 +19,7 @@ mod rendezvous;
 mod reroute;
 mod spread;
 mod uniformity;
+mod wave_memory;
 mod widen;
 
 use self::convergence::Convergence;
@@ -190,6 +191,7 @@ fn lower_lockstep(
     target: &Target,
     verdict: Verdict,
 ) -> Result<(Program, Choice)> {
+    program = wave_memory::make_private(program);
     let cfg = Cfg::new(&program);
     let (dominators, mut alone) = (Dominators::new(&cfg), None);
     remove_dead_code(&mut program, &cfg);

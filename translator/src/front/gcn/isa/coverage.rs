@@ -17,8 +17,11 @@ fn refusal(info: &Info) -> Option<&'static str> {
 }
 
 fn page() -> Result<String, std::fmt::Error> {
-    let encodings = || OPCODES.chunk_by(|a, b| a.encoding == b.encoding);
-    let title = |rows: &[Info]| format!("{:?}", rows[0].encoding).to_uppercase();
+    let encodings = || OPCODES.chunk_by(|a, b| (a.chip, a.encoding) == (b.chip, b.encoding));
+    let title = |rows: &[Info]| {
+        let encoding = format!("{:?}", rows[0].encoding).to_uppercase();
+        if rows[0].chip == Chip::Pro { encoding + " of the PS4 Pro" } else { encoding }
+    };
     let counts = |rows: &[Info]| {
         let refused = rows.iter().filter_map(refusal).count();
         format!("{} | {} | {refused}", rows.len(), rows.len() - refused)
@@ -26,15 +29,17 @@ fn page() -> Result<String, std::fmt::Error> {
 
     let mut page = format!(
         "# GCN opcode coverage\n\n\
-         Every gfx7 opcode is either translated, or refused by name with the reason given here. A test translates\n\
-         each opcode to check this page, which `{UPDATE}` generates from the opcode table.\n\n\
+         Every opcode of gfx7 and of [the PS4 Pro](gcn-pro.md) is either translated, or refused by name with the reason\n\
+         given here. A word with any other opcode, or with a bit set that belongs to no field, is refused too. A test\n\
+         translates each opcode to check this page, which\n\
+         `{UPDATE}` generates from the opcode table.\n\n\
          The short and the VOP3 form of a vector opcode count once. An opcode marked *hint* only affects the guest's\n\
-         timing, caches or counters. Some uses of a translated opcode are refused too, such as LDS outside a compute\n\
-         shader; the page for each topic lists those, and [the vector ALU's](gcn-vector-alu.md) gives its precision.\n\n\
+         timing, caches, counters or debugger. Some uses of a translated opcode are refused; the page for each topic\n\
+         lists those, and [the vector ALU's](gcn-vector-alu.md) gives its precision.\n\n\
          | encoding | opcodes | translated | refused |\n| --- | ---: | ---: | ---: |\n"
     );
     for rows in encodings() {
-        writeln!(page, "| [{}](#{}) | {} |", title(rows), title(rows).to_lowercase(), counts(rows))?;
+        writeln!(page, "| [{}](#{}) | {} |", title(rows), title(rows).to_lowercase().replace(' ', "-"), counts(rows))?;
     }
     writeln!(page, "| all | {} |", counts(OPCODES))?;
     for rows in encodings() {
@@ -70,9 +75,8 @@ fn program(info: &Info, sampler: &mut Sampler, long: bool) -> Vec<u32> {
         (_, Opcode::SSetpcB64 | Opcode::SSwappcB64) => {
             return [&TARGET[..], &[first & !0x7f_00ff | 20, END_PROGRAM]].concat();
         }
-        // The low four bits of MODE, which may be set only to a constant.
-        (_, Opcode::SGetregB32 | Opcode::SSetregImm32B32) => [first & !0xffff | 0x1801, 3],
-        (_, Opcode::SSetregB32) => return vec![0xbe80_0383, first & !0x7f_ffff | 0x1801, END_PROGRAM],
+        // The low four bits of MODE.
+        (_, Opcode::SGetregB32 | Opcode::SSetregB32 | Opcode::SSetregImm32B32) => [first & !0xffff | 0x1801, 3],
         // Branches go to the next instruction.
         (Encoding::Sopp, _) => [first & !0xffff, 0],
         // The T# is in s[0:7], and the S# in s[8:11].

@@ -3,7 +3,7 @@
 //! The decoder has checked every register range: [`Sgprs`] lie below [`Sgprs::COUNT`] and are aligned, and [`Vgprs`]
 //! end at or before 256. A range that the opcode does not use is empty.
 
-use super::{Family, Opcode};
+use super::{Extension, Family, Opcode};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,30 @@ impl Instruction {
         match self.opcode.family() {
             Family::Refused(reason) => Err(self.unsupported(reason)),
             _ => Ok(()),
+        }
+    }
+
+    /// Whether it reads or writes LDS.
+    pub fn uses_lds(&self) -> bool {
+        match &self.operands {
+            Operands::Ds(ds) => !ds.gds && !matches!(self.opcode, Opcode::DsSwizzleB32 | Opcode::DsNop),
+            Operands::Buffer(buffer) => buffer.lds,
+            Operands::Valu(valu) => matches!(valu.src[0], Source::LdsDirect),
+            _ => false,
+        }
+    }
+
+    /// Whether it may set the bit of MODE that makes a wave skip its vector instructions.
+    pub fn may_set_vskip(&self) -> bool {
+        let Operands::Salu(salu) = self.operands else { return false };
+        let field = HardwareField::new(salu.simm16);
+        match (self.opcode, salu.src[0]) {
+            (Opcode::SSetvskip, source) => source != Source::Constant(0),
+            (Opcode::SSetregB32 | Opcode::SSetregImm32B32, source) if field.register == HardwareField::MODE => {
+                let bits = if let Source::Constant(bits) = source { bits as u32 } else { u32::MAX };
+                bits << field.low & field.mask & HardwareField::VSKIP != 0
+            }
+            _ => false,
         }
     }
 
@@ -118,7 +142,7 @@ pub(crate) enum Source {
     /// 1 if EXEC is zero, else 0.
     ExecZero,
     Scc,
-    /// The LDS value that M0 describes.
+    /// The LDS value that M0 describes. Only a first source can be this.
     LdsDirect,
 }
 
@@ -130,6 +154,26 @@ pub(crate) struct Salu {
     pub src: [Source; 2],
     /// The immediate again. A branch goes this many dwords past the next instruction.
     pub simm16: i16,
+}
+
+/// The bits of a hardware register that `s_getreg_b32` or `s_setreg_b32` names.
+#[derive(Clone, Copy)]
+pub(crate) struct HardwareField {
+    pub register: u32,
+    pub low: u32,
+    pub mask: u32,
+}
+
+impl HardwareField {
+    pub const MODE: u32 = 1;
+    /// The bit of MODE that makes a wave skip its vector instructions.
+    pub const VSKIP: u32 = 1 << 28;
+
+    pub fn new(immediate: i16) -> Self {
+        let bits = u32::from(immediate as u16);
+        let (low, width) = (bits >> 6 & 31, (bits >> 11) + 1);
+        Self { register: bits & 63, low, mask: u32::MAX >> (32 - width) << low }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,8 +200,11 @@ pub(crate) struct Valu {
     /// 1 doubles the result, 2 multiplies it by four, and 3 halves it.
     pub omod: u8,
     pub clamp: bool,
-    /// Whether it was encoded as VOP3.
+    /// Whether it was encoded as VOP3 or VOP3P.
     pub long: bool,
+    pub extension: Extension,
+    /// Whether it computes one dword, and at most the carry of a sum, from dwords that no modifier touches.
+    pub is_plain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -215,8 +262,8 @@ pub(crate) struct Flat {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Image {
-    /// Read or written: four for a gather, else one for each bit of `dmask`. With `tfe` or `lwe` the status takes
-    /// the register after these.
+    /// Read or written: four components for a gather, else one for each bit of `dmask`. With `tfe` or `lwe` the
+    /// status takes the register after these.
     pub data: Vgprs,
     /// The most that it could read, up to 16. The T# decides how many it does, which may be more than there are.
     pub address: Vgprs,
@@ -230,6 +277,10 @@ pub(crate) struct Image {
     pub slc: bool,
     pub tfe: bool,
     pub lwe: bool,
+    /// The PS4 Pro's 16-bit gradients, addresses and data, which lie two to a register.
+    pub g16: bool,
+    pub a16: bool,
+    pub d16: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,10 +1,11 @@
-//! The gfx7 instruction set as data: the opcode table, the decoder and the disassembler.
+//! The instruction set of gfx7 and the PS4 Pro as data: the opcode table, the decoder and the disassembler.
 //!
-//! Nothing here knows what an instruction computes. Start at [`decode`] and [`Instruction`].
+//! Start at [`decode`] and [`Instruction`].
 
 #[cfg(test)]
 mod coverage;
 mod decode;
+mod extension;
 mod instruction;
 mod opcode;
 mod print;
@@ -16,6 +17,7 @@ mod table;
 mod tests;
 
 pub(crate) use decode::decode;
+pub(crate) use extension::*;
 pub(crate) use instruction::*;
 pub(crate) use opcode::*;
 pub(crate) use skim::{Skimmed, skim};

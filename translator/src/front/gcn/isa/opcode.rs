@@ -1,6 +1,7 @@
 //! What the opcode table says about an opcode.
 
 use super::table::{OPCODES, Opcode};
+use crate::ir::Op;
 
 /// One row of the opcode table.
 #[derive(Debug)]
@@ -8,6 +9,8 @@ pub(crate) struct Info {
     pub opcode: Opcode,
     /// The mnemonic, as LLVM spells it.
     pub name: &'static str,
+    #[cfg_attr(not(test), expect(dead_code, reason = "only the coverage page and the tests tell the chips apart"))]
+    pub chip: Chip,
     /// The shortest encoding that has the opcode.
     pub encoding: Encoding,
     /// The value of the opcode field in that encoding.
@@ -15,17 +18,20 @@ pub(crate) struct Info {
     pub results: &'static [Type],
     pub sources: &'static [Type],
     pub family: Family,
+    pub formula: Formula,
 }
 
 /// For each encoding, the opcode that each value of its opcode field stands for.
-static BY_NUMBER: [[Option<Opcode>; 512]; Encoding::COUNT] = {
-    let mut opcodes = [[None; 512]; Encoding::COUNT];
+static BY_FIELD: [[Option<Opcode>; 1024]; Encoding::COUNT] = {
+    let mut opcodes = [[None; 1024]; Encoding::COUNT];
     let mut row = 0;
     while row < OPCODES.len() {
         let info = &OPCODES[row];
-        opcodes[info.encoding as usize][info.number as usize] = Some(info.opcode);
-        if let Some(number) = info.vop3_number() {
-            opcodes[Encoding::Vop3 as usize][number as usize] = Some(info.opcode);
+        if !matches!(info.encoding, Encoding::Vop3) {
+            opcodes[info.encoding as usize][info.number as usize] = Some(info.opcode);
+        }
+        if let Some(field) = info.vop3_field() {
+            opcodes[Encoding::Vop3 as usize][field as usize] = Some(info.opcode);
         }
         row += 1;
     }
@@ -39,10 +45,7 @@ static ON_WORDS: [bool; OPCODES.len()] = {
         let info = &OPCODES[row];
         on_words[row] = info.vop3_number().is_some()
             && matches!(info.family, Family::Single | Family::Accumulate)
-            && !matches!(
-                info.opcode,
-                Opcode::VWritelaneB32 | Opcode::VMovrelsB32 | Opcode::VMovreldB32 | Opcode::VMovrelsdB32
-            )
+            && !info.opcode.picks_at_run_time()
             && matches!((info.results.len(), info.sources.len()), (1, 1..=3))
             && are_words(info.results)
             && are_words(info.sources);
@@ -70,11 +73,19 @@ impl Info {
             _ => None,
         }
     }
+
+    /// Bits 16 to 25 of its VOP3 form. The PS4 Pro put the tenth bit of the number below the other nine.
+    pub(super) const fn vop3_field(&self) -> Option<u16> {
+        match self.vop3_number() {
+            Some(number) => Some((number & 0x1ff) << 1 | number >> 9),
+            None => None,
+        }
+    }
 }
 
 impl Opcode {
-    pub(super) fn find(encoding: Encoding, number: u32) -> Option<Self> {
-        *BY_NUMBER[encoding as usize].get(number as usize)?
+    pub(super) fn find(encoding: Encoding, field: u32) -> Option<Self> {
+        *BY_FIELD[encoding as usize].get(field as usize)?
     }
 
     pub fn info(self) -> &'static Info {
@@ -84,6 +95,12 @@ impl Opcode {
     /// Whether it is a vector opcode that computes one dword from up to three, each in its own lane, as most do.
     pub fn is_on_words(self) -> bool {
         ON_WORDS[self as usize]
+    }
+
+    /// Whether it is a vector opcode that picks a lane, or a register, at run time.
+    pub const fn picks_at_run_time(self) -> bool {
+        use Opcode::*;
+        matches!(self, VReadfirstlaneB32 | VReadlaneB32 | VWritelaneB32 | VMovrelsB32 | VMovreldB32 | VMovrelsdB32)
     }
 
     pub fn name(self) -> &'static str {
@@ -105,6 +122,35 @@ impl Opcode {
     }
 }
 
+/// The first chip that has an opcode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Chip {
+    Gfx7,
+    /// The PS4 Pro's. Its additions have the numbers and the meanings that they later had in RDNA.
+    Pro,
+}
+
+/// What a vector opcode computes from its sources `x`, `y` and `z`. A shift takes its count modulo the width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Formula {
+    /// The lifter has code for it.
+    Special,
+    /// `x`
+    Move,
+    /// `op(x)`
+    Unary(Op),
+    /// `op(x, y)`
+    Binary(Op),
+    /// `op(y, x)`
+    Reversed(Op),
+    /// `second(first(x, y), z)`
+    Chain(Op, Op),
+    /// `multiply(x, y) + z`, rounded twice and with no denormals in any mode.
+    Unfused(Op),
+    /// What that opcode computes. 16-bit sources are widened for it, and its result is narrowed.
+    Like(Opcode),
+}
+
 /// A layout of instruction words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Encoding {
@@ -118,6 +164,7 @@ pub(crate) enum Encoding {
     Vop1,
     Vopc,
     Vop3,
+    Vop3p,
     Vintrp,
     Ds,
     Mubuf,
@@ -144,8 +191,12 @@ pub(crate) enum Type {
     I64,
     U32,
     U64,
-    /// A half in the low bits of a dword.
+    I16,
+    U16,
+    /// A half in gfx7's conversions, which clear the rest of their destination and keep denormals in every mode.
     F16,
+    /// A half on the PS4 Pro. As with `I16` and `U16`, a result leaves the rest of its register alone.
+    Half,
     F32,
     F64,
     /// One bit for each lane, in a pair of scalar registers.
@@ -157,7 +208,8 @@ pub(crate) enum Type {
 impl Type {
     pub const fn dwords(self) -> u8 {
         match self {
-            Self::B32 | Self::I32 | Self::U32 | Self::F16 | Self::F32 | Self::Scalar => 1,
+            Self::B32 | Self::I32 | Self::U32 | Self::F32 | Self::Scalar => 1,
+            Self::I16 | Self::U16 | Self::F16 | Self::Half => 1,
             Self::B64 | Self::I64 | Self::U64 | Self::F64 | Self::Mask => 2,
             Self::B96 => 3,
             Self::B128 => 4,
@@ -167,11 +219,15 @@ impl Type {
     }
 
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
+        matches!(self, Self::F16 | Self::Half | Self::F32 | Self::F64)
+    }
+
+    pub const fn is_16_bit(self) -> bool {
+        matches!(self, Self::I16 | Self::U16 | Self::F16 | Self::Half)
     }
 
     pub const fn is_signed(self) -> bool {
-        matches!(self, Self::I32 | Self::I64)
+        matches!(self, Self::I16 | Self::I32 | Self::I64)
     }
 }
 
@@ -180,7 +236,7 @@ impl Type {
 pub(crate) enum Family {
     /// The opcode stands alone.
     Single,
-    /// It affects only timing, caches or counters.
+    /// It affects only timing, caches, counters or a debugger.
     Hint,
     /// It is not translated, for this reason.
     Refused(&'static str),
@@ -191,6 +247,12 @@ pub(crate) enum Family {
     SaveExec(Logic),
     /// A vector operation whose last source is its destination.
     Accumulate,
+    /// Integer arithmetic whose result `clamp` keeps within the range of its type.
+    Saturating,
+    /// Applies that 16-bit opcode twice, for the low and the high half of the result.
+    Packed(Opcode),
+    /// Each source is a single or a half, as its bit of `op_sel_hi` says.
+    Mixed,
     /// Sets SCC, or a lane mask.
     Compare(Condition),
     /// Sets a lane mask and EXEC.

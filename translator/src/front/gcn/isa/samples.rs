@@ -4,7 +4,7 @@
 
 use super::*;
 
-pub(super) struct Sampler(u64);
+pub(super) struct Sampler(fastrand::Rng);
 
 /// Operand codes that are 64 bits wide and aligned: `s2`, `s102`, `flat_scratch`, `vcc`, `exec`.
 const PAIRS: [u32; 5] = [2, 102, 104, 106, 126];
@@ -14,16 +14,15 @@ const LITERAL: u32 = 255;
 
 impl Sampler {
     pub fn new(seed: u64) -> Self {
-        Self(seed)
+        Self(fastrand::Rng::with_seed(seed))
     }
 
     pub fn bits(&mut self, count: u32) -> u32 {
-        self.0 = self.0.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(0x1405_7b7e_f767_814f);
-        (self.0 >> (64 - count)) as u32
+        self.0.u32(..) >> (32 - count)
     }
 
     fn pick(&mut self, choices: &[u32]) -> u32 {
-        choices[self.bits(16) as usize % choices.len()]
+        choices[self.0.usize(..choices.len())]
     }
 
     fn sgpr(&mut self, ty: Option<&Type>) -> u32 {
@@ -89,14 +88,21 @@ impl Sampler {
             }
             Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc if !long => [self.short_valu(info), literal],
             Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc | Encoding::Vop3 => self.long_valu(info),
+            Encoding::Vop3p => {
+                let sources = (0..sources.len()).map(|index| (256 + self.bits(8)) << (9 * index)).sum::<u32>();
+                // LLVM sets `op_sel_hi` for a source that is not there.
+                let (last_high, halves) = if info.sources.len() < 3 { (1, 2) } else { (self.bits(1), 3) };
+                let selects = last_high << 14 | self.bits(halves) << 11;
+                [0x33 << 26 | op << 16 | selects | self.bits(8), self.bits(2) << 27 | sources]
+            }
             Encoding::Vintrp => {
                 let src = if info.opcode == VInterpMovF32 { self.pick(&[0, 1, 2]) } else { self.bits(8) };
                 [0x32 << 26 | self.bits(8) << 18 | op << 16 | self.bits(7) << 8 | src, 0]
             }
             Encoding::Ds => {
                 let only_gds = info.name.starts_with("ds_gws") || info.opcode == DsOrderedCount;
-                let fields =
-                    if info.opcode == DsNop { 0 } else { (self.bits(1) | u32::from(only_gds)) << 17 | self.bits(16) };
+                let offset = self.bits(if matches!(info.opcode, DsOrderedCount | DsSwizzleB32) { 13 } else { 16 });
+                let fields = if info.opcode == DsNop { 0 } else { (self.bits(1) | u32::from(only_gds)) << 17 | offset };
                 let registers = (0..3).map(|index| self.vgpr(index < sources.len()) << (8 * index)).sum::<u32>();
                 [0x36 << 26 | op << 18 | fields, self.vgpr(result.is_some()) << 24 | registers]
             }
@@ -145,8 +151,8 @@ impl Sampler {
             _ if info.opcode == VWritelaneB32 && ty != Type::Scalar => self.inline(),
             _ if ty == Type::Scalar => self.bits(6),
             _ if ty == Type::Mask => self.pick(&[2, 102, 106]),
-            // LLVM knows no inline halves on gfx7.
-            0 | 1 if needs_vgpr || ty == Type::F16 || ty.dwords() > 2 => 256 + self.bits(7),
+            // LLVM has rules of its own for 16-bit constants.
+            0 | 1 if needs_vgpr || ty.is_16_bit() || ty.dwords() > 2 => 256 + self.bits(7),
             0 | 1 if scalar_free => self.scalar(Some(&ty), literal),
             0 => self.inline(),
             _ => 256 + self.bits(7),
@@ -175,7 +181,7 @@ impl Sampler {
 
     fn long_valu(&mut self, info: &Info) -> [u32; 2] {
         let spelled = if info.family == Family::Accumulate { 2 } else { 3 };
-        let mut words = [0x34 << 26 | u32::from(info.vop3_number().unwrap()) << 17 | self.vector_destination(info), 0];
+        let mut words = [0x34 << 26 | u32::from(info.vop3_field().unwrap()) << 16 | self.vector_destination(info), 0];
         let scalar = self.bits(2) as usize;
         for (index, &ty) in info.sources.iter().enumerate().take(spelled) {
             words[1] |= self.vector_source(info, ty, index == scalar, false) << (9 * index);

@@ -1,6 +1,6 @@
 //! Tells the length of the many instructions that change no scalar register but VCC, without decoding them.
 
-use super::decode::{LITERAL, classify};
+use super::decode::{LITERAL, classify, is_extended};
 use super::table::OPCODES;
 use super::{Encoding, Family, Info, Opcode, Type};
 
@@ -53,6 +53,7 @@ pub(crate) fn skim(word: u32) -> Option<Skimmed> {
     let (length, sets_vcc) = match (EFFECTS[Opcode::find(encoding, number)? as usize], encoding) {
         (Effect::Other, _) | (Effect::Mask | Effect::Vgprs { on_pair: true }, Encoding::Vop3) => return None,
         (Effect::Nothing, _) | (_, Encoding::Vop3) => (length, false),
+        _ if is_extended(word) => return None,
         (effect, _) => (1 + u8::from(word & 0x1ff == LITERAL), matches!(effect, Effect::Mask)),
     };
     Some(Skimmed { length, sets_vcc })
@@ -67,7 +68,7 @@ mod tests {
     fn it_agrees_with_the_decoder() {
         let mut agreed = 0;
         for top in 0..1 << 17 {
-            let (number, source) = (top << 15, [0x100, 4, LITERAL][top as usize % 3]);
+            let (number, source) = (top << 15, [0x100, 4, LITERAL, 0x1f9, 249][top as usize % 5]);
             for word in [number | source, number & !0x1_fe00 | (top & 0xff) << 9 | source] {
                 let (Some(skimmed), Ok(instruction)) = (skim(word), decode(&[word, 0x0404_0100])) else { continue };
                 let written =
@@ -77,6 +78,6 @@ mod tests {
                 agreed += 1;
             }
         }
-        assert!(agreed > 50_000, "{agreed}");
+        assert!(agreed > 40_000, "{agreed}");
     }
 }

@@ -1,33 +1,38 @@
-//! Every gfx7 opcode, declared once. The decoder, the disassembler and the coverage page derive from it.
+//! Every opcode, declared once. The decoder, the disassembler, the coverage page and the lifting of plain arithmetic
+//! derive from it.
 //!
-//! A row is `number Variant "mnemonic" (results = sources) family;`. The family is left out where the opcode stands
-//! alone. Memory rows list their data only, except that DS sources begin with the address and SMRD's is the base.
+//! A row is `number Variant "mnemonic" (results = sources) family => formula;`. The family is left out where the
+//! opcode stands alone, and the formula where the lifter has code for the opcode. Memory rows list their data only,
+//! except that DS sources begin with the address and SMRD's is the base.
 
 use super::opcode::{
-    AtomicOp, Condition::*, Encoding, Family, Family::*, ImageFlags, Info, Logic, Pair, Type::*, When, Width::*,
+    AtomicOp, Chip, Condition::*, Encoding, Family, Family::*, Formula::*, ImageFlags, Info, Logic, Pair, Type::*,
+    When, Width::*,
+};
+use crate::ir::Op::{
+    And, BitReverse, Ceil, FAdd, FMul, FMulLegacy, FSub, FToSSat, FToUSat, FindLsb, Floor, IAdd, IMul, ISub, Not, Or,
+    RoundEven, SMax, SMin, SMulHigh, SShr, Shl, Trunc, UMax, UMin, UMulHigh, UShr, Xor,
 };
 
 const CHIP_TEST: &str = "it exists to test the chip, and the manual does not define its result";
-const CLOCK: &str = "it reads the guest GPU's clock, which has no counterpart on the host";
 const DEBUG: &str = "it halts or kills the wave on behalf of a debugger";
 const FORK: &str = "it keeps code addresses on a stack in SGPRs, so its targets are known only at run time";
 const GWS: &str = "it waits for other workgroups, which Vulkan does not promise to run at the same time";
 const MESSAGE: &str = "it signals the geometry engine or the guest's driver";
-const ORDERED: &str = "it waits for waves in launch order, which Vulkan does not promise";
 const TRAP: &str = "it belongs to the trap handler, which is the guest driver's code";
 const UNDOCUMENTED: &str = "the manual does not define its result, and LLVM does not assemble it";
-const VSKIP: &str = "it turns off the issue of vector instructions at run time";
 
 macro_rules! flags {
     ($($flag:ident)*) => { ImageFlags::NONE$(.with(ImageFlags::$flag))* };
 }
 
 macro_rules! opcodes {
-    (@family) => { Family::Single };
-    (@family $family:expr) => { $family };
-    ($($encoding:ident {
-        $($number:literal $variant:ident $name:literal ($($result:ident)* = $($source:ident)*) $($family:expr)?;)*
-    })*) => {
+    (@or $default:expr;) => { $default };
+    (@or $default:expr; $given:expr) => { $given };
+    ($($chip:ident $encoding:ident {$(
+        $number:literal $variant:ident $name:literal ($($result:ident)* = $($source:ident)*)
+        $($family:expr)? $(=> $formula:expr)?;
+    )*})*) => {
         /// An operation. The short and the VOP3 form of a vector operation are one opcode.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Opcode { $($($variant,)*)* }
@@ -36,17 +41,19 @@ macro_rules! opcodes {
         pub(crate) static OPCODES: &[Info] = &[$($(Info {
             opcode: Opcode::$variant,
             name: $name,
+            chip: Chip::$chip,
             encoding: Encoding::$encoding,
             number: $number,
             results: &[$($result),*],
             sources: &[$($source),*],
-            family: opcodes!(@family $($family)?),
+            family: opcodes!(@or Family::Single; $($family)?),
+            formula: opcodes!(@or Special; $($formula)?),
         },)*)*];
     };
 }
 
 opcodes! {
-    Sop2 {
+    Gfx7 Sop2 {
         0x00 SAddU32 "s_add_u32" (U32 = U32 U32);
         0x01 SSubU32 "s_sub_u32" (U32 = U32 U32);
         0x02 SAddI32 "s_add_i32" (I32 = I32 I32);
@@ -91,7 +98,7 @@ opcodes! {
         0x2b SCbranchGFork "s_cbranch_g_fork" (= B64 B64) Refused(FORK);
         0x2c SAbsdiffI32 "s_absdiff_i32" (I32 = I32 I32);
     }
-    Sopk {
+    Gfx7 Sopk {
         0x00 SMovkI32 "s_movk_i32" (I32 = I32);
         0x02 SCmovkI32 "s_cmovk_i32" (I32 = I32);
         0x03 SCmpkEqI32 "s_cmpk_eq_i32" (= I32 I32) Compare(Eq);
@@ -114,7 +121,7 @@ opcodes! {
         0x14 SGetregRegrdB32 "s_getreg_regrd_b32" (B32 = U32) Refused(CHIP_TEST);
         0x15 SSetregImm32B32 "s_setreg_imm32_b32" (= B32 U32);
     }
-    Sop1 {
+    Gfx7 Sop1 {
         0x03 SMovB32 "s_mov_b32" (B32 = B32);
         0x04 SMovB64 "s_mov_b64" (B64 = B64);
         0x05 SCmovB32 "s_cmov_b32" (B32 = B32);
@@ -166,7 +173,7 @@ opcodes! {
         0x34 SAbsI32 "s_abs_i32" (I32 = I32);
         0x35 SMovFedB32 "s_mov_fed_b32" (B32 = B32) Refused(CHIP_TEST);
     }
-    Sopc {
+    Gfx7 Sopc {
         0x00 SCmpEqI32 "s_cmp_eq_i32" (= I32 I32) Compare(Eq);
         0x01 SCmpLgI32 "s_cmp_lg_i32" (= I32 I32) Compare(Lg);
         0x02 SCmpGtI32 "s_cmp_gt_i32" (= I32 I32) Compare(Gt);
@@ -183,9 +190,9 @@ opcodes! {
         0x0d SBitcmp1B32 "s_bitcmp1_b32" (= B32 U32);
         0x0e SBitcmp0B64 "s_bitcmp0_b64" (= B64 U32);
         0x0f SBitcmp1B64 "s_bitcmp1_b64" (= B64 U32);
-        0x10 SSetvskip "s_setvskip" (= B32 U32) Refused(VSKIP);
+        0x10 SSetvskip "s_setvskip" (= B32 U32);
     }
-    Sopp {
+    Gfx7 Sopp {
         0x00 SNop "s_nop" (= U32) Hint;
         0x01 SEndpgm "s_endpgm" (=);
         0x02 SBranch "s_branch" (= I32) Branch(When::Always);
@@ -203,7 +210,7 @@ opcodes! {
         0x0f SSetprio "s_setprio" (= U32) Hint;
         0x10 SSendmsg "s_sendmsg" (= U32) Refused(MESSAGE);
         0x11 SSendmsghalt "s_sendmsghalt" (= U32) Refused(DEBUG);
-        0x12 STrap "s_trap" (= U32) Refused(TRAP);
+        0x12 STrap "s_trap" (= U32) Hint;
         0x13 SIcacheInv "s_icache_inv" (=) Hint;
         0x14 SIncperflevel "s_incperflevel" (= U32) Hint;
         0x15 SDecperflevel "s_decperflevel" (= U32) Hint;
@@ -213,7 +220,7 @@ opcodes! {
         0x19 SCbranchCdbgsysOrUser "s_cbranch_cdbgsys_or_user" (= I32) Branch(When::Debugging);
         0x1a SCbranchCdbgsysAndUser "s_cbranch_cdbgsys_and_user" (= I32) Branch(When::Debugging);
     }
-    Smrd {
+    Gfx7 Smrd {
         0x00 SLoadDword "s_load_dword" (B32 = B64) Load(Dwords(1));
         0x01 SLoadDwordx2 "s_load_dwordx2" (B64 = B64) Load(Dwords(2));
         0x02 SLoadDwordx4 "s_load_dwordx4" (B128 = B64) Load(Dwords(4));
@@ -225,19 +232,19 @@ opcodes! {
         0x0b SBufferLoadDwordx8 "s_buffer_load_dwordx8" (B256 = B128) Load(Dwords(8));
         0x0c SBufferLoadDwordx16 "s_buffer_load_dwordx16" (B512 = B128) Load(Dwords(16));
         0x1d SDcacheInvVol "s_dcache_inv_vol" (=) Hint;
-        0x1e SMemtime "s_memtime" (B64 =) Refused(CLOCK);
+        0x1e SMemtime "s_memtime" (B64 =);
         0x1f SDcacheInv "s_dcache_inv" (=) Hint;
     }
-    Vop2 {
+    Gfx7 Vop2 {
         0x00 VCndmaskB32 "v_cndmask_b32" (B32 = B32 B32 Mask);
         0x01 VReadlaneB32 "v_readlane_b32" (Scalar = B32 Scalar);
         0x02 VWritelaneB32 "v_writelane_b32" (B32 = B32 Scalar);
-        0x03 VAddF32 "v_add_f32" (F32 = F32 F32);
-        0x04 VSubF32 "v_sub_f32" (F32 = F32 F32);
-        0x05 VSubrevF32 "v_subrev_f32" (F32 = F32 F32);
-        0x06 VMacLegacyF32 "v_mac_legacy_f32" (F32 = F32 F32 F32) Accumulate;
-        0x07 VMulLegacyF32 "v_mul_legacy_f32" (F32 = F32 F32);
-        0x08 VMulF32 "v_mul_f32" (F32 = F32 F32);
+        0x03 VAddF32 "v_add_f32" (F32 = F32 F32) => Binary(FAdd);
+        0x04 VSubF32 "v_sub_f32" (F32 = F32 F32) => Binary(FSub);
+        0x05 VSubrevF32 "v_subrev_f32" (F32 = F32 F32) => Reversed(FSub);
+        0x06 VMacLegacyF32 "v_mac_legacy_f32" (F32 = F32 F32 F32) Accumulate => Unfused(FMulLegacy);
+        0x07 VMulLegacyF32 "v_mul_legacy_f32" (F32 = F32 F32) => Binary(FMulLegacy);
+        0x08 VMulF32 "v_mul_f32" (F32 = F32 F32) => Binary(FMul);
         0x09 VMulI32I24 "v_mul_i32_i24" (I32 = I32 I32);
         0x0a VMulHiI32I24 "v_mul_hi_i32_i24" (I32 = I32 I32);
         0x0b VMulU32U24 "v_mul_u32_u24" (U32 = U32 U32);
@@ -246,27 +253,27 @@ opcodes! {
         0x0e VMaxLegacyF32 "v_max_legacy_f32" (F32 = F32 F32);
         0x0f VMinF32 "v_min_f32" (F32 = F32 F32);
         0x10 VMaxF32 "v_max_f32" (F32 = F32 F32);
-        0x11 VMinI32 "v_min_i32" (I32 = I32 I32);
-        0x12 VMaxI32 "v_max_i32" (I32 = I32 I32);
-        0x13 VMinU32 "v_min_u32" (U32 = U32 U32);
-        0x14 VMaxU32 "v_max_u32" (U32 = U32 U32);
-        0x15 VLshrB32 "v_lshr_b32" (B32 = B32 U32);
-        0x16 VLshrrevB32 "v_lshrrev_b32" (B32 = U32 B32);
-        0x17 VAshrI32 "v_ashr_i32" (I32 = I32 U32);
-        0x18 VAshrrevI32 "v_ashrrev_i32" (I32 = U32 I32);
-        0x19 VLshlB32 "v_lshl_b32" (B32 = B32 U32);
-        0x1a VLshlrevB32 "v_lshlrev_b32" (B32 = U32 B32);
-        0x1b VAndB32 "v_and_b32" (B32 = B32 B32);
-        0x1c VOrB32 "v_or_b32" (B32 = B32 B32);
-        0x1d VXorB32 "v_xor_b32" (B32 = B32 B32);
+        0x11 VMinI32 "v_min_i32" (I32 = I32 I32) => Binary(SMin);
+        0x12 VMaxI32 "v_max_i32" (I32 = I32 I32) => Binary(SMax);
+        0x13 VMinU32 "v_min_u32" (U32 = U32 U32) => Binary(UMin);
+        0x14 VMaxU32 "v_max_u32" (U32 = U32 U32) => Binary(UMax);
+        0x15 VLshrB32 "v_lshr_b32" (B32 = B32 U32) => Binary(UShr);
+        0x16 VLshrrevB32 "v_lshrrev_b32" (B32 = U32 B32) => Reversed(UShr);
+        0x17 VAshrI32 "v_ashr_i32" (I32 = I32 U32) => Binary(SShr);
+        0x18 VAshrrevI32 "v_ashrrev_i32" (I32 = U32 I32) => Reversed(SShr);
+        0x19 VLshlB32 "v_lshl_b32" (B32 = B32 U32) => Binary(Shl);
+        0x1a VLshlrevB32 "v_lshlrev_b32" (B32 = U32 B32) => Reversed(Shl);
+        0x1b VAndB32 "v_and_b32" (B32 = B32 B32) => Binary(And);
+        0x1c VOrB32 "v_or_b32" (B32 = B32 B32) => Binary(Or);
+        0x1d VXorB32 "v_xor_b32" (B32 = B32 B32) => Binary(Xor);
         0x1e VBfmB32 "v_bfm_b32" (B32 = U32 U32);
-        0x1f VMacF32 "v_mac_f32" (F32 = F32 F32 F32) Accumulate;
-        0x20 VMadmkF32 "v_madmk_f32" (F32 = F32 F32 F32);
-        0x21 VMadakF32 "v_madak_f32" (F32 = F32 F32 F32);
+        0x1f VMacF32 "v_mac_f32" (F32 = F32 F32 F32) Accumulate => Unfused(FMul);
+        0x20 VMadmkF32 "v_madmk_f32" (F32 = F32 F32 F32) => Unfused(FMul);
+        0x21 VMadakF32 "v_madak_f32" (F32 = F32 F32 F32) => Unfused(FMul);
         0x22 VBcntU32B32 "v_bcnt_u32_b32" (U32 = B32 U32);
         0x23 VMbcntLoU32B32 "v_mbcnt_lo_u32_b32" (U32 = B32 U32);
         0x24 VMbcntHiU32B32 "v_mbcnt_hi_u32_b32" (U32 = B32 U32);
-        0x25 VAddI32 "v_add_i32" (U32 Mask = U32 U32);
+        0x25 VAddI32 "v_add_i32" (U32 Mask = U32 U32) => Binary(IAdd);
         0x26 VSubI32 "v_sub_i32" (U32 Mask = U32 U32);
         0x27 VSubrevI32 "v_subrev_i32" (U32 Mask = U32 U32);
         0x28 VAddcU32 "v_addc_u32" (U32 Mask = U32 U32 Mask);
@@ -280,19 +287,19 @@ opcodes! {
         0x30 VCvtPkU16U32 "v_cvt_pk_u16_u32" (B32 = U32 U32);
         0x31 VCvtPkI16I32 "v_cvt_pk_i16_i32" (B32 = I32 I32);
     }
-    Vop1 {
+    Gfx7 Vop1 {
         0x00 VNop "v_nop" (=) Hint;
-        0x01 VMovB32 "v_mov_b32" (B32 = B32);
+        0x01 VMovB32 "v_mov_b32" (B32 = B32) => Move;
         0x02 VReadfirstlaneB32 "v_readfirstlane_b32" (Scalar = B32);
-        0x03 VCvtI32F64 "v_cvt_i32_f64" (I32 = F64);
+        0x03 VCvtI32F64 "v_cvt_i32_f64" (I32 = F64) => Unary(FToSSat);
         0x04 VCvtF64I32 "v_cvt_f64_i32" (F64 = I32);
         0x05 VCvtF32I32 "v_cvt_f32_i32" (F32 = I32);
         0x06 VCvtF32U32 "v_cvt_f32_u32" (F32 = U32);
-        0x07 VCvtU32F32 "v_cvt_u32_f32" (U32 = F32);
-        0x08 VCvtI32F32 "v_cvt_i32_f32" (I32 = F32);
+        0x07 VCvtU32F32 "v_cvt_u32_f32" (U32 = F32) => Unary(FToUSat);
+        0x08 VCvtI32F32 "v_cvt_i32_f32" (I32 = F32) => Unary(FToSSat);
         0x09 VMovFedB32 "v_mov_fed_b32" (B32 = B32) Refused(CHIP_TEST);
-        0x0a VCvtF16F32 "v_cvt_f16_f32" (F16 = F32);
-        0x0b VCvtF32F16 "v_cvt_f32_f16" (F32 = F16);
+        0x0a VCvtF16F32 "v_cvt_f16_f32" (F16 = F32) => Move;
+        0x0b VCvtF32F16 "v_cvt_f32_f16" (F32 = F16) => Move;
         0x0c VCvtRpiI32F32 "v_cvt_rpi_i32_f32" (I32 = F32);
         0x0d VCvtFlrI32F32 "v_cvt_flr_i32_f32" (I32 = F32);
         0x0e VCvtOffF32I4 "v_cvt_off_f32_i4" (F32 = I32);
@@ -302,17 +309,17 @@ opcodes! {
         0x12 VCvtF32Ubyte1 "v_cvt_f32_ubyte1" (F32 = B32);
         0x13 VCvtF32Ubyte2 "v_cvt_f32_ubyte2" (F32 = B32);
         0x14 VCvtF32Ubyte3 "v_cvt_f32_ubyte3" (F32 = B32);
-        0x15 VCvtU32F64 "v_cvt_u32_f64" (U32 = F64);
+        0x15 VCvtU32F64 "v_cvt_u32_f64" (U32 = F64) => Unary(FToUSat);
         0x16 VCvtF64U32 "v_cvt_f64_u32" (F64 = U32);
-        0x17 VTruncF64 "v_trunc_f64" (F64 = F64);
-        0x18 VCeilF64 "v_ceil_f64" (F64 = F64);
-        0x19 VRndneF64 "v_rndne_f64" (F64 = F64);
-        0x1a VFloorF64 "v_floor_f64" (F64 = F64);
+        0x17 VTruncF64 "v_trunc_f64" (F64 = F64) => Unary(Trunc);
+        0x18 VCeilF64 "v_ceil_f64" (F64 = F64) => Unary(Ceil);
+        0x19 VRndneF64 "v_rndne_f64" (F64 = F64) => Unary(RoundEven);
+        0x1a VFloorF64 "v_floor_f64" (F64 = F64) => Unary(Floor);
         0x20 VFractF32 "v_fract_f32" (F32 = F32);
-        0x21 VTruncF32 "v_trunc_f32" (F32 = F32);
-        0x22 VCeilF32 "v_ceil_f32" (F32 = F32);
-        0x23 VRndneF32 "v_rndne_f32" (F32 = F32);
-        0x24 VFloorF32 "v_floor_f32" (F32 = F32);
+        0x21 VTruncF32 "v_trunc_f32" (F32 = F32) => Unary(Trunc);
+        0x22 VCeilF32 "v_ceil_f32" (F32 = F32) => Unary(Ceil);
+        0x23 VRndneF32 "v_rndne_f32" (F32 = F32) => Unary(RoundEven);
+        0x24 VFloorF32 "v_floor_f32" (F32 = F32) => Unary(Floor);
         0x25 VExpF32 "v_exp_f32" (F32 = F32);
         0x26 VLogClampF32 "v_log_clamp_f32" (F32 = F32);
         0x27 VLogF32 "v_log_f32" (F32 = F32);
@@ -331,10 +338,10 @@ opcodes! {
         0x34 VSqrtF64 "v_sqrt_f64" (F64 = F64);
         0x35 VSinF32 "v_sin_f32" (F32 = F32);
         0x36 VCosF32 "v_cos_f32" (F32 = F32);
-        0x37 VNotB32 "v_not_b32" (B32 = B32);
-        0x38 VBfrevB32 "v_bfrev_b32" (B32 = B32);
+        0x37 VNotB32 "v_not_b32" (B32 = B32) => Unary(Not);
+        0x38 VBfrevB32 "v_bfrev_b32" (B32 = B32) => Unary(BitReverse);
         0x39 VFfbhU32 "v_ffbh_u32" (I32 = U32);
-        0x3a VFfblB32 "v_ffbl_b32" (I32 = B32);
+        0x3a VFfblB32 "v_ffbl_b32" (I32 = B32) => Unary(FindLsb);
         0x3b VFfbhI32 "v_ffbh_i32" (I32 = I32);
         0x3c VFrexpExpI32F64 "v_frexp_exp_i32_f64" (I32 = F64);
         0x3d VFrexpMantF64 "v_frexp_mant_f64" (F64 = F64);
@@ -348,7 +355,7 @@ opcodes! {
         0x45 VLogLegacyF32 "v_log_legacy_f32" (F32 = F32);
         0x46 VExpLegacyF32 "v_exp_legacy_f32" (F32 = F32);
     }
-    Vopc {
+    Gfx7 Vopc {
         0x00 VCmpFF32 "v_cmp_f_f32" (Mask = F32 F32) Compare(Never);
         0x01 VCmpLtF32 "v_cmp_lt_f32" (Mask = F32 F32) Compare(Lt);
         0x02 VCmpEqF32 "v_cmp_eq_f32" (Mask = F32 F32) Compare(Eq);
@@ -546,9 +553,9 @@ opcodes! {
         0xf6 VCmpxGeU64 "v_cmpx_ge_u64" (Mask = U64 U64) CompareExec(Ge);
         0xf7 VCmpxTU64 "v_cmpx_t_u64" (Mask = U64 U64) CompareExec(Always);
     }
-    Vop3 {
-        0x140 VMadLegacyF32 "v_mad_legacy_f32" (F32 = F32 F32 F32);
-        0x141 VMadF32 "v_mad_f32" (F32 = F32 F32 F32);
+    Gfx7 Vop3 {
+        0x140 VMadLegacyF32 "v_mad_legacy_f32" (F32 = F32 F32 F32) => Unfused(FMulLegacy);
+        0x141 VMadF32 "v_mad_f32" (F32 = F32 F32 F32) => Unfused(FMul);
         0x142 VMadI32I24 "v_mad_i32_i24" (I32 = I32 I32 I32);
         0x143 VMadU32U24 "v_mad_u32_u24" (U32 = U32 U32 U32);
         0x144 VCubeidF32 "v_cubeid_f32" (F32 = F32 F32 F32);
@@ -565,11 +572,11 @@ opcodes! {
         0x14f VAlignbyteB32 "v_alignbyte_b32" (B32 = B32 B32 U32);
         0x150 VMullitF32 "v_mullit_f32" (F32 = F32 F32 F32);
         0x151 VMin3F32 "v_min3_f32" (F32 = F32 F32 F32);
-        0x152 VMin3I32 "v_min3_i32" (I32 = I32 I32 I32);
-        0x153 VMin3U32 "v_min3_u32" (U32 = U32 U32 U32);
+        0x152 VMin3I32 "v_min3_i32" (I32 = I32 I32 I32) => Chain(SMin, SMin);
+        0x153 VMin3U32 "v_min3_u32" (U32 = U32 U32 U32) => Chain(UMin, UMin);
         0x154 VMax3F32 "v_max3_f32" (F32 = F32 F32 F32);
-        0x155 VMax3I32 "v_max3_i32" (I32 = I32 I32 I32);
-        0x156 VMax3U32 "v_max3_u32" (U32 = U32 U32 U32);
+        0x155 VMax3I32 "v_max3_i32" (I32 = I32 I32 I32) => Chain(SMax, SMax);
+        0x156 VMax3U32 "v_max3_u32" (U32 = U32 U32 U32) => Chain(UMax, UMax);
         0x157 VMed3F32 "v_med3_f32" (F32 = F32 F32 F32);
         0x158 VMed3I32 "v_med3_i32" (I32 = I32 I32 I32);
         0x159 VMed3U32 "v_med3_u32" (U32 = U32 U32 U32);
@@ -583,15 +590,15 @@ opcodes! {
         0x161 VLshlB64 "v_lshl_b64" (B64 = B64 U32);
         0x162 VLshrB64 "v_lshr_b64" (B64 = B64 U32);
         0x163 VAshrI64 "v_ashr_i64" (I64 = I64 U32);
-        0x164 VAddF64 "v_add_f64" (F64 = F64 F64);
-        0x165 VMulF64 "v_mul_f64" (F64 = F64 F64);
+        0x164 VAddF64 "v_add_f64" (F64 = F64 F64) => Binary(FAdd);
+        0x165 VMulF64 "v_mul_f64" (F64 = F64 F64) => Binary(FMul);
         0x166 VMinF64 "v_min_f64" (F64 = F64 F64);
         0x167 VMaxF64 "v_max_f64" (F64 = F64 F64);
         0x168 VLdexpF64 "v_ldexp_f64" (F64 = F64 I32);
-        0x169 VMulLoU32 "v_mul_lo_u32" (U32 = U32 U32);
-        0x16a VMulHiU32 "v_mul_hi_u32" (U32 = U32 U32);
-        0x16b VMulLoI32 "v_mul_lo_i32" (I32 = I32 I32);
-        0x16c VMulHiI32 "v_mul_hi_i32" (I32 = I32 I32);
+        0x169 VMulLoU32 "v_mul_lo_u32" (U32 = U32 U32) => Binary(IMul);
+        0x16a VMulHiU32 "v_mul_hi_u32" (U32 = U32 U32) => Binary(UMulHigh);
+        0x16b VMulLoI32 "v_mul_lo_i32" (I32 = I32 I32) => Binary(IMul);
+        0x16c VMulHiI32 "v_mul_hi_i32" (I32 = I32 I32) => Binary(SMulHigh);
         0x16d VDivScaleF32 "v_div_scale_f32" (F32 Mask = F32 F32 F32);
         0x16e VDivScaleF64 "v_div_scale_f64" (F64 Mask = F64 F64 F64);
         0x16f VDivFmasF32 "v_div_fmas_f32" (F32 = F32 F32 F32 Mask);
@@ -604,12 +611,12 @@ opcodes! {
         0x176 VMadU64U32 "v_mad_u64_u32" (U64 Mask = U32 U32 U64);
         0x177 VMadI64I32 "v_mad_i64_i32" (I64 Mask = I32 I32 I64);
     }
-    Vintrp {
+    Gfx7 Vintrp {
         0x00 VInterpP1F32 "v_interp_p1_f32" (F32 = F32);
         0x01 VInterpP2F32 "v_interp_p2_f32" (F32 = F32);
         0x02 VInterpMovF32 "v_interp_mov_f32" (F32 =);
     }
-    Ds {
+    Gfx7 Ds {
         0x00 DsAddU32 "ds_add_u32" (= U32 U32) Atomic(AtomicOp::Add);
         0x01 DsSubU32 "ds_sub_u32" (= U32 U32) Atomic(AtomicOp::Sub);
         0x02 DsRsubU32 "ds_rsub_u32" (= U32 U32) Atomic(AtomicOp::ReverseSub);
@@ -670,7 +677,7 @@ opcodes! {
         0x3c DsReadU16 "ds_read_u16" (U32 = U32) Load(UShort);
         0x3d DsConsume "ds_consume" (U32 =);
         0x3e DsAppend "ds_append" (U32 =);
-        0x3f DsOrderedCount "ds_ordered_count" (U32 = U32) Refused(ORDERED);
+        0x3f DsOrderedCount "ds_ordered_count" (U32 = U32);
         0x40 DsAddU64 "ds_add_u64" (= U32 U64) Atomic(AtomicOp::Add);
         0x41 DsSubU64 "ds_sub_u64" (= U32 U64) Atomic(AtomicOp::Sub);
         0x42 DsRsubU64 "ds_rsub_u64" (= U32 U64) Atomic(AtomicOp::ReverseSub);
@@ -751,7 +758,7 @@ opcodes! {
         0xfe DsReadB96 "ds_read_b96" (B96 = U32) Load(Dwords(3));
         0xff DsReadB128 "ds_read_b128" (B128 = U32) Load(Dwords(4));
     }
-    Mubuf {
+    Gfx7 Mubuf {
         0x00 BufferLoadFormatX "buffer_load_format_x" (B32 =) Load(Format(1));
         0x01 BufferLoadFormatXy "buffer_load_format_xy" (B64 =) Load(Format(2));
         0x02 BufferLoadFormatXyz "buffer_load_format_xyz" (B96 =) Load(Format(3));
@@ -809,7 +816,7 @@ opcodes! {
         0x70 BufferWbinvl1Vol "buffer_wbinvl1_vol" (=) Hint;
         0x71 BufferWbinvl1 "buffer_wbinvl1" (=) Hint;
     }
-    Mtbuf {
+    Gfx7 Mtbuf {
         0x00 TbufferLoadFormatX "tbuffer_load_format_x" (B32 =) Load(Format(1));
         0x01 TbufferLoadFormatXy "tbuffer_load_format_xy" (B64 =) Load(Format(2));
         0x02 TbufferLoadFormatXyz "tbuffer_load_format_xyz" (B96 =) Load(Format(3));
@@ -819,7 +826,7 @@ opcodes! {
         0x06 TbufferStoreFormatXyz "tbuffer_store_format_xyz" (= B96) Store(Format(3));
         0x07 TbufferStoreFormatXyzw "tbuffer_store_format_xyzw" (= B128) Store(Format(4));
     }
-    Flat {
+    Gfx7 Flat {
         0x08 FlatLoadUbyte "flat_load_ubyte" (U32 =) Load(UByte);
         0x09 FlatLoadSbyte "flat_load_sbyte" (I32 =) Load(SByte);
         0x0a FlatLoadUshort "flat_load_ushort" (U32 =) Load(UShort);
@@ -867,7 +874,7 @@ opcodes! {
         0x5f FlatAtomicFminX2 "flat_atomic_fmin_x2" (F64 = F64) Atomic(AtomicOp::FMin);
         0x60 FlatAtomicFmaxX2 "flat_atomic_fmax_x2" (F64 = F64) Atomic(AtomicOp::FMax);
     }
-    Mimg {
+    Gfx7 Mimg {
         0x00 ImageLoad "image_load" (=) ImageLoad(flags!());
         0x01 ImageLoadMip "image_load_mip" (=) ImageLoad(flags!(MIP));
         0x02 ImageLoadPck "image_load_pck" (=) ImageLoad(flags!(PACKED));
@@ -961,7 +968,169 @@ opcodes! {
         0x6e ImageSampleCCdO "image_sample_c_cd_o" (=) Sample(flags!(COMPARE COARSE_GRADIENTS OFFSET));
         0x6f ImageSampleCCdClO "image_sample_c_cd_cl_o" (=) Sample(flags!(COMPARE COARSE_GRADIENTS LOD_CLAMP OFFSET));
     }
-    Exp {
+    Gfx7 Exp {
         0x00 Exp "exp" (=);
+    }
+    Pro Vop2 {
+        0x32 VAddF16 "v_add_f16" (Half = Half Half);
+        0x33 VSubF16 "v_sub_f16" (Half = Half Half);
+        0x34 VSubrevF16 "v_subrev_f16" (Half = Half Half);
+        0x35 VMulF16 "v_mul_f16" (Half = Half Half) => Like(Opcode::VMulF32);
+        0x39 VMaxF16 "v_max_f16" (Half = Half Half) => Like(Opcode::VMaxF32);
+        0x3a VMinF16 "v_min_f16" (Half = Half Half) => Like(Opcode::VMinF32);
+        0x3b VLdexpF16 "v_ldexp_f16" (Half = Half I16);
+    }
+    Pro Vop1 {
+        0x50 VCvtF16U16 "v_cvt_f16_u16" (Half = U16) => Like(Opcode::VCvtF32U32);
+        0x51 VCvtF16I16 "v_cvt_f16_i16" (Half = I16) => Like(Opcode::VCvtF32I32);
+        0x52 VCvtU16F16 "v_cvt_u16_f16" (U16 = Half);
+        0x53 VCvtI16F16 "v_cvt_i16_f16" (I16 = Half);
+        0x54 VRcpF16 "v_rcp_f16" (Half = Half) => Like(Opcode::VRcpF32);
+        0x55 VSqrtF16 "v_sqrt_f16" (Half = Half) => Like(Opcode::VSqrtF32);
+        0x56 VRsqF16 "v_rsq_f16" (Half = Half) => Like(Opcode::VRsqF32);
+        0x57 VLogF16 "v_log_f16" (Half = Half) => Like(Opcode::VLogF32);
+        0x58 VExpF16 "v_exp_f16" (Half = Half) => Like(Opcode::VExpF32);
+        0x59 VFrexpMantF16 "v_frexp_mant_f16" (Half = Half) => Like(Opcode::VFrexpMantF32);
+        0x5a VFrexpExpI16F16 "v_frexp_exp_i16_f16" (I16 = Half) => Like(Opcode::VFrexpExpI32F32);
+        0x5b VFloorF16 "v_floor_f16" (Half = Half) => Like(Opcode::VFloorF32);
+        0x5c VCeilF16 "v_ceil_f16" (Half = Half) => Like(Opcode::VCeilF32);
+        0x5d VTruncF16 "v_trunc_f16" (Half = Half) => Like(Opcode::VTruncF32);
+        0x5e VRndneF16 "v_rndne_f16" (Half = Half) => Like(Opcode::VRndneF32);
+        0x5f VFractF16 "v_fract_f16" (Half = Half);
+        0x60 VSinF16 "v_sin_f16" (Half = Half) => Like(Opcode::VSinF32);
+        0x61 VCosF16 "v_cos_f16" (Half = Half) => Like(Opcode::VCosF32);
+        0x62 VSatPkU8I16 "v_sat_pk_u8_i16" (B32 = B32);
+        0x63 VCvtNormI16F16 "v_cvt_norm_i16_f16" (I16 = Half) => Like(Opcode::VCvtPknormI16F32);
+        0x64 VCvtNormU16F16 "v_cvt_norm_u16_f16" (U16 = Half) => Like(Opcode::VCvtPknormU16F32);
+    }
+    Pro Vopc {
+        0x89 VCmpLtI16 "v_cmp_lt_i16" (Mask = I16 I16) Compare(Lt);
+        0x8a VCmpEqI16 "v_cmp_eq_i16" (Mask = I16 I16) Compare(Eq);
+        0x8b VCmpLeI16 "v_cmp_le_i16" (Mask = I16 I16) Compare(Le);
+        0x8c VCmpGtI16 "v_cmp_gt_i16" (Mask = I16 I16) Compare(Gt);
+        0x8d VCmpNeI16 "v_cmp_ne_i16" (Mask = I16 I16) Compare(Lg);
+        0x8e VCmpGeI16 "v_cmp_ge_i16" (Mask = I16 I16) Compare(Ge);
+        0x8f VCmpClassF16 "v_cmp_class_f16" (Mask = Half B32) Class;
+        0x99 VCmpxLtI16 "v_cmpx_lt_i16" (Mask = I16 I16) CompareExec(Lt);
+        0x9a VCmpxEqI16 "v_cmpx_eq_i16" (Mask = I16 I16) CompareExec(Eq);
+        0x9b VCmpxLeI16 "v_cmpx_le_i16" (Mask = I16 I16) CompareExec(Le);
+        0x9c VCmpxGtI16 "v_cmpx_gt_i16" (Mask = I16 I16) CompareExec(Gt);
+        0x9d VCmpxNeI16 "v_cmpx_ne_i16" (Mask = I16 I16) CompareExec(Lg);
+        0x9e VCmpxGeI16 "v_cmpx_ge_i16" (Mask = I16 I16) CompareExec(Ge);
+        0x9f VCmpxClassF16 "v_cmpx_class_f16" (Mask = Half B32) ClassExec;
+        0xa9 VCmpLtU16 "v_cmp_lt_u16" (Mask = U16 U16) Compare(Lt);
+        0xaa VCmpEqU16 "v_cmp_eq_u16" (Mask = U16 U16) Compare(Eq);
+        0xab VCmpLeU16 "v_cmp_le_u16" (Mask = U16 U16) Compare(Le);
+        0xac VCmpGtU16 "v_cmp_gt_u16" (Mask = U16 U16) Compare(Gt);
+        0xad VCmpNeU16 "v_cmp_ne_u16" (Mask = U16 U16) Compare(Lg);
+        0xae VCmpGeU16 "v_cmp_ge_u16" (Mask = U16 U16) Compare(Ge);
+        0xb9 VCmpxLtU16 "v_cmpx_lt_u16" (Mask = U16 U16) CompareExec(Lt);
+        0xba VCmpxEqU16 "v_cmpx_eq_u16" (Mask = U16 U16) CompareExec(Eq);
+        0xbb VCmpxLeU16 "v_cmpx_le_u16" (Mask = U16 U16) CompareExec(Le);
+        0xbc VCmpxGtU16 "v_cmpx_gt_u16" (Mask = U16 U16) CompareExec(Gt);
+        0xbd VCmpxNeU16 "v_cmpx_ne_u16" (Mask = U16 U16) CompareExec(Lg);
+        0xbe VCmpxGeU16 "v_cmpx_ge_u16" (Mask = U16 U16) CompareExec(Ge);
+        0xc8 VCmpFF16 "v_cmp_f_f16" (Mask = Half Half) Compare(Never);
+        0xc9 VCmpLtF16 "v_cmp_lt_f16" (Mask = Half Half) Compare(Lt);
+        0xca VCmpEqF16 "v_cmp_eq_f16" (Mask = Half Half) Compare(Eq);
+        0xcb VCmpLeF16 "v_cmp_le_f16" (Mask = Half Half) Compare(Le);
+        0xcc VCmpGtF16 "v_cmp_gt_f16" (Mask = Half Half) Compare(Gt);
+        0xcd VCmpLgF16 "v_cmp_lg_f16" (Mask = Half Half) Compare(Lg);
+        0xce VCmpGeF16 "v_cmp_ge_f16" (Mask = Half Half) Compare(Ge);
+        0xcf VCmpOF16 "v_cmp_o_f16" (Mask = Half Half) Compare(Ordered);
+        0xd8 VCmpxFF16 "v_cmpx_f_f16" (Mask = Half Half) CompareExec(Never);
+        0xd9 VCmpxLtF16 "v_cmpx_lt_f16" (Mask = Half Half) CompareExec(Lt);
+        0xda VCmpxEqF16 "v_cmpx_eq_f16" (Mask = Half Half) CompareExec(Eq);
+        0xdb VCmpxLeF16 "v_cmpx_le_f16" (Mask = Half Half) CompareExec(Le);
+        0xdc VCmpxGtF16 "v_cmpx_gt_f16" (Mask = Half Half) CompareExec(Gt);
+        0xdd VCmpxLgF16 "v_cmpx_lg_f16" (Mask = Half Half) CompareExec(Lg);
+        0xde VCmpxGeF16 "v_cmpx_ge_f16" (Mask = Half Half) CompareExec(Ge);
+        0xdf VCmpxOF16 "v_cmpx_o_f16" (Mask = Half Half) CompareExec(Ordered);
+        0xe8 VCmpUF16 "v_cmp_u_f16" (Mask = Half Half) Compare(Unordered);
+        0xe9 VCmpNgeF16 "v_cmp_nge_f16" (Mask = Half Half) Compare(Nge);
+        0xea VCmpNlgF16 "v_cmp_nlg_f16" (Mask = Half Half) Compare(Nlg);
+        0xeb VCmpNgtF16 "v_cmp_ngt_f16" (Mask = Half Half) Compare(Ngt);
+        0xec VCmpNleF16 "v_cmp_nle_f16" (Mask = Half Half) Compare(Nle);
+        0xed VCmpNeqF16 "v_cmp_neq_f16" (Mask = Half Half) Compare(Neq);
+        0xee VCmpNltF16 "v_cmp_nlt_f16" (Mask = Half Half) Compare(Nlt);
+        0xef VCmpTruF16 "v_cmp_tru_f16" (Mask = Half Half) Compare(Always);
+        0xf8 VCmpxUF16 "v_cmpx_u_f16" (Mask = Half Half) CompareExec(Unordered);
+        0xf9 VCmpxNgeF16 "v_cmpx_nge_f16" (Mask = Half Half) CompareExec(Nge);
+        0xfa VCmpxNlgF16 "v_cmpx_nlg_f16" (Mask = Half Half) CompareExec(Nlg);
+        0xfb VCmpxNgtF16 "v_cmpx_ngt_f16" (Mask = Half Half) CompareExec(Ngt);
+        0xfc VCmpxNleF16 "v_cmpx_nle_f16" (Mask = Half Half) CompareExec(Nle);
+        0xfd VCmpxNeqF16 "v_cmpx_neq_f16" (Mask = Half Half) CompareExec(Neq);
+        0xfe VCmpxNltF16 "v_cmpx_nlt_f16" (Mask = Half Half) CompareExec(Nlt);
+        0xff VCmpxTruF16 "v_cmpx_tru_f16" (Mask = Half Half) CompareExec(Always);
+    }
+    Pro Vop3 {
+        0x303 VAddNcU16 "v_add_nc_u16" (U16 = U16 U16) Saturating => Binary(IAdd);
+        0x304 VSubNcU16 "v_sub_nc_u16" (U16 = U16 U16) Saturating => Binary(ISub);
+        0x305 VMulLoU16 "v_mul_lo_u16" (U16 = U16 U16) => Binary(IMul);
+        0x307 VLshrrevB16 "v_lshrrev_b16" (U16 = U16 U16) => Reversed(UShr);
+        0x308 VAshrrevI16 "v_ashrrev_i16" (I16 = U16 I16) => Reversed(SShr);
+        0x309 VMaxU16 "v_max_u16" (U16 = U16 U16) => Binary(UMax);
+        0x30a VMaxI16 "v_max_i16" (I16 = I16 I16) => Binary(SMax);
+        0x30b VMinU16 "v_min_u16" (U16 = U16 U16) => Binary(UMin);
+        0x30c VMinI16 "v_min_i16" (I16 = I16 I16) => Binary(SMin);
+        0x30d VAddNcI16 "v_add_nc_i16" (I16 = I16 I16) Saturating => Binary(IAdd);
+        0x30e VSubNcI16 "v_sub_nc_i16" (I16 = I16 I16) Saturating => Binary(ISub);
+        0x30f VAddCoU32 "v_add_co_u32" (U32 Mask = U32 U32) => Like(Opcode::VAddI32);
+        0x310 VSubCoU32 "v_sub_co_u32" (U32 Mask = U32 U32) => Like(Opcode::VSubI32);
+        0x311 VPackB32F16 "v_pack_b32_f16" (B32 = Half Half);
+        0x312 VCvtPknormI16F16 "v_cvt_pknorm_i16_f16" (B32 = Half Half) => Like(Opcode::VCvtPknormI16F32);
+        0x313 VCvtPknormU16F16 "v_cvt_pknorm_u16_f16" (B32 = Half Half) => Like(Opcode::VCvtPknormU16F32);
+        0x314 VLshlrevB16 "v_lshlrev_b16" (U16 = U16 U16) => Reversed(Shl);
+        0x319 VSubrevCoU32 "v_subrev_co_u32" (U32 Mask = U32 U32) => Like(Opcode::VSubrevI32);
+        0x340 VMadU16 "v_mad_u16" (U16 = U16 U16 U16) Saturating => Chain(IMul, IAdd);
+        0x341 VMadF16 "v_mad_f16" (Half = Half Half Half);
+        0x344 VPermB32 "v_perm_b32" (B32 = B32 B32 B32);
+        0x345 VXadU32 "v_xad_u32" (U32 = U32 U32 U32) => Chain(Xor, IAdd);
+        0x346 VLshlAddU32 "v_lshl_add_u32" (U32 = U32 U32 U32) => Chain(Shl, IAdd);
+        0x347 VAddLshlU32 "v_add_lshl_u32" (U32 = U32 U32 U32) => Chain(IAdd, Shl);
+        0x34b VFmaF16 "v_fma_f16" (Half = Half Half Half);
+        0x351 VMin3F16 "v_min3_f16" (Half = Half Half Half) => Like(Opcode::VMin3F32);
+        0x352 VMin3I16 "v_min3_i16" (I16 = I16 I16 I16) => Like(Opcode::VMin3I32);
+        0x353 VMin3U16 "v_min3_u16" (U16 = U16 U16 U16) => Like(Opcode::VMin3U32);
+        0x354 VMax3F16 "v_max3_f16" (Half = Half Half Half) => Like(Opcode::VMax3F32);
+        0x355 VMax3I16 "v_max3_i16" (I16 = I16 I16 I16) => Like(Opcode::VMax3I32);
+        0x356 VMax3U16 "v_max3_u16" (U16 = U16 U16 U16) => Like(Opcode::VMax3U32);
+        0x357 VMed3F16 "v_med3_f16" (Half = Half Half Half) => Like(Opcode::VMed3F32);
+        0x358 VMed3I16 "v_med3_i16" (I16 = I16 I16 I16) => Like(Opcode::VMed3I32);
+        0x359 VMed3U16 "v_med3_u16" (U16 = U16 U16 U16) => Like(Opcode::VMed3U32);
+        0x35e VMadI16 "v_mad_i16" (I16 = I16 I16 I16) Saturating => Chain(IMul, IAdd);
+        0x35f VDivFixupF16 "v_div_fixup_f16" (Half = Half Half Half) => Like(Opcode::VDivFixupF32);
+        0x36d VAdd3U32 "v_add3_u32" (U32 = U32 U32 U32) => Chain(IAdd, IAdd);
+        0x36f VLshlOrB32 "v_lshl_or_b32" (B32 = B32 B32 B32) => Chain(Shl, Or);
+        0x371 VAndOrB32 "v_and_or_b32" (B32 = B32 B32 B32) => Chain(And, Or);
+        0x372 VOr3B32 "v_or3_b32" (B32 = B32 B32 B32) => Chain(Or, Or);
+        0x373 VMadU32U16 "v_mad_u32_u16" (U32 = U16 U16 U32) Saturating => Chain(IMul, IAdd);
+        0x375 VMadI32I16 "v_mad_i32_i16" (I32 = I16 I16 I32) Saturating => Chain(IMul, IAdd);
+        0x376 VSubNcI32 "v_sub_nc_i32" (I32 = I32 I32) Saturating => Binary(ISub);
+        0x37f VAddNcI32 "v_add_nc_i32" (I32 = I32 I32) Saturating => Binary(IAdd);
+    }
+    Pro Vop3p {
+        0x00 VPkMadI16 "v_pk_mad_i16" (I16 = I16 I16 I16) Packed(Opcode::VMadI16);
+        0x01 VPkMulLoU16 "v_pk_mul_lo_u16" (U16 = U16 U16) Packed(Opcode::VMulLoU16);
+        0x02 VPkAddI16 "v_pk_add_i16" (I16 = I16 I16) Packed(Opcode::VAddNcI16);
+        0x03 VPkSubI16 "v_pk_sub_i16" (I16 = I16 I16) Packed(Opcode::VSubNcI16);
+        0x04 VPkLshlrevB16 "v_pk_lshlrev_b16" (U16 = U16 U16) Packed(Opcode::VLshlrevB16);
+        0x05 VPkLshrrevB16 "v_pk_lshrrev_b16" (U16 = U16 U16) Packed(Opcode::VLshrrevB16);
+        0x06 VPkAshrrevI16 "v_pk_ashrrev_i16" (I16 = U16 I16) Packed(Opcode::VAshrrevI16);
+        0x07 VPkMaxI16 "v_pk_max_i16" (I16 = I16 I16) Packed(Opcode::VMaxI16);
+        0x08 VPkMinI16 "v_pk_min_i16" (I16 = I16 I16) Packed(Opcode::VMinI16);
+        0x09 VPkMadU16 "v_pk_mad_u16" (U16 = U16 U16 U16) Packed(Opcode::VMadU16);
+        0x0a VPkAddU16 "v_pk_add_u16" (U16 = U16 U16) Packed(Opcode::VAddNcU16);
+        0x0b VPkSubU16 "v_pk_sub_u16" (U16 = U16 U16) Packed(Opcode::VSubNcU16);
+        0x0c VPkMaxU16 "v_pk_max_u16" (U16 = U16 U16) Packed(Opcode::VMaxU16);
+        0x0d VPkMinU16 "v_pk_min_u16" (U16 = U16 U16) Packed(Opcode::VMinU16);
+        0x0e VPkFmaF16 "v_pk_fma_f16" (Half = Half Half Half) Packed(Opcode::VFmaF16);
+        0x0f VPkAddF16 "v_pk_add_f16" (Half = Half Half) Packed(Opcode::VAddF16);
+        0x10 VPkMulF16 "v_pk_mul_f16" (Half = Half Half) Packed(Opcode::VMulF16);
+        0x11 VPkMinF16 "v_pk_min_f16" (Half = Half Half) Packed(Opcode::VMinF16);
+        0x12 VPkMaxF16 "v_pk_max_f16" (Half = Half Half) Packed(Opcode::VMaxF16);
+        0x20 VMadMixF32 "v_mad_mix_f32" (F32 = F32 F32 F32) Mixed => Like(Opcode::VMadF32);
+        0x21 VMadMixloF16 "v_mad_mixlo_f16" (Half = F32 F32 F32) Mixed => Like(Opcode::VMadF32);
+        0x22 VMadMixhiF16 "v_mad_mixhi_f16" (Half = F32 F32 F32) Mixed => Like(Opcode::VMadF32);
     }
 }

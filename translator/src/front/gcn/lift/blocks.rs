@@ -14,7 +14,8 @@ use crate::ir::{self, Op, Value};
 #[derive(Clone, Copy)]
 struct Label {
     block: ir::Block,
-    heads_loop: bool,
+    /// The last block that jumps back to it, if it heads a loop.
+    loop_end: Option<u32>,
     masks: Pairs,
     mode: Option<Mode>,
 }
@@ -23,27 +24,29 @@ impl Lifter<'_> {
     pub(super) fn lift_blocks(&mut self) -> Result<()> {
         let (blocks, arms, words) = (&self.body.blocks, &self.body.arms, self.body.words());
         self.b.reserve_blocks(blocks.len());
-        let mut labels: Vec<_> = blocks
-            .iter()
-            .map(|_| Label { block: self.b.new_block(), heads_loop: false, masks: 0, mode: None })
-            .collect();
+        let mut labels: Vec<_> =
+            blocks.iter().map(|_| Label { block: self.b.new_block(), loop_end: None, masks: 0, mode: None }).collect();
         for (index, block) in blocks.iter().enumerate() {
-            block.exit.targets(arms).for_each(|target| labels[target].heads_loop |= target <= index);
+            let heads = block.exit.targets(arms).filter(|&target| target <= index);
+            heads.for_each(|head| labels[head].loop_end = Some(index as u32));
         }
         self.flush();
         labels[0].masks = self.state.masks;
         self.b.jump(labels[0].block);
 
+        let mut loop_end = None;
         for (index, block) in blocks.iter().enumerate() {
             let label = labels[index];
-            if label.heads_loop {
+            if label.loop_end.is_some() {
                 self.b.begin_open(label.block);
             } else {
                 self.b.begin(label.block);
             }
             self.b.reserve(2 * block.length as usize + 8);
             self.state.masks = label.masks;
-            self.mode = *labels[index].mode.get_or_insert(self.mode);
+            self.begin_in_mode(&mut labels[index].mode, label.loop_end.is_some());
+            loop_end = loop_end.max(label.loop_end);
+            self.traffic.begin_block(loop_end >= Some(index as u32));
             self.here = SiteAddress { block: index as u32, offset: 0 };
             let (last, target) = self.lift_instructions(block, block.code(&words))?;
             match block.exit {
@@ -52,7 +55,7 @@ impl Lifter<'_> {
             }
             for target in block.exit.targets(arms) {
                 labels[target].masks |= self.state.masks;
-                self.mode.enter(&mut labels[target].mode).map_err(|error| error.at(blocks[target].address))?;
+                self.leave_in_mode(&mut labels[target].mode, target <= index);
             }
         }
         Ok(())
@@ -71,6 +74,7 @@ impl Lifter<'_> {
                         target = self.jump_target(instruction);
                     }
                     self.lift_instruction(instruction).map_err(at_place)?;
+                    self.b.check_budget()?;
                     (instruction.opcode, instruction.words().len())
                 }
                 Err(error) => return Err(at_place(error)),

@@ -5,15 +5,13 @@
 
 use super::Lifter;
 use super::memory::{Location, atomic_op};
-use crate::Stage;
 use crate::error::Result;
 use crate::gcn::isa::{self, Ds, Family, Instruction, Opcode, Pair, Sgprs, Width};
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::stored::damaged;
-use crate::ir::{AtomicOp, Memory, MemoryDecl, Op, Value};
+use crate::ir::{AtomicOp, Memory, Op, Value};
 
-pub(super) const NO_LDS: &str = "only compute shaders have LDS of their own";
-const MAX_LDS_BYTES: u32 = 1 << 16;
+pub(super) const NO_LDS: &str = "only compute shaders load from a buffer to LDS";
 
 impl Lifter<'_> {
     pub(super) fn lift_ds(&mut self, instruction: &Instruction, ds: &Ds) -> Result<()> {
@@ -22,11 +20,7 @@ impl Lifter<'_> {
             self.swizzle(ds);
             return Ok(());
         }
-        let gds = match (ds.gds, self.stage) {
-            (true, _) => Some(self.memories.gds.ok_or_else(|| damaged("it lacks the GDS buffer"))?),
-            (false, Stage::Compute) => None,
-            (false, _) => return Err(instruction.unsupported(NO_LDS)),
-        };
+        let gds = ds.gds.then(|| self.memories.gds.ok_or_else(|| damaged("it lacks the GDS buffer"))).transpose()?;
         let ([base, ..], data) = (self.vgprs(ds.address), ds.data.map(|data| self.vgprs(data)));
         let dwords = usize::from(ds.data[0].count);
         let at = |this: &mut Self, offset: u32| {
@@ -76,21 +70,11 @@ impl Lifter<'_> {
                 results[..2]
                     .copy_from_slice(&[0, 1].map(|half| self.exchange_if_marked(location, half, data[0][half])));
             }
+            _ if opcode == Opcode::DsOrderedCount => results[0] = self.count_in_order(instruction, ds)?,
             _ => results[0] = self.count_lanes(gds, ds.offset, opcode == Opcode::DsAppend),
         }
         self.set_vgprs(ds.dst, &results);
         Ok(())
-    }
-
-    fn lds_bytes(&self) -> u32 {
-        self.registers.compute().lds_bytes.min(MAX_LDS_BYTES)
-    }
-
-    /// A location in LDS that M0 does not limit.
-    fn lds(&mut self, address: Value) -> Location {
-        let bytes = self.lds_bytes();
-        let guard = if bytes == 0 { Value::FALSE } else { self.exec() };
-        Location::new(self.memory(MemoryDecl::Shared { words: (bytes / 4).max(1) }), guard, address)
     }
 
     fn shared(&mut self, gds: Option<Memory>, address: Value) -> Location {

@@ -1,46 +1,65 @@
 //! Hands each instruction to the file for its kind.
 
-use super::{Lifter, ds};
+use super::Lifter;
 use crate::Stage;
 use crate::error::Result;
-use crate::gcn::isa::{Family, Instruction, Operands, Source};
-use crate::ir::Op;
+use crate::gcn::isa::{Family, Instruction, Opcode, Operands};
 
 impl Lifter<'_> {
     #[inline(always)]
     pub(super) fn lift_instruction(&mut self, instruction: &Instruction) -> Result<()> {
         match &instruction.operands {
-            Operands::Valu(valu) if self.lift_plain_valu(instruction.opcode, valu) => Ok(()),
+            Operands::Valu(valu) if valu.is_plain && self.mode.is_native() => {
+                self.lift_plain_valu(instruction.opcode, valu)
+            }
             _ => self.lift_any_instruction(instruction),
         }
     }
 
     #[inline(never)]
     fn lift_any_instruction(&mut self, instruction: &Instruction) -> Result<()> {
-        match instruction.opcode.family() {
-            Family::Refused(_) => return instruction.check_supported(),
-            Family::Hint if matches!(instruction.operands, Operands::Buffer(_)) => {
-                // Invalidating the cache is how a shader acquires what others have written.
-                self.b.op(Op::Fence, []);
-                return Ok(());
+        match (instruction.opcode.family(), &instruction.operands) {
+            (Family::Refused(_), _) => instruction.check_supported(),
+            (Family::Branch(_), _) => Ok(()),
+            (Family::Hint, _) => {
+                self.lift_hint(instruction);
+                Ok(())
             }
-            Family::Hint | Family::Branch(_) => return Ok(()),
-            _ => {}
+            (_, Operands::Salu(salu)) => self.lift_salu(instruction, salu),
+            (_, Operands::Smrd(smrd)) if instruction.opcode == Opcode::SMemtime => self.read_clock(smrd.dst),
+            (_, Operands::Smrd(smrd)) => self.lift_smrd(smrd),
+            _ if self.mode.may_skip_vector_instructions() => self.unless_skipped(|this| this.lift_vector(instruction)),
+            _ => self.lift_vector(instruction),
         }
+    }
+
+    fn lift_vector(&mut self, instruction: &Instruction) -> Result<()> {
+        if self.stage == Stage::Pixel && instruction.uses_lds() && self.lds_bytes() == 0 {
+            return Err(instruction.unsupported("EXTRA_LDS_SIZE is 0, so LDS holds only the parameters"));
+        }
+        let family = instruction.opcode.family();
         match &instruction.operands {
-            Operands::Valu(valu) if self.stage != Stage::Compute && valu.src.contains(&Source::LdsDirect) => {
-                Err(instruction.unsupported(ds::NO_LDS))
-            }
-            Operands::Valu(valu) if self.lift_lane_op(instruction.opcode, valu)? => Ok(()),
+            Operands::Valu(valu) if instruction.opcode.picks_at_run_time() => self.lift_lane_op(instruction, valu),
             Operands::Valu(valu) => self.lift_valu(instruction, valu),
-            Operands::Salu(salu) => self.lift_salu(instruction, salu),
-            Operands::Smrd(smrd) => self.lift_smrd(smrd),
-            Operands::Buffer(buffer) => self.lift_buffer(instruction, buffer),
-            Operands::Flat(flat) => self.lift_flat(instruction, flat),
+            Operands::Buffer(buffer) => {
+                self.traffic.note(family, buffer.glc);
+                self.lift_buffer(instruction, buffer)
+            }
+            Operands::Flat(flat) => {
+                self.traffic.note(family, flat.glc);
+                self.lift_flat(instruction, flat)
+            }
+            Operands::Image(image) if image.g16 || image.a16 || image.d16 => {
+                Err(instruction.unsupported("the PS4 Pro's 16-bit image forms"))
+            }
+            Operands::Image(image) => {
+                self.traffic.note(family, image.glc);
+                self.lift_image_site(instruction, image)
+            }
             Operands::Ds(ds) => self.lift_ds(instruction, ds),
-            Operands::Image(image) => self.lift_image_site(instruction, image),
             Operands::Interp(interp) => self.lift_interp(instruction, interp),
             Operands::Export(export) => self.lift_export(instruction, export),
+            Operands::Salu(_) | Operands::Smrd(_) => Ok(()),
         }
     }
 }

@@ -1,15 +1,17 @@
 //! Vector instructions that pick a lane, or a register, at run time.
 
 use super::{Lifter, WAVE_SIZE};
-use crate::error::{Error, Result};
-use crate::gcn::isa::{Opcode, Source, Valu};
+use crate::error::Result;
+use crate::gcn::isa::{Instruction, Opcode, Source, Valu};
 use crate::gcn::stored::Site;
 use crate::ir::{Op, Value};
 
 impl Lifter<'_> {
-    /// Gives `false` for any other vector instruction.
-    pub(super) fn lift_lane_op(&mut self, opcode: Opcode, valu: &Valu) -> Result<bool> {
-        match opcode {
+    pub(super) fn lift_lane_op(&mut self, instruction: &Instruction, valu: &Valu) -> Result<()> {
+        if valu.abs | valu.neg != 0 {
+            return Err(instruction.unsupported("with abs or neg"));
+        }
+        match instruction.opcode {
             Opcode::VReadfirstlaneB32 => {
                 let (value, exec) = (self.read_all_lanes(valu.src[0]), self.exec());
                 let first = self.b.op(Op::ReadFirst, [value, exec]);
@@ -17,10 +19,9 @@ impl Lifter<'_> {
             }
             Opcode::VReadlaneB32 => self.read_lane(valu)?,
             Opcode::VWritelaneB32 => self.write_lane(valu),
-            Opcode::VMovrelsB32 | Opcode::VMovreldB32 | Opcode::VMovrelsdB32 => self.move_relative(opcode, valu)?,
-            _ => return Ok(false),
+            _ => self.move_relative_vgpr(instruction, valu)?,
         }
-        Ok(true)
+        Ok(())
     }
 
     fn read_all_lanes(&mut self, source: Source) -> Value {
@@ -60,31 +61,5 @@ impl Lifter<'_> {
             let spill = self.spill(valu.dst.first, lane as u8 % WAVE_SIZE as u8);
             self.b.write(spill, word);
         }
-    }
-
-    /// A source past the shader's last register is v0, and a destination there is not written.
-    fn move_relative(&mut self, opcode: Opcode, valu: &Valu) -> Result<()> {
-        let value = match valu.src[0] {
-            source if opcode == Opcode::VMovreldB32 => self.read(source),
-            Source::Vgprs(base) => {
-                let mut value = self.vgpr(0);
-                for (register, picked) in self.relative_registers(base.first, self.settings.vgprs) {
-                    let candidate = self.vgpr(register);
-                    value = self.b.op(Op::Select, [picked, candidate, value]);
-                }
-                value
-            }
-            _ => return Err(Error::invalid(format!("the source of {} is not a VGPR", opcode.name()))),
-        };
-        if opcode == Opcode::VMovrelsB32 {
-            self.set_vgpr(valu.dst.first, value);
-            return Ok(());
-        }
-        for (register, picked) in self.relative_registers(valu.dst.first, self.settings.vgprs) {
-            let old = self.vgpr(register);
-            let new = self.b.op(Op::Select, [picked, value, old]);
-            self.set_vgpr(register, new);
-        }
-        Ok(())
     }
 }

@@ -9,19 +9,25 @@ mod choice;
 mod compute;
 mod ds;
 mod export;
+mod fences;
 mod format;
+mod hindsight;
 mod image;
 mod instruction;
 mod interpolate;
 mod lanes;
+mod lds;
 mod memory;
 mod mode;
+mod ordered;
 mod pixel;
+mod relative;
 mod salu;
 mod state;
 mod valu;
 mod vertex;
 
+use self::hindsight::Hindsight;
 use self::memory::Memories;
 use self::mode::Mode;
 use self::state::State;
@@ -38,10 +44,17 @@ const WAVE_SIZE: u32 = 64;
 pub(crate) fn lift(payload: &Payload, target: &Target) -> Result<Program> {
     let (mut body, stage) = (Body::of(payload)?, payload.stage());
     body.registers = body.registers.for_stage(stage)?;
-    let mut lifter = Lifter::new(&body, stage, target);
-    lifter.enter()?;
-    lifter.lift_blocks()?;
-    lifter.b.finish()
+    let mut known = Hindsight::default();
+    loop {
+        let mut lifter = Lifter::new(&body, stage, target, known);
+        lifter.enter()?;
+        lifter.lift_blocks()?;
+        lifter.learnt.publishes |= lifter.traffic.publishes();
+        if lifter.learnt == known {
+            return lifter.b.finish();
+        }
+        known = lifter.learnt;
+    }
 }
 
 struct Lifter<'a> {
@@ -51,6 +64,11 @@ struct Lifter<'a> {
     settings: registers::Program,
     mode: Mode,
     body: &'a Body<'a>,
+    /// The length of all its blocks.
+    code_words: u32,
+    /// What earlier attempts have learnt, and that together with what this one has.
+    known: Hindsight,
+    learnt: Hindsight,
     /// The instruction that is being lifted.
     here: SiteAddress,
     /// The body's sites from that instruction on.
@@ -60,17 +78,22 @@ struct Lifter<'a> {
     target: &'a Target,
     /// Whether the last export with VM left this pixel out.
     killed: ir::Variable,
+    /// The first of the variables that keep a vertex's position and viewport from one export to the next.
+    position: Option<ir::Variable>,
     cubes: image::CubeParts,
+    group: compute::Group,
+    traffic: fences::Traffic,
 }
 
 impl<'a> Lifter<'a> {
-    fn new(body: &'a Body<'a>, stage: Stage, target: &'a Target) -> Self {
+    fn new(body: &'a Body<'a>, stage: Stage, target: &'a Target, known: Hindsight) -> Self {
         let settings = body.registers.program(stage);
-        let mode = Mode::new(&settings);
+        let mode = Mode::new(&settings, target);
         let interface = Interface {
             wave_size: Some(WAVE_SIZE),
             denormals32: mode.program_denormals(),
             denormals64: Denormals::Preserve,
+            orders_zeros: true,
             ..Interface::new(stage)
         };
         let words: usize = body.blocks.iter().map(|block| block.length as usize).sum();
@@ -84,18 +107,25 @@ impl<'a> Lifter<'a> {
             settings,
             mode,
             body,
+            code_words: words as u32,
+            known,
+            learnt: known,
             here: SiteAddress::default(),
             sites: &body.sites,
             state,
             memories,
             target,
             killed,
+            position: None,
             cubes: Default::default(),
+            group: Default::default(),
+            traffic: Default::default(),
         }
     }
 
     /// Sets up the registers as the hardware does. The scratch offset stays 0: each lane has its own memory.
     fn enter(&mut self) -> Result<()> {
+        self.declare_register_arrays();
         self.b.reserve(64);
         for register in 0..self.settings.user_sgprs {
             let word = self.draw_word(register as usize)?;

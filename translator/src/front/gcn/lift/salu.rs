@@ -6,19 +6,16 @@ use crate::error::Result;
 use crate::gcn::isa::{Family, Instruction, Opcode, Salu, Sgprs, Source};
 use crate::gcn::scalar::{self, ScalarUnit, Scc};
 use crate::gcn::stored::Site;
-use crate::ir::{Op, Value};
+use crate::ir::Op;
 
 impl Lifter<'_> {
     pub(super) fn lift_salu(&mut self, instruction: &Instruction, salu: &Salu) -> Result<()> {
         match instruction.opcode {
-            // The block's exit says where these go.
-            Opcode::SEndpgm | Opcode::SSetpcB64 => {}
+            Opcode::SEndpgm => self.leave_compute(),
+            // The block's exit says where it goes.
+            Opcode::SSetpcB64 => {}
             Opcode::SGetpcB64 | Opcode::SSwappcB64 => match self.take_site()? {
-                &Site::Known(first) => {
-                    self.load_draw_words(salu.dst, first)?;
-                    let address = self.draw_word(first.into())?;
-                    self.memories.code_addresses.insert(address);
-                }
+                &Site::Known(first) => self.load_draw_words(salu.dst, first)?,
                 _ => return Err(wrong_site()),
             },
             Opcode::SBarrier if self.stage == Stage::Compute => drop(self.b.op(Op::Barrier, [])),
@@ -27,8 +24,10 @@ impl Lifter<'_> {
             Opcode::SGetregB32 | Opcode::SSetregB32 | Opcode::SSetregImm32B32 => {
                 self.lift_hardware_register(instruction, salu)?;
             }
-            Opcode::SMovrelsB32 | Opcode::SMovrelsB64 => self.read_relative_sgprs(instruction, salu)?,
-            Opcode::SMovreldB32 | Opcode::SMovreldB64 => self.write_relative_sgprs(salu),
+            Opcode::SSetvskip => self.lift_set_vskip(salu),
+            Opcode::SMovrelsB32 | Opcode::SMovrelsB64 | Opcode::SMovreldB32 | Opcode::SMovreldB64 => {
+                self.move_relative_sgprs(instruction, salu)?;
+            }
             opcode if salu.dst.count == 2 && self.lift_pair_op(opcode, salu) => {}
             opcode if scalar::execute(self, opcode, salu) => {}
             _ => return Err(instruction.unsupported("the scalar unit has no meaning for it")),
@@ -77,41 +76,5 @@ impl Lifter<'_> {
             self.set_scc(Scc::AnyLane(result));
         }
         true
-    }
-
-    /// The registers from `first` up to `end` that M0 may pick, each with the condition that it does.
-    pub(super) fn relative_registers(&mut self, first: u8, end: u32) -> Vec<(u8, Value)> {
-        let m0 = self.sgpr(Sgprs::M0.first);
-        let distances = match self.b.constant(m0) {
-            Some(distance) => distance..distance + 1,
-            None => 0..u64::from(end),
-        };
-        let in_range = distances.take_while(|distance| u64::from(first) + distance < end.into());
-        in_range.map(|distance| (first + distance as u8, self.b.op(Op::IEq, (m0, distance as u32)))).collect()
-    }
-
-    /// A source past the last register is the first register.
-    fn read_relative_sgprs(&mut self, instruction: &Instruction, salu: &Salu) -> Result<()> {
-        let Source::Sgprs(base) = salu.src[0] else { return Err(instruction.unsupported("its source is no register")) };
-        let mut words = [0, 1].map(|register| self.sgpr(register));
-        for (register, picked) in self.relative_registers(base.first, (Sgprs::GENERAL + 1 - base.count).into()) {
-            for half in 0..base.count {
-                let (word, other) = (self.sgpr(register + half), words[usize::from(half)]);
-                words[usize::from(half)] = self.b.op(Op::Select, [picked, word, other]);
-            }
-        }
-        salu.dst.iter().zip(words).for_each(|(register, word)| self.set_sgpr(register, word));
-        Ok(())
-    }
-
-    fn write_relative_sgprs(&mut self, salu: &Salu) {
-        let words = self.read_pair(salu.src[0]);
-        for (first, picked) in self.relative_registers(salu.dst.first, (Sgprs::GENERAL + 1 - salu.dst.count).into()) {
-            for (register, word) in (Sgprs { first, ..salu.dst }).iter().zip(words) {
-                let old = self.sgpr(register);
-                let new = self.b.op(Op::Select, [picked, word, old]);
-                self.set_sgpr(register, new);
-            }
-        }
     }
 }

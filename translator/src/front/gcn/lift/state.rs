@@ -10,6 +10,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Lifter;
+use super::relative::{File, Moves};
 use crate::gcn::isa::{Sgprs, Source};
 use crate::gcn::scalar::{ScalarUnit, Scc};
 use crate::ir::{Handle, Op, SsaBuilder, Type, Value, Variable};
@@ -40,6 +41,12 @@ pub(super) struct State {
     written: Vec<u8>,
     /// What `v_writelane_b32` last put in a register's lane.
     spills: FxHashMap<(u8, u8), Variable>,
+    /// The bits in which MODE differs from its value at the start.
+    pub mode_changes: Variable,
+    /// For the SGPRs and the VGPRs.
+    pub moves: [Moves; 2],
+    /// Whether any registers live in an array too.
+    pub has_arrays: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -70,6 +77,9 @@ impl State {
             unmerged: [Value::NONE; VGPRS],
             written: Vec::with_capacity(VGPRS),
             spills: FxHashMap::default(),
+            mode_changes: b.variable(Type::I32),
+            moves: [Moves::NONE; 2],
+            has_arrays: false,
         }
     }
 
@@ -77,12 +87,10 @@ impl State {
         (self.stale_masks >> (2 * pair)) as u8 & 3
     }
 
-    fn sgpr(&self, register: u8) -> Variable {
-        Variable::new(self.first.index() + usize::from(register))
-    }
-
-    fn vgpr(&self, register: u8) -> Variable {
-        Variable::new(self.first.index() + Sgprs::COUNT + usize::from(register))
+    #[inline(always)]
+    fn register(&self, file: File, register: u8) -> Variable {
+        let before = if file == File::Scalar { 0 } else { Sgprs::COUNT };
+        Variable::new(self.first.index() + before + usize::from(register))
     }
 
     fn mask(&self, pair: u8) -> Variable {
@@ -133,6 +141,25 @@ impl ScalarUnit for Lifter<'_> {
 }
 
 impl Lifter<'_> {
+    /// A register as it was last written, without the masks and vector writes that are still waiting.
+    #[inline(always)]
+    fn stored(&mut self, file: File, register: u8) -> Value {
+        if self.state.has_arrays
+            && let Some(word) = self.load_register(file, register)
+        {
+            return word;
+        }
+        self.b.read(self.state.register(file, register))
+    }
+
+    #[inline(always)]
+    fn set_stored(&mut self, file: File, register: u8, word: Value) {
+        self.b.write(self.state.register(file, register), word);
+        if self.state.has_arrays {
+            self.store_register(file, register, word);
+        }
+    }
+
     /// A 32-bit source, or the low half of a wider one.
     pub(super) fn read(&mut self, source: Source) -> Value {
         let condition = match source {
@@ -235,7 +262,7 @@ impl Lifter<'_> {
     }
 
     fn refresh_mask(&mut self, pair: u8) {
-        let halves = [0, 1].map(|half| self.b.read(self.state.sgpr(2 * pair + half)));
+        let halves = [0, 1].map(|half| self.stored(File::Scalar, 2 * pair + half));
         let mask = match (self.plain_mask(halves), self.state.stale_halves(pair)) {
             (Some(mask), _) => mask,
             // The other half may be what is left of a mask, and reading it as a number would need a ballot.
@@ -283,7 +310,7 @@ impl Lifter<'_> {
                 Value::TRUE => self.b.literal(u32::MAX),
                 _ => self.b.op(Op::Ballot(half), mask),
             };
-            self.b.write(self.state.sgpr(2 * pair + half), word);
+            self.set_stored(File::Scalar, 2 * pair + half, word);
         }
     }
 
@@ -291,7 +318,7 @@ impl Lifter<'_> {
         if self.state.stale_numbers >> (register / 2) & 1 != 0 {
             self.refresh_numbers(register / 2);
         }
-        self.b.read(self.state.sgpr(register))
+        self.stored(File::Scalar, register)
     }
 
     pub(super) fn set_sgpr(&mut self, register: u8, word: Value) {
@@ -302,7 +329,7 @@ impl Lifter<'_> {
         if self.state.stale_numbers >> pair & 1 != 0 {
             self.refresh_numbers(pair);
         }
-        self.b.write(self.state.sgpr(register), word);
+        self.set_stored(File::Scalar, register, word);
         self.state.stale_masks |= 1 << register;
         self.state.masks &= !(1 << pair);
     }
@@ -320,7 +347,7 @@ impl Lifter<'_> {
     /// A VGPR, which is right only in the active lanes.
     #[inline(always)]
     pub(super) fn vgpr(&mut self, register: u8) -> Value {
-        self.state.unmerged[usize::from(register)].present().unwrap_or_else(|| self.b.read(self.state.vgpr(register)))
+        self.state.unmerged[usize::from(register)].present().unwrap_or_else(|| self.stored(File::Vector, register))
     }
 
     /// Writes a VGPR in the active lanes.
@@ -333,12 +360,13 @@ impl Lifter<'_> {
 
     /// A VGPR that is right in every lane, for an instruction that looks across lanes.
     pub(super) fn vgpr_in_all_lanes(&mut self, register: u8) -> Value {
-        let (variable, new) = (self.state.vgpr(register), self.state.unmerged[usize::from(register)]);
-        let Some(new) = new.present() else { return self.b.read(variable) };
+        let Some(new) = self.state.unmerged[usize::from(register)].present() else {
+            return self.stored(File::Vector, register);
+        };
         match self.exec() {
             Value::TRUE => new,
             exec => {
-                let old = self.b.read(variable);
+                let old = self.stored(File::Vector, register);
                 self.b.op(Op::Select, [exec, new, old])
             }
         }
@@ -349,7 +377,7 @@ impl Lifter<'_> {
         if std::mem::replace(&mut self.state.unmerged[usize::from(register)], Value::NONE) != Value::NONE {
             self.state.written.retain(|&written| written != register);
         }
-        self.b.write(self.state.vgpr(register), value);
+        self.set_stored(File::Vector, register, value);
     }
 
     /// The variable that shadows one lane of a VGPR.
@@ -362,24 +390,52 @@ impl Lifter<'_> {
             return;
         }
         let exec = self.exec();
-        for &register in &self.state.written {
+        for index in 0..self.state.written.len() {
+            let register = self.state.written[index];
             let mut merged = std::mem::replace(&mut self.state.unmerged[usize::from(register)], Value::NONE);
-            let variable = self.state.vgpr(register);
             if exec != Value::TRUE {
-                let old = self.b.read(variable);
+                let old = self.stored(File::Vector, register);
                 merged = self.b.op(Op::Select, [exec, merged, old]);
             }
-            self.b.write(variable, merged);
+            self.set_stored(File::Vector, register, merged);
         }
         self.state.written.clear();
     }
 
-    /// Brings every variable up to date. It must be called before the IR's block is left.
-    pub(super) fn flush(&mut self) {
-        self.merge_vgprs();
+    /// Writes whatever is still waiting to the registers of a file.
+    #[inline(always)]
+    pub(super) fn settle_registers(&mut self, file: File) {
+        if file == File::Vector {
+            return self.merge_vgprs();
+        }
         while self.state.stale_numbers != 0 {
             self.refresh_numbers(self.state.stale_numbers.trailing_zeros() as u8);
         }
+    }
+
+    /// Notes that any plain SGPR from `first` up may have been written as a number.
+    pub(super) fn forget_masks_from(&mut self, first: u8) {
+        for register in first..Sgprs::GENERAL {
+            self.state.stale_masks |= 1 << register;
+            self.state.masks &= !(1 << (register / 2));
+        }
+    }
+
+    /// Builds a loop that the guest's code does not have. `body` says whether the wave leaves it.
+    pub(super) fn repeat_until(&mut self, body: impl FnOnce(&mut Self) -> Value) {
+        let (head, after) = (self.b.new_block(), self.b.new_block());
+        self.flush();
+        self.b.jump(head);
+        self.b.begin_open(head);
+        let is_done = body(self);
+        self.b.branch(is_done, after, head);
+        self.b.begin(after);
+    }
+
+    /// Brings every variable up to date. It must be called before the IR's block is left.
+    pub(super) fn flush(&mut self) {
+        self.settle_registers(File::Vector);
+        self.settle_registers(File::Scalar);
         while let stale @ 1.. = self.state.stale_masks & !self.state.unkept_masks {
             self.refresh_mask(stale.trailing_zeros() as u8 / 2);
         }

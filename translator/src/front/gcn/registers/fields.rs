@@ -53,6 +53,7 @@ impl Registers {
             group_size_enabled: bit(rsrc2, 10),
             local_id_vgprs: (bits(rsrc2, 11, 2) + 1).min(3),
             lds_bytes: bits(rsrc2, 15, 9) * 512,
+            orders_workgroups: bit(self.0[DISPATCH_INITIATOR], 4),
         }
     }
 
@@ -93,6 +94,7 @@ impl Registers {
         let (barycentric, control, flags) = (self.0[BARYC_CNTL], self.0[SHADER_CONTROL], self.0[PIXEL_FLAGS]);
         let per_sample = self.0[EQAA] != 0;
         Pixel {
+            lds_bytes: bits(self.0[RSRC2_PS], 8, 8) * 512,
             inputs_enabled: self.0[INPUT_ENA],
             inputs_addressed: self.0[INPUT_ADDR],
             center_at_centroid: [0, 8].map(|at| bit(barycentric, at)),
@@ -182,6 +184,8 @@ pub(crate) struct Compute {
     pub group_size_enabled: bool,
     pub local_id_vgprs: u32,
     pub lds_bytes: u32,
+    /// Whether whole workgroups, rather than waves, take turns at `ds_ordered_count`.
+    pub orders_workgroups: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -207,6 +211,8 @@ pub(crate) struct Vertex {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pixel {
+    /// The LDS that each wave has for its own use.
+    pub lds_bytes: u32,
     pub inputs_enabled: u32,
     pub inputs_addressed: u32,
     /// For perspective and for linear barycentrics, as is the next.

@@ -1,6 +1,7 @@
 //! Conversions between types, and the opcodes that pack several results into a dword.
 
-use super::format::Float;
+use super::builder::Float;
+use super::integer::clamp_signed;
 use crate::gcn::isa::Opcode::{self, *};
 use crate::gcn::isa::Type;
 use crate::gcn::lift::mode::Mode;
@@ -13,12 +14,16 @@ pub(super) fn compute(b: &mut Builder, mode: Mode, opcode: Opcode, [x, y, z, _]:
         VCvtF32U32 => single(b, mode).convert_integer(Op::UToF, x),
         VCvtF64I32 => b.typed(Op::SToF, F64, x),
         VCvtF64U32 => b.typed(Op::UToF, F64, x),
-        VCvtI32F32 | VCvtI32F64 => b.op(Op::FToSSat, x),
-        VCvtU32F32 | VCvtU32F64 => b.op(Op::FToUSat, x),
+        VCvtU16F16 => {
+            let whole = b.op(Op::FToUSat, x);
+            b.op(Op::UMin, (whole, 0xffff))
+        }
+        VCvtI16F16 => {
+            let whole = b.op(Op::FToSSat, x);
+            clamp_to_short(b, whole, -32768)
+        }
         VCvtF32F64 => single(b, mode).op(Op::FNarrow, x),
         VCvtF64F32 => single(b, mode).op(Op::FWiden, x),
-        // Halves are converted with the modifiers, which work on the float.
-        VCvtF16F32 | VCvtF32F16 => x,
         VCvtF32Ubyte0 => byte_to_float(b, x, 0),
         VCvtF32Ubyte1 => byte_to_float(b, x, 1),
         VCvtF32Ubyte2 => byte_to_float(b, x, 2),
@@ -49,6 +54,7 @@ pub(super) fn compute(b: &mut Builder, mode: Mode, opcode: Opcode, [x, y, z, _]:
             let whole = b.op(Op::FToSSat, rounded);
             clamp_to_short(b, whole, -32767)
         }),
+        VPackB32F16 => pack(b, [x, y], |b, value| b.op(Op::PackHalf, value)),
         VCvtPkU16U32 => pack(b, [x, y], |b, value| b.op(Op::UMin, (value, 0xffff))),
         VCvtPkI16I32 => pack(b, [x, y], |b, value| clamp_to_short(b, value, -32768)),
         VCvtPkU8F32 | VCvtPkaccumU8F32 => {
@@ -81,7 +87,7 @@ pub(super) fn round_to_half(b: &mut Builder, mode: Mode, value: Value) -> Value 
     b.op(Op::IAdd, (bits, step))
 }
 
-/// Denormal halves are kept in every mode: the mode has no say in halves before gfx8.
+/// It keeps denormal halves, as gfx7's conversions do in every mode.
 fn narrow_to_half(b: &mut Builder, rounding: Op, value: Value) -> Value {
     let rounded = b.op(rounding, value);
     b.op(Op::PackHalf, rounded)
@@ -110,7 +116,6 @@ fn pack(b: &mut Builder, sources: [Value; 2], convert: impl Fn(&mut Builder, Val
 }
 
 fn clamp_to_short(b: &mut Builder, value: Value, least: i32) -> Value {
-    let above = b.op(Op::SMax, (value, least));
-    let clamped = b.op(Op::SMin, (above, 32767));
+    let clamped = clamp_signed(b, value, least, 32767);
     b.op(Op::And, (clamped, 0xffff))
 }

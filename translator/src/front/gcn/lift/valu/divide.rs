@@ -4,8 +4,8 @@
 //! quotient, undo the scaling in the last step (`v_div_fmas`), and put in the special cases (`v_div_fixup`).
 
 use super::SIGN;
-use super::format::Float;
-use crate::ir::{Denormals, Op, Rounding, Value};
+use super::builder::Float;
+use crate::ir::{Denormals, Op, Rounding, Value, soft_float};
 
 /// The power of two by which operands are scaled.
 fn scale_exponent(b: &Float) -> i32 {
@@ -54,12 +54,17 @@ pub(super) fn scale(b: &mut Float, [x, denominator, numerator, _]: [Value; 4]) -
 /// `x * y + z`, unscaled if `was_scaled`: up for a quotient `z` of 2 or more, and otherwise down.
 pub(super) fn fused_unscale(b: &mut Float, [x, y, z]: [Value; 3], was_scaled: Value) -> Value {
     // The remainder `x` may be a denormal, which this opcode keeps in every mode.
-    b.widened |= !b.double && b.interface.denormals32 == Denormals::Flush;
+    b.is_emulated |= !b.double && b.interface.denormals32 == Denormals::Flush;
     let (up, bias) = (scale_exponent(b), b.bias());
     let exponent = b.exponent(z);
     let is_large = b.op(Op::SLt, (bias, exponent));
     let unscale = b.select(is_large, up, -up);
     let unscale = b.select(was_scaled, unscale, 0);
+    if b.computes_in_integers() {
+        let (format, rounding) = (b.format(), b.rounding);
+        let result = soft_float::fused(b, format, [x, y, z], unscale, rounding);
+        return b.flush_result(result);
+    }
     let factor = b.power_of_two(unscale);
     let sum = b.op(Op::Fma, (x, y, z));
     let result = b.op(Op::FMul, (sum, factor));

@@ -1,22 +1,15 @@
-//! Opcodes whose first source and result are floats of one width.
+//! Opcodes whose first source and result are floats of one width, and which the table has no formula for.
 
 use std::f64::consts::TAU;
 
-use super::format::Float;
+use super::builder::Float;
 use super::{divide, trig_preop};
 use crate::gcn::isa::Opcode::{self, *};
 use crate::ir::{self, Op, Value};
 
 pub(super) fn compute(b: &mut Float, opcode: Opcode, [x, y, z, vcc]: [Value; 4]) -> Option<Value> {
     Some(match opcode {
-        VAddF32 | VAddF64 => b.op(Op::FAdd, (x, y)),
-        VSubF32 => b.op(Op::FSub, (x, y)),
-        VSubrevF32 => b.op(Op::FSub, (y, x)),
-        VMulF32 | VMulF64 => b.op(Op::FMul, (x, y)),
-        VMulLegacyF32 => b.op(Op::FMulLegacy, (x, y)),
         VMullitF32 => multiply_for_lighting(b, x, y, z),
-        VMadF32 | VMacF32 | VMadmkF32 | VMadakF32 => multiply_add(b, Op::FMul, [x, y, z]),
-        VMadLegacyF32 | VMacLegacyF32 => multiply_add(b, Op::FMulLegacy, [x, y, z]),
         VFmaF32 | VFmaF64 => b.op(Op::Fma, (x, y, z)),
 
         VMinF32 | VMinF64 => extreme(b, Op::FMin, x, y),
@@ -32,10 +25,6 @@ pub(super) fn compute(b: &mut Float, opcode: Opcode, [x, y, z, vcc]: [Value; 4])
             b.select(takes_first, x, y)
         }
 
-        VFloorF32 | VFloorF64 => b.op(Op::Floor, x),
-        VCeilF32 | VCeilF64 => b.op(Op::Ceil, x),
-        VTruncF32 | VTruncF64 => b.op(Op::Trunc, x),
-        VRndneF32 | VRndneF64 => b.op(Op::RoundEven, x),
         VFractF32 | VFractF64 => fraction(b, x),
         VFrexpMantF32 | VFrexpMantF64 => b.frexp(x).0,
         VLdexpF32 | VLdexpF64 => b.ldexp(x, y),
@@ -60,7 +49,7 @@ pub(super) fn compute(b: &mut Float, opcode: Opcode, [x, y, z, vcc]: [Value; 4])
 }
 
 /// Rounds twice, and knows no denormals whatever the mode.
-fn multiply_add(b: &mut Float, multiply: Op, sources: [Value; 3]) -> Value {
+pub(super) fn multiply_add(b: &mut Float, multiply: Op, sources: [Value; 3]) -> Value {
     let [x, y, z] = sources.map(|source| b.flush(source));
     let product = b.op(multiply, (x, y));
     let product = b.flush(product);

@@ -1,23 +1,12 @@
-//! Integer and bit opcodes with one 32-bit result.
+//! Integer and bit opcodes with one 32-bit result, which the table has no formula for.
 
 use crate::gcn::isa::Opcode::{self, *};
 use crate::ir::{Builder, Op, Value};
 
 pub(super) fn compute(b: &mut Builder, opcode: Opcode, [x, y, z, _]: [Value; 4]) -> Option<Value> {
     Some(match opcode {
-        VMovB32 => x,
         VCndmaskB32 => b.op(Op::Select, (z, y, x)),
-        VNotB32 => b.op(Op::Not, x),
-        VAndB32 => b.op(Op::And, (x, y)),
-        VOrB32 => b.op(Op::Or, (x, y)),
-        VXorB32 => b.op(Op::Xor, (x, y)),
 
-        VLshlB32 => shift(b, Op::Shl, x, y),
-        VLshrB32 => shift(b, Op::UShr, x, y),
-        VAshrI32 => shift(b, Op::SShr, x, y),
-        VLshlrevB32 => shift(b, Op::Shl, y, x),
-        VLshrrevB32 => shift(b, Op::UShr, y, x),
-        VAshrrevI32 => shift(b, Op::SShr, y, x),
         VAlignbitB32 => funnel_shift_right(b, x, y, z),
         VAlignbyteB32 => {
             let bits = b.op(Op::Shl, (z, 3));
@@ -43,8 +32,6 @@ pub(super) fn compute(b: &mut Builder, opcode: Opcode, [x, y, z, _]: [Value; 4])
             let ones = b.op(Op::ISub, (above, 1));
             shift(b, Op::Shl, ones, y)
         }
-        VBfrevB32 => b.op(Op::BitReverse, x),
-        VFfblB32 => b.op(Op::FindLsb, x),
         VFfbhU32 => find_from_top(b, Op::FindUMsb, x),
         VFfbhI32 => find_from_top(b, Op::FindSMsb, x),
         VBcntU32B32 => {
@@ -54,22 +41,11 @@ pub(super) fn compute(b: &mut Builder, opcode: Opcode, [x, y, z, _]: [Value; 4])
         VMbcntLoU32B32 => count_lower_lanes(b, false, x, y),
         VMbcntHiU32B32 => count_lower_lanes(b, true, x, y),
 
-        VMulLoU32 | VMulLoI32 => b.op(Op::IMul, (x, y)),
-        VMulHiU32 => b.op(Op::UMulHigh, (x, y)),
-        VMulHiI32 => b.op(Op::SMulHigh, (x, y)),
         VMulU32U24 | VMadU32U24 => multiply_24(b, Op::UBfe, Op::IMul, [x, y], z),
         VMulI32I24 | VMadI32I24 => multiply_24(b, Op::SBfe, Op::IMul, [x, y], z),
         VMulHiU32U24 => multiply_24(b, Op::UBfe, Op::UMulHigh, [x, y], z),
         VMulHiI32I24 => multiply_24(b, Op::SBfe, Op::SMulHigh, [x, y], z),
 
-        VMinI32 => b.op(Op::SMin, (x, y)),
-        VMaxI32 => b.op(Op::SMax, (x, y)),
-        VMinU32 => b.op(Op::UMin, (x, y)),
-        VMaxU32 => b.op(Op::UMax, (x, y)),
-        VMin3I32 => of_three(b, Op::SMin, x, y, z),
-        VMax3I32 => of_three(b, Op::SMax, x, y, z),
-        VMin3U32 => of_three(b, Op::UMin, x, y, z),
-        VMax3U32 => of_three(b, Op::UMax, x, y, z),
         VMed3I32 => median(b, Op::SMin, Op::SMax, [x, y, z]),
         VMed3U32 => median(b, Op::UMin, Op::UMax, [x, y, z]),
 
@@ -86,6 +62,14 @@ pub(super) fn compute(b: &mut Builder, opcode: Opcode, [x, y, z, _]: [Value; 4])
             add(b, difference, z)
         }
         VLerpU8 => average_bytes(b, x, y, z),
+        VPermB32 => permute_bytes(b, [y, x], z),
+        VSatPkU8I16 => {
+            let [low, high] = [0, 16].map(|offset| {
+                let short = b.op(Op::SBfe, (x, offset, 16));
+                clamp_signed(b, short, 0, 0xff)
+            });
+            b.op(Op::BitInsert, (low, high, 8, 8))
+        }
         _ => return None,
     })
 }
@@ -168,9 +152,30 @@ fn multiply_24(b: &mut Builder, extend: Op, multiply: Op, factors: [Value; 2], a
     add(b, product, addend)
 }
 
-fn of_three(b: &mut Builder, op: Op, x: Value, y: Value, z: Value) -> Value {
-    let first = b.op(op, (x, y));
-    b.op(op, (first, z))
+pub(super) fn clamp_signed(b: &mut Builder, value: Value, least: i32, most: i32) -> Value {
+    let above = b.op(Op::SMax, (value, least));
+    b.op(Op::SMin, (above, most))
+}
+
+/// Each byte of `selectors` picks a byte of the result: 0 to 7 a byte of `words`, 8 to 11 the sign of one of their
+/// halves, 12 zero, and any other all ones.
+fn permute_bytes(b: &mut Builder, words: [Value; 2], selectors: Value) -> Value {
+    (0..4).fold(Value::ZERO, |result, place| {
+        let selector = b.op(Op::UBfe, (selectors, 8 * place, 8));
+        let is_zero = b.op(Op::IEq, (selector, 12));
+        let mut byte = b.op(Op::Select, (is_zero, 0, 0xff));
+        // The signs and then the bytes: the selector after their last, how many a word has, and where they lie.
+        for (end, in_a_word, first_bit, bits) in [(12, 2, 15, 1), (8, 4, 0, 8)] {
+            let is_in_run = b.op(Op::ULt, (selector, end));
+            let (which_word, which_field) =
+                (b.op(Op::And, (selector, in_a_word)), b.op(Op::And, (selector, in_a_word - 1)));
+            let (is_high, start) = (b.op(Op::INe, (which_word, 0)), b.op(Op::IMul, (which_field, 32 / in_a_word)));
+            let (word, offset) = (b.op(Op::Select, (is_high, words[1], words[0])), b.op(Op::IAdd, (start, first_bit)));
+            let field = b.op(Op::SBfe, (word, offset, bits));
+            byte = b.op(Op::Select, (is_in_run, field, byte));
+        }
+        b.op(Op::BitInsert, (result, byte, 8 * place, 8))
+    })
 }
 
 fn median(b: &mut Builder, min: Op, max: Op, mut sources: [Value; 3]) -> Value {
@@ -215,5 +220,6 @@ fn average_bytes(b: &mut Builder, x: Value, y: Value, rounding: Value) -> Value 
     let halved = b.op(Op::And, (halved, 0x7f7f_7f7f));
     let rounding = b.op(Op::And, (rounding, 0x0101_0101));
     let round_up = b.op(Op::And, (different, rounding));
-    of_three(b, Op::IAdd, common, halved, round_up)
+    let rounded_down = b.op(Op::IAdd, (common, halved));
+    b.op(Op::IAdd, (rounded_down, round_up))
 }

@@ -1,10 +1,11 @@
 //! Checks the opcodes that only mean something in a sequence, or at the ends of the float range, against the
 //! host's own arithmetic. The builder folds constants, so lifting an opcode on constants runs it.
 
+use super::formula::compute;
 use super::*;
-use crate::Stage;
 use crate::gcn::Registers;
-use crate::ir::{Denormals, Interface};
+use crate::ir::{Builder, Denormals, Interface};
+use crate::{Stage, Target};
 
 struct Machine {
     b: Builder,
@@ -25,7 +26,7 @@ impl Machine {
             denormals64: Denormals::Preserve,
             ..Interface::new(Stage::Compute)
         };
-        Self { b: Builder::new(interface, 0), mode: Mode::new(&registers.program(Stage::Compute)) }
+        Self { b: Builder::new(interface, 0), mode: Mode::new(&registers.program(Stage::Compute), &Target::default()) }
     }
 
     /// The bits of the result, and the mask bit.
@@ -39,7 +40,7 @@ impl Machine {
             };
             source[0] = self.b.bits(ty, bits);
         }
-        let (result, mask) = compute(&mut self.b, self.mode, opcode.info(), &sources).unwrap();
+        let Outcome { words: result, mask } = compute(&mut self.b, self.mode, opcode.info(), &sources).unwrap();
         let [result, mask] = [result[0], mask.unwrap_or(Value::FALSE)].map(|value| self.b.constant(value).unwrap());
         (result, mask)
     }

@@ -1,6 +1,6 @@
 //! `v_trig_preop_f64`, which gives the bits of 2/π that reduce a large angle.
 
-use super::format::Float;
+use super::builder::Float;
 use super::integer::funnel_shift_right;
 use crate::ir::{self, Op, Value};
 

@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use super::SIGN;
 use crate::gcn::isa::Type;
 use crate::gcn::lift::mode::{Kept, Mode};
+use crate::ir::soft_float::{self, Format};
 use crate::ir::{self, Builder, Denormals, Op, Operand, Operands, Rounding, Value};
 
 /// A builder that knows one float format. Bit work is on the *top word*, which has the sign and the exponent, so
@@ -15,8 +16,8 @@ pub(super) struct Float<'a> {
     pub denormals: Kept,
     pub rounding: Rounding,
     pub double: bool,
-    /// Whether the mode is one that the IR's 32-bit operations do not have, so that they go through doubles.
-    pub widened: bool,
+    /// Whether the mode is one that the IR's operations do not have, so that they must be built from others.
+    pub is_emulated: bool,
 }
 
 impl Deref for Float<'_> {
@@ -34,26 +35,49 @@ impl DerefMut for Float<'_> {
 }
 
 impl<'a> Float<'a> {
+    /// Halves are worked on as singles.
+    #[inline(always)]
     pub fn new(builder: &'a mut Builder, mode: Mode, ty: Type) -> Self {
         let (denormals, rounding) = (mode.denormals(ty), mode.rounding(ty));
-        let is_special =
-            rounding != Rounding::NearestEven || denormals.any() && builder.interface.denormals32 == Denormals::Flush;
-        Self { builder, mode, denormals, rounding, double: ty == Type::F64, widened: ty == Type::F32 && is_special }
+        let is_directed = rounding != Rounding::NearestEven;
+        let is_emulated = match ty {
+            Type::F32 => is_directed || denormals.any() && builder.interface.denormals32 == Denormals::Flush,
+            Type::F64 => is_directed,
+            _ => false,
+        };
+        Self { builder, mode, denormals, rounding, double: ty == Type::F64, is_emulated }
     }
 
     /// As [`Builder::op`], but exact operations on floats follow the mode.
     #[inline]
     pub fn op<const N: usize>(&mut self, op: Op, operands: impl Operands<N>) -> Value {
         let args = operands.values(self.builder);
-        if self.widened
-            && let Some(result) = self.in_doubles(op, &args)
+        if self.is_emulated
+            && let Some(result) = self.emulate(op, &args)
         {
             return result;
         }
         self.builder.op(op, args)
     }
 
+    /// Whether sums and products are built from integer operations. Doubles are cheaper, where they can serve.
+    pub fn computes_in_integers(&self) -> bool {
+        self.is_emulated && (self.double || !self.mode.host_has_doubles)
+    }
+
+    pub fn format(&self) -> Format {
+        self.by_width(Format::SINGLE, Format::DOUBLE)
+    }
+
     #[cold]
+    fn emulate(&mut self, op: Op, args: &[Value]) -> Option<Value> {
+        match (self.computes_in_integers(), self.double) {
+            (false, _) => self.in_doubles(op, args),
+            (true, false) => soft_float::emulate(self.builder, op, args, self.rounding),
+            (true, true) => soft_float::arithmetic(self.builder, Format::DOUBLE, op, args, self.rounding),
+        }
+    }
+
     fn in_doubles(&mut self, op: Op, args: &[Value]) -> Option<Value> {
         use Op::*;
         let (b, rounding) = (&mut *self.builder, self.rounding);
@@ -108,8 +132,11 @@ impl<'a> Float<'a> {
 
     /// Converts a 32-bit integer to a single, by `SToF` or `UToF`.
     pub fn convert_integer(&mut self, op: Op, integer: Value) -> Value {
-        if !self.widened {
+        if !self.is_emulated {
             return self.typed(op, ir::Type::F32, integer);
+        }
+        if self.computes_in_integers() {
+            return self.op(op, integer);
         }
         let exact = self.typed(op, ir::Type::F64, integer);
         self.op(Op::FNarrow, exact)
@@ -223,7 +250,7 @@ impl<'a> Float<'a> {
     /// Flushes a denormal in any mode, unless the IR's operations do so anyway.
     #[inline]
     pub fn flush(&mut self, value: Value) -> Value {
-        let is_implied = !self.double && !self.widened && self.interface.denormals32 == Denormals::Flush;
+        let is_implied = !self.double && !self.is_emulated && self.interface.denormals32 == Denormals::Flush;
         if is_implied { value } else { self.flush_by_bits(value) }
     }
 
@@ -245,6 +272,10 @@ impl<'a> Float<'a> {
 
     /// `value * 2^exponent`, rounded once.
     pub fn ldexp(&mut self, value: Value, exponent: Value) -> Value {
+        if self.computes_in_integers() {
+            let format = self.format();
+            return soft_float::scaled(self.builder, format, value, exponent, self.rounding);
+        }
         // Three normal factors span the whole range. The largest comes last: if an earlier step rounds, the result
         // is zero either way.
         let limit = self.bias() - 1;

@@ -2,9 +2,11 @@
 //!
 //! An image instruction shows the fewest address registers that its opcode can have, as the T# decides the rest.
 
+mod vector;
+
 use std::fmt::{self, Display, Formatter};
 
-use super::decode::INLINE_FLOATS;
+use super::decode::{INLINE_FLOATS, float_bits};
 use super::*;
 
 impl Display for Instruction {
@@ -76,14 +78,11 @@ impl Display for TypedSource {
             Source::LdsDirect => return f.write_str("src_lds_direct"),
             Source::Constant(bits) => bits,
         };
-        let (integer, float) = match self.1.dwords() {
-            1 => (i64::from(bits as i32), f64::from(f32::from_bits(bits as u32))),
-            _ => (bits as i64, f64::from_bits(bits)),
-        };
+        let integer = if self.1.dwords() == 1 { i64::from(bits as i32) } else { bits as i64 };
         if (-16..=64).contains(&integer) {
             write!(f, "{integer}")
-        } else if INLINE_FLOATS.map(f64::from).contains(&float) {
-            write!(f, "{float:.1}")
+        } else if let Some(float) = INLINE_FLOATS.into_iter().find(|&float| float_bits(float, self.1) == bits) {
+            if self.1.dwords() == 1 && float.abs() < 0.5 { write!(f, "{float:.8}") } else { write!(f, "{float:?}") }
         } else {
             write!(f, "{:#x}", if self.1 == Type::F64 { (bits >> 32) as u32 } else { bits as u32 })
         }
@@ -158,32 +157,6 @@ impl Line<'_, '_> {
             Source::Sgprs(register) => self.operand(register),
             _ => Ok(()),
         }
-    }
-
-    fn valu(&mut self, valu: &Valu) -> fmt::Result {
-        use Opcode::*;
-        let Info { opcode, encoding, sources, family, .. } = *self.info;
-        let has_one_name = encoding == Encoding::Vop3
-            || matches!(opcode, VMadmkF32 | VMadakF32 | VReadlaneB32 | VWritelaneB32 | VReadfirstlaneB32);
-        if !has_one_name && (valu.long || !sources.is_empty()) {
-            self.f.write_str(if valu.long { "_e64" } else { "_e32" })?;
-        }
-        self.vgprs(valu.dst)?;
-        self.sgprs(valu.sdst)?;
-        let spelled = if family == Family::Accumulate { 2 } else { 3 };
-        for (index, (&source, &ty)) in valu.src.iter().zip(sources).enumerate().take(spelled) {
-            // A minus sign before a constant would be read as part of it.
-            let (open, close) = match (valu.neg >> index & 1 != 0, valu.abs >> index & 1 != 0) {
-                (true, true) => ("-|", "|"),
-                (false, true) => ("|", "|"),
-                (true, false) if matches!(source, Source::Constant(_)) => ("neg(", ")"),
-                (true, false) => ("-", ""),
-                (false, false) => ("", ""),
-            };
-            self.operand(format_args!("{open}{}{close}", TypedSource(source, ty)))?;
-        }
-        let Valu { clamp, omod, .. } = *valu;
-        self.flags(&[("clamp", clamp), ("mul:2", omod == 1), ("mul:4", omod == 2), ("div:2", omod == 3)])
     }
 
     fn interp(&mut self, interp: &Interp) -> fmt::Result {
@@ -262,7 +235,14 @@ impl Line<'_, '_> {
             write!(self.f, " dmask:{:#x}", image.dmask)?;
         }
         self.flags(&[("unorm", unorm), ("glc", glc), ("slc", slc), ("r128", r128)])?;
-        self.flags(&[("tfe", tfe), ("lwe", lwe), ("da", da)])
+        self.flags(&[
+            ("tfe", tfe),
+            ("lwe", lwe),
+            ("da", da),
+            ("g16", image.g16),
+            ("a16", image.a16),
+            ("d16", image.d16),
+        ])
     }
 
     fn export(&mut self, export: &Export) -> fmt::Result {
