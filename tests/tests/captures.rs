@@ -47,6 +47,13 @@ fn images() {
     Runner::default().also_as_glsl().pass_folders(&fixtures_in("captures/images"));
 }
 
+/// Tables of descriptors, jump tables, and memory that the shader changes.
+#[test]
+fn tracking() {
+    Runner::default().also_as_glsl().pass_folders(&fixtures_in("captures/tracking"));
+    Runner::on(Driver::Lavapipe26).pass_folders(&fixtures_in("captures/tracking"));
+}
+
 /// `docs/captures.md` tells how these were made.
 #[test]
 fn programs() {
