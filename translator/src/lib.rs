@@ -55,6 +55,7 @@
 )]
 
 mod back;
+pub mod bind;
 mod error;
 mod front;
 mod guest;

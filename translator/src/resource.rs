@@ -26,13 +26,13 @@ pub struct Resource {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ResourceKind {
-    /// A uniform buffer that holds [`Bindings::draw_data`](crate::gcn::Bindings::draw_data).
+    /// A uniform buffer that holds [`Bindings::draw_data`](crate::bind::Bindings::draw_data).
     DrawData,
-    /// A storage buffer that holds the result of [`memory_map`](crate::gcn::memory_map).
+    /// A storage buffer that holds the result of [`memory_map`](crate::bind::memory_map).
     MemoryMap,
     /// A storage buffer of 64 KiB that stands for GCN's global data share.
     Gds,
-    /// A storage buffer that holds [`Bindings::slot_maps`](crate::gcn::Bindings::slot_maps).
+    /// A storage buffer that holds [`Bindings::slot_maps`](crate::bind::Bindings::slot_maps).
     SlotMaps,
     /// A storage buffer that holds zeros when the draw or dispatch starts. Its descriptor gives the size.
     Workspace,

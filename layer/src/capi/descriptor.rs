@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use ash::vk;
-use vkguest::{ResourceKind, gcn};
+use vkguest::{ResourceKind, bind, gcn};
 
 use super::gcn::{GcnShader, GuestRange, parts};
 use super::packed::Packed;
@@ -76,7 +76,7 @@ pub extern "C" fn vkguest_bindings_destroy(bindings: Option<Box<Bindings>>) {
 
 /// Overwrites `bindings` with what to bind for one draw of a `shader` for which `packed` is current.
 ///
-/// `alignment` is the larger of `minStorageBufferOffsetAlignment` and `minUniformBufferOffsetAlignment`.
+/// `alignment` is the device's `minStorageBufferOffsetAlignment`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vkguest_gcn_bind(
     packed: Option<&Packed>,
@@ -161,24 +161,9 @@ pub extern "C" fn vkguest_gcn_image_info(
     attempt(|| {
         let descriptor = needed(descriptor, "descriptor")?;
         let (kind, image) = (kind_of(packed, descriptor)?, gcn::ImageDescriptor(descriptor.words));
-        let usage = match kind {
-            ResourceKind::SampledImage { .. } => vk::ImageUsageFlags::SAMPLED,
-            ResourceKind::StorageImage { .. } => vk::ImageUsageFlags::STORAGE,
-            _ => return Err(Failure::invalid("`descriptor` is not an image's")),
-        };
-        let words = descriptor.words;
-        let view = image.vk_view(kind, descriptor.level.try_into().ok());
-        let view = view.ok_or_else(|| Failure::invalid(format!("{words:08x?} is not a T#")))?;
-        let is_cube = [vk::ImageViewType::CUBE, vk::ImageViewType::CUBE_ARRAY].contains(&view.view_type);
-        let create_info = vk::ImageCreateInfo::default()
-            .flags(if is_cube { vk::ImageCreateFlags::CUBE_COMPATIBLE } else { vk::ImageCreateFlags::empty() })
-            .image_type(image.vk_image_type())
-            .format(view.format)
-            .extent(image.extent())
-            .mip_levels(image.levels())
-            .array_layers(image.layers())
-            .samples(image.samples())
-            .usage(usage);
+        let raw = gcn::Descriptor::Image { descriptor: image, level: descriptor.level.try_into().ok() };
+        let bind::ImageInfo { image: create_info, view, .. } =
+            raw.image_info(kind).ok_or_else(|| Failure::invalid("`descriptor` is not an image's"))?;
         let (pitch, tiling_index, min_lod) = (image.pitch(), image.tiling_index(), image.min_lod());
         needed(info, "info")?.write(ImageInfo { image: create_info, view, pitch, tiling_index, min_lod });
         Ok(())

@@ -134,13 +134,13 @@ fn an_indexed_table_becomes_an_array() {
     );
     let by_vgpr = format!("v_mad_u32_u24 v8, v0, 48, s0\n v_readfirstlane_b32 s0, v8\n {load}");
     for code in [by_offset, &by_pointer, &by_stepping, &by_vgpr] {
-        let expected = (vec![(SAMPLER, 3), (IMAGE, 3), (MemoryMap, 1)], vec![0x100, 0x200, 0x300]);
+        let expected = (vec![(SAMPLER, 1), (IMAGE, 3), (MemoryMap, 1)], vec![0x100, 0x200, 0x300]);
         assert_eq!(sampling(code).layout(), expected, "{code}");
     }
 }
 
 #[test]
-fn a_copy_through_a_vgpr_is_trusted_for_an_image_but_not_for_a_buffer() {
+fn a_copy_through_a_vgpr_is_traced_for_an_image_but_not_for_a_buffer() {
     let copy = "s_load_dwordx8 s[4:11], s[0:1], 12\n v_mov_b32 v8, s4\n v_readfirstlane_b32 s4, v8";
     assert_eq!(sampling(copy).layout().1, [0x200]);
     let (kinds, _) = sampling(&format!("{copy}\n buffer_store_dword v0, v0, s[4:7], 0 offen")).layout();
@@ -148,17 +148,19 @@ fn a_copy_through_a_vgpr_is_trusted_for_an_image_but_not_for_a_buffer() {
 }
 
 #[test]
-fn an_array_ends_before_a_descriptor_of_another_kind() {
+fn each_kind_of_image_in_a_table_gets_an_array() {
     let mut guest = sampling("s_mul_i32 s2, s16, 48\n s_load_dwordx8 s[4:11], s[0:1], s2");
-    *guest.word(TABLE, 24 + 3) += 1 << 28;
-    assert_eq!(guest.layout().1, [0x100, 0x200]);
+    *guest.word(TABLE, 12 + 3) += 1 << 28;
+    let (kinds, addresses) = guest.layout();
+    assert_eq!((kinds[1], kinds[2].1, addresses), ((IMAGE, 2), 1, vec![0x100, 0x300, 0x200]));
 }
 
 #[test]
 fn a_table_of_samplers_ends_with_its_memory() {
     let guest =
         sampling("s_load_dwordx8 s[4:11], s[0:1], 0\n s_lshl_b32 s20, s16, 4\n s_load_dwordx4 s[12:15], s[2:3], s20");
-    assert_eq!(guest.user(2, &halves(0x700)).region(0x700, &[0; 20]).layout().0[0], (SAMPLER, 5));
+    let samplers = [0, 1, 2, 3, 4].map(|level| [0, level << 20, 2 << 26, 0]).concat();
+    assert_eq!(guest.user(2, &halves(0x700)).region(0x700, &samplers).layout().0[0], (SAMPLER, 5));
 }
 
 #[test]

@@ -3,11 +3,11 @@
 //! It is a flat list of steps over an array of words. The first words are given; each step appends
 //! its results.
 
-use std::cell::RefCell;
 use std::ops::Range;
 
 use super::descriptor::BufferDescriptor;
 use super::{GuestMemory, Shader};
+use crate::bind::memory::read_words;
 use crate::ir::{Op, Type};
 
 /// A place in the array of words.
@@ -68,34 +68,6 @@ impl Origin {
     }
 }
 
-/// Guest memory that notes what is read from it.
-pub(super) struct Recorder<'a> {
-    memory: &'a dyn GuestMemory,
-    reads: RefCell<&'a mut Vec<Range<u64>>>,
-}
-
-impl<'a> Recorder<'a> {
-    pub fn new(memory: &'a dyn GuestMemory, reads: &'a mut Vec<Range<u64>>) -> Self {
-        Self { memory, reads: RefCell::new(reads) }
-    }
-}
-
-impl GuestMemory for Recorder<'_> {
-    fn read(&self, address: u64, bytes: &mut [u8]) -> bool {
-        if !self.memory.read(address, bytes) {
-            return false;
-        }
-        let (mut reads, end) = (self.reads.borrow_mut(), address + bytes.len() as u64);
-        match reads.last_mut() {
-            Some(last) if address <= last.end && last.start <= end => {
-                *last = last.start.min(address)..last.end.max(end)
-            }
-            _ => reads.push(address..end),
-        }
-        true
-    }
-}
-
 /// Fills the first [`GIVEN_SLOTS`] words, which must be zeros so far.
 pub(super) fn start(words: &mut [u32], shader: &Shader<'_>) {
     words[CODE_SLOT as usize..][..2].copy_from_slice(&[shader.address as u32, (shader.address >> 32) as u32]);
@@ -151,11 +123,4 @@ pub(super) fn pointer([low, high]: [u32; 2]) -> u64 {
 
 pub(super) fn address_of(origin: u64, dwords: i64) -> u64 {
     origin.wrapping_add_signed(dwords.wrapping_mul(4))
-}
-
-pub(super) fn read_words(memory: &dyn GuestMemory, address: u64, words: &mut [u32]) -> bool {
-    // A callback need not be ready for a range that wraps round.
-    let found = address < 1 << 63 && memory.read(address, bytemuck::cast_slice_mut(words));
-    words.iter_mut().for_each(|word| *word = u32::from_le(*word));
-    found
 }

@@ -1,16 +1,14 @@
 //! AMD GCN gfx7 (Sea Islands), the GPU of the PlayStation 4.
 
-mod bound;
 mod descriptor;
 mod draw;
 mod file;
-mod footprint;
+mod guest;
 mod image_facts;
 mod isa;
 mod labels;
 mod lift;
 mod listing;
-mod memory_map;
 mod pack;
 mod plan;
 mod registers;
@@ -23,13 +21,14 @@ mod tests;
 mod track;
 mod workspace;
 
+pub use crate::bind::{GuestMemory, MappedRange, memory_map};
 pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor, TexelBlock};
 pub use file::{ShaderFile, VertexInput};
+pub use guest::{Bindings, Descriptor, Gcn, Packed};
 pub(crate) use labels::labels;
 pub(crate) use lift::lift;
 pub(crate) use listing::disassemble;
-pub use memory_map::{MappedRange, memory_map};
-pub use pack::{Bindings, Descriptor, GuestMemory, PackOptions, Packed, Shader, pack};
+pub use pack::{PackOptions, Shader, pack};
 pub use registers::{ColorAttachment, Registers};
 pub(crate) use stored::VERSION;
 

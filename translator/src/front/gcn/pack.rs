@@ -6,11 +6,11 @@ use super::descriptor::NumberClass;
 use super::plan::Plan;
 use super::stored::{Body, MAX_BINDINGS};
 use super::track::{Touched, Tracked, track};
-use super::{BufferDescriptor, ImageDescriptor, Registers, SamplerDescriptor};
+use super::{Bindings, GuestMemory, Packed, Registers};
 use crate::error::{Error, Result};
 use crate::guest::GCN;
 use crate::payload::Interface;
-use crate::{Payload, Resource, Stage};
+use crate::{Payload, Stage};
 
 /// Vulkan asks for no more than 256; a page leaves room for an application's own needs.
 const MAX_ALIGNMENT: u32 = 1 << 16;
@@ -29,18 +29,6 @@ pub struct Shader<'a> {
     pub user_data: &'a [u32],
     /// The hardware registers.
     pub registers: &'a Registers,
-}
-
-/// Reads guest memory. Closures of the same signature implement it.
-pub trait GuestMemory {
-    /// Fills `bytes` from `address`, or returns `false` if any of them is not mapped.
-    fn read(&self, address: u64, bytes: &mut [u8]) -> bool;
-}
-
-impl<F: Fn(u64, &mut [u8]) -> bool> GuestMemory for F {
-    fn read(&self, address: u64, bytes: &mut [u8]) -> bool {
-        self(address, bytes)
-    }
 }
 
 /// Choices for [`pack`].
@@ -72,60 +60,10 @@ impl PackOptions {
     }
 }
 
-/// What to put in one descriptor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Descriptor {
-    /// Not guest memory: the resource's kind says what to bind.
-    Host,
-    /// A buffer of the application's own, which holds zeros when the draw or dispatch starts.
-    Zeros {
-        /// Its least size in bytes.
-        size: u64,
-    },
-    /// A range of guest memory. If `size` is 0, or nothing is mapped there, bind any buffer of zeros.
-    Buffer {
-        /// The start of the range: the V#'s base, rounded down to the alignment.
-        address: u64,
-        /// The length of the range in bytes, a multiple of 4.
-        size: u64,
-        /// The V#.
-        descriptor: BufferDescriptor,
-    },
-    /// A view of an image.
-    Image {
-        /// The T#.
-        descriptor: ImageDescriptor,
-        /// For a storage image, the one level to view, counted from level 0 of the whole image.
-        level: Option<u32>,
-    },
-    /// A sampler.
-    Sampler(SamplerDescriptor),
-}
-
-/// What one draw or dispatch binds.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Bindings {
-    /// For each resource in turn, its `count` descriptors.
-    pub descriptors: Vec<Descriptor>,
-    /// The contents of the [`ResourceKind::DrawData`](crate::ResourceKind::DrawData) buffer.
-    pub draw_data: Vec<u32>,
-    /// The contents of the [`ResourceKind::SlotMaps`](crate::ResourceKind::SlotMaps) buffer, if there is one.
-    pub slot_maps: Vec<u32>,
-    /// The guest memory that was read on the CPU to fill these, in no order.
-    pub reads: Vec<Range<u64>>,
-    /// Room to work in, which [`Packed::bind_into`] keeps from draw to draw.
-    pub(super) words: Vec<u32>,
-}
-
-/// A packed shader.
+/// What a packed GCN shader keeps for each draw.
 #[derive(Clone, Debug)]
-pub struct Packed {
-    payload: Vec<u32>,
-    resources: Vec<Resource>,
+pub struct Details {
     dependencies: Vec<Range<u64>>,
-    stage: Stage,
     /// The shape that the payload has.
     registers: Registers,
     /// One bit for each attribute that a pixel shader reads.
@@ -136,19 +74,9 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// The words to give to `vkCreateShaderModule`.
-    pub fn payload(&self) -> &[u32] {
-        &self.payload
-    }
-
-    /// The bindings that the pipeline layout must have.
-    pub fn resources(&self) -> &[Resource] {
-        &self.resources
-    }
-
     /// The guest memory that packing read: code first, then descriptors and pointers to them.
     pub fn dependencies(&self) -> &[Range<u64>] {
-        &self.dependencies
+        &self.details.dependencies
     }
 
     /// Whether the payload and the resource list still serve for `shader`.
@@ -156,8 +84,8 @@ impl Packed {
     /// They do after the code or its buffers have moved, and after constants have changed.
     pub fn is_current(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
         shader.stage == self.stage
-            && shader.registers.reduce_to(&self.registers, self.stage, self.attributes)
-            && self.plan.still_holds(shader, memory)
+            && shader.registers.reduce_to(&self.details.registers, self.stage, self.details.attributes)
+            && self.details.plan.still_holds(shader, memory)
     }
 
     /// Finds what to bind for one draw of a `shader` for which this [is current](Self::is_current).
@@ -177,11 +105,11 @@ impl Packed {
         bindings: &mut Bindings,
     ) -> Result<()> {
         check_alignment(alignment)?;
-        if alignment > self.alignment {
-            let packed = self.alignment;
+        if alignment > self.details.alignment {
+            let packed = self.details.alignment;
             return Err(Error::invalid(format!("the alignment {alignment} is above the {packed} that was packed for")));
         }
-        self.plan.bind(shader, memory, alignment, bindings)
+        self.details.plan.bind(shader, memory, alignment, bindings)
     }
 }
 
@@ -214,7 +142,7 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
     let resources = body.resources();
     let payload = Payload::wrap_with_interface(&GCN, stage, &interface, &body.to_bytes()?);
     let (registers, alignment) = (body.registers, options.buffer_alignment.unwrap_or(MAX_ALIGNMENT));
-    Ok(Packed { payload, resources, dependencies, stage, registers, attributes, alignment, plan })
+    Ok(Packed { payload, stage, resources, details: Details { dependencies, registers, attributes, alignment, plan } })
 }
 
 /// The locations that the translated shader will have, so that the payload links as it does.

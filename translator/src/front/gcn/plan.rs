@@ -4,10 +4,9 @@ use std::ops::{Range, RangeInclusive};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::bound::Bound;
 use super::descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
-use super::draw::{self, Origin, Recorder, Slot, Step, address_of, gather, pointer};
-use super::footprint::{self, any_meet};
+use super::draw::{self, Origin, Slot, Step, address_of, gather, pointer};
+use super::guest::image_footprint;
 use super::image_facts::{ImageFacts, ImageQuery, SamplerFacts};
 use super::isa::Opcode;
 use super::stored::{Binding, BufferFacts, Extent, Key};
@@ -15,6 +14,8 @@ use super::survey::Survey;
 use super::table::{ImageKind, Pools, Table, sampler_facts, sampler_of};
 use super::{Bindings, Descriptor, GuestMemory, Shader};
 use crate::ResourceKind;
+use crate::bind::bound::Bound;
+use crate::bind::memory::{Recorder, any_meet};
 use crate::error::{Error, Result};
 
 /// A bound range stops here, so that no offset into it wraps round.
@@ -152,7 +153,7 @@ impl Recipe {
                 let descriptor = BufferDescriptor(gather(words, *descriptor));
                 descriptor.address()..descriptor.address() + buffer_bytes(descriptor, overhangs, words).min(MAX_RANGE)
             }
-            Self::Image(descriptor, _) => footprint::of_image(ImageDescriptor(gather(words, *descriptor))),
+            Self::Image(descriptor, _) => image_footprint(ImageDescriptor(gather(words, *descriptor))),
             _ => 0..0,
         }
     }
@@ -209,7 +210,7 @@ impl Plan {
             Span::Loaded { origin, offset, count } => smallvec![origin.range(offset, count, words)],
             Span::Binding(binding) => match &self.recipes[usize::from(binding)] {
                 Recipe::ImagePool { .. } => {
-                    pools.of(binding).iter().map(|&image| footprint::of_image(ImageDescriptor(image))).collect()
+                    pools.of(binding).iter().map(|&image| image_footprint(ImageDescriptor(image))).collect()
                 }
                 recipe => smallvec![recipe.footprint(words)],
             },

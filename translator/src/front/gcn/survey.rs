@@ -4,10 +4,11 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
-use super::bound::Bound;
 use super::descriptor::BufferDescriptor;
-use super::draw::{self, Origin, Slot, Step, gather, read_words};
+use super::draw::{self, Origin, Slot, Step, gather};
 use super::{GuestMemory, Shader};
+use crate::bind::bound::Bound;
+use crate::bind::memory::read_words;
 use crate::error::{Error, Result};
 
 /// The slots of all the tables that one T# or S# may come from.

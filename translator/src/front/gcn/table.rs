@@ -6,12 +6,12 @@
 use rustc_hash::FxHashMap;
 
 use super::descriptor::{ImageDescriptor, SamplerDescriptor};
-use super::draw::read_words;
 use super::image_facts::{ImageFacts, ImageQuery, SamplerFacts};
 use super::isa::Opcode;
 use super::stored::{ENTRY_CASE_SHIFT, HASH_FACTOR, ImageCase, Key, Lookup, MapStorage, SamplerCase};
 use super::survey::{Source, Survey, Words};
 use super::{Bindings, GuestMemory, Shader};
+use crate::bind::memory::read_words;
 
 /// What one T# or S# may be, and the instructions that use it.
 #[derive(Clone, Debug)]
@@ -141,7 +141,7 @@ impl Role {
             Self::Samplers(opcode, cases) => {
                 let sampler = |&words: &Words| {
                     let facts = sampler_facts(sampler_of(words), *opcode, shader, memory);
-                    let case = cases.iter().position(|case| case.facts == facts)?;
+                    let case = cases.iter().position(|case| case.facts.merged(facts) == Some(case.facts))?;
                     let [a, b, c, d] = facts.bound_descriptor(sampler_of(words)).0;
                     Some(entry(case, pools.element(cases[case].binding, [a, b, c, d, 0, 0, 0, 0])))
                 };

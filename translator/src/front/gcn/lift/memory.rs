@@ -5,9 +5,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lifter;
+use crate::bind::memory_map::{ADDRESS_BITS, ENTRY_WORDS, LEAF_BITS, PAGE_BITS};
 use crate::error::Result;
 use crate::gcn::isa::{self, Family, Flat, Instruction, Sgprs, Vgprs, Width};
-use crate::gcn::memory_map::{ADDRESS_BITS, ENTRY_WORDS, LEAF_BITS, PAGE_BITS};
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::stored::{Binding, Body, Key, Site, SiteAddress, damaged};
 use crate::ir::{self, Align, AtomicOp, Memory, MemoryDecl, Op, SsaBuilder, Type, Value, Variable};

@@ -6,7 +6,7 @@ use super::flow::{Graph, START};
 use super::lanes::{Read, Writer};
 use super::state::SCC;
 use super::vector::LaneView;
-use crate::gcn::bound::Bound;
+use crate::bind::bound::Bound;
 use crate::gcn::isa::When;
 use crate::ir::Op;
 

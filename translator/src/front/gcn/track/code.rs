@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use crate::bind::memory::read_words;
 use crate::error::{Error, Result};
 use crate::gcn::GuestMemory;
-use crate::gcn::draw::{address_of, read_words};
+use crate::gcn::draw::address_of;
 use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Salu, Skimmed, Source, When, decode, skim};
 use crate::gcn::stored::MAX_INSTRUCTIONS;
 

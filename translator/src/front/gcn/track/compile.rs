@@ -5,7 +5,8 @@
 use std::ops::Range;
 
 use super::expr::{Expr, Exprs, Id, Kind};
-use crate::gcn::draw::{self, GIVEN_SLOTS, Origin, Recorder, Slot, Step, ZERO_SLOT};
+use crate::bind::memory::Recorder;
+use crate::gcn::draw::{self, GIVEN_SLOTS, Origin, Slot, Step, ZERO_SLOT};
 use crate::gcn::plan::Check;
 use crate::gcn::{GuestMemory, Shader};
 

@@ -11,9 +11,10 @@ use super::layout::BindingLayout;
 use super::tables::{Operand, Tables};
 use super::trace::{Fault, Traced};
 use crate::ResourceKind;
+use crate::bind::memory::any_meet;
 use crate::error::{Error, Result};
 use crate::gcn::descriptor::{ImageDescriptor, SamplerDescriptor};
-use crate::gcn::footprint::{self, any_meet};
+use crate::gcn::guest::image_footprint;
 use crate::gcn::image_facts::{ImageFacts, ImageQuery, ImageView, SamplerFacts, SamplerNeeds};
 use crate::gcn::isa::{Family, Image, Instruction, Opcode, Operands};
 use crate::gcn::plan::{Check, Recipe};
@@ -76,7 +77,7 @@ impl Images {
     }
 
     fn footprint(&self, graph: &mut Graph<'_>, image: &Operand<8>) -> SmallVec<[Range<u64>; 1]> {
-        let of = |words| footprint::of_image(ImageDescriptor(words));
+        let of = |words| image_footprint(ImageDescriptor(words));
         match *image {
             Operand::Fixed(ids) => smallvec![of(graph.compiler.evaluate(ids).words)],
             Operand::Table(pick) => self.tables.survey(pick).distinct.iter().copied().map(of).collect(),

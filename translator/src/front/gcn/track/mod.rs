@@ -37,11 +37,11 @@ use self::layout::BindingLayout;
 pub(super) use self::uses::Touched;
 use self::uses::{Located, ScalarLoad, Use};
 use super::draw::{USER_SLOT, address_of};
-use super::footprint::{any_meet, joined};
 use super::plan::{Plan, Recipe, Span};
 use super::stored::{Arm, Binding, Block, MAX_DRAW_WORDS, Site, SiteAddress};
 use super::table::Pools;
 use super::{GuestMemory, PackOptions, Registers, Shader, workspace};
+use crate::bind::memory::{any_meet, joined};
 use crate::error::{Error, Result};
 
 /// All that tracking finds. The first five are the [`Body`](super::stored::Body)'s fields of those names.

@@ -10,8 +10,8 @@ use super::flow::Graph;
 use super::trace::Fault;
 use super::uses::{History, Use};
 use super::vector::LaneView;
+use crate::bind::memory::{any_meet, meet};
 use crate::gcn::descriptor::BufferDescriptor;
-use crate::gcn::footprint::{any_meet, meet};
 use crate::gcn::isa::{Family, Instruction, Operands, Width};
 use crate::ir::Op;
 

@@ -8,9 +8,9 @@ use super::flow::Graph;
 use super::layout::BindingLayout;
 use super::trace::{Fault, Traced, Way};
 use crate::ResourceKind;
+use crate::bind::memory::Recorder;
 use crate::error::{Error, Result};
 use crate::gcn::descriptor::SamplerDescriptor;
-use crate::gcn::draw::Recorder;
 use crate::gcn::image_facts::{ImageQuery, ImageView, SamplerFacts};
 use crate::gcn::isa::Opcode;
 use crate::gcn::plan::Recipe;
@@ -45,7 +45,7 @@ pub(super) struct Tables {
     /// As in [`PackOptions`](crate::gcn::PackOptions).
     pub table_slots: Option<u32>,
     surveys: Vec<Survey>,
-    image_pools: FxHashMap<(ImageView, u32), u16>,
+    image_pools: FxHashMap<(ImageView, u32, bool), u16>,
     sampler_pools: FxHashMap<bool, u16>,
 }
 
@@ -90,11 +90,13 @@ impl Tables {
 
     /// The kinds of T# in a table. The first is the null one, which a lookup gives for what it does not find.
     pub fn image_kinds(&self, graph: &Graph<'_>, picked: Picked, query: ImageQuery) -> Vec<ImageKind> {
-        distinct([ImageKind::Null].into_iter().chain(ImageKind::in_table(
-            self.survey(picked),
-            query,
-            graph.compiler.memory,
-        )))
+        let mut kinds = vec![ImageKind::Null];
+        for kind in ImageKind::in_table(self.survey(picked), query, graph.compiler.memory) {
+            if kinds.len() < MAX_CASES && !kinds.contains(&kind) {
+                kinds.push(kind);
+            }
+        }
+        kinds
     }
 
     /// The kinds of S# in a table; at least one.
@@ -102,7 +104,15 @@ impl Tables {
         let listed = &self.survey(picked).distinct;
         let samplers =
             listed.iter().copied().map(sampler_of).chain(listed.is_empty().then_some(SamplerDescriptor([0; 4])));
-        distinct(samplers.map(|sampler| sampler_facts(sampler, opcode, graph.compiler.shader, graph.compiler.memory)))
+        let mut kinds = Vec::<SamplerFacts>::new();
+        for facts in samplers.map(|it| sampler_facts(it, opcode, graph.compiler.shader, graph.compiler.memory)) {
+            match kinds.iter().enumerate().find_map(|(at, kind)| Some((at, kind.merged(facts)?))) {
+                Some((at, merged)) => kinds[at] = merged,
+                None if kinds.len() < MAX_CASES => kinds.push(facts),
+                None => break,
+            }
+        }
+        kinds
     }
 
     pub fn bind_images(
@@ -117,9 +127,10 @@ impl Tables {
             ImageKind::Null => Ok(ImageCase::Null),
             ImageKind::Fmask => Ok(ImageCase::Fmask),
             ImageKind::Image(facts) => {
-                let binding = layout.shared(self.image_pools.entry((facts.view(), facts.levels())), || {
-                    (Binding::images(0, facts.kind(), facts.access()), Recipe::ImagePool { facts, capacity: 0 })
-                })?;
+                let binding = layout
+                    .shared(self.image_pools.entry((facts.view(), facts.levels(), facts.is_zero_outside)), || {
+                        (Binding::images(0, facts.kind(), facts.access()), Recipe::ImagePool { facts, capacity: 0 })
+                    })?;
                 layout.allow(binding, facts.access());
                 Ok(ImageCase::Bound { facts, binding })
             }
@@ -203,17 +214,6 @@ impl Tables {
             }
         }
     }
-}
-
-/// The first [`MAX_CASES`] different items, in order.
-fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut found = Vec::new();
-    for item in items {
-        if found.len() < MAX_CASES && !found.contains(&item) {
-            found.push(item);
-        }
-    }
-    found
 }
 
 fn compile<const N: usize>(way: &Way<N>, exprs: &mut Exprs) -> Source {

@@ -10,7 +10,7 @@ use super::expr::{Expr, Exprs, Id, Kind, Point};
 use super::flow::Graph;
 use super::lanes::{Read, Writer};
 use super::vector::LaneView;
-use crate::gcn::bound::Bound;
+use crate::bind::bound::Bound;
 use crate::gcn::isa::{Sgprs, When};
 use crate::ir::Op;
 

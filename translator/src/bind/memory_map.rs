@@ -7,10 +7,10 @@
 
 use crate::error::{Error, Result};
 
-pub(super) const ADDRESS_BITS: u32 = 40;
-pub(super) const PAGE_BITS: u32 = 14;
-pub(super) const LEAF_BITS: u32 = 12;
-pub(super) const ENTRY_WORDS: usize = 4;
+pub(crate) const ADDRESS_BITS: u32 = 40;
+pub(crate) const PAGE_BITS: u32 = 14;
+pub(crate) const LEAF_BITS: u32 = 12;
+pub(crate) const ENTRY_WORDS: usize = 4;
 
 const DIRECTORY_WORDS: usize = 1 << (ADDRESS_BITS - PAGE_BITS - LEAF_BITS);
 const LEAF_WORDS: usize = ENTRY_WORDS << LEAF_BITS;

@@ -8,7 +8,7 @@ const WRAP: i64 = 1 << 32;
 
 /// What a 32-bit value may be. `Word` names something that the CPU can compute.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Bound<Word> {
+pub(crate) enum Bound<Word> {
     Any,
     Exactly(Word),
     Apply(Op, Box<[Self; 2]>),
@@ -104,7 +104,7 @@ fn product(a: Interval, b: Interval) -> Interval {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gcn::draw::evaluate;
+    use crate::ir::Type;
 
     /// A random formula, and one value that it allows.
     fn sample(random: &mut fastrand::Rng, depth: u32) -> (Bound<u32>, u32) {
@@ -130,7 +130,10 @@ mod tests {
                 } else {
                     sample(random, depth - 1)
                 };
-                (Bound::apply(op, a.0, b.0), evaluate(op, [a.1, b.1, 0]))
+                (
+                    Bound::apply(op, a.0, b.0),
+                    op.eval(Type::I32, Type::I32, &[a.1.into(), b.1.into(), 0]).unwrap() as u32,
+                )
             }
         }
     }
