@@ -212,16 +212,6 @@ pub struct Target {
     pub fused_fma: bool,
     /// See [`Self::set_driver`].
     pub(crate) driver: Driver,
-    #[doc(hidden)]
-    pub helpers_can_load: bool,
-    #[doc(hidden)]
-    pub loops_keep_values: bool,
-    #[doc(hidden)]
-    pub adds_zero: bool,
-    #[doc(hidden)]
-    pub fences_wait: bool,
-    #[doc(hidden)]
-    pub lockstep_subgroups: bool,
     /// Whether the back end names the simplest late operations, as GLSL's does, so that they stay whole.
     #[serde(skip)]
     pub(crate) names_quirks: bool,
@@ -238,11 +228,6 @@ impl Default for Target {
             max_workgroup_size: [1024, 1024, 64],
             max_workgroup_invocations: 1024,
             fused_fma: false,
-            helpers_can_load: true,
-            loops_keep_values: true,
-            adds_zero: true,
-            fences_wait: false,
-            lockstep_subgroups: false,
             driver: Driver::Generic,
             names_quirks: false,
         }

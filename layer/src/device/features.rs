@@ -3,14 +3,13 @@
 //! A feature is in the target only if the device that is about to be created will have it.
 
 use std::ffi::CStr;
-use std::mem::offset_of;
 
 use ash::{ext, khr, vk};
 use tracing::warn;
 use vkguest::{Feature, Features, Target};
 
-use super::physical::Physical;
-use super::request::{Field, Request};
+use super::physical::{Field, Physical, field};
+use super::request::Request;
 
 const GUEST_WAVE_LANES: u32 = 64;
 
@@ -39,6 +38,7 @@ struct Extension(&'static CStr, u32);
 const NEVER_CORE: u32 = u32::MAX;
 const FLOAT_CONTROLS: Extension = Extension(khr::shader_float_controls::NAME, vk::API_VERSION_1_2);
 const DRIVER_PROPERTIES: Extension = Extension(khr::driver_properties::NAME, vk::API_VERSION_1_2);
+const FORMAT_FLAGS: Extension = Extension(khr::format_feature_flags2::NAME, vk::API_VERSION_1_3);
 const FMA: Extension = Extension(c"VK_KHR_shader_fma", NEVER_CORE);
 const MAXIMAL_RECONVERGENCE: Extension = Extension(khr::shader_maximal_reconvergence::NAME, NEVER_CORE);
 const CONSERVATIVE: Extension = Extension(ext::conservative_rasterization::NAME, NEVER_CORE);
@@ -60,19 +60,9 @@ struct Switch {
     merged: Vec<Field>,
 }
 
-macro_rules! field {
-    ($structure:ident . $($member:ident).+) => {
-        Field {
-            s_type: <vk::$structure<'_> as vk::TaggedStructure>::STRUCTURE_TYPE,
-            size: size_of::<vk::$structure<'_>>(),
-            offset: offset_of!(vk::$structure<'static>, $($member).+),
-        }
-    };
-}
-
 macro_rules! core {
     ($member:ident) => {
-        Switch { field: Some(field!(PhysicalDeviceFeatures2.features.$member)), ..Switch::default() }
+        Switch { field: Some(field!(vk::PhysicalDeviceFeatures2<'_>, features.$member)), ..Switch::default() }
     };
 }
 
@@ -80,8 +70,8 @@ macro_rules! extended {
     ([$($extension:expr),*], $structure:ident . $member:ident $(, $merged:ident)?) => {
         Switch {
             extensions: vec![$($extension),*],
-            field: Some(field!($structure.$member)),
-            merged: vec![$(field!($merged.$member))?],
+            field: Some(field!(vk::$structure<'_>, $member)),
+            merged: vec![$(field!(vk::$merged<'_>, $member))?],
         }
     };
 }
@@ -190,8 +180,8 @@ fn switch(feature: Feature, Properties { subgroups, floats, conservative }: &Pro
         // SPIR-V 1.3 reaches these through the extension alone, which wants both features set.
         OutputLayer | OutputViewportIndex => Switch {
             merged: vec![
-                field!(PhysicalDeviceVulkan12Features.shader_output_layer),
-                field!(PhysicalDeviceVulkan12Features.shader_output_viewport_index),
+                field!(vk::PhysicalDeviceVulkan12Features<'_>, shader_output_layer),
+                field!(vk::PhysicalDeviceVulkan12Features<'_>, shader_output_viewport_index),
             ],
             ..only(Extension(ext::shader_viewport_index_layer::NAME, NEVER_CORE))
         },
@@ -306,6 +296,20 @@ fn is_left_to_application(feature: Feature, device: &Physical, request: &Request
     }
 }
 
+/// Whether storage images need no format in the shader although the device lacks the feature, as many of Intel's do.
+/// From Vulkan 1.3 on each format says so for itself. The application must bind views of the formats that do.
+fn is_allowed_by_format(feature: Feature, device: &Physical, request: &mut Request<'_>) -> bool {
+    let flag = match feature {
+        Feature::StorageImageReadWithoutFormat => vk::FormatFeatureFlags2::STORAGE_READ_WITHOUT_FORMAT,
+        Feature::StorageImageWriteWithoutFormat => vk::FormatFeatureFlags2::STORAGE_WRITE_WITHOUT_FORMAT,
+        _ => return false,
+    };
+    // Some drivers set the flag for no format at all.
+    FORMAT_FLAGS.is_offered(device)
+        && device.format_features(vk::Format::R32G32B32A32_SFLOAT).contains(flag)
+        && Switch { extensions: vec![FORMAT_FLAGS], ..Switch::default() }.turn_on(device, request)
+}
+
 fn updates_buffers_after_bind(request: &Request<'_>) -> bool {
     let switches = [
         indexing!(descriptor_binding_uniform_buffer_update_after_bind),
@@ -337,7 +341,7 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
                 switch.turn_on(device, request)
             }
         });
-        features.set(feature, on);
+        features.set(feature, on || is_allowed_by_format(feature, device, request));
     }
 
     macro_rules! subgroup_control {

@@ -27,6 +27,13 @@ macro_rules! handles {
             }
         }
 
+        #[cfg(test)]
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(text: D) -> Result<Self, D::Error> {
+                String::deserialize(text)?.trim_start_matches($prefix).parse().map(Self).map_err(serde::de::Error::custom)
+            }
+        }
+
         impl std::fmt::Debug for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 write!(f, "{}{}", $prefix, self.0)

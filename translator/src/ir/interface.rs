@@ -93,6 +93,7 @@ impl Interface {
 
 /// How the lanes of a guest's wave branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Flow {
     /// Every branch condition is the same for the whole wave.
     Lockstep,
@@ -104,6 +105,7 @@ pub enum Flow {
 ///
 /// A back end declares the execution mode if the device has it. If not, a pass has imitated it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Denormals {
     Either,
     Flush,
@@ -113,6 +115,7 @@ pub enum Denormals {
 /// A stage's fixed settings. Each is the SPIR-V execution mode of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(clippy::enum_variant_names, reason = "SPIR-V has the name PointMode")]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Mode {
     EarlyFragmentTests,
     PixelInterlockOrderedEXT,
@@ -142,6 +145,7 @@ pub enum Mode {
 
 /// A place in a descriptor set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub struct Binding {
     pub set: u32,
     pub binding: u32,
@@ -171,6 +175,7 @@ impl Indexing {
 
 /// An array of 32-bit words.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum MemoryDecl {
     /// A storage buffer. It may overlap any other, and device memory.
     Storage { binding: Binding, coherent: bool },
@@ -181,7 +186,7 @@ pub enum MemoryDecl {
     /// One lane's own.
     Private { words: u32 },
     /// A table that is part of the program.
-    Constant(Arc<[u32]>),
+    Constant(#[cfg_attr(test, serde(deserialize_with = "super::parse::table"))] Arc<[u32]>),
     /// Whatever a device address reaches.
     Device,
 }
@@ -220,11 +225,13 @@ impl MemoryDecl {
 
 /// An image or a texel buffer.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub struct ImageDecl {
     pub binding: Binding,
     pub dim: ImageDim,
     pub texel: Texel,
     /// `Some` for a storage image: its format, which may be `Unknown`.
+    #[cfg_attr(test, serde(deserialize_with = "super::parse::format"))]
     pub storage: Option<rspirv::spirv::ImageFormat>,
     /// Whether its accesses are as by [`Align::Coherent`](super::Align::Coherent).
     pub coherent: bool,
@@ -251,6 +258,7 @@ impl ImageDecl {
 
 /// The class of an image's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Texel {
     Float,
     Uint,
@@ -265,6 +273,7 @@ impl Texel {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub struct SamplerDecl {
     pub binding: Binding,
 }
@@ -278,6 +287,7 @@ impl SamplerDecl {
 
 /// An input or output that has a location. Outputs are always declared, as the next stage may read them.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub struct VaryingDecl {
     pub output: bool,
     pub location: u32,
@@ -299,6 +309,7 @@ pub struct VaryingDecl {
 
 /// Where transform feedback writes an output. The offset and the stride are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub struct Feedback {
     pub buffer: u32,
     pub offset: u32,
@@ -326,6 +337,7 @@ impl VaryingDecl {
 
 /// How a pixel's input comes from the vertices' outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Interpolation {
     Perspective,
     Linear,
@@ -336,6 +348,7 @@ pub enum Interpolation {
 
 /// Where in a pixel an input is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Sampling {
     Centre,
     Centroid,
@@ -346,6 +359,7 @@ pub enum Sampling {
 ///
 /// An array, such as `ClipDistance`, is as long as the components that the program names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Builtin {
     LocalInvocationId,
     LocalInvocationIndex,

@@ -100,6 +100,7 @@ macro_rules! ops {
         /// An operation, with the parts of it that are not values.
         #[derive(Clone, Copy, Debug, Eq, Hash)]
         #[expect(clippy::derived_hash_with_manual_eq, reason = "equality is as if derived")]
+        #[cfg_attr(test, derive(serde::Deserialize))]
         pub enum Op {
             $($(#[$doc])* $name $(($($field),*))?,)*
         }
@@ -327,7 +328,8 @@ ops! {
     /// Filters an image. `image` and `sampler` pick from arrays of descriptors, and are otherwise 0;
     /// lanes may differ in them. An array's layer is the last coordinate. With neither `lod` nor
     /// gradients the quad gives the level. The result is a whole texel, or with `compare` one `F32`.
-    /// A back end sees only constant offsets, from -8 to 7.
+    /// Only the low four bits of an offset count, unless `lod` is the constant 0. A back end sees only constant
+    /// offsets, from -8 to 7.
     Sample(Image, Sampler) = Convergent(
         image: I32, sampler: I32, coordinates: Floats, compare: Floats, offset: Ints,
         bias: Floats, lod: Floats, ddx: Floats, ddy: Floats, min_lod: Floats
@@ -507,6 +509,7 @@ impl Op {
 
 /// What is known of the address of an access, and how far the access must reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Align {
     /// It is a word's.
     Word,
@@ -523,6 +526,7 @@ pub enum Align {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Rounding {
     NearestEven,
     Up,
@@ -532,6 +536,7 @@ pub enum Rounding {
 
 /// An input or an output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Io {
     Builtin(Builtin),
     Varying(Varying),
@@ -539,6 +544,7 @@ pub enum Io {
 
 /// What an atomic operation stores in place of `old`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum AtomicOp {
     Add,
     Sub,
@@ -569,6 +575,7 @@ pub enum AtomicOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum ReduceOp {
     IAdd,
     IMul,
@@ -587,6 +594,7 @@ pub enum ReduceOp {
 
 /// Which invocations a reduction covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Scan {
     All,
     /// Those below this one.

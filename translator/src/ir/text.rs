@@ -1,11 +1,12 @@
 //! The text form of a program, for people and for tests.
 //!
 //! Blocks come in reverse post-order, and blocks and values are numbered as they appear, so that
-//! equal programs print alike. Constants stand where they are used.
+//! equal programs print alike. Constants stand where they are used; `0x0*4` is a vector. The interface comes first, as lines of the form
+//! `; name = value`, without the settings that have their defaults.
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Block, Cfg, Edge, Program, Table, Terminator, Type, Value};
+use super::{Block, Cfg, Edge, Interface, Program, Table, Terminator, Type, Value};
 
 struct Printer<'a> {
     program: &'a Program,
@@ -13,15 +14,39 @@ struct Printer<'a> {
     numbers: Table<Value, u32>,
 }
 
+/// Calls a macro with the names of an interface's settings, and those of its lists of declarations.
+macro_rules! with_interface_fields {
+    ($use:ident) => {
+        $use! {
+            wave_size, flow, subgroup_sizes, workgroup_size, denormals32, denormals64, orders_zeros, modes, overlaps,
+            zero_outside, residency_probes, is_cut_short, needed_copies;
+            memories, images, samplers, varyings
+        }
+    };
+}
+#[cfg(test)]
+pub(super) use with_interface_fields;
+
+impl Display for Interface {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        macro_rules! print {
+            ($($setting:ident),*; $($list:ident),*) => {
+                let (Self { stage, $($setting,)* $($list,)* }, default) = (self, Self::new(self.stage));
+                writeln!(f, "; stage = {stage:?}")?;
+                $(if *$setting != default.$setting {
+                    writeln!(f, "; {} = {:?}", stringify!($setting), $setting)?;
+                })*
+                $($list.iter().try_for_each(|(handle, declaration)| writeln!(f, "; {handle:?} = {declaration:?}"))?;)*
+            };
+        }
+        with_interface_fields!(print);
+        Ok(())
+    }
+}
+
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let interface = &self.interface;
-        writeln!(f, "; {} {:?} {:?}", interface.stage, interface.workgroup_size, interface.modes)?;
-        interface.memories.iter().try_for_each(|(handle, decl)| writeln!(f, "; {handle:?} = {decl:?}"))?;
-        interface.images.iter().try_for_each(|(handle, decl)| writeln!(f, "; {handle:?} = {decl:?}"))?;
-        interface.samplers.iter().try_for_each(|(handle, decl)| writeln!(f, "; {handle:?} = {decl:?}"))?;
-        interface.varyings.iter().try_for_each(|(handle, decl)| writeln!(f, "; {handle:?} = {decl:?}"))?;
-
+        self.interface.fmt(f)?;
         let cfg = Cfg::new(self);
         let mut numbers = Table::filled(self.value_count(), u32::MAX);
         let values =
@@ -77,6 +102,7 @@ impl Printer<'_> {
         let single = f32::from_bits(bits as u32);
         match ty {
             _ if value == Value::NONE => "_".into(),
+            _ if ty.components() > 1 => format!("{bits:#x}*{}", ty.components()),
             Type::Bool => (bits != 0).to_string(),
             Type::F32 if single.is_finite() => format!("{single:?}f"),
             Type::I64 | Type::F64 => format!("{bits:#x}l"),

@@ -2,6 +2,7 @@
 
 /// The type of a value. Integers have no sign; operations do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub enum Type {
     Void,
     Bool,

@@ -67,7 +67,7 @@ const PASSES: &[Pass] = &[
     Pass {
         name: "denormals",
         applies: |job| denormals::lacks_a_mode(&job.program.interface, job.target),
-        run: |job| job.replace(denormals::denormals),
+        run: |job| job.replace(|program, target| Ok(denormals::denormals(program, target))),
     },
     Pass { name: "bounds", applies: optimising, run: |job| job.edit(bounds::bounds) },
     Pass {

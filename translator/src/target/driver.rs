@@ -45,6 +45,8 @@ pub(crate) struct Quirks {
     pub flushing_stages: Stages,
     /// The stages in which they keep them.
     pub preserving_stages: Stages,
+    /// The stages that keep denormal doubles when no execution mode says.
+    pub double_preserving_stages: Stages,
 }
 
 const UNKNOWN: Quirks = Quirks {
@@ -59,14 +61,20 @@ const UNKNOWN: Quirks = Quirks {
     conversions_saturate: false,
     flushing_stages: Stages::empty(),
     preserving_stages: Stages::empty(),
+    double_preserving_stages: Stages::empty(),
 };
 
 const GENERIC: Quirks = Quirks { orders_zeros: true, ..UNKNOWN };
 
 const AMD: Quirks = Quirks { divides_closely: true, ..GENERIC };
 
-const NVIDIA: Quirks =
-    Quirks { splits_unaligned_accesses: true, conversions_saturate: true, flushing_stages: Stages::ALL, ..GENERIC };
+const NVIDIA: Quirks = Quirks {
+    splits_unaligned_accesses: true,
+    conversions_saturate: true,
+    double_preserving_stages: Stages::ALL,
+    flushing_stages: Stages::ALL,
+    ..GENERIC
+};
 
 /// Version 26 takes a subgroup's barrier for the workgroup's, and drops the subgroups that meet more of them.
 const LAVAPIPE: Quirks = Quirks { lockstep_subgroups: true, divides_closely: true, ..UNKNOWN };
@@ -77,6 +85,7 @@ const OLD_LAVAPIPE: Quirks =
 const LAVAPIPE_22: Quirks = Quirks {
     flushing_stages: Stages::from_raw(Stages::VERTEX.as_raw() | Stages::FRAGMENT.as_raw()),
     preserving_stages: Stages::COMPUTE,
+    double_preserving_stages: Stages::COMPUTE,
     ..OLD_LAVAPIPE
 };
 

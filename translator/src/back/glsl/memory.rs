@@ -51,7 +51,8 @@ impl Sharing {
         match self {
             Self::Private => "",
             Self::Coherent => "coherent ",
-            Self::Volatile => "coherent volatile ",
+            // It implies `coherent`, which glslang would otherwise declare twice.
+            Self::Volatile => "volatile ",
         }
     }
 }

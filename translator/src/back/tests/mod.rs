@@ -6,7 +6,6 @@ mod guarantees;
 mod machine;
 mod operations;
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use crate::Target;
@@ -22,13 +21,9 @@ fn run(command: &mut Command, context: &str) {
     assert!(output.status.success(), "{out}{err}\n{context}");
 }
 
-/// Debian's `spirv-val` is older than the features that the default target lacks. Lavapipe 26 comes with a newer one.
-fn validator(target: &Target) -> PathBuf {
-    if target.features.iter().all(|feature| Target::default().has(feature)) {
-        return "spirv-val".into();
-    }
-    let default = || std::env::home_dir().unwrap().join(".cache/vkguest/lavapipe-26");
-    std::env::var_os("VKGUEST_TEST_LAVAPIPE_26").map_or_else(default, PathBuf::from).join("bin/spirv-val")
+/// Debian's tools are older than some extensions, so `scripts/test.sh` installs newer ones here.
+fn spirv_tool(name: &str) -> Command {
+    Command::new(std::env::home_dir().unwrap().join(".cache/vkguest/validators/bin").join(name))
 }
 
 fn compile(program: &Program, target: &Target) -> [rspirv::dr::Module; 2] {
@@ -40,7 +35,7 @@ fn compile_to_text(program: &Program, target: &Target) -> [String; 2] {
     compile_to_bytes(program, target).map(|bytes| {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
-        let output = Command::new(validator(target).with_file_name("spirv-dis")).arg(file.path()).output().unwrap();
+        let output = spirv_tool("spirv-dis").arg(file.path()).output().unwrap();
         String::from_utf8(output.stdout).unwrap()
     })
 }
@@ -54,7 +49,7 @@ fn compile_to_bytes(program: &Program, target: &Target) -> [Vec<u8>; 2] {
     let words = super::spirv::emit(program, target).unwrap();
     std::fs::write(&ours, bytemuck::cast_slice(&words)).unwrap();
     let environment = if words[1] == 0x0001_0300 { "vulkan1.1" } else { "vulkan1.1spv1.4" };
-    run(Command::new(validator(target)).args(["--target-env", environment]).arg(&ours), &program.to_string());
+    run(spirv_tool("spirv-val").args(["--target-env", environment]).arg(&ours), &program.to_string());
 
     let glsl = super::glsl::emit(program, target, &[]).unwrap();
     std::fs::write(&source, &glsl).unwrap();
@@ -68,6 +63,6 @@ fn compile_to_bytes(program: &Program, target: &Target) -> [Vec<u8>; 2] {
     };
     let arguments = ["-V", "--target-env", "vulkan1.2", "-S", stage, "-o"];
     run(Command::new("glslangValidator").args(arguments).arg(&theirs).arg(&source), &glsl);
-    run(Command::new(validator(target)).args(["--target-env", "vulkan1.2"]).arg(&theirs), &glsl);
+    run(spirv_tool("spirv-val").args(["--target-env", "vulkan1.2"]).arg(&theirs), &glsl);
     [ours, theirs].map(|path| std::fs::read(path).unwrap())
 }

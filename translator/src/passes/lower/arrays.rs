@@ -69,26 +69,33 @@ impl Lowerer<'_> {
 
     fn branch_on(&mut self, choices: &[Choice], op: Op, ty: Type, args: &[Value]) -> Value {
         match choices.first() {
-            Some(choice) => self.bisect(0..choice.count, choices, op, ty, args),
+            Some(&Choice { position, count, .. }) => self.switch(args[position], 0..count, ty, &mut |this, element| {
+                let mut fixed = Args::from_slice(args);
+                fixed[position] = this.b.literal(element);
+                this.branch_on(&choices[1..], op, ty, &fixed)
+            }),
             None if op.image().is_some() => self.image_access(op, ty, args),
             None => self.memory_access(op, ty, args),
         }
     }
 
-    /// Branches to the one of `elements` that the first choice picks. The recursion is as deep as their count has bits.
-    fn bisect(&mut self, elements: Range<u32>, choices: &[Choice], op: Op, ty: Type, args: &[Value]) -> Value {
-        let position = choices[0].position;
-        if elements.len() <= 1 || self.b.is_over_budget() {
-            let mut fixed = Args::from_slice(args);
-            fixed[position] = self.b.literal(elements.start);
-            return self.branch_on(&choices[1..], op, ty, &fixed);
+    /// Branches to the `case` that `index` picks among `cases`. The recursion is as deep as their count has bits.
+    pub(super) fn switch(
+        &mut self,
+        index: Value,
+        cases: Range<u32>,
+        ty: Type,
+        case: &mut dyn FnMut(&mut Lowerer<'_>, u32) -> Value,
+    ) -> Value {
+        if cases.len() <= 1 || self.b.is_over_budget() {
+            return case(self, cases.start);
         }
-        let middle = elements.start.midpoint(elements.end);
-        let is_below = self.b.op(Op::ULt, (args[position], middle));
+        let middle = cases.start.midpoint(cases.end);
+        let is_below = self.b.op(Op::ULt, (index, middle));
         let Lowerer { ref mut b, ref mut ranges, target, traffic, paired } = *self;
         b.either(is_below, ty, |b, is_below| {
-            let half = if is_below { elements.start..middle } else { middle..elements.end };
-            Lowerer { b, ranges, target, traffic, paired }.bisect(half, choices, op, ty, args)
+            let half = if is_below { cases.start..middle } else { middle..cases.end };
+            Lowerer { b, ranges, target, traffic, paired }.switch(index, half, ty, case)
         })
     }
 
@@ -110,7 +117,7 @@ impl Lowerer<'_> {
     }
 
     /// Gives a `Sample` the gradients that its quad would, so that its lanes can branch apart.
-    fn spell_out_gradients(&mut self, image: Image, args: &mut [Value]) {
+    pub(super) fn spell_out_gradients(&mut self, image: Image, args: &mut [Value]) {
         use ImageDim::*;
         let sample = SampleArgs::of(args);
         let has_layer = matches!(self.b.interface.images[image].dim, D1Array | D2Array | CubeArray);

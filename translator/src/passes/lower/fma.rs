@@ -3,7 +3,8 @@
 //! The product is kept exactly, and the small part of the sum is rounded to odd, so that the last
 //! rounding comes out right: Boldo and Melquiond, "Emulation of FMA and Correctly Rounded Sums".
 
-use crate::ir::{Builder, Op, Type, Value};
+use crate::ir::soft_float::{self, Format};
+use crate::ir::{Builder, Denormals, Op, Rounding, Type, Value};
 use crate::{Feature, Target};
 
 pub fn fused(b: &mut Builder, target: &Target, args: [Value; 3]) -> Value {
@@ -11,11 +12,27 @@ pub fn fused(b: &mut Builder, target: &Target, args: [Value; 3]) -> Value {
         return scaled_into_range(b, args);
     }
     if !target.has(Feature::Float64) {
-        return by_splitting(b, args).0;
+        return in_integers(b, args);
     }
     let wide = args.map(|arg| b.op(Op::FWiden, arg));
     let sum = fused_in_doubles(b, wide);
     b.op(Op::FNarrow, sum)
+}
+
+/// For singles. The result is exact near the ends of their range too, where splitting is not.
+fn in_integers(b: &mut Builder, args: [Value; 3]) -> Value {
+    let flushes = b.interface.denormals32 == Denormals::Flush;
+    let flushed = |b: &mut Builder, single: Value| {
+        if !flushes {
+            return single;
+        }
+        let exponent = b.op(Op::And, (single, f32::INFINITY));
+        let choice = (b.op(Op::IEq, (exponent, 0)), b.op(Op::And, (single, -0f32)), single);
+        b.op(Op::Select, choice)
+    };
+    let args = args.map(|arg| flushed(b, arg));
+    let result = soft_float::fused(b, Format::SINGLE, args, Value::ZERO, Rounding::NearestEven);
+    flushed(b, result)
 }
 
 /// Refines the device's quotient by one Newton step, unless it is known to be close enough.

@@ -7,7 +7,7 @@ use super::Lowerer;
 use super::atomics::{update_in_loop, updated};
 use crate::ir::{AtomicOp, Image, Op, SampleArgs, TexelArgs, Type, Value};
 use crate::passes::traffic::Resource;
-use crate::{Feature, ImageDim};
+use crate::{Feature, ImageDim, Stage};
 
 /// Sets of a texel's components, a bit for each.
 const COLOURS: u8 = 0b0111;
@@ -38,7 +38,10 @@ impl Lowerer<'_> {
         let mut args = SmallVec::<[Value; 10]>::from_slice(args);
         match op {
             Op::Sample(image, _) if !self.is_small_offset(SampleArgs::of(&args).offset) => {
-                self.offset_by_coordinates(image, &mut args)
+                if SampleArgs::of(&args).lod != Value::ZERO {
+                    return self.branch_on_offset(op, ty, image, &mut args);
+                }
+                self.offset_by_coordinates(image, &mut args);
             }
             Op::ImageStore(image) if self.is_robust(image) => {}
             // Robust access lets a load out of range give what the invocation has stored there.
@@ -154,11 +157,10 @@ impl Lowerer<'_> {
         inside
     }
 
-    /// Moves a sample by an offset that is large or known only at run time, in texels of the nearest level.
+    /// Moves a sample of the first level by an offset that is large or known only at run time.
     fn offset_by_coordinates(&mut self, image: Image, args: &mut [Value]) {
         let sample @ SampleArgs { image: element, coordinates, offset, .. } = SampleArgs::of(args);
-        let level = self.nearest_level(image, sample);
-        let size = self.size(image, element, level);
+        let size = self.size(image, element, Value::ZERO);
         let mut moved = SmallVec::<[Value; 4]>::new();
         for axis in 0..self.b.ty(coordinates).components() {
             let mut coordinate = self.b.extract(coordinates, axis);
@@ -176,13 +178,32 @@ impl Lowerer<'_> {
         args.copy_from_slice(&SampleArgs { coordinates, offset: Value::NONE, ..sample }.in_order());
     }
 
-    /// The level that an explicit level of detail picks; otherwise the first.
-    fn nearest_level(&mut self, image: Image, sample: SampleArgs) -> Value {
-        let Some(lod) = sample.lod.present().filter(|&lod| lod != Value::ZERO) else { return Value::ZERO };
-        let rounded = self.b.op(Op::RoundEven, lod);
-        let level = self.instruction(Op::FToUSat, Type::I32, &[rounded]);
-        let levels = self.b.op(Op::ImageLevels(image), sample.image);
-        let last = self.b.op(Op::ISub, (levels, 1));
-        self.b.op(Op::UMin, (level, last))
+    /// An offset counts texels of each level that is read, so only the device can apply it, and only as a constant.
+    /// This branches to a sample for each value of the offset's four low bits.
+    fn branch_on_offset(&mut self, op: Op, ty: Type, image: Image, args: &mut [Value]) -> Value {
+        const BITS: u32 = 4;
+        if op.needs_quad(args) && self.b.interface.stage == Stage::Pixel {
+            self.spell_out_gradients(image, args);
+        }
+        let sample = SampleArgs::of(args);
+        let axes = self.b.ty(sample.offset).components();
+        let parts: SmallVec<[Value; 3]> = (0..axes).map(|axis| self.b.extract(sample.offset, axis)).collect();
+        let (mut index, mut width) = (Value::ZERO, 0);
+        let mut places = SmallVec::<[Option<u32>; 3]>::new();
+        for &part in &parts {
+            places.push(self.b.constant(part).is_none().then_some(width));
+            if self.b.constant(part).is_none() {
+                (index, width) = (self.b.op(Op::BitInsert, (index, part, width, BITS)), width + BITS);
+            }
+        }
+        self.switch(index, 0..1 << width, ty, &mut |this, case| {
+            let mut constant = |(&part, &place): (&Value, &Option<u32>)| match place {
+                Some(place) => this.b.op(Op::SBfe, (case, place, BITS)),
+                None => this.b.op(Op::SBfe, (part, 0, BITS)),
+            };
+            let constants: SmallVec<[Value; 3]> = parts.iter().zip(&places).map(&mut constant).collect();
+            let offset = this.b.vector(Type::I32, &constants);
+            this.b.emit(op, ty, &SampleArgs { offset, ..sample }.in_order())
+        })
     }
 }

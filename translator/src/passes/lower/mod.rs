@@ -61,10 +61,6 @@ struct Lowerer<'a> {
 }
 
 impl Lowerer<'_> {
-    fn instruction(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        self.replacement(op, ty, args).unwrap_or_else(|| self.b.emit(op, ty, args))
-    }
-
     #[inline(never)]
     fn simplified_replacement(&mut self, op: Op, ty: Type, args: &[Value], simplify: bool) -> Option<Value> {
         let simpler = (simplify && op.is_guarded()).then(|| self.simplifier().under_guard(args)).flatten();

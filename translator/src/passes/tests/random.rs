@@ -4,7 +4,9 @@ use fastrand::Rng;
 
 use crate::ir::Op::*;
 use crate::ir::parse::test_interface;
-use crate::ir::{Align, Builder, Denormals, Handle, Interface, Memory, Op, Program, Table, Type, Value, verify};
+use crate::ir::{
+    Align, Block, Builder, Denormals, Handle, Interface, Memory, Op, Program, Table, Terminator, Type, Value, verify,
+};
 use crate::passes::{denormals, lower, propagate, simplify};
 use crate::{Feature, Target};
 
@@ -76,42 +78,51 @@ fn program(random: &mut Rng, ops: &[Op], denormals32: Denormals) -> Program {
     b.finish()
 }
 
-/// What a program stores, on a machine that flushes 32-bit denormals or does not.
-pub(super) fn run(program: &Program, inputs: [u32; 3], flushes: bool) -> Vec<u64> {
+/// What a program stores, on a machine that flushes denormals or does not.
+pub(super) fn run<const N: usize>(program: &Program, inputs: [u32; N], flushes: bool) -> Vec<u64> {
     let mut values = Table::<Value, u64>::filled(program.value_count(), 0);
-    let mut stored = Vec::new();
-    for value in program.instructions() {
-        let (op, ty, args) = (program.op_of(value), program.ty(value), program.args(value));
-        let flush = |bits: u64, ty: Type| {
-            let is_arithmetic = !matches!(op, Op::Select | Op::FNeg | Op::FAbs | Op::FMin | Op::Saturate);
-            if flushes && is_arithmetic && ty == Type::F32 && f32::from_bits(bits as u32).is_subnormal() {
-                bits & 1 << 31
-            } else {
-                bits
+    let read = |values: &Table<Value, u64>, value: Value| program.constant(value).unwrap_or(values[value]);
+    let (mut stored, mut block) = (Vec::new(), &program.blocks[Block::ENTRY]);
+    loop {
+        for &value in &block.insts {
+            let (op, ty, args) = (program.op_of(value), program.ty(value), program.args(value));
+            let is_arithmetic = !matches!(op, Select | FNeg | FAbs | FMin | Saturate | Join | Low | High);
+            let flush = |bits: u64, ty: Type| match ty {
+                Type::F32 if flushes && is_arithmetic && f32::from_bits(bits as u32).is_subnormal() => bits & 1 << 31,
+                Type::F64 if flushes && is_arithmetic && f64::from_bits(bits).is_subnormal() => bits & 1 << 63,
+                _ => bits,
+            };
+            let operand = |(at, &arg): (usize, &Value)| flush(read(&values, arg), program.operand_type(value, at));
+            let bits: Vec<u64> = args.iter().enumerate().map(operand).collect();
+            match op {
+                LoadConstant(..) => values[value] = inputs[bits[1] as usize].into(),
+                Store(..) => stored.push(bits[3]),
+                // An undefined result must not be used, so any will do.
+                _ => values[value] = flush(op.eval(ty, program.ty(args[0]), &bits).unwrap_or(0xdead_beef), ty),
             }
-        };
-        let operand = |(at, &arg): (usize, &Value)| {
-            flush(program.constant(arg).unwrap_or(values[arg]), program.operand_type(value, at))
-        };
-        let bits: Vec<u64> = args.iter().enumerate().map(operand).collect();
-        match op {
-            Op::LoadConstant(..) => values[value] = inputs[bits[1] as usize].into(),
-            Op::Store(..) => stored.push(bits[3]),
-            // An undefined result must not be used, so any will do.
-            _ => values[value] = flush(op.eval(ty, program.ty(args[0]), &bits).unwrap_or(0xdead_beef), ty),
         }
+        let edge = match &block.terminator {
+            Terminator::Return => return stored,
+            Terminator::Jump(edge) => edge,
+            Terminator::Branch(condition, edges) => &edges[usize::from(read(&values, *condition) == 0)],
+        };
+        block = &program.blocks[edge.to];
+        block.phis.iter().zip(&edge.args).for_each(|(&phi, &arg)| values[phi] = read(&values, arg));
     }
-    stored
 }
 
 fn compare(ops: &[Op], mode: Denormals, device_flushes: bool, pass: impl Fn(Program) -> Program) {
+    compare_some(1500, ops, mode, device_flushes, pass);
+}
+
+fn compare_some(programs: u32, ops: &[Op], mode: Denormals, device_flushes: bool, pass: impl Fn(Program) -> Program) {
     let random = &mut Rng::with_seed(1);
     // Which NaN comes out is up to the device.
     let has_floats = ops.contains(&Op::FMul);
     let plain = |bits: u64| if has_floats && f32::from_bits(bits as u32).is_nan() { !0 } else { bits };
     let results =
         |program: &Program, inputs, flushes| run(program, inputs, flushes).into_iter().map(plain).collect::<Vec<_>>();
-    for _ in 0..1500 {
+    for _ in 0..programs {
         let before = program(random, ops, mode);
         let after = pass(before.clone());
         verify(&after).unwrap();
@@ -157,9 +168,57 @@ fn lowered_arithmetic_keeps_results() {
 #[test]
 fn either_denormal_mode_is_kept_on_a_device_with_the_other() {
     let target = Target { features: [Feature::Float64].into_iter().collect(), ..Target::default() };
-    let pass = |program: Program| denormals::denormals(program, &target).unwrap();
+    let pass = |program: Program| denormals::denormals(program, &target);
     compare(&FLOATS, Denormals::Flush, false, pass);
     compare(&FLOATS, Denormals::Preserve, true, pass);
+}
+
+#[test]
+fn singles_need_no_doubles_to_keep_denormals_or_to_fuse() {
+    let target = Target { features: Default::default(), ..Target::default() };
+    let pass =
+        |program: Program| lower::lower(&denormals::denormals(program, &target), &target, &Default::default(), true);
+    compare_some(150, &FLOATS, Denormals::Preserve, true, pass);
+    compare_some(150, &[Fma, FAdd, FMul], Denormals::Flush, true, pass);
+}
+
+#[test]
+fn denormal_doubles_are_kept_on_a_device_that_flushes_them() {
+    let target = Target { features: [Feature::Float64].into_iter().collect(), ..Target::default() };
+    let random = &mut Rng::with_seed(3);
+    let highs =
+        [0, 0, 1, 0xf_ffff, 0x10_0000, 0x20_0001, 0x0350_0000, 0x1ff0_0000, 0x3ff0_0000, 0x4330_0000, 0x7ff0_0000];
+    for op in [FAdd, FSub, FMul, Fma, FDiv, Sqrt, FMin, FMax, Saturate, Floor, Ceil, FEq, FNe, FLt, FLe, FNeg, FAbs] {
+        let mut b = Builder::new(Interface { denormals64: Denormals::Preserve, ..test_interface() }, 0);
+        let mut operand = |at: usize| {
+            let load = LoadConstant(Memory::new(2), Align::Word);
+            let halves = [0, 1].map(|half| b.typed(load, Type::I32, (0, 2 * at as u32 + half)));
+            b.typed(Join, Type::F64, halves)
+        };
+        let args: Vec<Value> = (0..op.signature().operands.len()).map(&mut operand).collect();
+        let mut result = b.emit(op, b.result_type(op, &args), &args);
+        if b.ty(result) == Type::Bool {
+            result = b.op(Select, (result, 1, 0));
+        }
+        b.op(Store(Memory::new(0), Align::Word), (true, 0, 0, result));
+        let before = b.finish();
+        let after = denormals::denormals(before.clone(), &target);
+        after.check_budget().and_then(|()| verify(&after)).unwrap();
+        let after = lower::lower(&after, &target, &Default::default(), true);
+        for _ in 0..1000 {
+            let mut half = |at: usize| match at % 2 {
+                0 => word(random) * u32::from(random.bool()),
+                _ => random.choice(highs).unwrap() | u32::from(random.bool()) << 31,
+            };
+            let inputs: [u32; 6] = std::array::from_fn(&mut half);
+            let [want, got] =
+                [(&before, false), (&after, true)].map(|(program, flushes)| run(program, inputs, flushes)[0]);
+            // A denormal quotient is rounded twice.
+            let slack = u64::from(op == FDiv && f64::from_bits(want).abs() <= f64::MIN_POSITIVE);
+            let both_nan = [want, got].iter().all(|&bits| f64::from_bits(bits).is_nan());
+            assert!(want.abs_diff(got) <= slack || both_nan, "{op:?} of {inputs:#x?} gave {got:#x}, not {want:#x}");
+        }
+    }
 }
 
 /// On constants the builder folds the lowered form. An addend that cancels the product shows all of its low half.

@@ -1,11 +1,11 @@
 //! Gives a program its denormal modes on a device that cannot be told them.
 //!
 //! To flush, each operand and result that might be a denormal is tested, unless the device is known to flush it
-//! unasked. To preserve, 32-bit arithmetic is done in doubles, where such values are normal.
+//! unasked. [`preserve`] does the opposite.
 
-use super::lower::rounding::{DENORMAL, NORMAL, narrow, widen};
-use crate::error::Result;
-use crate::ir::op::Slot;
+mod preserve;
+
+use super::lower::rounding::{DENORMAL, NORMAL};
 use crate::ir::{Builder, Denormals, Handle, Interface, Op, Program, Type, Value, rebuild};
 use crate::{Feature, Target};
 
@@ -13,7 +13,7 @@ const SIGN: u32 = 1 << 31;
 /// How far back to look for the sign of a value.
 const DEPTH: u32 = 6;
 
-pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
+pub fn denormals(mut program: Program, target: &Target) -> Program {
     let [single, double] = modes_to_imitate(&program.interface, target);
     let stage = program.interface.stage.vk_flags();
     let mut flusher = Flusher {
@@ -27,29 +27,34 @@ pub fn denormals(mut program: Program, target: &Target) -> Result<Program> {
     if (flusher.flush32 || flusher.flush64) && program.instructions().any(has_work) {
         program = rebuild(&program, |b, op, ty, args| flusher.instruction(b, op, ty, args));
     }
-    if single == Denormals::Preserve
-        && !target.quirks().preserving_stages.contains(stage)
-        && program.instructions().any(|value| is_sensitive(program.op_of(value)))
-    {
-        target.require(Feature::Float64).map_err(|_| crate::Error::missing(Feature::DenormPreserve32))?;
-        program = rebuild(&program, in_doubles);
+    let is_at_risk =
+        |value: Value| preserve::may_meet_denormal_double(&program, program.op_of(value), program.args(value));
+    if double == Denormals::Preserve && program.instructions().any(is_at_risk) {
+        program = rebuild(&program, preserve::doubles);
     }
-    Ok(program)
+    if single == Denormals::Preserve && program.instructions().any(|value| is_sensitive(program.op_of(value))) {
+        let has_doubles = target.has(Feature::Float64);
+        program =
+            rebuild(&program, if has_doubles { preserve::singles_in_doubles } else { preserve::singles_in_integers });
+    }
+    program
 }
 
 pub fn lacks_a_mode(interface: &Interface, target: &Target) -> bool {
     modes_to_imitate(interface, target) != [Denormals::Either; 2]
 }
 
-/// The program's modes for 32 and 64 bits, with `Either` for one that the device can be told.
+/// The program's modes for 32 and 64 bits, with `Either` for one that the device can be told or keeps to unasked.
 fn modes_to_imitate(interface: &Interface, target: &Target) -> [Denormals; 2] {
+    let quirks = target.quirks();
     [
-        (interface.denormals32, Feature::DenormFlush32, Feature::DenormPreserve32),
-        (interface.denormals64, Feature::DenormFlush64, Feature::DenormPreserve64),
+        (interface.denormals32, Feature::DenormFlush32, Feature::DenormPreserve32, quirks.preserving_stages),
+        (interface.denormals64, Feature::DenormFlush64, Feature::DenormPreserve64, quirks.double_preserving_stages),
     ]
-    .map(|(mode, flush, preserve)| {
-        let is_native = target.has(if mode == Denormals::Flush { flush } else { preserve });
-        if is_native { Denormals::Either } else { mode }
+    .map(|(mode, flush, preserve, preserving_stages)| match mode {
+        Denormals::Flush if !target.has(flush) => mode,
+        Denormals::Preserve if !target.has(preserve) && !preserving_stages.contains(interface.stage.vk_flags()) => mode,
+        _ => Denormals::Either,
     })
 }
 
@@ -212,30 +217,4 @@ impl Flusher {
         let flushed = b.typed(Op::Select, b.ty(value).as_float(), (is_tiny, zero, value));
         self.note(flushed, DENORMAL)
     }
-}
-
-/// Does a 32-bit operation in doubles. Transcendentals stay as they are: they promise no denormals.
-fn in_doubles(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
-    if op == Op::FNarrow {
-        return narrow(b, args[0]);
-    }
-    // A device that flushes may do these as sums.
-    match op {
-        Op::FNeg if ty == Type::F32 => return b.op(Op::Xor, (args[0], SIGN)),
-        Op::FAbs if ty == Type::F32 => return b.op(Op::And, (args[0], !SIGN)),
-        _ => {}
-    }
-    let is_exact = op.signature().operands.first() == Some(&Slot::Float) || matches!(op, Op::FWiden | Op::FMulLegacy);
-    if !is_sensitive(op) || !is_exact || op == Op::InverseSqrt || b.ty(args[0]).is_64_bit() {
-        return b.emit(op, ty, args);
-    }
-    let wide: Vec<Value> = args.iter().map(|&arg| widen(b, arg)).collect();
-    let result = match op {
-        Op::FWiden => return wide[0],
-        _ if ty == Type::Bool => return b.emit(op, ty, &wide),
-        Op::Fma | Op::MulAdd => super::lower::fma::fused_in_doubles(b, [wide[0], wide[1], wide[2]]),
-        Op::FMulLegacy => super::lower::legacy_product(b, wide[0], wide[1]),
-        _ => b.emit(op, Type::F64, &wide),
-    };
-    narrow(b, result)
 }
