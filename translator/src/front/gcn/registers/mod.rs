@@ -71,14 +71,14 @@ impl Registers {
     /// `SET_UCONFIG_REG`. Every offset is accepted.
     #[inline]
     pub fn set_at(&mut self, offset: u32, value: u32) {
-        if let Some(slot) = table::slot_at(offset) {
-            self.store(slot, value);
-        }
+        self.set_run(offset, &[value]);
     }
 
     /// Sets the registers from [`offset`](Self::set_at) upward, as one packet does.
+    #[inline]
     pub fn set_run(&mut self, offset: u32, values: &[u32]) {
-        (offset..=u32::MAX).zip(values).for_each(|(offset, &value)| self.set_at(offset, value));
+        let slots = table::slots_from(offset).iter().map(|&slot| usize::from(slot));
+        slots.zip(values).filter(|&(slot, _)| slot < SLOTS).for_each(|(slot, &value)| self.store(slot, value));
     }
 
     /// Names the vertex shader's user SGPRs to which an indirect draw's packet sends its base vertex and its first

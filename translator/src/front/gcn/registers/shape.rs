@@ -22,26 +22,27 @@ impl Registers {
 
     /// As [`Self::for_stage`], for a shader that reads only the attributes whose bits are set.
     pub(crate) fn for_shader(&self, stage: Stage, attributes: u32) -> Result<Self> {
-        let mut reduced = Self::default();
-        reduced.0[..SHAPE_SLOTS].copy_from_slice(&self.shape(stage, attributes)?);
+        let (mut reduced, mut shape) = (Self::default(), [0; SHAPE_SLOTS]);
+        self.fill_shape(&mut shape, stage, attributes)?;
+        reduced.0[..SHAPE_SLOTS].copy_from_slice(&shape);
         Ok(reduced)
     }
 
     /// Whether [`Self::for_shader`] would give `reduced`.
     pub(crate) fn reduce_to(&self, reduced: &Self, stage: Stage, attributes: u32) -> bool {
-        self.shape(stage, attributes).as_ref().is_ok_and(|shape| shape == reduced.shape_words())
+        let mut shape = [0; SHAPE_SLOTS];
+        self.fill_shape(&mut shape, stage, attributes).is_ok() && shape == *reduced.shape_words()
     }
 
-    fn shape(&self, stage: Stage, attributes: u32) -> Result<Shape> {
-        let mut shape = [0; SHAPE_SLOTS];
+    /// `shape` holds zeros so far.
+    fn fill_shape(&self, shape: &mut Shape, stage: Stage, attributes: u32) -> Result<()> {
         match stage {
-            Stage::Compute => self.shape_compute(&mut shape)?,
-            Stage::Vertex => self.shape_vertex(&mut shape)?,
-            Stage::Pixel => self.shape_pixel(&mut shape, attributes)?,
-            Stage::Geometry => return Err(Error::unsupported("GCN's geometry stage")),
-            _ => return Err(Error::unsupported("GCN's tessellation stage")),
+            Stage::Compute => self.shape_compute(shape),
+            Stage::Vertex => self.shape_vertex(shape),
+            Stage::Pixel => self.shape_pixel(shape, attributes),
+            Stage::Geometry => Err(Error::unsupported("GCN's geometry stage")),
+            _ => Err(Error::unsupported("GCN's tessellation stage")),
         }
-        Ok(shape)
     }
 
     #[inline(always)]

@@ -206,10 +206,10 @@ const fn space_of(offset: u32) -> Option<usize> {
     }
 }
 
+/// The slots of the registers from `offset` to the end of its space. A register with none has one past the last.
 #[inline]
-pub fn slot_at(offset: u32) -> Option<usize> {
-    let slot = usize::from(SLOTS_BY_OFFSET[space_of(offset)?][(offset % SPACE_DWORDS) as usize]);
-    (slot < SLOTS).then_some(slot)
+pub fn slots_from(offset: u32) -> &'static [u16] {
+    space_of(offset).map_or(&[], |space| &SLOTS_BY_OFFSET[space][(offset % SPACE_DWORDS) as usize..])
 }
 
 pub fn slot_named(name: &str) -> Option<usize> {
