@@ -189,7 +189,7 @@ pub struct Target {
 
 impl Target {
     /// The part of `CB_COLORn_INFO` that shapes a pixel shader: whether the target holds integers, or four bytes.
-    pub(super) fn color_info(self) -> u32 {
+    fn color_info(self) -> u32 {
         let (four_bytes, srgb, blue_first) = (10 << 2, 6 << 8, 1 << 11);
         match self.format {
             vk::Format::R8G8B8A8_UNORM => four_bytes,

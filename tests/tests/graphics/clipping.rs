@@ -169,6 +169,20 @@ fn a_viewport_may_mirror_and_the_window_may_move() {
 }
 
 #[test]
+fn without_clipping_the_exported_viewport_still_applies() {
+    let square = rectangle([-2.0, -2.0, 2.0, 2.0], |x, y| [x, y, 0.5, 1.0]);
+    let exports = ["exp pos0 v4, v5, v6, v7", "exp pos1 off, off, off, v3"];
+    for [first, second] in [exports, [exports[1], exports[0]]] {
+        Scene::draw(8, &square, &format!("{first}\n{second} done"), WHITE)
+            .with(|draw| (draw.instance_count, draw.viewports) = (2, vec![[1.0, 1.0, 2.0, 2.0], [5.0, 5.0, 2.0, 2.0]]))
+            .set("PA_CL_VS_OUT_CNTL", MISC_VECTOR | 1 << 19)
+            .set("PA_CL_VTE_CNTL", FULL_TRANSFORM)
+            .set("PA_CL_CLIP_CNTL", CLIP_DISABLE)
+            .covers(|x, y| (x < 4) == (y < 4));
+    }
+}
+
+#[test]
 fn the_kill_flag_of_all_vertices_or_of_any_drops_a_primitive() {
     // Three bands. No vertex of the first is killed, the lower ones of the second, and all of the third.
     let bands = [(-1.0, -0.5, 9.0), (-0.5, 0.0, 0.0), (0.0, 1.0, -9.0)].map(|(left, right, limit)| {

@@ -272,8 +272,10 @@ fn the_position_at_the_centroid_is_the_first_covered_sample() {
     for (scene, [x, y]) in [(scene(), SAMPLES[0]), (last_first, SAMPLES[2])] {
         assert_close(&scene.run().kept(1), &[[x, y, 0.5 + x / 4.0 + y / 4.0, 0.0]]);
     }
-    let covered = Scene::pixels(1, ps).with(|draw| draw.samples = 4).set("SPI_BARYC_CNTL", 1 << 16);
-    assert_close(&covered.run().kept(1), &[[0.5, 0.5, 0.5, 0.0]]);
+    // Clipping would cut a larger triangle into several, of which none need cover a pixel.
+    let half = [[-1.0, -1.0], [-1.0, 1.0], [1.0, -1.0]].map(|[x, y]| [[x, y, 0.5, 1.0], [0.0; 4]]);
+    let covered = Scene::draw(4, &half, PASS_ON, "exp mrt0 v16, v17, v18, off done vm").with(|draw| draw.samples = 4);
+    assert_close(&covered.set("SPI_BARYC_CNTL", 1 << 16).run().colors()[..1], &[[0.5, 0.5, 0.5, 1.0]]);
 }
 
 #[test]

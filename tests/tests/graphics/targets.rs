@@ -34,9 +34,10 @@ fn every_swap_puts_the_channels_in_the_guests_order() {
         ["RGB", "RGA", "BGR", "AGB"],
         ["RGBA", "BGRA", "ABGR", "ARGB"],
     ];
-    let formats: [(u32, &[u32]); 8] = [
+    let formats: [(u32, &[u32]); 9] = [
         (1, &[8]),
         (3, &[8, 8]),
+        (8, &[2, 10, 10, 10]),
         (9, &[10, 10, 10, 2]),
         (10, &[8, 8, 8, 8]),
         (12, &[16, 16, 16, 16]),
@@ -68,8 +69,10 @@ fn every_swap_puts_the_channels_in_the_guests_order() {
 #[test]
 fn integers_and_small_floats_are_swapped_too() {
     assert_eq!(texel(pixel("1, 2, 3, 4", [11, UINT, 3])), 1 << 32 | 4);
+    assert_eq!(texel(pixel("1, 2, 3, 2", [8, UINT, 2])), 1 << 22 | 2 << 12 | 3 << 2 | 2);
     // The exponents of 1, 2 and 4 are 15, 16 and 17.
     assert_eq!(texel(pixel("1.0, 2.0, 4.0, 0", [6, FLOAT, 2])), 15 << 27 | 16 << 17 | 17 << 6);
+    assert_eq!(texel(pixel("1.0, 2.0, 4.0, 0", [7, FLOAT, 0])), 17 << 27 | 16 << 16 | 15 << 5);
 }
 
 #[test]

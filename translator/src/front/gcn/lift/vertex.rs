@@ -6,7 +6,7 @@ use crate::Feature;
 use crate::error::{Error, Result};
 use crate::gcn::isa::{Export, Sgprs};
 use crate::gcn::registers::{Vertex, VertexFlags as Flags, vertex_state};
-use crate::ir::{Builtin, Io, Op, Value, VaryingDecl};
+use crate::ir::{Builtin, Handle, Io, Op, Type, Value, Variable, VaryingDecl};
 
 /// The least `maxCombinedClipAndCullDistances`, which is also what every known device has.
 const MAX_DISTANCES: u32 = 8;
@@ -240,7 +240,14 @@ impl Lifter<'_> {
         let flags = vertex.flags;
         let mut parts = [Value::ZERO; 5];
         if vertex.viewport && flags.has(Flags::MAPS_XY | Flags::MAPS_Z) {
-            return Err(Error::unsupported("an exported viewport with clipping off"));
+            let held = *self.position.get_or_insert_with(|| self.b.variables(Type::I32, parts.len()));
+            let exec = self.exec();
+            for (at, &value) in (held.index() + first..).zip(values) {
+                let old = self.b.read(Variable::new(at));
+                let merged = self.b.op(Op::Select, (exec, value, old));
+                self.b.write(Variable::new(at), merged);
+            }
+            parts = std::array::from_fn(|at| self.b.read(Variable::new(held.index() + at)));
         }
         parts[first..][..values.len()].copy_from_slice(values);
 
