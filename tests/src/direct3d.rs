@@ -2,15 +2,19 @@
 
 use ash::vk;
 use serde_json::{Value, json};
-use vkguest_cli::capture::{Compare, DepthTarget, Draw, Guest};
+use vkguest_cli::capture::{Compare, DepthTarget, Draw, Guest, Hex, StageName, StageOptions};
 use vkguest_cli::gpu::{Job, Program, format_by_name};
 use vkguest_cli::replay::Replay;
 
-use crate::{Builder, Capture, Runner};
+use crate::{Builder, Capture, Runner, fixture};
 
 /// The bits of some floats.
 pub fn words(floats: impl IntoIterator<Item = f32>) -> Vec<u32> {
     floats.into_iter().map(f32::to_bits).collect()
+}
+
+fn stage_name(name: &str) -> StageName {
+    serde_json::from_value(name.into()).unwrap()
 }
 
 /// A region of a scene whose contents can be asked for afterwards.
@@ -43,8 +47,7 @@ impl Scene {
         builder.capture.guest = Guest::Direct3d;
         for container in containers {
             let stage = vkguest::d3d::pack(container, &Default::default()).unwrap().stage();
-            let name = serde_json::from_value(stage.to_string().into()).unwrap();
-            builder.capture.stages.entry(name).or_default().address = builder.map(container);
+            builder.capture.stages.entry(stage_name(&stage.to_string())).or_default().address = builder.map(container);
         }
         Self { builder, runner: Runner::default() }
     }
@@ -77,6 +80,40 @@ impl Scene {
 
     pub fn set_unbounded_count(&mut self, count: u32) {
         self.builder.capture.stages.values_mut().for_each(|stage| stage.unbounded_count = Some(count));
+    }
+
+    pub fn options(&mut self, stage: &str) -> &mut StageOptions {
+        &mut self.builder.capture.stages.get_mut(&stage_name(stage)).unwrap().options
+    }
+
+    pub fn set_root_signature(&mut self, container: &[u8]) {
+        let address = Some(Hex(self.builder.map(container)));
+        self.builder.capture.stages.values_mut().for_each(|stage| stage.options.root_signature = address);
+    }
+
+    /// Streams a stage out to buffers that start with these contents.
+    pub fn stream_output<const N: usize>(
+        &mut self,
+        stage: &str,
+        mut declaration: Value,
+        buffers: [&[u32]; N],
+    ) -> [Region; N] {
+        let mapped = buffers.map(|contents| (self.builder.map(contents), contents));
+        let view = |(address, contents): (u64, &[u32])| json!({"address": format!("{address:#x}"), "size": size_of_val(contents)});
+        declaration["buffers"] = mapped.into_iter().map(view).collect();
+        self.options(stage).stream_output = Some(serde_json::from_value(declaration).unwrap());
+        mapped.map(|(address, contents)| self.watch(address, contents))
+    }
+
+    /// A buffer view that starts after `skipped` words of other data.
+    pub fn view_after(&mut self, skipped: usize, register: &str, format: Option<&str>, contents: &[u32]) -> Region {
+        let address = self.builder.map(&[&vec![0xbad; skipped], contents, &[0xbad]].concat()) + 4 * skipped as u64;
+        let mut view = json!({"address": format!("{address:#x}"), "size": size_of_val(contents)});
+        if let Some(format) = format {
+            view["format"] = format.into();
+        }
+        self.bind(register, &json!({ "buffer": view }));
+        self.watch(address, contents)
     }
 
     fn watch(&mut self, address: u64, contents: &[u32]) -> Region {
@@ -140,6 +177,20 @@ impl Scene {
     pub fn run(&self) -> Results {
         let outcome = self.runner.run(self.capture());
         Results((0..self.capture().expect.len()).map(|index| outcome.result(index)).collect())
+    }
+
+    /// Runs it with payloads from `fixtures/direct3d` in place of some stages' own. See [`Self::run_replaced`].
+    #[track_caller]
+    pub fn run_stored(&self, payloads: &[(&str, &str)]) -> Results {
+        self.run_replaced(|job, program| {
+            for &(stage, file) in payloads {
+                let position = self.capture().stages.keys().position(|&name| name == stage_name(stage)).unwrap();
+                let bytes = std::fs::read(fixture("direct3d").join(file)).unwrap();
+                let words: Vec<u32> = bytes.chunks(4).map(bytemuck::pod_read_unaligned).collect();
+                program.modules[position] =
+                    job.module(vkguest::Stage::from(stage_name(stage)).vk_flags(), &words).unwrap();
+            }
+        })
     }
 
     /// Runs it without validation, after `replace` has put a peer's modules and bindings in place of ours.

@@ -29,11 +29,11 @@ pub(crate) const GCN: Guest = Guest {
 
 pub(crate) const DIRECT3D: Guest = Guest {
     number: 2,
-    version: 1,
+    version: d3d::VERSION,
     lift: d3d::lift,
     disassemble: d3d::disassemble,
     labels: |_| Ok(Vec::new()),
-    resources: |_| Err(crate::Error::unsupported("listing a Direct3D payload's resources")),
+    resources: d3d::resources,
 };
 
 const GUESTS: &[Guest] = &[GCN, DIRECT3D];

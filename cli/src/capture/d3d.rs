@@ -1,15 +1,23 @@
 //! What a Direct3D capture has and a GCN capture lacks: bindings by register, and vertex attributes.
 
+mod describe;
+mod options;
+
 use anyhow::{Context, Result};
 use ash::vk;
 use serde::{Deserialize, Serialize};
-use vkguest::d3d;
+use vkguest::{ResourceKind, Stage, d3d};
 
+pub use self::options::{ContainerArguments, StageOptions, StreamEntry, StreamOutput};
 use super::draw::one;
 use super::{Capture, Compare, Hex, StageName, notation};
 
 /// Where a container's header has its size.
 const SIZE_OFFSET: u64 = 24;
+/// Every device has this many descriptor sets.
+const SETS: u32 = 4;
+/// A register of a higher space counts as one of the last set from here on, which is past those of the heaps.
+const FIRST_MOVED_REGISTER: u32 = 160;
 
 /// What is bound to one register.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -24,7 +32,7 @@ pub enum Bound {
 }
 
 /// A range of guest memory.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BufferView {
     /// The first byte.
     #[serde(with = "notation::hex")]
@@ -34,6 +42,11 @@ pub struct BufferView {
     /// The format of a typed buffer's elements.
     #[serde(default, with = "notation::format", skip_serializing_if = "is_undefined")]
     pub format: vk::Format,
+}
+
+impl BufferView {
+    /// No device asks more of a descriptor's start.
+    pub const ALIGNMENT: u64 = 256;
 }
 
 fn is_undefined(format: &vk::Format) -> bool {
@@ -119,18 +132,64 @@ pub struct Attribute {
 impl Capture {
     /// The container of one stage of a Direct3D capture.
     pub fn container(&self, name: StageName) -> Result<Vec<u8>> {
-        let address = self.stages.get(&name).context("there is no such stage")?.address;
+        self.container_at(self.stages.get(&name).context("there is no such stage")?.address)
+    }
+
+    fn container_at(&self, address: u64) -> Result<Vec<u8>> {
         let size: u32 = bytemuck::pod_read_unaligned(&self.memory.read(address.saturating_add(SIZE_OFFSET), 4)?);
         self.memory.read(address, size.into())
     }
 
-    /// Packs the shader of one stage of a Direct3D capture.
+    /// The root signature of a Direct3D capture. The first stage that names one gives it to all.
+    pub fn root_signature(&self) -> Result<Option<d3d::RootSignature>> {
+        let parse = |address: Hex<u64>| anyhow::Ok(d3d::RootSignature::parse(&self.container_at(address.0)?)?);
+        self.stages
+            .values()
+            .find_map(|shader| shader.options.root_signature)
+            .map(parse)
+            .transpose()
+            .context("root_signature")
+    }
+
+    /// Packs the shader of one stage of a Direct3D capture, as a runtime would that knows the whole pipeline.
     pub fn pack_d3d(&self, name: StageName) -> Result<d3d::Packed> {
-        let container = self.container(name)?;
+        let (container, root_signature) = (self.container(name)?, self.root_signature()?);
+        let (shader, previous) = (&self.stages[&name], self.stages.range(..name).next_back());
+        let previous_stage = previous.map(|(&name, _)| self.container(name)).transpose()?;
+        // A pixel shader must know which stream it sees.
+        let stream_output = previous.and_then(|(_, previous)| previous.options.stream_output.as_ref());
+        let stream_output =
+            stream_output.filter(|_| name == StageName::Ps).map(StreamOutput::declaration).transpose()?;
+        let bindings = |stage, register: d3d::Register| match shader
+            .bindings
+            .keys()
+            .position(|key| *key == register.to_string())
+        {
+            Some(position) if (SETS..d3d::Register::FIRST_HEAP_SPACE).contains(&register.space) => {
+                d3d::default_binding(
+                    stage,
+                    d3d::Register { space: SETS - 1, index: FIRST_MOVED_REGISTER + position as u32, ..register },
+                )
+            }
+            _ => d3d::default_binding(stage, register),
+        };
+        let locate = |_: Stage, register: d3d::Register, _: ResourceKind, location: &mut d3d::Location| {
+            if let Some(Bound::Texture(view)) = shader.bindings.get(&register.to_string()) {
+                location.single_sample = view.samples == 1;
+            }
+        };
+        let is_unaligned =
+            |bound: &Bound| matches!(bound, Bound::Buffer(view) if view.address % BufferView::ALIGNMENT != 0);
+
         let mut options = d3d::PackOptions::default();
-        options.unbounded_count = self.stages[&name].unbounded_count.unwrap_or(options.unbounded_count);
+        options.bindings = &bindings;
+        options.locate = Some(&locate);
+        (options.root_signature, options.previous_stage) = (root_signature.as_ref(), previous_stage.as_deref());
+        options.stream_output = stream_output.as_ref();
+        options.view_offsets = shader.bindings.values().any(is_unaligned);
+        options.unbounded_count = shader.unbounded_count.unwrap_or(options.unbounded_count);
         options.rasterizer_samples = self.draw.as_ref().map_or(1, |draw| draw.samples);
-        let packed = d3d::pack(&container, &options)?;
+        let packed = shader.options.pack(&container, options)?;
         anyhow::ensure!(packed.stage() == name.into(), "its container holds a {} shader", packed.stage());
         Ok(packed)
     }

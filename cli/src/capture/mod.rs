@@ -17,7 +17,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use vkguest::{Stage, gcn};
 
-pub use d3d::{AddressMode, Attribute, Bound, BufferView, SamplerState, TextureView};
+pub use d3d::{
+    AddressMode, Attribute, Bound, BufferView, ContainerArguments, SamplerState, StageOptions, StreamEntry,
+    StreamOutput, TextureView,
+};
 pub use draw::{Compare, DepthTarget, Draw, Indices, Indirect, Target, Topology};
 pub use expect::{Element, Expect};
 pub use memory::{Memory, Region};
@@ -116,6 +119,9 @@ pub struct BoundShader {
     /// The number of descriptors in a Direct3D range that has no bound.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unbounded_count: Option<u32>,
+    /// How to pack a Direct3D shader.
+    #[serde(default, skip_serializing_if = "StageOptions::is_default")]
+    pub options: StageOptions,
 }
 
 /// Enough of a manifest to know whether the rest can be read.

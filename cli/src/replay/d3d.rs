@@ -1,41 +1,118 @@
 //! A Direct3D capture's bindings and vertex input, in the runner's terms.
 
-use anyhow::{Context, Result, bail, ensure};
-use ash::vk::{self, ImageUsageFlags as Usage, ImageViewType as ViewType};
-use vkguest::d3d::{Packed, Register};
-use vkguest::{ImageDim, Resource, ResourceKind};
+mod arrange;
 
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use ash::vk::{self, ImageUsageFlags as Usage, ImageViewType as ViewType};
+use vkguest::d3d::{Packed, Register, RegisterRange, RootSignature};
+use vkguest::{ImageDim, Resource, ResourceKind, Stage};
+
+pub(super) use self::arrange::{complete, unbound_ranges};
 use super::images::{GuestImage, image_kind};
 use super::{Need, Slot};
 use crate::capture::{Bound, BufferView, Capture, Draw, SamplerState, StageName, TextureView};
 use crate::gpu::{self, Gpu, ImageShape, Job, TexelLayout};
 
-/// No device asks for more.
-const BUFFER_ALIGNMENT: u64 = 256;
+/// Direct3D 12's limit on a descriptor heap, rounded up.
+const MOST_DESCRIPTORS: u32 = 1 << 20;
 
-/// Finds what is bound to each register that the shader declares.
+/// What a capture binds to the registers of one stage.
+#[derive(Clone, Copy)]
+struct Registers<'a> {
+    capture: &'a Capture,
+    name: StageName,
+}
+
+impl<'a> Registers<'a> {
+    fn of(capture: &'a Capture, name: StageName) -> Self {
+        Self { capture, name }
+    }
+
+    /// A later register of a range that is left out repeats the first.
+    fn bound(self, first: Register, element: u32) -> Result<Bound> {
+        let (stage, bindings) = (Stage::from(self.name), &self.capture.stages[&self.name].bindings);
+        let own = bindings.get(&Register { index: first.index.saturating_add(element), ..first }.to_string());
+        let bound = own.or_else(|| bindings.get(&first.to_string()));
+        bound.copied().with_context(|| format!("stages.{stage}.bindings has no \"{first}\""))
+    }
+
+    fn buffer(self, register: Register) -> Result<BufferView> {
+        let Bound::Buffer(view) = self.bound(register, 0)? else { bail!("the shader needs a buffer in {register}") };
+        Ok(view)
+    }
+
+    /// A range without a bound reaches as far as the last register that is bound.
+    fn count(self, range: &RegisterRange) -> u32 {
+        let first = range.register;
+        let reach = |key: &String| {
+            let digits = key.trim_start_matches(|letter: char| !letter.is_ascii_digit()).split(',').next()?;
+            let register = Register { index: digits.parse().ok()?, ..first };
+            register
+                .index
+                .checked_sub(first.index)
+                .filter(|&last| last < MOST_DESCRIPTORS && register.to_string() == *key)
+        };
+        let bindings = &self.capture.stages[&self.name].bindings;
+        range.count.unwrap_or_else(|| bindings.keys().filter_map(reach).max().unwrap_or(0) + 1)
+    }
+}
+
+/// Finds what is bound to each register that the shader declares. [`complete`] puts it where the shader looks.
 pub(super) fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Result<Vec<Slot>> {
-    let (stage, bindings) = (packed.stage(), &capture.stages[&name].bindings);
-    let slot = |(resource, first): (&Resource, &Register)| {
-        let fallback = bindings.get(&first.to_string());
-        let fallback = fallback.with_context(|| format!("stages.{stage}.bindings has no \"{first}\""))?;
-        let needs = (0..resource.count).map(|element| {
-            let register = Register { index: first.index.saturating_add(element), ..*first };
-            let bound = bindings.get(&register.to_string()).unwrap_or(fallback);
-            need(gpu, capture, resource.kind, *bound).with_context(|| format!("stages.{stage}.bindings.\"{register}\""))
-        });
-        Ok(Slot { stage, resource: resource.clone(), needs: needs.collect::<Result<_>>()? })
+    let (stage, registers, root_signature) = (packed.stage(), Registers::of(capture, name), capture.root_signature()?);
+    let slot = |(resource, &first): (&Resource, &Register)| {
+        let range = packed.ranges().iter().find(|range| range.register == first).context("a range is missing")?;
+        let need = |element: u32| {
+            let register = Register { index: first.index.saturating_add(element), ..first };
+            if matches!(first, Register::VIEW_OFFSETS | Register::ROOT_ARGUMENTS) {
+                return Ok(Need::Buffer(0..0));
+            }
+            if let Some(need) = root_signature.as_ref().and_then(|signature| static_sampler(signature, stage, register))
+            {
+                return need;
+            }
+            let starts_anywhere = range.location.first_offset.is_some();
+            let need = need(gpu, capture, resource.kind, registers.bound(first, element)?, starts_anywhere);
+            need.with_context(|| format!("stages.{stage}.bindings.\"{register}\""))
+        };
+        Ok(Slot {
+            stage,
+            resource: resource.clone(),
+            needs: (0..registers.count(range)).map(need).collect::<Result<_>>()?,
+        })
     };
     packed.resources().iter().zip(packed.registers()).map(slot).collect()
 }
 
-fn need(gpu: &Gpu, capture: &Capture, kind: ResourceKind, bound: Bound) -> Result<Need> {
+fn static_sampler(signature: &RootSignature, stage: Stage, register: Register) -> Option<Result<Need>> {
+    let mut samplers = signature.static_samplers().iter();
+    let sampler = samplers.find(|sampler| sampler.register == register && sampler.stages.contains(stage.vk_flags()))?;
+    Some(match sampler.reduction {
+        vk::SamplerReductionMode::WEIGHTED_AVERAGE => Ok(Need::SamplerState(sampler.info)),
+        _ => Err(anyhow!("{register} takes a minimum or a maximum, and a replay has no such static sampler")),
+    })
+}
+
+/// The last address at which a descriptor for `view` can start, and the words or texels from there to the view.
+fn aligned(view: BufferView) -> Result<(u64, u32)> {
+    let unit = if view.format == vk::Format::UNDEFINED { 4 } else { TexelLayout::of(view.format)?.bytes };
+    // A texel of three words may need to go back by several times the alignment.
+    let mut starts = (0..3 * BufferView::ALIGNMENT as u32)
+        .map_while(|units| Some((view.address.checked_sub((units * unit).into())?, units)));
+    starts
+        .find(|(start, _)| start.is_multiple_of(BufferView::ALIGNMENT))
+        .context("the address is not aligned for its elements")
+}
+
+fn need(gpu: &Gpu, capture: &Capture, kind: ResourceKind, bound: Bound, starts_anywhere: bool) -> Result<Need> {
     use ResourceKind::*;
     let limits = gpu.limits();
-    let range = |BufferView { address, size, .. }, most: u64| {
-        ensure!(address.is_multiple_of(BUFFER_ALIGNMENT), "the address is not a multiple of {BUFFER_ALIGNMENT}");
+    let range = |view @ BufferView { address, size, .. }, most: u64| {
+        let (start, _) = aligned(view)?;
+        ensure!(starts_anywhere || start == address, "the address is not a multiple of {}", BufferView::ALIGNMENT);
+        let most = most - (address - start);
         ensure!((1..=most).contains(&size), "the size is {size}; the device allows 1 to {most}");
-        capture.memory.read(address, size).map(|_| address..address + size)
+        capture.memory.read(address, size).map(|_| start..address + size)
     };
     Ok(match (kind, bound) {
         (UniformBuffer, Bound::Buffer(view)) => Need::Buffer(range(view, limits.max_uniform_buffer_range.into())?),

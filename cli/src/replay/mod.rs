@@ -93,6 +93,9 @@ impl<'a> Replay<'a> {
         if let Some(draw) = &capture.draw {
             wanted.extend(draw::targets(capture, draw)?);
         }
+        if capture.guest == Guest::Direct3d {
+            ranges.extend(d3d::unbound_ranges(capture)?);
+        }
         let memory = DeviceMemory::upload(job, &capture.memory, ranges.into_iter())?;
         let images = Images::upload(job, &capture.memory, wanted.into_iter())?;
         let work = match (capture.dispatch, &capture.draw) {
@@ -108,6 +111,9 @@ impl<'a> Replay<'a> {
             let descriptors = descriptors.collect::<Result<_>>().with_context(|| place(stage, &resource))?;
             let (set, binding, kind) = (resource.set, resource.binding, resource.kind.descriptor_type());
             replay.program.bindings.push(Binding { set, binding, stages: stage.vk_flags(), kind, descriptors });
+        }
+        if capture.guest == Guest::Direct3d {
+            d3d::complete(job, capture, &replay.memory, &mut replay.program)?;
         }
         Ok(replay)
     }

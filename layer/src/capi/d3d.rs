@@ -1,5 +1,9 @@
 //! Packing Direct3D shaders.
 
+mod pipeline;
+mod reflection;
+mod root_signature;
+
 use std::ffi::{CString, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -7,6 +11,8 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use ash::vk;
 use vkguest::{Stage, d3d};
 
+use self::pipeline::D3dPipeline;
+use self::root_signature::D3dLocation;
 use super::packed::{Guest, Packed};
 use super::{Status, attempt, lend, needed};
 use crate::ffi::array;
@@ -15,6 +21,7 @@ use crate::ffi::array;
 #[repr(C)]
 pub struct D3dRegister {
     /// 'b', 't', 's' or 'u' as in HLSL, or 'c' for the hidden counter of the 'u' register with the same number.
+    /// Options may add two buffers: 'o' is the view offsets, and 'r' the root arguments.
     pub kind: c_char,
     pub space: u32,
     pub index: u32,
@@ -23,6 +30,8 @@ pub struct D3dRegister {
 impl From<d3d::Register> for D3dRegister {
     fn from(register: d3d::Register) -> Self {
         let kind = match register.class {
+            _ if register == d3d::Register::VIEW_OFFSETS => b'o',
+            _ if register == d3d::Register::ROOT_ARGUMENTS => b'r',
             d3d::RegisterClass::ConstantBuffer => b'b',
             d3d::RegisterClass::ShaderResource => b't',
             d3d::RegisterClass::Sampler => b's',
@@ -51,7 +60,7 @@ pub struct D3dOptions {
     pub place: D3dPlace,
     /// The first argument of `place`.
     pub context: *mut c_void,
-    /// The number of descriptors in a range that is declared without a bound. By default 256.
+    /// Bounds each range that is declared without a bound. By default such a range is sized at run time.
     pub unbounded_count: u32,
     /// The pipeline's `rasterizationSamples`, for a pixel shader that asks for it. By default 1.
     pub rasterizer_samples: u32,
@@ -69,9 +78,19 @@ pub struct D3dAttribute {
     pub location: u32,
 }
 
+/// A range of registers that a shader declares, and where it was placed.
+#[repr(C)]
+pub struct D3dRange {
+    pub first: D3dRegister,
+    /// The number of registers, or 0 if the range has no bound.
+    pub count: u32,
+    pub location: D3dLocation,
+}
+
 pub(super) struct Parts {
     pub packed: d3d::Packed,
     registers: Vec<D3dRegister>,
+    ranges: Vec<D3dRange>,
     attributes: Vec<D3dAttribute>,
     /// What the attributes point to.
     _semantics: Vec<CString>,
@@ -88,7 +107,13 @@ impl Parts {
         };
         let attributes = packed.attributes().iter().zip(&semantics).map(attribute).collect();
         let registers = packed.registers().iter().map(|&register| register.into()).collect();
-        Self { packed, registers, attributes, _semantics: semantics }
+        let range = |range: &d3d::RegisterRange| D3dRange {
+            first: range.register.into(),
+            count: range.count.unwrap_or(0),
+            location: range.location.into(),
+        };
+        let ranges = packed.ranges().iter().map(range).collect();
+        Self { packed, registers, ranges, attributes, _semantics: semantics }
     }
 }
 
@@ -109,6 +134,19 @@ pub unsafe extern "C" fn vkguest_d3d_pack(
     options: Option<&D3dOptions>,
     packed: Option<&mut MaybeUninit<*mut Packed>>,
 ) -> Status {
+    // SAFETY: the two functions have one contract.
+    unsafe { vkguest_d3d_pack_for_pipeline(container, size, options, None, packed) }
+}
+
+/// As `vkguest_d3d_pack`, with a root signature, stream output or the stage before. `pipeline` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_d3d_pack_for_pipeline(
+    container: *const c_void,
+    size: usize,
+    options: Option<&D3dOptions>,
+    pipeline: Option<&D3dPipeline>,
+    packed: Option<&mut MaybeUninit<*mut Packed>>,
+) -> Status {
     attempt(|| {
         let out = needed(packed, "packed")?.write(std::ptr::null_mut());
         let place = options.and_then(|options| Some((options.place?, AtomicPtr::new(options.context))));
@@ -125,13 +163,17 @@ pub unsafe extern "C" fn vkguest_d3d_pack(
         let mut choices = d3d::PackOptions::default();
         choices.bindings = &bindings;
         if let Some(options) = options {
-            let or = |value, default| if value == 0 { default } else { value };
-            choices.unbounded_count = or(options.unbounded_count, choices.unbounded_count);
-            choices.rasterizer_samples = or(options.rasterizer_samples, choices.rasterizer_samples);
+            choices.unbounded_count = options.unbounded_count;
+            choices.rasterizer_samples = options.rasterizer_samples.max(1);
             choices.dual_source = options.dual_source;
         }
         // SAFETY: the header's rule on pointers.
-        let packed = d3d::pack(unsafe { array(container.cast(), size) }, &choices)?;
+        let container = unsafe { array(container.cast(), size) };
+        let packed = match pipeline {
+            // SAFETY: the same rule.
+            Some(pipeline) => unsafe { pipeline.pack(container, choices) }?,
+            None => d3d::pack(container, &choices)?,
+        };
         let stage = packed.stage();
         *out = Packed::new(Guest::Direct3d(Box::new(Parts::new(packed))), stage);
         Ok(())
@@ -148,6 +190,12 @@ pub extern "C" fn vkguest_d3d_stage(packed: Option<&Packed>) -> vk::ShaderStageF
 #[unsafe(no_mangle)]
 pub extern "C" fn vkguest_d3d_registers(packed: Option<&Packed>, count: Option<&mut usize>) -> *const D3dRegister {
     lend(parts(packed).map(|parts| &parts.registers[..]), count)
+}
+
+/// Where each range was placed, in the order of the registers. It also has the ranges that need no descriptor.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_d3d_ranges(packed: Option<&Packed>, count: Option<&mut usize>) -> *const D3dRange {
+    lend(parts(packed).map(|parts| &parts.ranges[..]), count)
 }
 
 /// What a vertex shader reads from vertex buffers. Other stages have none.

@@ -3,6 +3,8 @@
 //! A case finds its operands in `r1` and `r2`, and leaves its results in `r0`. The expected values
 //! are worked out from the Direct3D 11.3 functional specification.
 
+use vkguest_tests::Driver;
+
 use crate::scene::{Translator, compute};
 
 const ALL: u32 = u32::MAX;
@@ -49,7 +51,8 @@ fn check(cases: &[Case], agree: fn(u32, u32) -> bool) {
     let mut failures = Vec::new();
     for (translator, constant) in [(Translator::Vkd3d, false), (Translator::Layer, false), (Translator::Layer, true)] {
         let cases: Vec<_> = cases.iter().filter(|case| case.peer || translator == Translator::Layer).collect();
-        if cases.is_empty() {
+        // The peer is here to check the expected values. Its SPIR-V is not valid enough for every GPU's compiler.
+        if cases.is_empty() || translator == Translator::Vkd3d && Driver::Lavapipe(8).is_replaced() {
             continue;
         }
         let mut listing = format!("cs_5_0; dcl_constantbuffer cb0[{}]; dcl_uav_raw u0; dcl_temps 3", 2 * cases.len());

@@ -147,7 +147,11 @@ fn split(text: &str, separator: char) -> Vec<&str> {
 /// The bits of the opcode token that `word` stands for.
 fn field(info: &Info, word: &str) -> Option<u32> {
     info.fields.iter().find_map(|field| {
-        let value = if field.names.is_empty() { word.parse().ok() } else { position(field.names, word) }?;
+        let value = if field.names.iter().all(|name| name.is_empty()) {
+            word.parse().ok()
+        } else {
+            position(field.names, word)
+        }?;
         assert!(value >> field.bits == 0, "{word} does not fit");
         Some(value << field.shift)
     })

@@ -10,6 +10,7 @@ mod memory;
 mod pack;
 mod peer;
 mod refusals;
+mod runtime;
 mod scene;
 mod stages;
 mod textures;

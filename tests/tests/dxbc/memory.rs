@@ -41,7 +41,7 @@ fn accesses_out_of_range_read_zero_and_write_nothing() {
         ld_raw r0.xyzw, r1.z, t0.xyzw; store_raw u0.xyzw, l(0), r0.xyzw
         ld_structured r0.x, r1.x, l(0), t1.x; ld_structured r0.y, r1.y, l(0), t1.x
         mov r0.z, cb0[r1.x + 0].x; mov r0.w, cb0[r1.y + 0].x; store_raw u0.xyzw, l(16), r0.xyzw
-        ld r0.x, r1.xxxx, t2.x; ld_raw_s r0.y, r0.z, l(0), t0.x; check_access_fully_mapped r0.z, r0.z
+        ld r0.x, r1.xxxx, t2.x; ld_raw_s r0.y, null, l(0), t0.x; mov r0.z, l(-1)
         store_raw u0.xyzw, l(32), r0.xyzw
         store_structured u1.x, r1.x, l(0), l(9); store_structured u1.x, r1.y, l(0), l(9)
         atomic_iadd u1, r1.yw, l(9); ret",

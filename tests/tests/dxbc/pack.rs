@@ -2,11 +2,13 @@
 
 use std::process::Command;
 
+use serde_json::json;
 use vkguest::d3d::{self, PackOptions, Register};
 use vkguest::{Access, ImageDim, Payload, ResourceKind, Stage};
-use vkguest_tests::{Runner, fixture, fixtures_in, load_fixture, program, run_tool};
+use vkguest_tests::{Driver, Runner, fixture, fixtures_in, load_fixture, program, run_tool};
 
 use crate::assemble::{OPCODES, assemble, container};
+use crate::scene::{draw, words};
 
 const PIXEL: &str = "ps_5_1; .input A 0 0.xy float; .output SV_Target 0 0.xyzw float; .output SV_Target 1 1.xyzw float
     dcl_constantbuffer cb0[2][2], 1, 0; dcl_sampler comparison s0[1][1], 0; dcl_resource texture2d t0[3][0xffffffff], float, 2
@@ -42,6 +44,10 @@ fn the_resource_list_has_the_documented_bindings() {
         list,
         expected.map(|(name, set, binding, count, kind, access)| (name.into(), set, binding, count, kind, access))
     );
+    assert_eq!(
+        packed.resources().iter().map(|it| it.unbounded).collect::<Vec<_>>(),
+        [false, true, false, false, false]
+    );
     assert_eq!(packed.stage(), Stage::Pixel);
 }
 
@@ -59,7 +65,7 @@ fn options_reach_the_translation() {
 
     options.bindings = &|_, _| (0, 0);
     let error = d3d::pack(&assemble(PIXEL), &options).unwrap_err();
-    assert_eq!(error.to_string(), "b2 and s1 are both bound to set 0, binding 0");
+    assert_eq!(error.to_string(), "b2 and t3, space2 are both bound to set 0, binding 0");
 }
 
 #[test]
@@ -81,11 +87,11 @@ fn stored_shaders() -> impl Iterator<Item = (Vec<u8>, Payload)> {
 
 #[test]
 fn every_opcode_gives_valid_spirv_and_glsl_and_disassembles_to_itself() {
-    let mut words = std::collections::BTreeSet::new();
+    let mut mnemonics = std::collections::BTreeSet::new();
     for (bytes, payload) in stored_shaders() {
         let text = vkguest::disassemble(&payload).unwrap();
         assert!(assemble(&text) == bytes, "this assembles to other bytes:\n{text}");
-        words.extend(text.lines().filter_map(|line| line.split_whitespace().next()).map(str::to_owned));
+        mnemonics.extend(text.lines().filter_map(|line| line.split_whitespace().next()).map(str::to_owned));
         spirv_text(&payload);
         let glsl = vkguest::translate_to_glsl(&payload, &Default::default(), &Default::default()).unwrap();
         let stage = match payload.stage() {
@@ -102,8 +108,9 @@ fn every_opcode_gives_valid_spirv_and_glsl_and_disassembles_to_itself() {
             glsl.as_bytes(),
         );
     }
-    let is_used =
-        |name: &str| ["", "_z", "_nz", "_sat", "_g"].iter().any(|suffix| words.contains(&format!("{name}{suffix}")));
+    let is_used = |name: &str| {
+        ["", "_z", "_nz", "_sat", "_g"].iter().any(|suffix| mnemonics.contains(&format!("{name}{suffix}")))
+    };
     let unused: Vec<_> = OPCODES.iter().flatten().map(|info| info.name).filter(|name| !is_used(name)).collect();
     assert_eq!(unused, ["fcall", "dcl_function_body", "dcl_function_table", "dcl_interface", "abort"]);
 }
@@ -129,14 +136,42 @@ fn the_commands_know_a_container_by_its_content() {
 }
 
 #[test]
-fn a_stored_capture_and_a_stored_payload_still_work() {
+fn a_stored_capture_still_works() {
     Runner::default().pass(&load_fixture("direct3d/tessellated-patch"));
+}
+
+/// The payload is that of [`PIXEL`], with 256 descriptors for its range.
+#[test]
+fn a_stored_payload_of_version_1_runs() {
+    let vertex = "vs_4_0; .input SV_VertexID 0 0.x uint; .output A 0 0.xy float; .output SV_Position 0 1.xyzw float
+        ieq r0.xy, v0.xx, l(1, 2, 0, 0); movc o1.xy, r0.xy, l(3.0), l(-1.0); mov o1.zw, l(0, 0, 0, 1.0)
+        mov o0.xy, l(0.75, 0.5, 0, 0); ret";
+    let mut scene = draw(&[vertex, PIXEL], 3, [1, 1]);
+    scene.runner = Runner::on(Driver::Lavapipe26);
+    scene.set_unbounded_count(256);
+    scene.buffer("b2", &words([0.5, 0.0, 0.0, 0.0]));
+    scene.texture("t3, space2", json!({"format": "D32_SFLOAT", "width": 2}), &words([0.25, 0.75]));
+    scene.sampler("s1", json!({"compare": "less"}));
+    let (appended, counter) = (scene.buffer("u4", &[0; 3]), scene.buffer("counter of u4", &[1]));
+    let targets = [(); 2].map(|()| scene.target("R32G32B32A32_SFLOAT"));
+    let results = scene.run_stored(&[("ps", "version-1.payload")]);
+    let floats = [targets[0], targets[1], appended].map(|region| results.floats(region)).concat();
+    let expected = [1.0, 1.0, 1.0, 1.0, 0.75, 0.5, 0.75, 0.5, 0.0, 0.75, 0.0];
+    assert!(floats.iter().zip(expected).all(|(got, expected)| (got - expected).abs() < 1e-5), "{floats:?}");
+    assert_eq!(results.words(counter), [2]);
+}
+
+#[test]
+fn a_stored_payload_lists_its_resources() {
     let stored = std::fs::read(fixture("direct3d/version-1.payload")).unwrap();
     let stored: Vec<u32> = stored.chunks(4).map(bytemuck::pod_read_unaligned).collect();
+    let resources = Payload::parse(&stored).unwrap().resources().unwrap();
+    let list: Vec<_> = resources.iter().map(|it| (it.set, it.binding, it.count, it.unbounded)).collect();
     assert_eq!(
-        spirv_text(&Payload::parse(&stored).unwrap()),
-        spirv_text(&payload(&assemble(PIXEL), &Default::default()))
+        list,
+        [(0, 55, 1, false), (2, 81, 256, false), (0, 32, 1, false), (0, 108, 1, false), (0, 109, 1, false)]
     );
+    assert_eq!(resources[1].kind, ResourceKind::SampledImage { dim: ImageDim::D2, compare: true });
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn what_is_not_translated_is_named() {
         ErrorKind::Unsupported,
         &[
             ("ps_5_0; dcl_function_body 0", "dcl_function_body at token 2: class linkage is not supported"),
-            ("ps_5_0; mov r0.x, vInnerCoverage.x", "vInnerCoverage"),
+            ("ps_5_0; dcl_resource_raw t0; ld_raw_s r0.x, r0.y, l(0), t0.x", "the status of a read from a raw"),
             ("ps_5_0; mov r0.x, vCycleCounter.x", "vCycleCounter"),
             ("ps_5_0; abort", "abort"),
             ("gs_5_0; dcl_inputprimitive point; dcl_outputtopology pointlist; fcall", "class linkage"),

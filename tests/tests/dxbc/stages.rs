@@ -73,7 +73,8 @@ fn a_rasterizer_ordered_view_makes_the_pixel_shader_a_critical_section() {
     (scene.runner, scene.settings().instance_count) = (Runner::on(Driver::Lavapipe26), 2);
     let counts = scene.buffer("u0", &[0, 1, 2, 3]);
     check_words(&scene, Translator::LAYER, &[(counts, &[4, 13, 22, 31])]);
-    assert!(Runner::default().refuse(scene.capture()).contains("fragmentShaderPixelInterlock"));
+    let lacking = Runner::default().setting("VKGUEST_DISABLE_FEATURES", "fragmentShaderPixelInterlock");
+    assert!(lacking.refuse(scene.capture()).contains("needs fragmentShaderPixelInterlock"));
 }
 
 #[test]
@@ -90,7 +91,7 @@ fn inputs_are_indexed_and_evaluated_elsewhere_in_the_pixel() {
         .input SV_SampleIndex 0 3.x uint; .output SV_Target 0 0.xyzw float
         dcl_input_ps linear v1.xy; dcl_input_ps noperspective v2.xy
         dcl_input_ps_sgv constant v3.x, sample_index; dcl_input vCoverage; dcl_indexrange v1.xy, 2; dcl_output o0.xyzw; dcl_temps 1
-        umin r0.x, vCoverage, l(1); eval_centroid r0.y, v[r0.x + 1].y; add o0.x, r0.y, v[r0.x + 1].x
+        ult r0.x, v3.x, l(4); and r0.x, r0.x, l(1); eval_centroid r0.y, v[r0.x + 1].y; add o0.x, r0.y, v[r0.x + 1].x
         eval_snapped o0.y, v1.x, l(12, 0, 0, 0)
         eval_sample_index o0.z, v1.x, l(1)
         ishl r0.x, l(1), v3.x; and r0.x, r0.x, vCoverage; utof o0.w, r0.x; ret";

@@ -3,9 +3,11 @@
 //! Expected values come from DXC's SPIR-V for the same source, or from Direct3D's specification.
 
 mod bitcode;
+mod games;
 mod oracle;
 mod pack;
 mod refusals;
+mod root_signature;
 mod scene;
 mod specified;
 

@@ -23,7 +23,7 @@ programs! {
     raw_buffers remainder resource_arrays shared_atomics shared_shorts short_structures short_varyings shorts
     specials storage_textures structured_buffers switch_tables switches templated_loads texture_buffer texture_loads texture_sizes
     thread_ids transcendentals triangle_patches typed_buffers unoptimised vertex_attributes wave_loops
-    wave_partitions wave_reductions wave_size wave_types wave_votes
+    wave_partitions wave_reductions wave_types wave_votes
 }
 
 #[test]

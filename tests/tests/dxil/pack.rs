@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use vkguest::d3d::{self, Register};
-use vkguest::{Options, Target};
-use vkguest_tests::{fixture, fixtures_in, program, validate_spirv};
+use vkguest::{Options, Payload, Target};
+use vkguest_tests::{fixture, fixtures_in, program, run_tool, validate_spirv};
 
 use crate::{file, payload};
 
@@ -70,27 +70,43 @@ fn the_tool_packs_translates_and_lists_a_file() {
     }
 }
 
+/// `stage` is glslang's name for it.
+pub fn compile_glsl(payload: &Payload, stage: &str, target: &Target) {
+    let glsl = vkguest::translate_to_glsl(payload, target, &Options::default()).unwrap();
+    let arguments = ["--stdin", "-S", stage, "--target-env", "vulkan1.2", "-o", "/dev/null"];
+    run_tool("glslangValidator", &arguments, glsl.as_bytes());
+}
+
 #[test]
 fn every_shader_has_glsl_that_compiles() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut target = Target::default();
-    target.subgroup_size = 16;
-    let extensions = [("cs", "comp"), ("vs", "vert"), ("hs", "tesc"), ("ds", "tese"), ("gs", "geom"), ("ps", "frag")];
-    for path in [fixtures_in("dxil"), fixtures_in("dxil/specified")].concat() {
-        let name = path.file_name().unwrap().to_str().unwrap();
-        let Some((_, extension)) = extensions.iter().find(|(stage, _)| name.ends_with(&format!(".{stage}.dxil")))
-        else {
-            continue;
-        };
-        let glsl =
-            vkguest::translate_to_glsl(&payload(&std::fs::read(&path).unwrap()).unwrap(), &target, &Options::default());
-        let source = folder.path().join(name).with_extension(extension);
-        std::fs::write(&source, glsl.unwrap()).unwrap();
-        let output = Command::new("glslangValidator")
-            .args(["--target-env", "vulkan1.2", "-o", "/dev/null"])
-            .arg(source)
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    let paths = [fixtures_in("dxil"), fixtures_in("dxil/specified")].concat();
+    let mut options = d3d::PackOptions::default();
+    // glslang has only 63 sets.
+    options.bindings = &|stage, register| {
+        let (set, binding) = d3d::default_binding(stage, register);
+        (set % 63, binding)
+    };
+    for (stage, name) in
+        [("cs", "comp"), ("vs", "vert"), ("hs", "tesc"), ("ds", "tese"), ("gs", "geom"), ("ps", "frag")]
+    {
+        let own: Vec<_> =
+            paths.iter().filter(|path| path.to_str().unwrap().ends_with(&format!(".{stage}.dxil"))).collect();
+        assert!(!own.is_empty(), "there is no {stage} shader");
+        for path in own {
+            // Where memory may be missing, the status that this one asks of a raw buffer is refused.
+            let mut target = Target::default();
+            target.features.set(vkguest::Feature::ResourceResidency, !path.ends_with("edges.cs.dxil"));
+            let packed = d3d::pack(&std::fs::read(path).unwrap(), &options).unwrap();
+            compile_glsl(&Payload::parse(packed.payload()).unwrap(), name, &target);
+        }
     }
+}
+
+#[test]
+fn reflection_finds_settings_in_the_metadata() {
+    let hull = d3d::reflect(&file("quad_patches.hs.dxil")).unwrap();
+    assert!(hull.domain == 3 && hull.patch_constants.iter().any(|element| element.semantic == "SV_InsideTessFactor"));
+    assert_eq!(d3d::reflect(&file("specified/wave_size.cs.dxil")).unwrap().group_size, [16, 2, 2]);
+    assert!(d3d::reflect(&file("discard_and_depth.ps.dxil")).unwrap().writes_depth);
+    assert!(d3d::reflect(&file("specified/barycentrics.ps.dxil")).unwrap().writes_stencil);
 }

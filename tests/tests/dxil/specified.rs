@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use vkguest::{ErrorKind, Feature, Target};
-use vkguest_tests::direct3d::{Scene, words};
+use vkguest_tests::direct3d::{Results, Scene, words};
 use vkguest_tests::{Driver, Runner};
 
 use crate::{file, translate};
@@ -34,6 +34,15 @@ fn the_denormal_mode_is_the_one_asked_for() {
 
 #[test]
 fn a_loop_with_two_entries_and_the_intrinsics_of_converted_dxbc() {
+    check_assembled(Scene::run);
+}
+
+#[test]
+fn a_stored_payload_of_version_1_runs() {
+    check_assembled(|scene| scene.run_stored(&[("cs", "version-1-dxil.payload")]));
+}
+
+fn check_assembled(run: impl FnOnce(&Scene) -> Results) {
     let mut scene = compute("assembled");
     let output = scene.buffer("u0", &[0; 64]);
     let thread = |i: u32| {
@@ -46,7 +55,7 @@ fn a_loop_with_two_entries_and_the_intrinsics_of_converted_dxbc() {
         let (borrow, field) = (if i < 3 { !0 } else { 0 }, (x << (27 - i)) as i32 >> 27);
         [sum, (signed >> 32) as u32, (unsigned >> 32) as u32, x % sum, borrow, field as u32, x >> i & 31, x]
     };
-    assert_eq!(scene.run().words(output), (0..8).flat_map(thread).collect::<Vec<_>>());
+    assert_eq!(run(&scene).words(output), (0..8).flat_map(thread).collect::<Vec<_>>());
 }
 
 #[test]
@@ -55,6 +64,12 @@ fn typed_views_hold_halves_and_signed_longs() {
     scene.runner = Runner::on(Driver::Lavapipe26);
     let strip = scene.texture("u0", json!({"format": "R16_SFLOAT", "width": 4}), &[0x4000_3c00, 0xc400_3800]);
     let longs = scene.typed_buffer("u1", "R64_UINT", &[7, 0, !6, !0]);
+    // Vulkan does not require texel buffers of this format, and the tool refuses a device that has none.
+    if Driver::Lavapipe26.is_replaced()
+        && scene.runner.attempt(scene.capture()).log.contains("no texel buffers of R64_UINT")
+    {
+        return;
+    }
     let results = scene.run();
     assert_eq!(results.words(strip), [0x4400_4000, 0xc800_3c00]);
     assert_eq!(results.words(longs), [!1, !0, 1, 0]);
@@ -101,8 +116,79 @@ fn barycentrics_the_view_and_the_stencil_need_their_features() {
     check_needs(&file("specified/barycentrics.ps.dxil"), &features);
 }
 
+/// No driver without a GPU has these either.
+#[test]
+fn inner_coverage_shading_rates_and_the_first_vertex_need_their_features() {
+    check_needs(&file("specified/inner_coverage.ps.dxil"), &[Feature::FullyCovered]);
+    check_needs(&file("specified/shading_rate.vs.dxil"), &[Feature::ShadingRate]);
+    check_needs(&file("specified/shading_rate.ps.dxil"), &[Feature::ShadingRate]);
+    check_needs(&file("specified/model_6_8.vs.dxil"), &[Feature::DrawParameters]);
+}
+
+#[test]
+fn the_samples_gathers_stores_and_barriers_of_models_6_7_and_6_8() {
+    let mut scene = compute("model_6_8");
+    scene.runner = Runner::on(Driver::Lavapipe26);
+    // The reference is less than level 1, and not less than level 0.
+    let depths = words([0.25, 0.25, 0.25, 0.25, 0.75]);
+    scene.texture("t0", json!({"format": "D32_SFLOAT", "width": 2, "height": 2, "levels": 2}), &depths);
+    scene.texture("t1", json!({"format": "R32_UINT", "width": 2, "height": 2}), &[0, 1, 2, 3]);
+    scene.texture("t2", json!({"format": "R32G32_UINT", "width": 2, "height": 2}), &[10, 20, 11, 21, 12, 22, 13, 23]);
+    scene.texture("u1", json!({"format": "R32_UINT", "width": 1, "samples": 4}), &[0; 4]);
+    scene.sampler("s0", json!({"compare": "less"}));
+    scene.sampler("s1", json!({}));
+    let output = scene.buffer("u0", &[9; 32]);
+    // A gather goes round from the lower left.
+    let thread = |(i, texel): (u32, u32)| [i & 1, i & 1, i & 1, texel, 10 + texel, 20 + texel, 13 - i, 77];
+    assert_eq!(scene.run().words(output), (0..).zip([2, 3, 1, 0]).flat_map(thread).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_constant_buffer_without_rows_is_read_by_bytes() {
+    let mut scene = compute("without_rows");
+    scene.buffer("b0", &[0, 1, 2, 3, 4, 0x0006_0005, 7, 8]);
+    let output = scene.buffer("u0", &[0; 8]);
+    assert_eq!(scene.run().words(output), [3, 5, 7, 8, 4, 6, 7, 8]);
+}
+
+#[test]
+fn a_named_wave_size_holds_on_subgroups_of_any_size() {
+    let mut scene = compute("wave_size");
+    let output = scene.buffer("u0", &[0; 256]);
+    let expected: Vec<_> = (0..64).flat_map(|i| [i / 16 % 2, i / 32, 16, 256 * (i / 16) + 120]).collect();
+    for driver in Driver::EACH_SUBGROUP_SIZE {
+        scene.runner = Runner::on(driver);
+        assert_eq!(scene.run().words(output), expected, "{driver:?}");
+    }
+}
+
+#[test]
+fn every_kind_of_wave_operation_works_in_waves_that_are_not_subgroups() {
+    let thread = |i: u32| {
+        let (first, mut results) = (i / 16 * 16, [0; 12]);
+        let wave = first..(first + 16).min(40);
+        results[..4].copy_from_slice(&[i % 16, first + 5, i ^ 2, i | 3]);
+        let active: Vec<u32> = wave.clone().filter(|j| j % 3 != 0).collect();
+        let mask = |counts: &dyn Fn(u32) -> bool| active.iter().filter(|&&j| counts(j)).map(|j| 1 << (j % 16)).sum();
+        if active.contains(&i) {
+            let (before, votes) =
+                (active.iter().filter(|&&j| j < i).sum(), u32::from(i == active[0]) + 2 * u32::from(first == 16));
+            let (odd, alike) = (mask(&|j| j % 2 == 1), mask(&|j| j / 4 == i / 4));
+            results[4..10].copy_from_slice(&[odd, before, 100 - active[0], active.iter().sum(), votes, alike]);
+        }
+        results[10..].copy_from_slice(&[(i - first) % 5, wave.filter(|j| j % 5 == i % 5).count() as u32]);
+        results
+    };
+    let mut scene = compute("partial_wave");
+    let output = scene.buffer("u0", &[9; 480]);
+    for driver in [Driver::Lavapipe(4), Driver::Lavapipe26] {
+        scene.runner = Runner::on(driver);
+        assert_eq!(scene.run().words(output), (0..40).flat_map(thread).collect::<Vec<_>>(), "{driver:?}");
+    }
+}
+
 #[track_caller]
-fn check_needs(container: &[u8], features: &[Feature]) {
+pub fn check_needs(container: &[u8], features: &[Feature]) {
     translate(container, &Target::default()).unwrap();
     for &feature in features {
         let mut target = Target::default();

@@ -89,6 +89,12 @@ pub fn subtract_with_borrow(b: &mut Builder, x: Value, y: Value) -> [Value; 2] {
     [b.op(Op::ISub, (x, y)), b.op(Op::Select, (borrow, 1, 0))]
 }
 
+/// `x - y`, or 0 if that is negative.
+pub fn saturating_difference(b: &mut Builder, x: Value, y: Value) -> Value {
+    let taken = b.op(Op::UMin, (x, y));
+    b.op(Op::ISub, (x, taken))
+}
+
 /// Adds to `sum` the distances between bytes, where the reference byte is not zero. It saturates.
 pub fn masked_sad(b: &mut Builder, reference: Value, source: Value, sum: Value) -> Value {
     let total = [0, 8, 16, 24].into_iter().fold(sum, |total, offset| {

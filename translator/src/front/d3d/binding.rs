@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Stage;
 
 /// The kind of a [`Register`].
-// Payloads store a variant's position, and `default_binding` uses it, so new ones go last.
+// `default_binding` uses a variant's position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum RegisterClass {
@@ -44,15 +44,27 @@ impl Register {
     /// This one has the samplers and the buffers without a format. Each shape of texture has one of the next ten.
     pub const FIRST_HEAP_SPACE: u32 = 0xffff_fff0;
 
+    /// The storage buffer that [`PackOptions::view_offsets`](super::PackOptions::view_offsets) adds. It has a word for
+    /// each buffer view: the words, or texels if it is typed, from the start of its descriptor to its own.
+    pub const VIEW_OFFSETS: Self = Self { class: RegisterClass::ShaderResource, space: Self::OWN_SPACE, index: 0 };
+
+    /// The uniform buffer that [`PackOptions::root_buffer`](super::PackOptions::root_buffer) adds.
+    pub const ROOT_ARGUMENTS: Self = Self { class: RegisterClass::ConstantBuffer, space: Self::OWN_SPACE, index: 0 };
+
+    /// The space of the buffers that translation adds.
+    const OWN_SPACE: u32 = Self::FIRST_HEAP_SPACE + HEAP_VIEWS.len() as u32;
+
     /// Whether it stands for a descriptor heap. Its `index` is then one into the heap.
     pub fn is_heap(self) -> bool {
-        self.space >= Self::FIRST_HEAP_SPACE
+        (Self::FIRST_HEAP_SPACE..Self::OWN_SPACE).contains(&self.space)
     }
 }
 
 impl std::fmt::Display for Register {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let prefix = match self.class {
+            _ if *self == Self::VIEW_OFFSETS => return f.write_str("view offsets"),
+            _ if *self == Self::ROOT_ARGUMENTS => return f.write_str("root arguments"),
             RegisterClass::ConstantBuffer => "b",
             RegisterClass::ShaderResource => "t",
             RegisterClass::Sampler => "s",
@@ -74,7 +86,8 @@ impl std::fmt::Display for Register {
 /// vertex or compute, pixel, geometry, hull, domain, and the classes `b`, `t`, `s`, `u`, counter.
 /// So the stages of a pipeline never share a binding, as in Direct3D 11.
 ///
-/// The `n`th space of the descriptor heaps counts as register `128 + n` of space 3.
+/// The `n`th space of the descriptor heaps counts as register `128 + n` of space 3. The view offsets and the root
+/// arguments count as register 139 there.
 pub fn default_binding(stage: Stage, register: Register) -> (u32, u32) {
     let stage = match stage {
         Stage::Vertex | Stage::Compute => 0,

@@ -3,32 +3,102 @@
 //! The IR reads zero and drops writes outside a memory, as Direct3D does. What is left to do here
 //! is to keep a wild index from wrapping around to a valid one.
 
-use super::range::MAX_CONSTANTS;
+use super::arithmetic::{add_with_carry, saturating_difference};
+use super::limits::MAX_CONSTANTS;
+use super::texture::MAPPED;
 use crate::error::{Error, Result};
-use crate::ir::{Align, AtomicOp, Builder, Memory, Op, Type, Value};
+use crate::ir::{Align, AtomicOp, Builder, Memory, MemoryDecl, Op, Type, Value};
+use crate::{Feature, Target};
 
 /// Direct3D's limit on a structure in a buffer. Group-shared ones may fill all 32 KiB.
 const MAX_STRIDE: u32 = 32768;
 /// The IR's limit on a word index, less room for an offset into a structure.
 const MAX_START: u32 = (1 << 30) - MAX_STRIDE;
 
+/// Where a root descriptor's buffer starts in device memory. Direct3D checks no access to it.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub memory: Memory,
+    pub low: Value,
+    pub high: Value,
+}
+
+impl Address {
+    /// The high and the low half of the address that is so many bytes on.
+    fn plus(self, b: &mut Builder, bytes: Value) -> [Value; 2] {
+        let [low, carry] = add_with_carry(b, self.low, bytes);
+        [b.op(Op::IAdd, (self.high, carry)), low]
+    }
+}
+
 /// An array of 16-byte vectors that does not change.
 #[derive(Clone, Copy, Debug)]
-pub struct Constants {
-    pub memory: Memory,
-    pub element: Value,
+pub enum Constants {
+    /// A uniform buffer, or a table that is part of the shader.
+    Bound {
+        memory: Memory,
+        element: Value,
+    },
+    /// Some words of the root arguments.
+    Root {
+        memory: Memory,
+        first: u32,
+        count: u32,
+    },
+    At(Address),
 }
 
 impl Constants {
     pub fn load(&self, b: &mut Builder, vector: Value) -> Value {
-        let index = if let Some(vector) = b.constant(vector) {
-            b.literal(4 * (vector as u32).min(MAX_CONSTANTS))
-        } else {
-            let vector = b.op(Op::UMin, (vector, MAX_CONSTANTS));
-            b.op(Op::Shl, (vector, 2))
-        };
-        b.typed(Op::LoadConstant(self.memory, Align::Whole), Type::I32x4, (self.element, index))
+        match *self {
+            Self::Bound { memory, element } => {
+                let (index, last) = if let Some(vector) = b.constant(vector) {
+                    let vector = (vector as u32).min(MAX_CONSTANTS);
+                    (b.literal(4 * vector), vector)
+                } else {
+                    let vector = b.op(Op::UMin, (vector, MAX_CONSTANTS));
+                    (b.op(Op::Shl, (vector, 2)), MAX_CONSTANTS)
+                };
+                // Games read past the size that they declare, and get what is bound there.
+                if let MemoryDecl::Uniform { words, .. } = &mut b.interface_mut().memories[memory] {
+                    *words = (*words).max(4 * (last + 1).min(MAX_CONSTANTS));
+                }
+                b.typed(Op::LoadConstant(memory, Align::Whole), Type::I32x4, (element, index))
+            }
+            Self::Root { memory, first, count } => {
+                // Vulkan lets no index that differs between lanes into push constants.
+                let mut words = [Value::ZERO; 4];
+                for word in 0..count {
+                    let is_chosen = b.op(Op::IEq, (vector, word / 4));
+                    if is_chosen != Value::FALSE {
+                        let value = b.typed(Op::LoadConstant(memory, Align::Word), Type::I32, (0, first + word));
+                        let slot = &mut words[word as usize % 4];
+                        *slot = b.op(Op::Select, (is_chosen, value, *slot));
+                    }
+                }
+                b.vector(Type::I32, &words)
+            }
+            Self::At(address) => {
+                let vector = b.op(Op::UMin, (vector, MAX_CONSTANTS - 1));
+                let bytes = b.op(Op::Shl, (vector, 4));
+                let halves = address.plus(b, bytes);
+                b.typed(Op::LoadConstant(address.memory, Align::Whole), Type::I32x4, halves)
+            }
+        }
     }
+}
+
+/// Where the view of a [`Buffer`] starts.
+#[derive(Clone, Copy, Debug)]
+pub enum Start {
+    /// Where its descriptor or its array does.
+    Descriptor,
+    /// At this word of its descriptor.
+    Word(Value),
+    Address {
+        address: Address,
+        coherent: bool,
+    },
 }
 
 /// Raw or structured memory.
@@ -36,6 +106,7 @@ impl Constants {
 pub struct Buffer {
     pub memory: Memory,
     pub element: Value,
+    pub start: Start,
     /// In bytes; 0 if it is raw.
     pub stride: u32,
     pub writable: bool,
@@ -46,7 +117,26 @@ impl Buffer {
         if stride > MAX_STRIDE || !stride.is_multiple_of(4) {
             return Err(Error::invalid(format!("a structure's stride is {stride} bytes")));
         }
-        Ok(Self { memory, element: Value::ZERO, stride, writable })
+        Ok(Self { memory, element: Value::ZERO, start: Start::Descriptor, stride, writable })
+    }
+
+    /// The IR's `element` and `index` for a word of the view.
+    fn word(&self, b: &mut Builder, index: Value) -> [Value; 2] {
+        match self.start {
+            Start::Descriptor => [self.element, index],
+            Start::Word(first) => {
+                let [index, first] = [(index, MAX_START), (first, MAX_STRIDE / 2)].map(|pair| b.op(Op::UMin, pair));
+                [self.element, b.op(Op::IAdd, (index, first))]
+            }
+            Start::Address { address, .. } => {
+                let bytes = b.op(Op::Shl, (index, 2));
+                address.plus(b, bytes)
+            }
+        }
+    }
+
+    fn align(&self) -> Align {
+        if let Start::Address { coherent: true, .. } = self.start { Align::Coherent } else { Align::Word }
     }
 
     /// The word at byte `first` of a raw buffer, or at byte `offset` of structure `first`.
@@ -67,10 +157,11 @@ impl Buffer {
         let mut words = [Value::ZERO; 4];
         for (first, count) in runs(mask) {
             let (index, ty) = (b.op(Op::IAdd, (index, first as u32)), Type::I32.vector(count));
+            let [element, index] = self.word(b, index);
             let run = if self.writable {
-                b.typed(Op::Load(self.memory, Align::Word), ty, (true, self.element, index))
+                b.typed(Op::Load(self.memory, self.align()), ty, (true, element, index))
             } else {
-                b.typed(Op::LoadConstant(self.memory, Align::Word), ty, (self.element, index))
+                b.typed(Op::LoadConstant(self.memory, Align::Word), ty, (element, index))
             };
             for position in 0..count {
                 words[first + position] = b.extract(run, position);
@@ -84,9 +175,26 @@ impl Buffer {
         self.check_writable()?;
         for (first, count) in runs(mask) {
             let index = b.op(Op::IAdd, (index, first as u32));
-            let run = b.vector(Type::I32, &words[first..][..count]);
-            b.op(Op::Store(self.memory, Align::Word), (true, self.element, index, run));
+            let ([element, index], run) = (self.word(b, index), b.vector(Type::I32, &words[first..][..count]));
+            b.op(Op::Store(self.memory, self.align()), (true, element, index, run));
         }
+        Ok(())
+    }
+
+    /// Writes 16 bits at an even byte.
+    pub fn store_short(&self, b: &mut Builder, byte: Value, bits: Value) -> Result<()> {
+        self.check_writable()?;
+        let [element, address] = match self.start {
+            Start::Descriptor => [self.element, byte],
+            Start::Word(_) => {
+                let (index, within) = (b.op(Op::UShr, (byte, 2)), b.op(Op::And, (byte, 2)));
+                let [element, index] = self.word(b, index);
+                let first = b.op(Op::Shl, (index, 2));
+                [element, b.op(Op::Or, (first, within))]
+            }
+            Start::Address { address, .. } => address.plus(b, byte),
+        };
+        b.op(Op::StoreNarrow(self.memory, 16), (true, element, address, bits));
         Ok(())
     }
 
@@ -99,18 +207,33 @@ impl Buffer {
         other: Option<Value>,
     ) -> Result<Value> {
         self.check_writable()?;
-        Ok(b.op(Op::Atomic(self.memory, op), (true, self.element, index, value, other)))
+        let [element, index] = self.word(b, index);
+        Ok(b.op(Op::Atomic(self.memory, op), (true, element, index, value, other)))
     }
 
     /// The number of structures, or of a raw buffer's bytes.
-    pub fn size(&self, b: &mut Builder) -> Value {
+    pub fn size(&self, b: &mut Builder) -> Result<Value> {
+        let first = match self.start {
+            Start::Descriptor => None,
+            Start::Word(first) => Some(first),
+            Start::Address { .. } => return Err(Error::invalid("a root descriptor has no size")),
+        };
         let words = b.op(Op::BufferWords(self.memory), self.element);
-        if self.stride == 0 { b.op(Op::Shl, (words, 2)) } else { b.op(Op::UDiv, (words, self.stride / 4)) }
+        let words = first.map_or(words, |first| saturating_difference(b, words, first));
+        Ok(if self.stride == 0 { b.op(Op::Shl, (words, 2)) } else { b.op(Op::UDiv, (words, self.stride / 4)) })
     }
 
-    pub fn check_writable(&self) -> Result<()> {
+    fn check_writable(&self) -> Result<()> {
         if self.writable { Ok(()) } else { Err(Error::invalid("a shader resource view is written")) }
     }
+}
+
+/// The status of a read from raw or structured memory, which may be part of a tiled resource.
+pub fn tile_status(b: &mut Builder, target: &Target) -> Result<Value> {
+    if target.has(Feature::ResourceResidency) {
+        return Err(Error::unsupported("the status of a read from a raw or structured buffer"));
+    }
+    Ok(b.literal(MAPPED))
 }
 
 /// The start and the length of each run of ones in the low four bits.

@@ -2,8 +2,7 @@
 //!
 //! Its checksum is not verified: tools that patch shaders, and DXC without its signer, leave it wrong.
 
-use serde::{Deserialize, Serialize, Serializer};
-
+use super::stored::Part;
 use crate::error::{Error, Result};
 
 const MAGIC: &[u8] = b"DXBC";
@@ -26,22 +25,10 @@ pub fn word_at(bytes: &[u8], offset: usize) -> Option<u32> {
     bytes.get(offset..)?.first_chunk().copied().map(u32::from_le_bytes)
 }
 
-/// The parts of a container that translation reads. A payload stores this.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The parts of a container that translation reads.
+#[derive(Clone, Debug)]
 pub struct Container<'a> {
-    #[serde(borrow, serialize_with = "write_parts")]
-    parts: Vec<(Tag, &'a [u8])>,
-}
-
-/// Left to itself, serde writes a slice one byte at a time.
-fn write_parts<S: Serializer>(parts: &[(Tag, &[u8])], serializer: S) -> std::result::Result<S::Ok, S::Error> {
-    struct Bytes<'a>(&'a [u8]);
-    impl Serialize for Bytes<'_> {
-        fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-            serializer.serialize_bytes(self.0)
-        }
-    }
-    serializer.collect_seq(parts.iter().map(|&(tag, bytes)| (tag, Bytes(bytes))))
+    parts: Vec<Part<'a>>,
 }
 
 impl<'a> Container<'a> {
@@ -50,62 +37,67 @@ impl<'a> Container<'a> {
         [b"SHDR", b"SHEX", b"DXIL", b"SFI0", b"ISGN", b"ISG1", b"OSGN", b"OSG5", b"OSG1", b"PCSG", b"PSG1"];
 
     pub fn parse(file: &'a [u8]) -> Result<Self> {
-        if !recognise(file) {
-            return Err(match word_at(file, 0) {
-                Some(version) if version >> 17 == 0x7fff => Error::unsupported("Direct3D 9 bytecode"),
-                _ => Error::invalid("the file is not a Direct3D shader container: it does not start with \"DXBC\""),
-            });
-        }
-        let field = |offset| {
-            word_at(file, offset).map(|word| word as usize).ok_or_else(|| Error::invalid("the container is cut short"))
-        };
-        let (size, count) = (field(SIZE_OFFSET)?, field(PART_COUNT_OFFSET)?);
-        let bytes = file.get(..size).ok_or_else(|| {
-            Error::invalid(format!("the container is cut short: it has {} of its {size} bytes", file.len()))
-        })?;
-        if count > MAX_PARTS {
-            return Err(Error::too_large("container parts", MAX_PARTS));
-        }
-        let mut parts = Vec::with_capacity(count);
-        for index in 0..count {
-            let part = part_at(bytes, field(HEADER_BYTES + 4 * index)?)
-                .ok_or_else(|| Error::invalid(format!("part {index} lies outside the container")))?;
-            if Self::KEPT.contains(&&part.0) {
-                parts.push(part);
-            }
-        }
-        let container = Self { parts };
-        container.check_size()?;
-        Ok(container)
+        let mut parts = all_parts(file)?;
+        parts.retain(|part| Self::KEPT.contains(&&part.tag));
+        Self::from_parts(parts)
     }
 
-    /// The bytes in its parts.
-    pub fn size(&self) -> usize {
-        self.parts.iter().map(|(_, bytes)| bytes.len()).sum()
-    }
-
-    pub fn check_size(&self) -> Result<()> {
-        if self.parts.len() > MAX_PARTS || self.size() > MAX_BYTES {
+    pub fn from_parts(parts: Vec<Part<'a>>) -> Result<Self> {
+        if parts.len() > MAX_PARTS || parts.iter().map(|part| part.bytes.len()).sum::<usize>() > MAX_BYTES {
             return Err(Error::too_large("bytes of code and signatures", MAX_BYTES));
         }
-        Ok(())
+        Ok(Self { parts })
+    }
+
+    pub fn into_parts(self) -> Vec<Part<'a>> {
+        self.parts
     }
 
     /// The first part that has one of `tags`.
-    pub fn part(&self, tags: &[&Tag]) -> Option<(Tag, &'a [u8])> {
-        self.parts.iter().copied().find(|(tag, _)| tags.contains(&tag))
+    pub fn part(&self, tags: &[&Tag]) -> Option<Part<'a>> {
+        self.parts.iter().copied().find(|part| tags.contains(&&part.tag))
     }
 
     /// Whether the shader says that it loads from typed UAVs of formats other than R32.
     pub fn loads_any_format(&self) -> bool {
         const TYPED_UAV_LOAD_ADDITIONAL_FORMATS: u32 = 0x800;
-        let flags = self.part(&[b"SFI0"]).and_then(|(_, bytes)| word_at(bytes, 0));
+        let flags = self.part(&[b"SFI0"]).and_then(|part| word_at(part.bytes, 0));
         flags.is_some_and(|flags| flags & TYPED_UAV_LOAD_ADDITIONAL_FORMATS != 0)
     }
 }
 
-fn part_at(bytes: &[u8], offset: usize) -> Option<(Tag, &[u8])> {
-    let (tag, rest) = bytes.get(offset..)?.split_first_chunk()?;
+/// The contents of a part that translation does not read.
+pub fn find_part<'a>(file: &'a [u8], tag: &Tag) -> Result<Option<&'a [u8]>> {
+    Ok(all_parts(file)?.into_iter().find(|part| &part.tag == tag).map(|part| part.bytes))
+}
+
+fn all_parts(file: &[u8]) -> Result<Vec<Part<'_>>> {
+    if !recognise(file) {
+        return Err(match word_at(file, 0) {
+            Some(version) if version >> 17 == 0x7fff => Error::unsupported("Direct3D 9 bytecode"),
+            _ => Error::invalid("the file is not a Direct3D shader container: it does not start with \"DXBC\""),
+        });
+    }
+    let field = |offset| {
+        word_at(file, offset).map(|word| word as usize).ok_or_else(|| Error::invalid("the container is cut short"))
+    };
+    let (size, count) = (field(SIZE_OFFSET)?, field(PART_COUNT_OFFSET)?);
+    let bytes = file.get(..size).ok_or_else(|| {
+        Error::invalid(format!("the container is cut short: it has {} of its {size} bytes", file.len()))
+    })?;
+    if count > MAX_PARTS {
+        return Err(Error::too_large("container parts", MAX_PARTS));
+    }
+    let mut parts = Vec::with_capacity(count);
+    for index in 0..count {
+        let part = part_at(bytes, field(HEADER_BYTES + 4 * index)?);
+        parts.push(part.ok_or_else(|| Error::invalid(format!("part {index} lies outside the container")))?);
+    }
+    Ok(parts)
+}
+
+fn part_at(bytes: &[u8], offset: usize) -> Option<Part<'_>> {
+    let (&tag, rest) = bytes.get(offset..)?.split_first_chunk()?;
     let (size, rest) = rest.split_first_chunk()?;
-    Some((*tag, rest.get(..u32::from_le_bytes(*size) as usize)?))
+    Some(Part { tag, bytes: rest.get(..u32::from_le_bytes(*size) as usize)? })
 }

@@ -1,20 +1,21 @@
 //! The limits on a program's size, which are the same for both bytecodes.
 
-use super::stage_io::require_stage;
+use super::stage::require_stage;
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::ir::{Builder, MemoryDecl};
 
 pub const MAX_INSTRUCTIONS: usize = 1 << 18;
+pub const MAX_RANGES: usize = 1024;
+/// Direct3D 12's limit on a descriptor heap, rounded up.
+pub const MAX_DESCRIPTORS: u32 = 1 << 20;
+/// Direct3D 12's limit on a root signature.
+pub const MAX_ROOT_WORDS: u32 = 64;
+/// Direct3D's limit on a constant buffer, in vectors of 16 bytes.
+pub const MAX_CONSTANTS: u32 = 4096;
 pub const MAX_SHARED_WORDS: u32 = 8192;
 /// Direct3D's limit of 4,096 registers, for each of a few phases of a hull shader.
 const MAX_PRIVATE_WORDS: u32 = 1 << 16;
-const MAX_OPERATIONS: usize = 1 << 21;
-
-#[inline]
-pub fn check_operations(b: &Builder) -> Result<()> {
-    if b.value_count() > MAX_OPERATIONS { Err(Error::too_large("scalar operations", MAX_OPERATIONS)) } else { Ok(()) }
-}
 
 /// Counts a shader's arrays against their limits. An empty array takes one word.
 #[derive(Default)]

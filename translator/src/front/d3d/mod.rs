@@ -16,26 +16,45 @@ mod arithmetic;
 mod binding;
 mod body;
 mod buffer;
+mod code;
 mod container;
+mod coverage;
 mod dxbc;
 mod dxil;
 mod hull;
-mod layout;
 mod limits;
+mod link;
+mod location;
+mod modes;
+mod options;
 mod pack;
+mod placement;
+mod port;
 mod range;
+mod reflection;
+mod root_signature;
 mod signature;
+mod stage;
 mod stage_io;
+mod stored;
+mod stream_output;
 mod texture;
+mod view;
+mod waves;
 
 pub use binding::{Register, RegisterClass, default_binding};
-pub(crate) use body::{disassemble, lift};
+pub(crate) use code::{disassemble, lift};
 pub use container::recognise;
-pub use pack::{Attribute, PackOptions, Packed, pack};
-
-use crate::error::Error;
+pub use location::{Location, RegisterRange, RootArgument};
+pub use options::PackOptions;
+pub use pack::{Attribute, Packed, pack};
+pub(crate) use placement::resources;
+pub use reflection::{Reflection, SignatureElement, reflect};
+pub use root_signature::{RootParameter, RootSignature, StaticSampler};
+pub(crate) use stored::VERSION;
+pub use stream_output::{StreamEntry, StreamOutput};
 
 /// For an opcode that its table sends to a part of a lifter that does not know it.
-fn misplaced() -> Error {
-    Error::internal("the opcode is in the wrong group")
+fn misplaced() -> crate::Error {
+    crate::Error::internal("the opcode is in the wrong group")
 }

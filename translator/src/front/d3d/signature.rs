@@ -3,6 +3,7 @@
 //! Direct3D links stages by register, so a register's number is its Vulkan location.
 
 use super::container::{Container, Tag, word_at};
+use super::stored::Part;
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::ir::Texel;
@@ -29,6 +30,7 @@ pub enum SystemValue {
     InstanceId,
     IsFrontFace,
     SampleIndex,
+    ShadingRate,
     EdgeFactor(u8),
     InsideFactor(u8),
 }
@@ -53,6 +55,7 @@ impl SystemValue {
             // An isoline's detail, then its density.
             (15, _) => Self::EdgeFactor(1),
             (16, _) => Self::EdgeFactor(0),
+            (24, _) => Self::ShadingRate,
             _ => return None,
         })
     }
@@ -72,6 +75,10 @@ pub struct Element<'a> {
 }
 
 impl Element<'_> {
+    pub fn is(&self, semantic: &str, index: u32) -> bool {
+        self.index == index && self.name.eq_ignore_ascii_case(semantic)
+    }
+
     /// Its components, a bit each.
     pub fn mask(&self) -> u32 {
         ((1 << self.components) - 1) << self.first_component
@@ -87,16 +94,17 @@ pub struct Signatures<'a> {
 }
 
 impl<'a> Signatures<'a> {
+    /// For the inputs, outputs and patch constants: the tags that their part may have, and its name in messages.
+    pub const PARTS: [(&'static [&'static Tag], &'static str); 3] = [
+        (&[b"ISGN", b"ISG1"], "input signature"),
+        (&[b"OSGN", b"OSG5", b"OSG1"], "output signature"),
+        (&[b"PCSG", b"PSG1"], "patch-constant signature"),
+    ];
+
     pub fn parse(container: &Container<'a>) -> Result<Self> {
-        let parse = |tags: &[&Tag], place: &str| match container.part(tags) {
-            Some((tag, bytes)) => parse_signature(tag, bytes).map_err(|error| error.at(place)),
-            None => Ok(Vec::new()),
-        };
-        Ok(Self {
-            input: parse(&[b"ISGN", b"ISG1"], "input signature")?,
-            output: parse(&[b"OSGN", b"OSG5", b"OSG1"], "output signature")?,
-            patch: parse(&[b"PCSG", b"PSG1"], "patch-constant signature")?,
-        })
+        let parse = |(tags, place)| parse_signature(container, tags).map_err(|error: Error| error.at(place));
+        let [input, output, patch] = Self::PARTS;
+        Ok(Self { input: parse(input)?, output: parse(output)?, patch: parse(patch)? })
     }
 
     /// The location of patch-constant register 0. Patch constants follow the control points' registers.
@@ -110,7 +118,25 @@ fn cut_short() -> Error {
     Error::invalid("it is cut short")
 }
 
-fn parse_signature(tag: Tag, bytes: &[u8]) -> Result<Vec<Element<'_>>> {
+/// An element as the container has it.
+pub struct Record<'a> {
+    /// The part, from the semantic's name on.
+    text: &'a [u8],
+    pub index: u32,
+    pub system_value: u32,
+    component_type: u32,
+    pub stream: u32,
+    pub register: u32,
+    pub mask: u32,
+}
+
+/// The records of the first part that has one of `tags`.
+pub fn records<'a>(
+    container: &Container<'a>,
+    tags: &[&Tag],
+) -> Result<impl ExactSizeIterator<Item = Record<'a>> + use<'a>> {
+    const EMPTY: Part<'static> = Part { tag: [0; 4], bytes: &[0; 8] };
+    let Part { tag, bytes } = container.part(tags).unwrap_or(EMPTY);
     // Later versions put a stream before each record, and then a minimum precision after it.
     let (has_stream, record_bytes) = match tag[3] {
         b'5' => (true, 28),
@@ -124,57 +150,65 @@ fn parse_signature(tag: Tag, bytes: &[u8]) -> Result<Vec<Element<'_>>> {
     let records = word_at(bytes, 4)
         .and_then(|start| bytes.get(start as usize..)?.get(..count * record_bytes))
         .ok_or_else(cut_short)?;
-
-    let mut elements = Vec::with_capacity(count);
-    let mut taken = [0u128; STREAMS as usize];
-    for record in records.chunks_exact(record_bytes) {
+    Ok(records.chunks_exact(record_bytes).map(move |record| {
         let field = |position: usize| word_at(record, 4 * position).unwrap_or(0);
-        let stream = if has_stream { field(0) } else { 0 };
-        let fields = std::array::from_fn(|position| field(position + usize::from(has_stream)));
-        let Some(element) = parse_element(bytes, stream, fields)? else { continue };
-        let components = u128::from(element.mask()) << (4 * element.register);
-        if taken[stream as usize] & components != 0 {
+        let [name, index, system_value, component_type, register, masks] =
+            std::array::from_fn(|position| field(position + usize::from(has_stream)));
+        let (text, stream) = (bytes.get(name as usize..).unwrap_or_default(), if has_stream { field(0) } else { 0 });
+        Record { text, index, system_value, component_type, stream, register, mask: masks & 0xf }
+    }))
+}
+
+impl<'a> Record<'a> {
+    pub fn name(&self) -> Result<&'a str> {
+        let name = std::ffi::CStr::from_bytes_until_nul(&self.text[..self.text.len().min(MAX_NAME_BYTES)]).ok();
+        name.and_then(|name| name.to_str().ok()).ok_or_else(|| Error::invalid("a semantic's name is damaged"))
+    }
+
+    fn semantic(&self) -> String {
+        format!("{}{}", self.name().unwrap_or_default().escape_debug(), self.index)
+    }
+
+    pub fn scalar(&self) -> Result<Texel> {
+        // After "unknown" come unsigned, signed and float of 32 bits, then the same of 16.
+        match self.component_type {
+            1 | 4 => Ok(Texel::Uint),
+            2 | 5 => Ok(Texel::Sint),
+            0 | 3 | 6 => Ok(Texel::Float),
+            _ => Err(Error::unsupported(format_args!("the 64-bit type of {}", self.semantic()))),
+        }
+    }
+
+    fn element(&self) -> Result<Element<'a>> {
+        let &Self { index, stream, register, mask, .. } = self;
+        let name = self.name()?;
+        if register >= REGISTERS || stream >= STREAMS {
+            return Err(Error::invalid(format!("{} is in register {register} of stream {stream}", self.semantic())));
+        }
+        let system = SystemValue::decode(self.system_value, index)
+            .ok_or_else(|| Error::unsupported(format_args!("the system value {}", self.semantic())))?;
+        let (first_component, scalar) = (mask.trailing_zeros(), self.scalar()?);
+        let components = mask.ilog2() + 1 - first_component;
+        Ok(Element { name, index, system, scalar, stream, register, first_component, components })
+    }
+}
+
+fn parse_signature<'a>(container: &Container<'a>, tags: &[&Tag]) -> Result<Vec<Element<'a>>> {
+    let records = records(container, tags)?;
+    let mut elements = Vec::with_capacity(records.len());
+    let mut taken = [0u128; STREAMS as usize];
+    for record in records.filter(|record| record.register != u32::MAX && record.mask != 0) {
+        let element = record.element()?;
+        let (taken, components) =
+            (&mut taken[element.stream as usize], u128::from(element.mask()) << (4 * element.register));
+        if *taken & components != 0 {
             return Err(Error::invalid(format!("two elements overlap in register {}", element.register)));
         }
-        taken[stream as usize] |= components;
+        *taken |= components;
         elements.push(element);
     }
     elements.sort_by_key(|element| (element.stream, element.register, element.first_component));
     Ok(elements)
-}
-
-fn parse_element(part: &[u8], stream: u32, fields: [u32; 6]) -> Result<Option<Element<'_>>> {
-    let [name_offset, index, system, component_type, register, masks] = fields;
-    let mask = masks & 0xf;
-    if register == u32::MAX || mask == 0 {
-        return Ok(None);
-    }
-    let name = part
-        .get(name_offset as usize..)
-        .and_then(|text| std::ffi::CStr::from_bytes_until_nul(&text[..text.len().min(MAX_NAME_BYTES)]).ok())
-        .and_then(|name| name.to_str().ok())
-        .ok_or_else(|| Error::invalid("a semantic's name is damaged"))?;
-    let semantic = || format!("{}{index}", name.escape_debug());
-    if register >= REGISTERS || stream >= STREAMS {
-        return Err(Error::invalid(format!("{} is in register {register} of stream {stream}", semantic())));
-    }
-    Ok(Some(Element {
-        name,
-        index,
-        system: SystemValue::decode(system, index)
-            .ok_or_else(|| Error::unsupported(format_args!("the system value {}", semantic())))?,
-        // After "unknown" come unsigned, signed and float of 32 bits, then the same of 16.
-        scalar: match component_type {
-            1 | 4 => Texel::Uint,
-            2 | 5 => Texel::Sint,
-            0 | 3 | 6 => Texel::Float,
-            _ => return Err(Error::unsupported(format_args!("the 64-bit type of {}", semantic()))),
-        },
-        stream,
-        register,
-        first_component: mask.trailing_zeros(),
-        components: mask.ilog2() + 1 - mask.trailing_zeros(),
-    }))
 }
 
 /// One line for each element, as a disassembly starts.

@@ -1,23 +1,19 @@
 //! A stage's input, output and patch-constant registers.
 //!
-//! Each element of a signature travels between stages at its register's location, system values
-//! too, because Vulkan lets few built-ins pass through every stage. Only the position travels as a
-//! built-in. Outputs live in variables until a vertex, pixel or patch is complete.
+//! Outputs live in variables until a vertex, pixel or patch is complete.
 
-use super::arithmetic::mask;
-use super::body::Settings;
-use super::layout::Layout;
+use super::modes::StageModes;
+use super::port::{Port, add_stream_output, declare_ports, find, host_stream};
 use super::range::Range;
-use super::signature::{Element, REGISTERS, STREAMS, Signatures, SystemValue};
-use crate::Stage;
+use super::signature::{Element, REGISTERS, STREAMS, Signatures};
+use super::stage::{require_stage, system_input};
+use super::stored::Settings;
 use crate::error::{Error, Result};
 use crate::ir::{
-    Builder, Builtin, Handle, Interpolation, Io, Mode, Op, Sampling, SsaBuilder, Texel, Type, Value, Variable, Varying,
+    Builder, Builtin, Handle, Interpolation, Io, Mode, Op, Sampling, SsaBuilder, Texel, Type, Value, Variable,
     VaryingDecl,
 };
-
-/// Clip and cull distances together.
-const MAX_DISTANCES: u32 = 8;
+use crate::{Feature, Stage, Target};
 
 /// Registers of four 32-bit components, which get their variables when first named.
 #[derive(Default)]
@@ -76,32 +72,8 @@ pub enum Evaluation {
     Vertex(Value),
 }
 
-/// An element, and its place in the IR's interface.
-#[derive(Clone, Copy)]
-struct Port<'a> {
-    element: Element<'a>,
-    varying: Option<Varying>,
-    /// The built-in that it comes from or goes to, and the component of that for its own first one.
-    builtin: Option<(Builtin, u32)>,
-}
-
-impl Port<'_> {
-    /// Where the stages before and after find one of its components.
-    fn link(&self, component: u32) -> Option<(Io, u8)> {
-        let varying = self.varying.map(|varying| (Io::Varying(varying), component as u8));
-        varying.or(self.builtin.map(|(builtin, first)| (Io::Builtin(builtin), (first + component) as u8)))
-    }
-}
-
-/// The port that holds a component of a register, and which of its own components that is.
-fn find<'p, 'a>(ports: &'p [Port<'a>], register: u32, component: u32) -> Option<(&'p Port<'a>, u32)> {
-    let port =
-        ports.iter().find(|port| port.element.register == register && port.element.mask() >> component & 1 != 0)?;
-    Some((port, component - port.element.first_component))
-}
-
 pub struct StageIo<'a> {
-    layout: Layout,
+    modes: StageModes,
     input_vertices: u32,
     inputs: Vec<Port<'a>>,
     outputs: Vec<Port<'a>>,
@@ -111,27 +83,63 @@ pub struct StageIo<'a> {
     /// Outputs that have no register: depth, coverage and stencil.
     unnumbered: Vec<(Builtin, Variable)>,
     interlocked: bool,
+    rasterized_stream: u8,
+    writes_point_size: bool,
 }
 
 impl<'a> StageIo<'a> {
     /// Declares every element in the interface.
-    pub fn new(b: &mut Builder, layout: &Layout, signatures: &Signatures<'a>, settings: Settings) -> Result<Self> {
-        let (stage, input_vertices) = (layout.stage, layout.input_vertices()?);
+    pub fn new(
+        b: &mut Builder,
+        modes: &StageModes,
+        mut signatures: Signatures<'a>,
+        settings: &Settings,
+        target: &Target,
+    ) -> Result<Self> {
+        let (stage, input_vertices) = (modes.stage, modes.input_vertices()?);
         let input = VaryingDecl { vertices: input_vertices, ..VaryingDecl::new(false, 0) };
-        let output = VaryingDecl { vertices: layout.output_vertices(), ..VaryingDecl::new(true, 0) };
+        let output = VaryingDecl { vertices: modes.output_vertices(), ..VaryingDecl::new(true, 0) };
         let patch = VaryingDecl {
             patch: true,
             ..VaryingDecl::new(stage == Stage::Hull, signatures.first_patch_location(stage))
         };
-        let mut declare = |elements: &[Element<'a>], used: bool, template| {
-            declare_ports(b, stage, if used { elements } else { &[] }, template, settings)
+        let rasterized_stream = settings.rasterized_stream;
+        if rasterized_stream != 0 {
+            check_stream(rasterized_stream.into())?;
+            signatures
+                .output
+                .iter_mut()
+                .for_each(|output| output.stream = host_stream(output.stream, rasterized_stream));
+            signatures.output.sort_by_key(|output| output.stream);
+        }
+        let mut declare = |elements: &[Element<'a>], used: bool, template, links| {
+            declare_ports(b, if used { elements } else { &[] }, template, links, settings)
+        };
+        let links = settings.links.as_ref();
+        let patch_links = links.filter(|_| stage == Stage::Domain).map(|links| &links.patch[..]);
+        let inputs = declare(&signatures.input, stage != Stage::Compute, input, links.map(|links| &links.inputs[..]))?;
+        let mut outputs = declare(&signatures.output, stage != Stage::Compute, output, None)?;
+        let patch = declare(&signatures.patch, matches!(stage, Stage::Hull | Stage::Domain), patch, patch_links)?;
+        if !settings.streamed.is_empty() {
+            require_stage(b, &[Stage::Vertex, Stage::Domain, Stage::Geometry])?;
+            add_stream_output(b, &mut outputs, settings)?;
+        }
+        // Direct3D's points are one pixel wide. Vulkan's have no size unless the last stage gives one, but for
+        // a later stage than the vertex shader on a device that does not let it.
+        let writes_point_size = match stage {
+            Stage::Vertex => true,
+            Stage::Domain => target.has(Feature::StagePointSize),
+            Stage::Geometry => target.has(Feature::StagePointSize) && b.interface.modes.contains(&Mode::OutputPoints),
+            _ => false,
         };
         Ok(Self {
-            layout: layout.clone(),
+            modes: modes.clone(),
             input_vertices,
-            inputs: declare(&signatures.input, stage != Stage::Compute, input)?,
-            outputs: declare(&signatures.output, stage != Stage::Compute, output)?,
-            patch: declare(&signatures.patch, matches!(stage, Stage::Hull | Stage::Domain), patch)?,
+            inputs,
+            outputs,
+            patch,
+            rasterized_stream,
+            writes_point_size,
             output_registers: RegisterFile::default(),
             patch_registers: RegisterFile::default(),
             unnumbered: Vec::new(),
@@ -140,7 +148,7 @@ impl<'a> StageIo<'a> {
     }
 
     pub fn stage(&self) -> Stage {
-        self.layout.stage
+        self.modes.stage
     }
 
     /// Sets how a pixel shader's inputs in some components of a register are interpolated, from a
@@ -159,7 +167,9 @@ impl<'a> StageIo<'a> {
             let named = element.register == register && element.mask() & components != 0;
             if let Some(varying) = varying.filter(|_| named && element.scalar == Texel::Float) {
                 let decl = &mut b.interface_mut().varyings[varying];
-                (decl.interpolation, decl.sampling) = (interpolation, sampling);
+                if decl.scalar == Texel::Float {
+                    (decl.interpolation, decl.sampling) = (interpolation, sampling);
+                }
             }
         }
     }
@@ -207,7 +217,7 @@ impl<'a> StageIo<'a> {
                 Bank::Input(Some(clamp(vertex, self.input_vertices)))
             }
             Bank::OutputPoint(vertex) if !write && stage == Stage::Hull => {
-                Bank::OutputPoint(clamp(vertex, self.layout.output_vertices()))
+                Bank::OutputPoint(clamp(vertex, self.modes.output_vertices()))
             }
             Bank::Patch if stage == Stage::Hull || !write && stage == Stage::Domain => bank,
             Bank::Output => bank,
@@ -222,12 +232,12 @@ impl<'a> StageIo<'a> {
         };
         let (ports, vertex) = match bank {
             Bank::Output => return read_variable(&mut self.output_registers),
-            Bank::Patch if self.layout.stage == Stage::Hull => return read_variable(&mut self.patch_registers),
+            Bank::Patch if self.modes.stage == Stage::Hull => return read_variable(&mut self.patch_registers),
             Bank::Patch => (&self.patch, None),
             Bank::Input(vertex) => (&self.inputs, vertex),
             Bank::OutputPoint(vertex) => (&self.outputs, Some(vertex)),
         };
-        let link = find(ports, register, component).and_then(|(port, component)| port.link(component));
+        let link = find(ports, register, component).and_then(|(port, component)| port.link(b, component));
         let Some((io, component)) = link else { return Value::ZERO };
         let ty = b.interface.io_type(io);
         match (io, bank) {
@@ -245,7 +255,7 @@ impl<'a> StageIo<'a> {
         let bank = self.checked(b, Bank::Input(None), false)?;
         Ok(pick(b, row, |b, register| {
             let varying = find(&self.inputs, register, component)
-                .and_then(|(port, component)| Some((port.varying?, component as u8)))
+                .and_then(|(port, component)| Some((port.varying_of(b, component)?, component as u8)))
                 .filter(|&(varying, _)| match b.interface.varyings[varying].interpolation {
                     Interpolation::Flat => false,
                     mode => (mode == Interpolation::PerVertex) == matches!(at, Evaluation::Vertex(_)),
@@ -310,9 +320,8 @@ impl<'a> StageIo<'a> {
     /// A geometry shader emits its outputs as a vertex, or cuts its strip, or does both in that order.
     pub fn primitive(&mut self, b: &mut SsaBuilder, stream: u32, emit: bool, cut: bool) -> Result<()> {
         require_stage(b, &[Stage::Geometry])?;
-        if stream >= STREAMS {
-            return Err(Error::invalid(format!("there is no stream {stream}")));
-        }
+        check_stream(stream)?;
+        let stream = host_stream(stream, self.rasterized_stream);
         if emit {
             self.flush(b, stream);
             b.op(Op::EmitVertex(stream as u8), true);
@@ -335,9 +344,7 @@ impl<'a> StageIo<'a> {
             let value = if builtin == Builtin::FragDepth { b.op(Op::Saturate, value) } else { value };
             b.op(Op::Output(Io::Builtin(builtin), 0), (true, None, value));
         }
-        // Direct3D's points are one pixel wide. Vulkan's have no size unless a vertex shader gives one.
-        if self.stage() == Stage::Vertex && self.outputs.iter().any(|port| port.element.system == SystemValue::Position)
-        {
+        if self.writes_point_size && stream == 0 {
             b.op(Op::Output(Io::Builtin(Builtin::PointSize), 0), (true, None, 1f32));
         }
     }
@@ -345,7 +352,7 @@ impl<'a> StageIo<'a> {
     /// Hands a hull shader's patch constants to the tessellator and the domain shader.
     pub fn flush_patch(&mut self, b: &mut SsaBuilder) {
         for port in &self.patch {
-            flush_port(b, port, &mut self.patch_registers, None, self.layout.max_factor);
+            flush_port(b, port, &mut self.patch_registers, None, self.modes.max_factor);
         }
     }
 
@@ -366,7 +373,8 @@ impl<'a> StageIo<'a> {
 
 fn flush_port(b: &mut SsaBuilder, port: &Port<'_>, file: &mut RegisterFile, vertex: Option<Value>, max: Option<f32>) {
     for component in 0..port.element.components {
-        let variable = file.variable(b, port.element.register, port.element.first_component + component);
+        let source = port.swizzle[(port.element.first_component + component) as usize];
+        let variable = file.variable(b, port.element.register, source.into());
         let mut value = b.read(variable);
         if let Some(varying) = port.varying {
             b.op(Op::Output(Io::Varying(varying), component as u8), (true, vertex, value));
@@ -406,115 +414,6 @@ fn pick(b: &mut SsaBuilder, row: Row, mut read: impl FnMut(&mut SsaBuilder, u32)
     })
 }
 
-/// Refuses an operation or a register that only `stages` have.
-pub fn require_stage(b: &Builder, stages: &[Stage]) -> Result<()> {
-    let stage = b.interface.stage;
-    if stages.contains(&stage) { Ok(()) } else { Err(Error::invalid(format!("a {stage} shader cannot use this"))) }
-}
-
-/// Orders memory accesses: within the workgroup, or with `device` for all. With `wait` the workgroup meets here.
-pub fn synchronise(b: &mut Builder, wait: bool, device: bool) -> Result<()> {
-    if device || !wait {
-        b.emit(Op::Fence, Type::Void, &[]);
-    }
-    if wait {
-        require_stage(b, &[Stage::Compute])?;
-        b.emit(Op::Barrier, Type::Void, &[]);
-    }
-    Ok(())
-}
-
-/// A built-in input, as Direct3D defines its counterpart.
-pub fn system_input(b: &mut Builder, builtin: Builtin, component: u8) -> Value {
-    let value = b.builtin(builtin, component);
-    let mut relative_to = |base| {
-        let base = b.builtin(base, 0);
-        b.op(Op::ISub, (value, base))
-    };
-    match builtin {
-        Builtin::VertexIndex => relative_to(Builtin::BaseVertex),
-        Builtin::InstanceIndex => relative_to(Builtin::BaseInstance),
-        Builtin::FragCoord if component == 3 => b.op(Op::FDiv, (1f32, value)),
-        Builtin::FrontFacing => mask(b, value),
-        _ => value,
-    }
-}
-
-/// The built-in that the pipeline supplies an input from, or takes an output by.
-fn builtin_for(stage: Stage, output: bool, system: SystemValue) -> Option<Builtin> {
-    use {Stage::*, SystemValue as Sv};
-    let rasterised = if output { matches!(stage, Vertex | Domain | Geometry) } else { stage == Pixel };
-    Some(match (system, stage, output) {
-        (Sv::Position, Pixel, false) => Builtin::FragCoord,
-        (Sv::Position, Pixel, true) | (Sv::Position, Vertex, false) => return None,
-        (Sv::Position, ..) => Builtin::Position,
-        (Sv::ClipDistance, ..) if rasterised => Builtin::ClipDistance,
-        (Sv::CullDistance, ..) if rasterised => Builtin::CullDistance,
-        (Sv::Layer, ..) if rasterised => Builtin::Layer,
-        (Sv::Viewport, ..) if rasterised => Builtin::ViewportIndex,
-        (Sv::PrimitiveId, Pixel, false) | (Sv::PrimitiveId, Geometry, true) => Builtin::PrimitiveId,
-        (Sv::VertexId, Vertex, false) => Builtin::VertexIndex,
-        (Sv::InstanceId, Vertex, false) => Builtin::InstanceIndex,
-        (Sv::IsFrontFace, Pixel, false) => Builtin::FrontFacing,
-        (Sv::SampleIndex, Pixel, false) => Builtin::SampleId,
-        (Sv::EdgeFactor(_), Hull, true) => Builtin::TessLevelOuter,
-        (Sv::InsideFactor(_), Hull, true) => Builtin::TessLevelInner,
-        _ => return None,
-    })
-}
-
-/// `template` has what the elements of one signature share, and the location of register 0.
-fn declare_ports<'a>(
-    b: &mut Builder,
-    stage: Stage,
-    elements: &[Element<'a>],
-    template: VaryingDecl,
-    settings: Settings,
-) -> Result<Vec<Port<'a>>> {
-    let mut ports = Vec::with_capacity(elements.len());
-    let (mut clips, mut culls) = (0, 0);
-    // Streams may share a register but not a location, so each follows the one before.
-    let (mut stream, mut first_location, mut next_location) = (0, template.location, template.location);
-    for &element in elements {
-        if element.stream != stream {
-            if stage != Stage::Geometry || !template.output {
-                return Err(Error::invalid("only a geometry shader's outputs have streams"));
-            }
-            (stream, first_location) = (element.stream, next_location);
-        }
-        let is_factor = matches!(element.system, SystemValue::EdgeFactor(_) | SystemValue::InsideFactor(_));
-        let builtin = builtin_for(stage, template.output, element.system);
-        let builtin = builtin.filter(|_| stream == 0 && is_factor == template.patch);
-        let take = |count: &mut u32| std::mem::replace(count, *count + element.components);
-        let first = match (builtin, element.system) {
-            (None, _) => 0,
-            (_, SystemValue::Position) => element.first_component,
-            (_, SystemValue::ClipDistance) => take(&mut clips),
-            (_, SystemValue::CullDistance) => take(&mut culls),
-            _ if element.components != 1 => {
-                return Err(Error::invalid(format!("{} has several components", element.name.escape_debug())));
-            }
-            (_, SystemValue::EdgeFactor(index) | SystemValue::InsideFactor(index)) => index.into(),
-            _ => 0,
-        };
-        let travels = builtin.is_none_or(|builtin| template.output && builtin != Builtin::Position);
-        let second_source = settings.dual_source && stage == Stage::Pixel && template.output && element.register == 1;
-        let flat = stage == Stage::Pixel && !template.output && element.scalar != Texel::Float;
-        let decl = VaryingDecl {
-            location: if second_source { 0 } else { first_location + element.register },
-            index: if second_source { 1 } else { stream },
-            component: element.first_component,
-            components: element.components,
-            scalar: element.scalar,
-            interpolation: if flat { Interpolation::Flat } else { Interpolation::Perspective },
-            ..template
-        };
-        next_location = decl.location + 1;
-        let varying = travels.then(|| b.interface_mut().varyings.push(decl));
-        ports.push(Port { element, varying, builtin: builtin.map(|builtin| (builtin, first)) });
-    }
-    if clips + culls > MAX_DISTANCES {
-        return Err(Error::too_large("clip and cull distances", MAX_DISTANCES as usize));
-    }
-    Ok(ports)
+fn check_stream(stream: u32) -> Result<()> {
+    if stream < STREAMS { Ok(()) } else { Err(Error::invalid(format!("there is no stream {stream}"))) }
 }

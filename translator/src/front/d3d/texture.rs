@@ -1,12 +1,15 @@
 //! Textures and typed buffers. Coordinates come as Direct3D gives them: four, of which the
 //! texture's shape picks the first few.
 
-use super::arithmetic::components;
-use crate::ImageDim;
+use super::arithmetic::{components, saturating_difference, shift};
 use crate::error::{Error, Result};
 use crate::ir::{AtomicOp, Builder, Image, Op, Sampler, Texel, Type, Value};
+use crate::{Feature, ImageDim, Target};
 
 type Vector = [Value; 4];
+
+/// The status of a read that found all its tiles. That of any other is 0.
+pub const MAPPED: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug)]
 pub struct SamplerState {
@@ -22,6 +25,8 @@ pub struct Texture {
     pub texel: Texel,
     /// Whether it is an unordered access view.
     pub storage: bool,
+    /// The texel of a typed buffer's descriptor at which its view starts.
+    pub first_texel: Option<Value>,
 }
 
 /// How a sample picks its level.
@@ -88,7 +93,7 @@ impl Texture {
     }
 
     /// The coordinates and the offset of a sample or a gather.
-    fn place(&self, b: &mut Builder, lookup: &Lookup) -> Result<(Value, Value)> {
+    fn position(&self, b: &mut Builder, lookup: &Lookup) -> Result<(Value, Value)> {
         self.require(self.has_levels(), "sampled")?;
         let comparable = self.dim != ImageDim::D3 && self.texel == Texel::Float;
         self.require(lookup.compare.is_none() || comparable, "compared with")?;
@@ -100,7 +105,10 @@ impl Texture {
 
     /// A comparison's result is in all four components.
     pub fn sample(&self, b: &mut Builder, lookup: &Lookup, level: Level, min_level: Option<Value>) -> Result<Vector> {
-        let (coordinates, offset) = self.place(b, lookup)?;
+        // Only the low four bits of an offset count.
+        let offset =
+            lookup.offset.map(|texels| if texels == Value::ZERO { texels } else { b.op(Op::SBfe, (texels, 0, 4)) });
+        let (coordinates, offset) = self.position(b, &Lookup { offset, ..*lookup })?;
         let [mut bias, mut lod, mut ddx, mut ddy] = [Value::NONE; 4];
         match level {
             Level::FromQuad => {}
@@ -121,7 +129,7 @@ impl Texture {
     pub fn gather(&self, b: &mut Builder, lookup: &Lookup, channel: u8) -> Result<Vector> {
         self.require(self.extents() == 2, "gathered from")?;
         let offset = lookup.offset.map(|texels| b.op(Op::SBfe, (texels, 0, 6)));
-        let (coordinates, offset) = self.place(b, &Lookup { offset, ..*lookup })?;
+        let (coordinates, offset) = self.position(b, &Lookup { offset, ..*lookup })?;
         let operands = (self.element, lookup.sampler.element, coordinates, lookup.compare, offset);
         let texels = b.typed(Op::Gather(self.image, lookup.sampler.sampler, channel), self.texel.ty(), operands);
         Ok(components(b, texels))
@@ -135,8 +143,33 @@ impl Texture {
         Ok([0, 1].map(|component| b.extract(levels, component)))
     }
 
-    fn address(&self, b: &mut Builder, coordinates: Vector) -> Result<Value> {
+    /// Whether the read that `read` makes of a texture finds all its tiles mapped, as Direct3D's status.
+    pub fn status(
+        &self,
+        b: &mut Builder,
+        target: &Target,
+        read: impl FnOnce(&mut Builder, &Self) -> Result<Vector>,
+    ) -> Result<Value> {
+        // Direct3D has no tiled textures of one row, and a device without this feature has none at all.
+        if !target.has(Feature::ResourceResidency) || matches!(self.dim, ImageDim::D1 | ImageDim::D1Array) {
+            return Ok(b.literal(MAPPED));
+        }
+        if self.has_longs(b) {
+            return Err(Error::unsupported("the status of a read of a 64-bit texel"));
+        }
+        let image = b.interface_mut().residency_probe(self.image);
+        let [missing, ..] = read(b, &Self { image, ..*self })?;
+        let is_mapped = b.op(Op::IEq, (missing, 0));
+        Ok(b.op(Op::Select, (is_mapped, MAPPED, 0)))
+    }
+
+    fn address(&self, b: &mut Builder, mut coordinates: Vector) -> Result<Value> {
         self.require(!self.is_cube(), "addressed by texel")?;
+        if let Some(first) = self.first_texel {
+            // A wild index must not wrap around to a valid one.
+            let index = b.op(Op::UMin, (coordinates[0], i32::MAX));
+            coordinates[0] = b.op(Op::IAdd, (index, first));
+        }
         Ok(b.vector(Type::I32, &coordinates[..self.coordinate_count()]))
     }
 
@@ -161,15 +194,16 @@ impl Texture {
         Ok(components(b, texel))
     }
 
-    pub fn store(&self, b: &mut Builder, coordinates: Vector, texel: Vector) -> Result<()> {
-        self.require(self.storage && !self.is_multisample(), "written")?;
+    /// Only a multisample texture looks at `sample`.
+    pub fn store(&self, b: &mut Builder, coordinates: Vector, sample: Value, texel: Vector) -> Result<()> {
+        self.require(self.storage, "written")?;
         let address = self.address(b, coordinates)?;
         let texel = if self.has_longs(b) {
             b.typed(Op::Join, Type::I64, (texel[0], texel[1]))
         } else {
             b.vector(self.texel.ty().scalar(), &texel)
         };
-        b.op(Op::ImageStore(self.image), (true, self.element, address, None, texel));
+        b.op(Op::ImageStore(self.image), (true, self.element, address, self.is_multisample().then_some(sample), texel));
         Ok(())
     }
 
@@ -196,12 +230,19 @@ impl Texture {
         let levels = if self.has_levels() { b.op(Op::ImageLevels(self.image), self.element) } else { b.literal(1) };
         let exists =
             if self.has_levels() && level != Value::ZERO { b.op(Op::ULt, (level, levels)) } else { Value::TRUE };
-        let level = self.has_levels().then(|| b.op(Op::Select, (exists, level, 0)));
+        let halvings = if self.has_levels() { b.op(Op::Select, (exists, level, 0)) } else { Value::ZERO };
+        // Some drivers answer for one lane's level, so each lane works out its own from the first.
+        let level = self.has_levels().then_some(Value::ZERO);
         let count = self.coordinate_count() - usize::from(self.is_cube());
         let sizes = b.typed(Op::ImageSize(self.image), Type::I32.vector(count), (self.element, level));
         let mut result = [Value::ZERO, Value::ZERO, Value::ZERO, levels];
         for (axis, slot) in result.iter_mut().enumerate().take(count) {
-            let size = b.extract(sizes, axis);
+            let mut size = b.extract(sizes, axis);
+            if halvings != Value::ZERO && axis < self.extents() {
+                let halved = shift(b, Op::UShr, size, halvings);
+                size = b.op(Op::UMax, (halved, 1));
+            }
+            let size = self.first_texel.map_or(size, |first| saturating_difference(b, size, first));
             *slot = b.op(Op::Select, (exists, size, 0));
         }
         result

@@ -190,6 +190,11 @@ impl Instruction<'_> {
         bits(self.token, 19, 4) != 0
     }
 
+    /// The destination of the report on tiles, unless it is thrown away.
+    pub fn wanted_status(&self) -> Option<&Operand<'_>> {
+        self.status.filter(|status| status.mask() != 0)
+    }
+
     /// Whether it is a sample or a gather with a depth comparison.
     pub fn compares(&self) -> bool {
         matches!(self.opcode, Opcode::SampleC | Opcode::SampleCLz | Opcode::Gather4C | Opcode::Gather4PoC)

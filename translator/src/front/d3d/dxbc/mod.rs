@@ -10,10 +10,10 @@ use self::decode::Tokens;
 pub use self::lift::lift;
 use self::outline::Outline;
 pub use self::text::disassemble;
-use super::body::Reflection;
+use super::range::Declarations;
 use crate::error::Result;
 
-pub fn reflect(code: &[u8]) -> Result<Reflection> {
-    let Outline { layout, ranges, .. } = Outline::of(&Tokens::new(code)?)?;
-    Ok(Reflection { layout, ranges })
+pub fn declarations(code: &[u8]) -> Result<Declarations> {
+    let Outline { modes, ranges, .. } = Outline::of(&Tokens::new(code)?)?;
+    Ok(Declarations { modes, ranges })
 }

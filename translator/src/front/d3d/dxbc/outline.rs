@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 use super::decode::{Encoded, Instruction, Operand, Tokens, bits};
 use super::syntax::{File, Group, Opcode};
 use crate::error::{Error, Result};
-use crate::front::d3d::layout::Layout;
+use crate::front::d3d::binding::{Register, RegisterClass};
+use crate::front::d3d::modes::StageModes;
 use crate::front::d3d::range::{Range, Shape};
-use crate::front::d3d::{Register, RegisterClass};
 use crate::ir::{Mode, Texel};
 use crate::{ImageDim, Stage};
 
@@ -24,9 +24,18 @@ pub struct Phase {
     pub instances: u32,
 }
 
+/// A declaration of group-shared memory.
+pub struct SharedArray {
+    pub number: u32,
+    /// 0 if it is raw.
+    pub stride: u32,
+    pub bytes: u32,
+}
+
 pub struct Outline {
-    pub layout: Layout,
+    pub modes: StageModes,
     pub ranges: Vec<Range>,
+    pub shared_arrays: Vec<SharedArray>,
     /// Positions in `ranges`, by the register file and the first index of an operand.
     range_names: FxHashMap<(u8, u32), usize>,
     /// The position of each subroutine's first instruction.
@@ -41,9 +50,10 @@ pub struct Outline {
 impl Outline {
     pub fn of(tokens: &Tokens) -> Result<Self> {
         let mut outline = Self {
-            layout: Layout::new(tokens.kind())?,
+            modes: StageModes::new(tokens.kind())?,
             ranges: Vec::with_capacity(USUAL_RANGES),
             range_names: FxHashMap::with_capacity_and_hasher(USUAL_RANGES, Default::default()),
+            shared_arrays: Vec::new(),
             labels: FxHashMap::default(),
             control_point_phase: None,
             patch_phases: Vec::new(),
@@ -81,7 +91,7 @@ impl Outline {
     fn section(&mut self, inst: &Instruction<'_>, start: usize) -> Result<()> {
         match inst.opcode {
             Opcode::Label => drop(self.labels.insert(inst.operands[0].offset(0), start)),
-            _ if self.layout.stage != Stage::Hull => return Err(Error::invalid("only a hull shader has phases")),
+            _ if self.modes.stage != Stage::Hull => return Err(Error::invalid("only a hull shader has phases")),
             Opcode::HsControlPointPhase => self.control_point_phase = Some(start),
             _ => self.patch_phases.push(Phase { start, instances: 1 }),
         }
@@ -106,20 +116,20 @@ impl Outline {
 
     fn declaration(&mut self, inst: &Instruction<'_>) -> Result<()> {
         use Opcode::*;
-        let (layout, numbers) = (&mut self.layout, inst.numbers);
+        let (modes, numbers) = (&mut self.modes, inst.numbers);
         match inst.opcode {
-            DclGlobalFlags => layout.early_tests |= inst.flag(13),
-            DclThreadGroup => layout.workgroup_size = [numbers[0], numbers[1], numbers[2]],
-            DclInputprimitive => layout.input_primitive = inst.field(),
-            DclOutputtopology => layout.output_topology = inst.field(),
-            DclMaxout => layout.max_vertices = numbers[0],
-            DclGsinstances => layout.instances = numbers[0],
-            DclInputControlPointCount => layout.input_points = inst.field(),
-            DclOutputControlPointCount => layout.output_points = inst.field(),
-            DclTessellatorDomain => layout.domain = inst.field(),
-            DclTessellatorPartitioning => layout.partitioning = inst.field(),
-            DclTessellatorOutputPrimitive => layout.tessellator_output = inst.field(),
-            DclHsMaxTessfactor => layout.max_factor = Some(f32::from_bits(numbers[0])),
+            DclGlobalFlags => modes.early_tests |= inst.flag(13),
+            DclThreadGroup => modes.workgroup_size = [numbers[0], numbers[1], numbers[2]],
+            DclInputprimitive => modes.input_primitive = inst.field(),
+            DclOutputtopology => modes.output_topology = inst.field(),
+            DclMaxout => modes.max_vertices = numbers[0],
+            DclGsinstances => modes.instances = numbers[0],
+            DclInputControlPointCount => modes.input_points = inst.field(),
+            DclOutputControlPointCount => modes.output_points = inst.field(),
+            DclTessellatorDomain => modes.domain = inst.field(),
+            DclTessellatorPartitioning => modes.partitioning = inst.field(),
+            DclTessellatorOutputPrimitive => modes.tessellator_output = inst.field(),
+            DclHsMaxTessfactor => modes.max_factor = Some(f32::from_bits(numbers[0])),
             DclHsForkPhaseInstanceCount | DclHsJoinPhaseInstanceCount => {
                 if numbers[0] > MAX_PHASE_INSTANCES {
                     return Err(Error::too_large("instances of a phase", MAX_PHASE_INSTANCES as usize));
@@ -129,14 +139,19 @@ impl Outline {
             }
             DclInput | DclOutput => match inst.operands[0].file {
                 File::OutputPoint => self.reads_output_points = true,
-                File::DepthGreater => layout.depth = Some(Mode::DepthGreater),
-                File::DepthLess => layout.depth = Some(Mode::DepthLess),
+                File::DepthGreater => modes.depth = Some(Mode::DepthGreater),
+                File::DepthLess => modes.depth = Some(Mode::DepthLess),
                 _ => {}
             },
             DclConstantbuffer => {
                 let vectors =
                     if self.has_ranges { numbers.first().copied().unwrap_or(0) } else { inst.operands[0].offset(1) };
                 self.range(inst, File::ConstantBuffer, Shape::Constants { vectors })?;
+            }
+            DclTgsmRaw | DclTgsmStructured => {
+                let (stride, count) = if inst.opcode == DclTgsmRaw { (0, 1) } else { (numbers[0], numbers[1]) };
+                let (number, bytes) = (inst.operands[0].offset(0), numbers[0].saturating_mul(count));
+                self.shared_arrays.push(SharedArray { number, stride, bytes });
             }
             DclSampler => self.range(inst, File::Sampler, Shape::Sampler)?,
             DclResource => self.range(inst, File::Resource, texture_shape(inst)?)?,
@@ -170,6 +185,7 @@ impl Outline {
         };
         let mut range = Range::new(Register { class, space, index }, count, shape);
         range.coherent = file == File::Uav && inst.flag(16);
+        range.one_sample = inst.opcode == Opcode::DclResource && bits(inst.token, 16, 7) == 1;
         range.ordered = file == File::Uav && inst.flag(17);
         if self.range_names.insert((file as u8, operand.offset(0)), self.ranges.len()).is_some() {
             return Err(Error::invalid(format!("{}{} is declared twice", operand.file_name(), operand.offset(0))));

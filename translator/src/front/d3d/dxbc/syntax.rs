@@ -346,7 +346,8 @@ const SAMPLE_INFO: &[Field] = flags![11 "uint"];
 const SYNC: &[Field] = flags![14 "uglobal", 13 "ugroup", 12 "g", 11 "t"];
 const CUSTOM_DATA: &[Field] =
     &[field(11, 21, &["comment", "debug_info", "opaque", "immediate_constant_buffer", "message", "clip_planes"])];
-const RESOURCE: &[Field] = &[DIMENSION];
+/// The second field is the number of samples, if it is declared.
+const RESOURCE: &[Field] = &[DIMENSION, field(16, 7, &[""])];
 const TYPED_UAV: &[Field] = &[DIMENSION, COHERENT, ORDERED];
 const BUFFER_UAV: &[Field] = &[COHERENT, ORDERED, field(23, 1, &["", "opc"])];
 const CONSTANT_BUFFER: &[Field] = flags![11 "dynamic_indexed"];

@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Shader;
 use super::bitcode::{Function, Id, Metadata, Module};
+use super::shader::Shader;
 use crate::error::{Error, Result};
-use crate::front::d3d::layout::Layout;
+use crate::front::d3d::binding::{Register, RegisterClass};
+use crate::front::d3d::modes::StageModes;
 use crate::front::d3d::range::{Range, Shape};
 use crate::front::d3d::signature::{MAX_ELEMENTS, REGISTERS};
-use crate::front::d3d::{Register, RegisterClass};
 use crate::ir::{Builtin, Mode, Texel};
 use crate::{ImageDim, Stage};
 
@@ -34,7 +34,10 @@ impl<'a> Node<'a> {
     }
 
     fn node(self, position: usize) -> Self {
-        let operands = if let Some(Metadata::Node(operands)) = self.get(position) { &operands[..] } else { &[] };
+        let operands = match self.get(position) {
+            Some(Metadata::Node(run)) => &self.module.node_operands[run.start as usize..run.end as usize],
+            _ => &[],
+        };
         Self { operands, ..self }
     }
 
@@ -95,7 +98,7 @@ pub struct Element {
 }
 
 pub struct Entry<'a> {
-    pub layout: Layout,
+    pub modes: StageModes,
     /// A hull shader that passes its control points through may have none.
     pub function: Option<&'a Function>,
     pub patch_function: Option<&'a Function>,
@@ -114,7 +117,7 @@ impl<'a> Entry<'a> {
     pub fn of(shader: &'a Shader) -> Result<Self> {
         let node = Node { module: &shader.module, operands: &shader.module.entry_points }.node(0);
         let mut entry = Self {
-            layout: shader.layout.clone(),
+            modes: shader.modes.clone(),
             function: node.function(0),
             patch_function: None,
             native_16_bit: false,
@@ -124,7 +127,7 @@ impl<'a> Entry<'a> {
             range_ids: FxHashMap::default(),
         };
         entry.properties(node.node(4)).map_err(|error| error.at("the entry point's properties"))?;
-        if if entry.layout.stage == Stage::Hull { entry.patch_function } else { entry.function }.is_none() {
+        if if entry.modes.stage == Stage::Hull { entry.patch_function } else { entry.function }.is_none() {
             return Err(Error::invalid("the module has no entry point"));
         }
         for (position, elements) in node.node(2).nodes().take(3).enumerate() {
@@ -147,30 +150,30 @@ impl<'a> Entry<'a> {
         const EARLY_DEPTH_STENCIL: u32 = 1 << 3;
         const NATIVE_LOW_PRECISION: u32 = 1 << 23;
         const LARGEST_FACTOR: f32 = 64.0;
-        let (layout, flags) = (&mut self.layout, properties.tagged_word(0)?);
-        layout.early_tests = flags & EARLY_DEPTH_STENCIL != 0;
+        let (modes, flags) = (&mut self.modes, properties.tagged_word(0)?);
+        modes.early_tests = flags & EARLY_DEPTH_STENCIL != 0;
         self.native_16_bit = flags & NATIVE_LOW_PRECISION != 0;
-        match layout.stage {
+        match modes.stage {
             Stage::Geometry => {
                 let state = properties.tagged_node(1);
-                (layout.input_primitive, layout.max_vertices) = (state.word(0)?, state.word(1)?);
-                (layout.output_topology, layout.instances) = (state.word(3)?, state.word(4)?);
+                (modes.input_primitive, modes.max_vertices) = (state.word(0)?, state.word(1)?);
+                (modes.output_topology, modes.instances) = (state.word(3)?, state.word(4)?);
             }
             Stage::Domain => {
                 let state = properties.tagged_node(2);
-                (layout.domain, layout.input_points) = (state.word(0)?, state.word(1)?);
+                (modes.domain, modes.input_points) = (state.word(0)?, state.word(1)?);
             }
             Stage::Hull => {
                 let state = properties.tagged_node(3);
                 self.patch_function = state.function(0);
-                (layout.input_points, layout.output_points) = (state.word(1)?, state.word(2)?);
-                (layout.domain, layout.partitioning) = (state.word(3)?, state.word(4)?);
-                layout.tessellator_output = state.word(5)?;
-                layout.max_factor = Some(f32::from_bits(state.word(6)?)).filter(|&factor| factor < LARGEST_FACTOR);
+                (modes.input_points, modes.output_points) = (state.word(1)?, state.word(2)?);
+                (modes.domain, modes.partitioning) = (state.word(3)?, state.word(4)?);
+                modes.tessellator_output = state.word(5)?;
+                modes.max_factor = Some(f32::from_bits(state.word(6)?)).filter(|&factor| factor < LARGEST_FACTOR);
             }
             Stage::Compute => {
                 let threads = properties.tagged_node(4);
-                layout.workgroup_size = [threads.word(0)?, threads.word(1)?, threads.word(2)?];
+                modes.workgroup_size = [threads.word(0)?, threads.word(1)?, threads.word(2)?];
                 // Shader Model 6.8 has a tag of its own, for a range whose end is 0 if it is one size.
                 let sizes = properties.tagged(11).or(properties.tagged(23)).map(|position| properties.node(position));
                 if let Some(sizes) = sizes {
@@ -188,7 +191,7 @@ impl<'a> Entry<'a> {
             14 => Home::Output(Builtin::SampleMask),
             17 => Home::Output(Builtin::FragDepth),
             kind @ (18 | 19) => {
-                self.layout.depth = Some(if kind == 18 { Mode::DepthLess } else { Mode::DepthGreater });
+                self.modes.depth = Some(if kind == 18 { Mode::DepthLess } else { Mode::DepthGreater });
                 Home::Output(Builtin::FragDepth)
             }
             20 => Home::Output(Builtin::FragStencilRef),
@@ -220,7 +223,8 @@ fn range(class: RegisterClass, node: Node<'_>) -> Result<Range> {
         };
         let count = Some(node.word(5)?).filter(|&count| count != u32::MAX);
         let (coherent, ordered) = (is_uav && node.word(7)? != 0, is_uav && node.word(9)? != 0);
-        Ok(Range { coherent, ordered, ..Range::new(register, count, shape) })
+        let one_sample = class == RegisterClass::ShaderResource && node.word(7).is_ok_and(|samples| samples == 1);
+        Ok(Range { coherent, ordered, one_sample, ..Range::new(register, count, shape) })
     };
     describe().map_err(|error| error.at(register))
 }
@@ -238,7 +242,8 @@ pub fn heap_range([basic, detail]: [u32; 2]) -> Result<Range> {
     };
     let view = if matches!(shape, Shape::Texture { .. }) { kind.min(TYPED_BUFFER) } else { 0 };
     let register = Register { class, space: Register::FIRST_HEAP_SPACE + view, index: 0 };
-    Ok(Range { coherent, ordered, ..Range::new(register, None, shape) })
+    let one_sample = kind <= TYPED_BUFFER && detail >> 16 & 0xff == 1;
+    Ok(Range { coherent, ordered, one_sample, ..Range::new(register, None, shape) })
 }
 
 const TYPED_BUFFER: u32 = 10;

@@ -8,8 +8,8 @@ use crate::ir::{Block, Builder, Cfg, Dominators, Handle, Interface, Terminator, 
 pub struct Graph {
     /// The blocks that can run, each after those that dominate it.
     pub order: Vec<u32>,
-    cfg: Cfg,
-    dominators: Dominators,
+    /// A function without a branch needs none.
+    analyses: Option<(Cfg, Dominators)>,
 }
 
 /// The IR's entry comes first, since no edge may lead to it.
@@ -19,6 +19,13 @@ fn twin(block: u32) -> Block {
 
 impl Graph {
     pub fn of(function: &Function) -> Self {
+        if function
+            .instructions
+            .last()
+            .is_none_or(|last| function.blocks.len() == 1 && function.blocks_of(last).is_empty())
+        {
+            return Self { order: (0..function.blocks.len() as u32).collect(), analyses: None };
+        }
         let mut b = Builder::new(Interface::new(Stage::Compute), 0);
         let twins: Vec<Block> = function.blocks.iter().map(|_| b.new_block()).collect();
         b.terminate(Terminator::Jump(twin(0).into()));
@@ -36,15 +43,16 @@ impl Graph {
         }
         let cfg = Cfg::new(&b);
         let own = cfg.order.iter().filter(|block| (1..=twins.len()).contains(&block.index()));
-        Self { order: own.map(|block| block.index() as u32 - 1).collect(), dominators: Dominators::new(&cfg), cfg }
+        let (order, dominators) = (own.map(|block| block.index() as u32 - 1).collect(), Dominators::new(&cfg));
+        Self { order, analyses: Some((cfg, dominators)) }
     }
 
     /// Whether a block that is not before it in the order may lead to `block`.
     pub fn is_loop_head(&self, block: u32) -> bool {
-        self.cfg.is_loop_head(twin(block))
+        self.analyses.as_ref().is_some_and(|(cfg, _)| cfg.is_loop_head(twin(block)))
     }
 
     pub fn dominates(&self, first: u32, second: u32) -> bool {
-        self.dominators.dominates(twin(first), twin(second))
+        self.analyses.as_ref().is_none_or(|(_, dominators)| dominators.dominates(twin(first), twin(second)))
     }
 }

@@ -1,6 +1,6 @@
 //! The `dx.op` intrinsics, each declared once with its number and operands.
 
-use super::bitcode::{Function, Id, Instruction, Module, Operation};
+use super::bitcode::{Definition, Function, Id, Instruction, Module, Operation};
 use crate::error::{Error, Result};
 
 /// The part of the lifter that an intrinsic goes to.
@@ -77,10 +77,11 @@ opcodes! {
         57 CreateHandle "ccib", 216 AnnotateHandle "hs", 217 CreateHandleFromBinding "sib", 218 CreateHandleFromHeap "icb",
     }
     Load {
-        59 CBufferLoadLegacy "hi", 66 TextureLoad "hiiiiiii", 68 BufferLoad "hii", 139 RawBufferLoad "hiici",
+        58 CBufferLoad "hii", 59 CBufferLoadLegacy "hi", 66 TextureLoad "hiiiiiii", 68 BufferLoad "hii", 139 RawBufferLoad "hiici",
     }
     Store {
         67 TextureStore "hiiiNNNNc", 69 BufferStore "hiiNNNNc", 140 RawBufferStore "hiiNNNNci",
+        225 TextureStoreSample "hiiiNNNNci",
     }
     Atomic {
         78 AtomicBinOp "hciiiI", 79 AtomicCompareExchange "hiiiII",
@@ -88,7 +89,8 @@ opcodes! {
     Sample {
         60 Sample "hhffffiiif", 61 SampleBias "hhffffiiiff", 62 SampleLevel "hhffffiiif",
         63 SampleGrad "hhffffiiifffffff", 64 SampleCmp "hhffffiiiff", 65 SampleCmpLevelZero "hhffffiiif",
-        73 TextureGather "hhffffiic", 74 TextureGatherCmp "hhffffiicf",
+        73 TextureGather "hhffffiic", 74 TextureGatherCmp "hhffffiicf", 223 TextureGatherRaw "hhffffii",
+        224 SampleCmpLevel "hhffffiiiff", 254 SampleCmpGrad "hhffffiiiffffffff", 255 SampleCmpBias "hhffffiiifff",
     }
     Query {
         70 BufferUpdateCounter "hc", 71 CheckAccessFullyMapped "i", 72 GetDimensions "hi",
@@ -102,7 +104,8 @@ opcodes! {
         97 EmitStream "c", 98 CutStream "c", 99 EmitThenCutStream "c", 100 GsInstanceId "",
         103 LoadOutputControlPoint "cici", 104 LoadPatchConstant "cic", 105 DomainLocation "c",
         106 StorePatchConstant "cicN", 107 OutputControlPointId "", 108 PrimitiveId "",
-        137 AttributeAtVertex "cicI", 138 ViewId "", 221 IsHelperLane "",
+        137 AttributeAtVertex "cicI", 138 ViewId "", 221 IsHelperLane "", 92 InnerCoverage "",
+        244 BarrierByMemoryType "cc", 245 BarrierByMemoryHandle "hc", 256 StartVertexLocation "", 257 StartInstanceLocation "",
     }
     Wave {
         110 WaveIsFirstLane "", 111 WaveGetLaneIndex "", 112 WaveGetLaneCount "", 113 WaveAnyTrue "b",
@@ -112,26 +115,22 @@ opcodes! {
         165 WaveMatch "N", 166 WaveMultiPrefixOp "Niiiicc", 167 WaveMultiPrefixBitCount "biiii",
     }
     Quad {
-        122 QuadReadLaneAt "Ni", 123 QuadOp "Nc",
+        122 QuadReadLaneAt "Ni", 123 QuadOp "Nc", 222 QuadVote "bc",
     }
 }
 
 impl Opcode {
     /// The intrinsic that an instruction calls, with the right number of operands. Gives `None` for
     /// other instructions, for the module's own functions, and for LLVM's intrinsics that do nothing.
+    #[inline]
     pub fn called<'a>(module: &Module, function: &'a Function, inst: &Instruction) -> Result<Option<(Self, &'a [Id])>> {
         let Operation::Call(callee, _) = inst.operation else { return Ok(None) };
-        if module.body(callee).is_some() {
-            return Ok(None);
-        }
-        let name = module.name(callee);
-        if !name.starts_with("dx.op.") {
-            let is_idle = ["llvm.lifetime.", "llvm.dbg.", "llvm.donothing"].iter().any(|idle| name.starts_with(idle));
-            return if is_idle { Ok(None) } else { Err(Error::unsupported(format_args!("a call to {name:?}"))) };
+        if !matches!(module.definition(callee), Definition::Intrinsic) {
+            return check_callee(module, callee).map(|()| None);
         }
         let first = function.operands(inst).split_first().and_then(|(&first, rest)| Some((module.word(first)?, rest)));
         let (number, operands) = first.ok_or_else(|| Error::invalid("the opcode is not a constant"))?;
-        let opcode = Self::from_number(number).ok_or_else(|| refusal(number, name))?;
+        let opcode = Self::from_number(number).ok_or_else(|| refusal(number, module.name(callee)))?;
         if operands.len() != opcode.operands().len() {
             return Err(Error::invalid(format!("{opcode:?} has {} operands", operands.len())));
         }
@@ -139,28 +138,41 @@ impl Opcode {
     }
 
     pub fn compares(self) -> bool {
-        matches!(self, Self::SampleCmp | Self::SampleCmpLevelZero | Self::TextureGatherCmp)
+        use Opcode::*;
+        matches!(
+            self,
+            SampleCmp | SampleCmpLevelZero | SampleCmpLevel | SampleCmpGrad | SampleCmpBias | TextureGatherCmp
+        )
     }
 
     /// Whether it looks at the other threads of a quad.
     pub fn needs_quad(self) -> bool {
         use Opcode::*;
-        matches!(self, Sample | SampleBias | SampleCmp | DerivCoarseX | DerivCoarseY | DerivFineX | DerivFineY)
+        matches!(self, Sample | SampleBias | SampleCmp | SampleCmpBias | CalculateLod)
+            || matches!(self, DerivCoarseX | DerivCoarseY | DerivFineX | DerivFineY)
             || self.group() == Group::Quad
+    }
+}
+
+fn check_callee(module: &Module, callee: Id) -> Result<()> {
+    let name = module.name(callee);
+    let is_idle = || ["llvm.lifetime.", "llvm.dbg.", "llvm.donothing"].iter().any(|idle| name.starts_with(idle));
+    if module.body(callee).is_some() || is_idle() {
+        Ok(())
+    } else {
+        Err(Error::unsupported(format_args!("a call to {name:?}")))
     }
 }
 
 fn refusal(number: u32, name: &str) -> Error {
     let feature = match number {
         0..=3 => "a temporary register of converted DXBC",
-        58 => "the constant-buffer layout without rows",
-        92 => "SV_InnerCoverage",
         109 => "the cycle counter",
         141..=161 | 178..=215 => "ray tracing",
         168..=173 => "mesh shading",
         174..=177 => "sampler feedback",
         238..=243 | 246..=253 => "a work graph",
-        _ => "an operation from after Shader Model 6.6",
+        _ => "an operation from after Shader Model 6.8",
     };
     Error::unsupported(format_args!("{feature} ({})", name.escape_debug()))
 }

@@ -1,18 +1,16 @@
 //! One quick pass over the code, for what each handle names and what is done with each resource.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Shader;
-use super::bitcode::{Function, Id, Instruction, Module, Operation, Scalar, Type};
+use super::bitcode::{Depth, Function, Id, Instruction, Module, Operation, Scalar, Type};
 use super::entry::{CLASSES, Entry, heap_range};
 use super::graph::Graph;
 use super::opcode::{Group, Opcode};
+use super::shader::Shader;
 use super::text::blame;
 use crate::error::{Error, Result};
-use crate::front::d3d::Register;
-use crate::front::d3d::range::Range;
+use crate::front::d3d::binding::Register;
+use crate::front::d3d::range::Declarations;
 
 /// What a handle names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,8 +29,49 @@ pub struct Outline<'a> {
     pub per_vertex_inputs: FxHashSet<u32>,
     pub reads_output_points: bool,
     pub needs_quads: bool,
+    pub calculates_level: bool,
     by_register: FxHashMap<Register, usize>,
     by_annotation: FxHashMap<[u32; 2], usize>,
+}
+
+/// Most shaders only read the resources that their metadata lists, and for those it reads no code.
+pub fn declarations(part: &[u8]) -> Result<Declarations> {
+    let shader = Shader::read(part, Depth::Declarations { needs_code: tells_more })?;
+    let Entry { modes, mut ranges, .. } = if shader.module.lacks_code {
+        let mut entry = Entry::of(&shader)?;
+        entry.ranges.iter_mut().for_each(|range| range.access.read = true);
+        entry
+    } else {
+        Outline::of(&shader)?.entry
+    };
+    // Views of a heap that differ only in a stride or a texel's type share a register, and so a binding.
+    ranges.sort_by_key(|range| range.register);
+    ranges.dedup_by(|range, known| {
+        let is_same = range.register == known.register;
+        if is_same {
+            known.access = known.access.union(range.access);
+            known.compare |= range.compare;
+            known.counter |= range.counter;
+            known.one_sample &= range.one_sample;
+        }
+        is_same
+    });
+    Ok(Declarations { modes, ranges })
+}
+
+/// Whether an intrinsic of this name writes a resource, compares with one, or takes one from a heap.
+fn tells_more(name: &str) -> bool {
+    const TELLING: [&str; 8] = [
+        "bufferStore",
+        "rawBufferStore",
+        "textureStore",
+        "atomic",
+        "bufferUpdateCounter",
+        "sampleCmp",
+        "textureGatherCmp",
+        "createHandleFromHeap",
+    ];
+    name.strip_prefix("dx.op.").is_some_and(|class| TELLING.iter().any(|telling| class.starts_with(telling)))
 }
 
 impl<'a> Outline<'a> {
@@ -43,10 +82,11 @@ impl<'a> Outline<'a> {
             by_register: entry.ranges.iter().enumerate().map(|(position, range)| (range.register, position)).collect(),
             by_annotation: FxHashMap::default(),
             entry,
-            handles: FxHashMap::default(),
+            handles: FxHashMap::with_capacity_and_hasher(28, Default::default()),
             per_vertex_inputs: FxHashSet::default(),
             reads_output_points: false,
             needs_quads: false,
+            calculates_level: false,
         };
         let (module, mut called) = (&shader.module, FxHashSet::default());
         while let Some(function) = functions.pop() {
@@ -62,19 +102,7 @@ impl<'a> Outline<'a> {
         Ok(outline)
     }
 
-    /// One range for each register. Views of a heap that differ only in a stride or a texel's type share one.
-    pub fn bound_ranges(&self) -> Vec<Range> {
-        let mut ranges = BTreeMap::new();
-        for range in &self.entry.ranges {
-            let known: &mut Range = ranges.entry(range.register).or_insert(*range);
-            known.access.read |= range.access.read;
-            known.access.write |= range.access.write;
-            known.compare |= range.compare;
-            known.counter |= range.counter;
-        }
-        ranges.into_values().collect()
-    }
-
+    #[inline(always)]
     fn note(&mut self, module: &Module, function: &Function, inst: &Instruction) -> Result<()> {
         let origin = match (Opcode::called(module, function, inst)?, inst.operation) {
             (Some((opcode, operands)), _) if opcode.group() == Group::Handle => {
@@ -133,11 +161,15 @@ impl<'a> Outline<'a> {
 
     fn access(&mut self, module: &Module, opcode: Opcode, operands: &[Id], call: Operation) {
         self.needs_quads |= opcode.needs_quad();
+        self.calculates_level |= opcode == Opcode::CalculateLod;
         self.reads_output_points |= opcode == Opcode::LoadOutputControlPoint;
         if opcode == Opcode::AttributeAtVertex {
             self.per_vertex_inputs.extend(module.word(operands[0]));
         }
         let group = opcode.group();
+        if matches!(group, Group::Float | Group::Integer | Group::Stage) {
+            return;
+        }
         for (operand, _) in operands.iter().zip(opcode.operands()).filter(|(_, letter)| **letter == b'h') {
             if let Some(&Origin::Range(position)) = self.handles.get(operand) {
                 let range = &mut self.entry.ranges[position];

@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::Shader;
-use super::bitcode::{Aggregate, Definition, Function, Id, Instruction, Module, Operation, Scalar, Type};
+use super::bitcode::{Aggregate, Definition, Depth, Function, Id, Instruction, Module, Operation, Scalar, Type};
 use super::opcode::Opcode;
+use super::shader::Shader;
 use crate::error::{Error, Result};
 use crate::front::d3d::container::Container;
 use crate::front::d3d::signature::Signatures;
@@ -19,8 +19,8 @@ const MAX_MEMBERS: usize = 4;
 
 /// Each instruction's line starts with its position, as errors give it.
 pub fn disassemble(part: &[u8], container: &Container<'_>) -> Result<String> {
-    let Shader { layout, model: (major, minor), module } = Shader::read(part)?;
-    Ok(format!("{}_{major}_{minor}\n{}{module}", layout.stage, Signatures::parse(container)?))
+    let Shader { modes, model: (major, minor), module } = Shader::read(part, Depth::Whole)?;
+    Ok(format!("{}_{major}_{minor}\n{}{module}", modes.stage, Signatures::parse(container)?))
 }
 
 /// Says which instruction an error is about.
@@ -145,9 +145,13 @@ impl Display for Operand<'_> {
             Definition::Bits(Type::Scalar(Scalar::I32), bits) => write!(f, "{}", bits as i32),
             Definition::Bits(_, bits) => write!(f, "{bits}"),
             Definition::Undefined(_) => f.write_str("undef"),
-            Definition::Global(_) | Definition::Function(_) => write!(f, "@{id}"),
+            Definition::Global(_) | Definition::Function(_) | Definition::Intrinsic => write!(f, "@{id}"),
             Definition::Data(ref data) => write!(f, "{:x?}{}", &data[..data.len().min(MAX_MEMBERS)], more(data.len())),
-            Definition::Aggregate(ref members) | Definition::Address(_, ref members) if whole => {
+            Definition::Aggregate(ref members)
+            | Definition::Address(_, ref members)
+            | Definition::Expression(_, ref members)
+                if whole =>
+            {
                 f.write_str("{")?;
                 members
                     .iter()

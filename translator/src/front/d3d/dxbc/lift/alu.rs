@@ -7,7 +7,7 @@ use crate::front::d3d::arithmetic::{self as d3d, each, is_nonzero, mask, unmask}
 use crate::front::d3d::dxbc::decode::Instruction;
 use crate::front::d3d::dxbc::syntax::Opcode;
 use crate::front::d3d::misplaced;
-use crate::front::d3d::stage_io::require_stage;
+use crate::front::d3d::stage::require_stage;
 use crate::ir::{Builder, Op, Type, Value};
 
 impl Lifter<'_> {

@@ -5,10 +5,11 @@ use crate::Stage;
 use crate::error::{Error, Result};
 use crate::front::d3d::buffer::{Buffer, Constants};
 use crate::front::d3d::dxbc::decode::Instruction;
+use crate::front::d3d::dxbc::outline::SharedArray;
 use crate::front::d3d::dxbc::syntax::{File, Opcode};
-use crate::front::d3d::range::MAX_CONSTANTS;
+use crate::front::d3d::limits::MAX_CONSTANTS;
 use crate::front::d3d::signature::REGISTERS;
-use crate::front::d3d::stage_io::require_stage;
+use crate::front::d3d::stage::require_stage;
 use crate::ir::{MemoryDecl, Value};
 
 const IMMEDIATE_CONSTANT_BUFFER: u32 = 3;
@@ -36,10 +37,6 @@ impl Lifter<'_> {
                 }
             }
             DclIndexableTemp => self.indexable_temp(numbers[0], numbers[1], numbers[2].clamp(1, 4))?,
-            DclTgsmRaw => self.shared(inst.operands[0].offset(0), 0, numbers[0])?,
-            DclTgsmStructured => {
-                self.shared(inst.operands[0].offset(0), numbers[0], numbers[0].saturating_mul(numbers[1]))?
-            }
             Customdata if inst.field() == IMMEDIATE_CONSTANT_BUFFER => self.immediate_constant_buffer(numbers)?,
             _ => {}
         }
@@ -58,7 +55,7 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    fn shared(&mut self, number: u32, stride: u32, bytes: u32) -> Result<()> {
+    pub(super) fn declare_shared(&mut self, &SharedArray { number, stride, bytes }: &SharedArray) -> Result<()> {
         let words = bytes.div_ceil(4).max(1);
         let decl = self.budget.shared(&self.b, words)?;
         let memory = self.b.interface_mut().memories.push(decl);
@@ -75,7 +72,7 @@ impl Lifter<'_> {
         }
         let padded = words.iter().copied().chain(std::iter::repeat(0)).take(words.len().max(1).next_multiple_of(4));
         let memory = self.b.interface_mut().memories.push(MemoryDecl::Constant(padded.collect()));
-        self.immediate_constants = Some(Constants { memory, element: Value::ZERO });
+        self.immediate_constants = Some(Constants::Bound { memory, element: Value::ZERO });
         Ok(())
     }
 }

@@ -3,11 +3,11 @@
 use super::Lifter;
 use super::operand::{needed, swizzled, wrong_file};
 use crate::error::Result;
-use crate::front::d3d::buffer::Buffer;
+use crate::front::d3d::buffer::{Buffer, tile_status};
 use crate::front::d3d::dxbc::decode::{Instruction, Operand};
 use crate::front::d3d::dxbc::syntax::Opcode;
 use crate::front::d3d::misplaced;
-use crate::front::d3d::range::View;
+use crate::front::d3d::view::View;
 use crate::ir::{AtomicOp, Value};
 
 impl Lifter<'_> {
@@ -25,18 +25,19 @@ impl Lifter<'_> {
 
     pub(super) fn load(&mut self, inst: &Instruction<'_>) -> Result<()> {
         let operands = inst.operands;
-        let (resource, values) =
-            if let (Opcode::LdRaw | Opcode::LdStructured, [_, address @ .., resource]) = (inst.opcode, operands) {
-                let (buffer, index) = self.buffer_word(resource, address)?;
-                (resource, buffer.load(&mut self.b, index, needed(resource, operands[0].mask())))
-            } else {
-                let texture = self.texture(&operands[2])?;
-                let address = self.integers(&operands[1], 0xf)?;
-                let level = operands.get(3).map_or(Ok(address[3]), |sample| self.integer(sample))?;
-                let offset = inst.offset.map(|texels| self.b.literal(texels));
-                (&operands[2], texture.load(&mut self.b, address, offset, level)?)
-            };
-        self.result(inst, swizzled(resource, values))
+        if let (Opcode::LdRaw | Opcode::LdStructured, [_, address @ .., resource]) = (inst.opcode, operands) {
+            let (buffer, index) = self.buffer_word(resource, address)?;
+            let words = buffer.load(&mut self.b, index, needed(resource, operands[0].mask()));
+            if let Some(destination) = inst.wanted_status() {
+                let status = tile_status(&mut self.b, self.target)?;
+                self.write(destination, [status; 4])?;
+            }
+            return self.result(inst, swizzled(resource, words));
+        }
+        let address = self.integers(&operands[1], 0xf)?;
+        let level = operands.get(3).map_or(Ok(address[3]), |sample| self.integer(sample))?;
+        let (texture, offset) = (self.texture(&operands[2])?, inst.offset.map(|texels| self.b.literal(texels)));
+        self.read_texture(inst, &operands[2], &texture, |b, texture| texture.load(b, address, offset, level))
     }
 
     pub(super) fn store(&mut self, inst: &Instruction<'_>) -> Result<()> {
@@ -44,7 +45,7 @@ impl Lifter<'_> {
         if inst.opcode == Opcode::StoreUavTyped {
             let texture = self.texture(resource)?;
             let (address, texel) = (self.integers(&address[0], 0xf)?, self.floats(source, 0xf)?);
-            return texture.store(&mut self.b, address, texel);
+            return texture.store(&mut self.b, address, Value::ZERO, texel);
         }
         let (buffer, index) = self.buffer_word(resource, address)?;
         let words = self.floats(source, resource.mask())?;

@@ -25,11 +25,12 @@ use crate::error::{Error, Result};
 use crate::front::d3d::body::Body;
 use crate::front::d3d::buffer::{Buffer, Constants};
 use crate::front::d3d::hull::{self, PatchPhase};
-use crate::front::d3d::limits::{ArrayBudget, MAX_INSTRUCTIONS, check_operations};
+use crate::front::d3d::limits::{ArrayBudget, MAX_INSTRUCTIONS};
 use crate::front::d3d::misplaced;
-use crate::front::d3d::range::Declared;
 use crate::front::d3d::signature::Signatures;
+use crate::front::d3d::stage::clear_shared_memory;
 use crate::front::d3d::stage_io::{RegisterFile, StageIo};
+use crate::front::d3d::view::{Declared, Declarer};
 use crate::ir::{Program, SsaBuilder, Value};
 
 /// The components of a register. Those that an instruction does not need are zero.
@@ -40,6 +41,7 @@ struct Lifter<'a> {
     io: StageIo<'a>,
     tokens: &'a Tokens,
     outline: &'a Outline,
+    target: &'a Target,
     rasterizer_samples: u32,
     flow: Flow,
     /// The position of the next instruction.
@@ -62,15 +64,17 @@ struct Lifter<'a> {
 pub fn lift(code: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
     let tokens = Tokens::new(code)?;
     let outline = Outline::of(&tokens)?;
-    let mut b = SsaBuilder::new(outline.layout.interface()?, tokens.len() / 2 + 32);
+    let mut b = SsaBuilder::new(outline.modes.interface()?, tokens.len() / 2 + 32);
     b.reserve(tokens.len().min(1024) / 2);
-    let io = StageIo::new(&mut b, &outline.layout, &Signatures::parse(&body.container)?, body.settings)?;
+    let io = StageIo::new(&mut b, &outline.modes, Signatures::parse(&body.container)?, &body.settings, target)?;
+    let mut declarer = Declarer::new(body, target);
     let mut lifter = Lifter {
-        ranges: outline.ranges.iter().map(|range| range.declare(&mut b, body, target)).collect::<Result<_>>()?,
+        ranges: outline.ranges.iter().map(|range| declarer.declare(&mut b, range)).collect::<Result<_>>()?,
         b,
         io,
         tokens: &tokens,
         outline: &outline,
+        target,
         rasterizer_samples: body.settings.rasterizer_samples,
         flow: Flow::default(),
         next: Tokens::START,
@@ -84,9 +88,15 @@ pub fn lift(code: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
         indexable: [0; 32],
     };
     lifter.io.order_accesses(&mut lifter.b, &outline.ranges)?;
+    if !outline.shared_arrays.is_empty() {
+        for array in &outline.shared_arrays {
+            lifter.declare_shared(array).map_err(|error| error.at(format_args!("g{}", array.number)))?;
+        }
+        clear_shared_memory(&mut lifter.b);
+    }
     // In a hull shader this covers only the declarations that the phases share.
     lifter.function(Tokens::START)?;
-    if outline.layout.stage == Stage::Hull {
+    if outline.modes.stage == Stage::Hull {
         lifter.phases()?;
     }
     lifter.io.finish(&mut lifter.b);
@@ -123,7 +133,7 @@ impl Lifter<'_> {
                     MAX_INSTRUCTIONS,
                 ));
             }
-            check_operations(&self.b)?;
+            self.b.check_budget()?;
             match self.tokens.at(self.next)?.filter(|encoded| encoded.info.group != Group::Section) {
                 Some(encoded) => {
                     self.next = encoded.end();
@@ -140,7 +150,7 @@ impl Lifter<'_> {
         match inst.info.group {
             Group::Declaration => self.declare(inst),
             Group::Flow => self.control(inst),
-            _ if !self.flow.is_live() => return Ok(()),
+            _ if !self.flow.is_live() => Ok(()),
             Group::Each => self.each_component(inst),
             Group::Pair => self.pair(inst),
             Group::Dot => self.dot(inst),
@@ -153,11 +163,6 @@ impl Lifter<'_> {
             Group::Counter => self.counter(inst),
             Group::Stage => self.stage_operation(inst),
             Group::Section | Group::Linkage => Err(misplaced()),
-        }?;
-        // Sparse resources are not supported, so every access finds its memory mapped.
-        inst.status.map_or(Ok(()), |status| {
-            let mapped = self.b.literal(u32::MAX);
-            self.write(status, [mapped; 4])
-        })
+        }
     }
 }

@@ -8,8 +8,9 @@ use crate::front::d3d::buffer::Buffer;
 use crate::front::d3d::dxbc::decode::{Instruction, Operand};
 use crate::front::d3d::dxbc::outline::undeclared;
 use crate::front::d3d::dxbc::syntax::File;
-use crate::front::d3d::range::View;
-use crate::front::d3d::stage_io::{Bank, Row, require_stage, system_input};
+use crate::front::d3d::stage::{require_stage, system_input};
+use crate::front::d3d::stage_io::{Bank, Row};
+use crate::front::d3d::view::View;
 use crate::ir::{Builtin, Op, Value};
 
 const MAX_TEMPS: u32 = 4096;
@@ -41,6 +42,7 @@ fn system_register(file: File) -> Option<(Builtin, usize, &'static [Stage])> {
         File::OutputPointId => (Builtin::InvocationId, 1, &[Hull]),
         File::DomainPoint => (Builtin::TessCoord, 3, &[Domain]),
         File::InputCoverage => (Builtin::SampleMask, 1, &[Pixel]),
+        File::InnerCoverage => (Builtin::FullyCovered, 1, &[Pixel]),
         _ => return None,
     })
 }
@@ -158,7 +160,7 @@ impl Lifter<'_> {
             File::ForkInstanceId | File::JoinInstanceId => {
                 values = [self.b.literal(self.instance.ok_or_else(|| wrong_file(operand))?); 4];
             }
-            File::CycleCounter | File::InnerCoverage => return Err(Error::unsupported(operand.file_name())),
+            File::CycleCounter => return Err(Error::unsupported(operand.file_name())),
             file => {
                 let (builtin, count, stages) = system_register(file).ok_or_else(|| wrong_file(operand))?;
                 require_stage(&self.b, stages).map_err(|_| wrong_file(operand))?;
@@ -257,9 +259,8 @@ impl Lifter<'_> {
         if operand.file == File::Shared {
             return self.array(operand).map(View::Buffer);
         }
-        let range = self.ranges[self.outline.range_of(operand)?];
-        let register = self.resource_register(operand)?;
-        Ok(range.view(&mut self.b, register))
+        let (range, register) = (self.outline.range_of(operand)?, self.resource_register(operand)?);
+        Ok(self.ranges[range].view(&mut self.b, register))
     }
 }
 

@@ -7,10 +7,10 @@ use crate::front::d3d::arithmetic::reciprocal;
 use crate::front::d3d::dxbc::decode::{Instruction, Operand};
 use crate::front::d3d::dxbc::syntax::{File, Opcode};
 use crate::front::d3d::misplaced;
-use crate::front::d3d::range::View;
-use crate::front::d3d::stage_io::require_stage;
+use crate::front::d3d::stage::require_stage;
 use crate::front::d3d::texture::{Level, Lookup, SamplerState, Texture, sample_position};
-use crate::ir::{Op, Type, Value};
+use crate::front::d3d::view::View;
+use crate::ir::{Builder, Op, Type, Value};
 use crate::{ImageDim, Stage};
 
 /// The forms of `resinfo`'s result, after plain floats.
@@ -54,16 +54,30 @@ impl Lifter<'_> {
             SampleCLz => (Level::Exact(Value::ZERO), 1),
             SampleD => (Level::Gradients(self.floats(&rest[0], 0b111)?, self.floats(&rest[1], 0b111)?), 2),
             _ => {
-                let texels = texture.gather(&mut self.b, &lookup, sampler.swizzle(0) as u8)?;
-                return self.result(inst, swizzled(resource, texels));
+                let channel = sampler.swizzle(0) as u8;
+                return self.read_texture(inst, resource, &texture, |b, texture| texture.gather(b, &lookup, channel));
             }
         };
         if matches!(level, Level::FromQuad | Level::Bias(_)) {
             require_stage(&self.b, &[Stage::Pixel])?;
         }
         let min_level = rest.get(used).map(|clamp| self.float(clamp)).transpose()?;
-        let texel = texture.sample(&mut self.b, &lookup, level, min_level)?;
-        self.result(inst, swizzled(resource, texel))
+        self.read_texture(inst, resource, &texture, |b, texture| texture.sample(b, &lookup, level, min_level))
+    }
+
+    /// Writes the texel that `read` gives, and its status if the instruction reports one.
+    pub(super) fn read_texture(
+        &mut self,
+        inst: &Instruction<'_>,
+        resource: &Operand<'_>,
+        texture: &Texture,
+        read: impl Fn(&mut Builder, &Texture) -> Result<Vector>,
+    ) -> Result<()> {
+        let texel = read(&mut self.b, texture)?;
+        self.result(inst, swizzled(resource, texel))?;
+        let Some(destination) = inst.wanted_status() else { return Ok(()) };
+        let status = texture.status(&mut self.b, self.target, read)?;
+        self.write(destination, [status; 4])
     }
 
     pub(super) fn query(&mut self, inst: &Instruction<'_>) -> Result<()> {
@@ -73,7 +87,7 @@ impl Lifter<'_> {
         let values = match inst.opcode {
             Opcode::Resinfo => self.texture_size(resource, &operands[1], inst.field())?,
             Opcode::Bufinfo => match self.view(resource)? {
-                View::Buffer(buffer) if resource.file != File::Shared => [buffer.size(&mut self.b); 4],
+                View::Buffer(buffer) if resource.file != File::Shared => [buffer.size(&mut self.b)?; 4],
                 View::Texture(texture) if texture.dim == ImageDim::Buffer => [texture.size(&mut self.b, ZERO)[0]; 4],
                 _ => return Err(wrong_file(resource)),
             },

@@ -7,7 +7,8 @@ use crate::front::d3d::arithmetic::{each, is_nonzero};
 use crate::front::d3d::dxbc::decode::Instruction;
 use crate::front::d3d::dxbc::syntax::{File, Opcode};
 use crate::front::d3d::misplaced;
-use crate::front::d3d::stage_io::{Evaluation, require_stage, synchronise};
+use crate::front::d3d::stage::{require_stage, synchronise};
+use crate::front::d3d::stage_io::Evaluation;
 use crate::ir::{Op, Value};
 
 impl Lifter<'_> {

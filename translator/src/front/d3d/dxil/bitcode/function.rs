@@ -1,12 +1,13 @@
 //! Reads a function's body.
 
 use super::module::{CONSTANTS, Fields, Reader};
-use super::stream::{Block, Entry, damaged};
+use super::stream::{Block, Entry, damaged, everything};
 use super::{Definition, Function, Id, Instruction, Operation, Type};
 use crate::error::{Error, Result};
 use crate::front::d3d::limits::MAX_INSTRUCTIONS;
 
 const ATTACHMENTS: u64 = 16;
+const USUAL_INSTRUCTION_BITS: usize = 44;
 /// All five flags of a float operation. Those of an integer one share the lowest bits.
 const FAST_MATH: u64 = 0x1f;
 
@@ -30,8 +31,12 @@ impl Reader<'_> {
             self.define(Definition::Result)?;
         }
         self.stream.enter(block)?;
-        let (mut function, mut fields) = (Function { id, arguments, ..Function::default() }, Vec::new());
-        while let Some(entry) = self.stream.next(&mut fields)? {
+        let (mut function, mut fields) = (Function { id, arguments, ..Function::default() }, Vec::with_capacity(32));
+        let expected = self.stream.bits_left() / USUAL_INSTRUCTION_BITS;
+        function.instructions.reserve(expected);
+        function.operands.reserve(3 * expected);
+        self.module.values.reserve(expected);
+        while let Some(entry) = self.stream.next(&mut fields, everything)? {
             match entry {
                 Entry::Block(block) if block.id == CONSTANTS => self.constants(block)?,
                 Entry::Block(block) if block.id == ATTACHMENTS => self.attachments(block, &mut function)?,
@@ -56,7 +61,7 @@ impl Reader<'_> {
     }
 
     fn attachments(&mut self, block: Block, function: &mut Function) -> Result<()> {
-        self.records(block, |reader, _, fields| {
+        self.records(block, everything, |reader, _, fields| {
             // Those of the function itself have no position before their pairs.
             if let [position, pairs @ ..] = fields.0
                 && pairs.len().is_multiple_of(2)
@@ -70,6 +75,7 @@ impl Reader<'_> {
 }
 
 impl Record<'_, '_> {
+    #[inline(always)]
     fn append(mut self, code: u64) -> Result<()> {
         use Operation::*;
         let starts = [self.function.operands.len(), self.function.named_blocks.len()].map(|start| start as u32);
@@ -91,6 +97,7 @@ impl Record<'_, '_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn operation(&mut self, code: u64) -> Result<Operation> {
         Ok(match code {
             2 => {
@@ -170,17 +177,19 @@ impl Record<'_, '_> {
         let (_attributes, _convention, ty) = (self.fields.next()?, self.fields.next()?, self.ty()?);
         self.operands("t")?;
         let callee = self.function.operands.pop().unwrap_or_default();
-        for position in 1..self.reader.signature(ty)?.len() {
-            match self.reader.signature(ty)?[position] {
+        let signature = self.reader.signature(ty)?;
+        for position in signature.start + 1..signature.end {
+            match self.reader.signature_types[position] {
                 Type::Metadata => drop(self.fields.next()?),
                 _ => self.operands("v")?,
             }
         }
-        Ok(Operation::Call(callee, self.reader.signature(ty)?[0]))
+        Ok(Operation::Call(callee, self.reader.signature_types[signature.start]))
     }
 
     /// Reads a field for each letter: `b` a block, `a` a value's number, `v` its distance back, `s` that
     /// with a sign, and `t` a distance that a type follows if the value comes later.
+    #[inline(always)]
     fn operands(&mut self, letters: &str) -> Result<()> {
         for letter in letters.bytes() {
             let field = if letter == b's' { self.fields.signed()? } else { self.fields.next()? } as u32;

@@ -4,6 +4,7 @@
 //! an instruction's operands have the right types is for the lifter to check. Pointers are opaque:
 //! each instruction that follows one says what it points to.
 
+mod bits;
 mod function;
 mod module;
 mod stream;
@@ -14,6 +15,16 @@ use rustc_hash::FxHashMap;
 
 /// A position in [`Module::values`]. Unlike LLVM's own numbers, those of two functions differ.
 pub type Id = u32;
+
+/// How much of a module to read.
+#[derive(Clone, Copy)]
+pub enum Depth {
+    Whole,
+    /// What packing needs. The code is read only if the module declares a function with such a name.
+    Declarations {
+        needs_code: fn(&str) -> bool,
+    },
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
@@ -77,6 +88,8 @@ pub enum Definition {
     Global(Global),
     /// A position in [`Module::functions`], if it has a body.
     Function(Option<usize>),
+    /// A function whose name starts with `dx.op.`.
+    Intrinsic,
     /// A scalar with these bits. With no bits set it may be an aggregate too.
     Bits(Type, u64),
     Undefined(Type),
@@ -85,6 +98,8 @@ pub enum Definition {
     Aggregate(Vec<Id>),
     /// A constant pointer: a base and its indices into a type. A cast has no indices.
     Address(Type, Vec<Id>),
+    /// A constant expression on numbers, with its operands.
+    Expression(Operation, Vec<Id>),
     /// An instruction's result, or an argument.
     Result,
     /// A constant that DXIL does not allow.
@@ -102,8 +117,8 @@ pub struct Global {
 #[derive(Debug)]
 pub enum Metadata {
     Value(Id),
-    /// Positions in [`Module::metadata`], plus one; or 0 for null.
-    Node(Vec<u32>),
+    /// A run of [`Module::node_operands`].
+    Node(Range<u32>),
     Other,
 }
 
@@ -184,14 +199,21 @@ pub struct Module {
     pub values: Vec<Definition>,
     pub functions: Vec<Function>,
     pub metadata: Vec<Metadata>,
+    /// Positions in `metadata`, plus one; or 0 for null.
+    pub node_operands: Vec<u32>,
+    /// Whether the functions are left without their instructions.
+    pub lacks_code: bool,
     /// The operands of `dx.entryPoints`, in the form of a node's.
     pub entry_points: Vec<u32>,
     /// The attributes of all functions that are pairs of strings.
     pub attributes: FxHashMap<String, String>,
-    names: FxHashMap<Id, String>,
+    /// Runs of `spelling`.
+    names: FxHashMap<Id, Range<usize>>,
+    spelling: String,
 }
 
 impl Module {
+    #[inline]
     pub fn definition(&self, id: Id) -> &Definition {
         &self.values[id as usize]
     }
@@ -203,11 +225,12 @@ impl Module {
 
     /// The name of a global or a function, as the source has it.
     pub fn name(&self, id: Id) -> &str {
-        let name = self.names.get(&id).map_or("", String::as_str);
+        let name = self.names.get(&id).map_or("", |name| &self.spelling[name.clone()]);
         name.strip_prefix("\u{1}?").and_then(|mangled| mangled.split('@').next()).unwrap_or(name)
     }
 
     /// The low 32 bits of a constant.
+    #[inline]
     pub fn word(&self, id: Id) -> Option<u32> {
         match *self.definition(id) {
             Definition::Bits(_, bits) => Some(bits as u32),

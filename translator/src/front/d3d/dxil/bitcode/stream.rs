@@ -2,10 +2,9 @@
 //!
 //! The crates that read it allocate whatever length the input claims, which can abort the process.
 
-use std::rc::Rc;
+use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
+use super::bits::Bits;
 use crate::error::{Error, Result};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
@@ -27,7 +26,8 @@ enum Encoding {
     Blob,
 }
 
-type Abbreviation = Rc<[Encoding]>;
+/// A run of [`Stream::encodings`].
+type Abbreviation = Range<usize>;
 
 /// A block whose header has been read. It must be entered or skipped.
 #[derive(Clone, Copy)]
@@ -43,22 +43,35 @@ pub enum Entry {
     Record(u64),
 }
 
+/// Says from a record's code and the length of its array whether that array is read. Much of a module is names.
+pub trait Wanted: Fn(u64, u64) -> bool + Copy {}
+
+impl<F: Fn(u64, u64) -> bool + Copy> Wanted for F {}
+
+pub fn everything(_code: u64, _length: u64) -> bool {
+    true
+}
+
+#[derive(Clone, Copy)]
 struct Scope {
     block: Block,
-    abbreviations: Vec<Abbreviation>,
+    /// Where its abbreviations start in [`Stream::abbreviations`].
+    first_abbreviation: usize,
 }
 
 pub struct Stream<'a> {
-    bytes: &'a [u8],
-    /// In bits.
-    position: usize,
+    bits: Bits<'a>,
     scope: Scope,
     outer: Vec<Scope>,
+    encodings: Vec<Encoding>,
+    /// Those of the open blocks, outermost first.
+    abbreviations: Vec<Abbreviation>,
     /// The abbreviations that every block with an id starts with.
-    shared: FxHashMap<u64, Vec<Abbreviation>>,
+    shared: Vec<(u64, Abbreviation)>,
     fields_left: usize,
 }
 
+#[cold]
 pub fn damaged(what: &str) -> Error {
     Error::invalid(format!("the bitcode is damaged: {what}"))
 }
@@ -68,19 +81,26 @@ impl<'a> Stream<'a> {
         if !bytes.starts_with(MAGIC) {
             return Err(damaged("it does not start with \"BC\""));
         }
-        let scope = Scope { block: Block { id: u64::MAX, width: 2, end: 8 * bytes.len() }, abbreviations: Vec::new() };
-        let position = 8 * MAGIC.len();
-        Ok(Self { bytes, position, scope, outer: Vec::new(), shared: FxHashMap::default(), fields_left: MAX_FIELDS })
+        Ok(Self {
+            bits: Bits::new(bytes, 8 * MAGIC.len()),
+            scope: Scope { block: Block { id: u64::MAX, width: 2, end: 8 * bytes.len() }, first_abbreviation: 0 },
+            outer: Vec::with_capacity(4),
+            encodings: Vec::with_capacity(128),
+            abbreviations: Vec::with_capacity(32),
+            shared: Vec::with_capacity(32),
+            fields_left: MAX_FIELDS,
+        })
     }
 
     pub fn byte_offset(&self) -> usize {
-        self.position / 8
+        self.bits.position.min(self.scope.block.end) / 8
     }
 
     /// The next entry of the current block, or `None` as it ends. A record's fields go to `fields`.
-    pub fn next(&mut self, fields: &mut Vec<u64>) -> Result<Option<Entry>> {
+    #[inline(always)]
+    pub fn next(&mut self, fields: &mut Vec<u64>, wanted: impl Wanted) -> Result<Option<Entry>> {
         loop {
-            match self.entry(fields)? {
+            match self.entry(fields, wanted)? {
                 Some(Entry::Block(block)) if block.id == BLOCK_INFO => self.block_info(block, fields)?,
                 entry => return Ok(entry),
             }
@@ -88,9 +108,10 @@ impl<'a> Stream<'a> {
     }
 
     /// Like [`Self::next`], but skips inner blocks.
-    pub fn next_record(&mut self, fields: &mut Vec<u64>) -> Result<Option<u64>> {
+    #[inline(always)]
+    pub fn next_record(&mut self, fields: &mut Vec<u64>, wanted: impl Wanted) -> Result<Option<u64>> {
         loop {
-            match self.entry(fields)? {
+            match self.entry(fields, wanted)? {
                 Some(Entry::Block(block)) => self.skip(block),
                 Some(Entry::Record(code)) => return Ok(Some(code)),
                 None => return Ok(None),
@@ -99,46 +120,73 @@ impl<'a> Stream<'a> {
     }
 
     pub fn enter(&mut self, block: Block) -> Result<()> {
-        let abbreviations = self.shared.get(&block.id).cloned().unwrap_or_default();
-        self.spend(abbreviations.len() as u64)?;
-        self.outer.push(std::mem::replace(&mut self.scope, Scope { block, abbreviations }));
+        self.spend(self.shared.len() as u64)?;
+        let scope = Scope { block, first_abbreviation: self.abbreviations.len() };
+        self.outer.push(std::mem::replace(&mut self.scope, scope));
+        let own = self.shared.iter().filter(|(id, _)| *id == block.id);
+        self.abbreviations.extend(own.map(|(_, abbreviation)| abbreviation.clone()));
         Ok(())
     }
 
     pub fn skip(&mut self, block: Block) {
-        self.position = block.end;
+        self.bits.position = block.end;
     }
 
-    fn entry(&mut self, fields: &mut Vec<u64>) -> Result<Option<Entry>> {
+    /// The bits from here to the end of the current block.
+    pub fn bits_left(&self) -> usize {
+        self.scope.block.end.saturating_sub(self.bits.position)
+    }
+
+    #[inline(always)]
+    fn entry(&mut self, fields: &mut Vec<u64>, wanted: impl Wanted) -> Result<Option<Entry>> {
         fields.clear();
         loop {
-            let code = match self.fixed(self.scope.block.width)? {
-                0 => {
-                    self.position = self.position.next_multiple_of(32);
-                    self.scope = self.outer.pop().ok_or_else(|| damaged("it holds no module"))?;
-                    return Ok(None);
-                }
-                1 => return Ok(Some(Entry::Block(self.block_header()?))),
-                2 => {
-                    let abbreviation = self.abbreviation()?;
-                    self.scope.abbreviations.push(abbreviation);
+            // A copy of the position can stay in a register.
+            let mut bits = self.bits;
+            let code = match bits.fixed(self.scope.block.width) {
+                id @ 0..3 => {
+                    self.bits = bits;
+                    match id {
+                        0 => return self.leave().map(|()| None),
+                        1 => return Ok(Some(Entry::Block(self.block_header()?))),
+                        _ => self.abbreviation().map(|abbreviation| self.abbreviations.push(abbreviation))?,
+                    }
                     continue;
                 }
                 3 => {
-                    let code = self.variable(6)?;
-                    self.array(Encoding::Variable(6), fields)?;
+                    let (code, length) = (bits.variable(6), bits.variable(6));
+                    self.spend(length)?;
+                    if wanted(code, length) {
+                        fields.extend((0..length as usize).map(|_| bits.variable(6)));
+                    } else {
+                        bits.skip_variables(length);
+                    }
                     code
                 }
-                id => self.abbreviated(id as usize - 4, fields)?,
+                id => self.abbreviated(&mut bits, id as usize - 4, fields, wanted)?,
             };
-            return Ok(Some(Entry::Record(code)));
+            self.bits = bits;
+            return self.check_inside().map(|()| Some(Entry::Record(code)));
         }
     }
 
+    #[inline(always)]
+    fn check_inside(&self) -> Result<()> {
+        if self.bits.position > self.scope.block.end { Err(damaged("a block is cut short")) } else { Ok(()) }
+    }
+
+    fn leave(&mut self) -> Result<()> {
+        self.check_inside()?;
+        self.bits.align_to_word();
+        self.abbreviations.truncate(self.scope.first_abbreviation);
+        self.scope = self.outer.pop().ok_or_else(|| damaged("it holds no module"))?;
+        Ok(())
+    }
+
     fn block_header(&mut self) -> Result<Block> {
-        let (id, width) = (self.variable(8)?, self.variable(4)?);
-        self.position = self.position.next_multiple_of(32);
-        let end = 32 * self.fixed(32)? + self.position as u64;
+        let (id, width) = (self.bits.variable(8), self.bits.variable(4));
+        self.bits.align_to_word();
+        let end = 32 * self.bits.fixed(32) + self.bits.position as u64;
         if !(2..=32).contains(&width) || end > self.scope.block.end as u64 {
             return Err(damaged("a block does not fit where it stands"));
         }
@@ -146,19 +194,19 @@ impl<'a> Stream<'a> {
     }
 
     /// Each abbreviation in this block belongs to the blocks that the record before it names.
+    #[inline(never)]
     fn block_info(&mut self, block: Block, fields: &mut Vec<u64>) -> Result<()> {
         self.enter(block)?;
         let mut owner = None;
         loop {
-            let start = self.position;
-            if self.fixed(block.width)? == 2 {
+            let start = self.bits.position;
+            if self.bits.fixed(block.width) == 2 {
                 let abbreviation = self.abbreviation()?;
-                let owner = owner.ok_or_else(|| damaged("an abbreviation belongs to no block"))?;
-                self.shared.entry(owner).or_default().push(abbreviation);
+                self.shared.push((owner.ok_or_else(|| damaged("an abbreviation belongs to no block"))?, abbreviation));
                 continue;
             }
-            self.position = start;
-            match self.next_record(fields)? {
+            self.bits.position = start;
+            match self.next_record(fields, everything)? {
                 Some(SET_BLOCK_ID) => owner = fields.first().copied(),
                 Some(_) => {}
                 None => return Ok(()),
@@ -167,17 +215,22 @@ impl<'a> Stream<'a> {
     }
 
     fn abbreviation(&mut self) -> Result<Abbreviation> {
-        let count = self.variable(5)?;
+        let (count, first) = (self.bits.variable(5), self.encodings.len());
         self.spend(count)?;
-        (0..count).map(|_| self.encoding()).collect()
+        for _ in 0..count {
+            let encoding = self.encoding()?;
+            self.encodings.push(encoding);
+        }
+        self.check_inside().map(|()| first..self.encodings.len())
     }
 
+    #[inline(always)]
     fn encoding(&mut self) -> Result<Encoding> {
-        if self.fixed(1)? == 1 {
-            return Ok(Encoding::Literal(self.variable(8)?));
+        if self.bits.fixed(1) == 1 {
+            return Ok(Encoding::Literal(self.bits.variable(8)));
         }
-        Ok(match self.fixed(3)? {
-            kind @ (1 | 2) => match (kind, self.variable(5)?) {
+        Ok(match self.bits.fixed(3) {
+            kind @ (1 | 2) => match (kind, self.bits.variable(5)) {
                 (_, 0) => Encoding::Literal(0),
                 (1, width @ ..=32) => Encoding::Fixed(width as u32),
                 (_, width @ 2..=32) => Encoding::Variable(width as u32),
@@ -190,88 +243,80 @@ impl<'a> Stream<'a> {
         })
     }
 
-    fn abbreviated(&mut self, id: usize, fields: &mut Vec<u64>) -> Result<u64> {
-        let known = self.scope.abbreviations.get(id).cloned();
+    #[inline(always)]
+    fn abbreviated(
+        &mut self,
+        bits: &mut Bits<'_>,
+        id: usize,
+        fields: &mut Vec<u64>,
+        wanted: impl Wanted,
+    ) -> Result<u64> {
+        let known = self.abbreviations.get(self.scope.first_abbreviation + id).cloned();
         let abbreviation = known.ok_or_else(|| damaged("an abbreviation is not defined"))?;
         self.spend(abbreviation.len() as u64)?;
-        let (&first, mut rest) = abbreviation.split_first().ok_or_else(|| damaged("an abbreviation is empty"))?;
-        let code = self.field(first)?;
-        loop {
+        let encodings = self.encodings[abbreviation].split_first();
+        let (&first, mut rest) = encodings.ok_or_else(|| damaged("an abbreviation is empty"))?;
+        let code = field(bits, first)?;
+        let (element, is_blob) = loop {
             match *rest {
-                [] => break,
-                [Encoding::Array, element] => break self.array(element, fields)?,
-                [Encoding::Blob] => break self.blob(fields)?,
-                [encoding, ..] => fields.push(self.field(encoding)?),
+                [] => return Ok(code),
+                [Encoding::Array, element] => break (element, false),
+                [Encoding::Blob] => break (Encoding::Fixed(8), true),
+                [encoding, ref others @ ..] => {
+                    fields.push(field(bits, encoding)?);
+                    rest = others;
+                }
             }
-            rest = &rest[1..];
+        };
+        let length = bits.variable(6);
+        self.spend(length)?;
+        if is_blob {
+            bits.align_to_word();
+        }
+        *bits = array(*bits, element, length as usize, wanted(code, length).then_some(fields))?;
+        if is_blob {
+            bits.align_to_word();
         }
         Ok(code)
     }
 
-    fn array(&mut self, element: Encoding, fields: &mut Vec<u64>) -> Result<()> {
-        let length = self.variable(6)?;
-        self.repeated(length, element, fields)
-    }
-
-    fn blob(&mut self, fields: &mut Vec<u64>) -> Result<()> {
-        let length = self.variable(6)?;
-        self.position = self.position.next_multiple_of(32);
-        self.repeated(length, Encoding::Fixed(8), fields)?;
-        self.position = self.position.next_multiple_of(32);
-        Ok(())
-    }
-
-    fn repeated(&mut self, length: u64, element: Encoding, fields: &mut Vec<u64>) -> Result<()> {
-        self.spend(length)?;
-        for _ in 0..length {
-            fields.push(self.field(element)?);
-        }
-        Ok(())
-    }
-
+    #[inline(always)]
     fn spend(&mut self, fields: u64) -> Result<()> {
         let left = usize::try_from(fields).ok().and_then(|fields| self.fields_left.checked_sub(fields));
         self.fields_left = left.ok_or_else(|| Error::too_large("fields in its bitcode", MAX_FIELDS))?;
         Ok(())
     }
+}
 
-    #[inline]
-    fn field(&mut self, encoding: Encoding) -> Result<u64> {
-        match encoding {
-            Encoding::Literal(value) => Ok(value),
-            Encoding::Fixed(width) => self.fixed(width),
-            Encoding::Variable(width) => self.variable(width),
-            Encoding::Char6 => Ok(CHAR6[self.fixed(6)? as usize].into()),
-            Encoding::Array | Encoding::Blob => Err(damaged("an array does not end its record")),
-        }
+#[inline(always)]
+fn field(bits: &mut Bits<'_>, encoding: Encoding) -> Result<u64> {
+    match encoding {
+        Encoding::Literal(value) => Ok(value),
+        Encoding::Fixed(width) => Ok(bits.fixed(width)),
+        Encoding::Variable(width) => Ok(bits.variable(width)),
+        Encoding::Char6 => Ok(letter(bits)),
+        Encoding::Array | Encoding::Blob => Err(damaged("an array does not end its record")),
     }
+}
 
-    /// Reads at most 32 bits.
-    #[inline]
-    fn fixed(&mut self, width: u32) -> Result<u64> {
-        if self.position + width as usize > self.scope.block.end {
-            return Err(damaged("a block is cut short"));
-        }
-        let rest = &self.bytes[self.position / 8..];
-        let last_bytes = || rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        let word = rest.first_chunk().map_or_else(last_bytes, |&bytes| u64::from_le_bytes(bytes));
-        let bits = word >> (self.position % 8) & ((1 << width) - 1);
-        self.position += width as usize;
-        Ok(bits)
-    }
+#[inline(always)]
+fn letter(bits: &mut Bits<'_>) -> u64 {
+    CHAR6[bits.fixed(6) as usize].into()
+}
 
-    /// Reads pieces whose top bit says that another follows.
-    #[inline]
-    fn variable(&mut self, width: u32) -> Result<u64> {
-        let (more, mut value, mut shift) = (1 << (width - 1), 0, 0);
-        while shift < u64::BITS {
-            let piece = self.fixed(width)?;
-            value |= (piece & !more) << shift;
-            if piece & more == 0 {
-                return Ok(value);
+/// Reads an array into `fields`, or with `None` passes over it. Gives the bits after it.
+fn array<'a>(mut bits: Bits<'a>, element: Encoding, length: usize, fields: Option<&mut Vec<u64>>) -> Result<Bits<'a>> {
+    match (element, fields) {
+        (Encoding::Fixed(width), None) => bits.position += length * width as usize,
+        (Encoding::Char6, None) => bits.position += length * 6,
+        (Encoding::Fixed(width), Some(fields)) => fields.extend((0..length).map(|_| bits.fixed(width))),
+        (Encoding::Char6, Some(fields)) => fields.extend((0..length).map(|_| letter(&mut bits))),
+        (_, mut fields) => {
+            for _ in 0..length {
+                let value = field(&mut bits, element)?;
+                fields.iter_mut().for_each(|fields| fields.push(value));
             }
-            shift += width - 1;
         }
-        Err(damaged("a number is too long"))
     }
+    Ok(bits)
 }

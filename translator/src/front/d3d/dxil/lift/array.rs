@@ -3,9 +3,12 @@
 //! A pointer is an array that is known when lifting, and an offset in cells. A cell is a word, so
 //! that a 16-bit store needs no atomic operation, unless group-shared memory would then not fit.
 
+use smallvec::SmallVec;
+
 use super::number::{Number, widened};
 use super::scalar::{resize, same_bits};
-use super::{Item, Kind, Lifter, unknown, wrong_type};
+use super::{Item, Kind, Lifter, MAX_CONSTANT_DEPTH, unknown, wrong_type};
+use crate::Stage;
 use crate::error::{Error, Result};
 use crate::front::d3d::buffer::Buffer;
 use crate::front::d3d::dxil::bitcode::{Aggregate, Definition, Global, Id, Module, Scalar, Type};
@@ -13,18 +16,17 @@ use crate::front::d3d::limits::{ArrayBudget, MAX_SHARED_WORDS};
 use crate::ir::{AtomicOp, Builtin, MemoryDecl, Op, Value};
 
 const GROUP_SHARED: u64 = 3;
-const MAX_CONSTANT_DEPTH: u32 = 16;
 /// DXC branches on this table's 0 to keep a block that leaves a loop inside it, where its wave
 /// operations see only the lanes of that turn.
 const BREAK_CONDITION: &str = "dx.break.cond";
 
-/// A type's layout, in cells. A size that overflows is the largest number.
+/// How a type lies in memory, in cells. A size that overflows is the largest number.
 #[derive(Clone, Default)]
 struct Extent {
     size: u32,
     align: u32,
     /// Those of a structure's fields.
-    offsets: Vec<u32>,
+    offsets: SmallVec<[u32; 6]>,
 }
 
 struct Array {
@@ -54,7 +56,12 @@ impl Arrays {
     }
 
     fn with_cells(module: &Module, cells_per_word: u32) -> Self {
-        let mut arrays = Self { cells_per_word, extents: Vec::new(), list: Vec::new(), budget: ArrayBudget::default() };
+        let mut arrays = Self {
+            cells_per_word,
+            extents: Vec::with_capacity(module.aggregates.len()),
+            list: Vec::new(),
+            budget: ArrayBudget::default(),
+        };
         let aligned = |size: u32, align| size.checked_next_multiple_of(align).unwrap_or(u32::MAX);
         for aggregate in &module.aggregates {
             let mut extent = Extent { align: 1, ..Extent::default() };
@@ -229,7 +236,7 @@ impl Lifter<'_> {
     }
 
     /// The memory and the word that a pointer to `ty` names; and its byte address, if it names half a word.
-    fn place(&mut self, pointer: Id, ty: Scalar) -> Result<(Buffer, Value, Option<Value>)> {
+    fn locate(&mut self, pointer: Id, ty: Scalar) -> Result<(Buffer, Value, Option<Value>)> {
         let (ty, (array, offset)) = (ty.regular()?, self.pointer(pointer, 0)?);
         let (Array { buffer, words, .. }, cells_per_word) = (&self.arrays.list[array], self.arrays.cells_per_word);
         let offset = self.b.op(Op::UMin, (offset, words * cells_per_word));
@@ -243,11 +250,13 @@ impl Lifter<'_> {
     pub(super) fn load(&mut self, pointer: Id, ty: Scalar) -> Result<Number> {
         let (array, _) = self.pointer(pointer, 0)?;
         if self.arrays.list[array].is_break_condition {
-            let lanes = self.b.builtin(Builtin::SubgroupSize, 0);
-            let never = Number::bool(self.b.op(Op::IEq, (lanes, 0))).extended(&mut self.b, false);
+            // Neither is ever 0. The size of a compute shader's wave may become a constant.
+            let opaque = if self.io.stage() == Stage::Compute { Builtin::NumWorkgroups } else { Builtin::SubgroupSize };
+            let count = self.b.builtin(opaque, 0);
+            let never = Number::bool(self.b.op(Op::IEq, (count, 0))).extended(&mut self.b, false);
             return self.narrowed(ty.regular()?, never);
         }
-        let [value, ..] = match self.place(pointer, ty)? {
+        let [value, ..] = match self.locate(pointer, ty)? {
             (buffer, _, Some(byte)) => self.load_shorts(buffer, byte, ty, 1)?,
             (buffer, index, None) => self.load_words(buffer, index, ty, 1)?,
         };
@@ -256,7 +265,7 @@ impl Lifter<'_> {
 
     pub(super) fn store(&mut self, pointer: Id, value: Id) -> Result<()> {
         let Number { value, ty } = self.number(value)?;
-        match self.place(pointer, ty)? {
+        match self.locate(pointer, ty)? {
             (buffer, _, Some(byte)) => self.store_shorts(buffer, byte, ty, 1, [value; 4]),
             (buffer, index, None) => self.store_words(buffer, index, ty, 1, [value; 4]),
         }
@@ -270,13 +279,13 @@ impl Lifter<'_> {
             _ => return Err(unknown("atomic operation", operator)),
         };
         let value = self.number(value)?;
-        let (buffer, index, _) = self.place(pointer, value.ty)?;
+        let (buffer, index, _) = self.locate(pointer, value.ty)?;
         self.update(buffer, index, op, value, None)
     }
 
     pub(super) fn compare_exchange(&mut self, operands: &[Id]) -> Result<Item> {
         let (expected, new) = self.pair(&operands[1..])?;
-        let (buffer, index, _) = self.place(operands[0], new.ty)?;
+        let (buffer, index, _) = self.locate(operands[0], new.ty)?;
         let old = self.update(buffer, index, AtomicOp::CompareExchange, new, Some(expected.value))?;
         let parts = [old.value, same_bits(&mut self.b, old, expected)][..].into();
         Ok(Item { kind: Kind::Fields { each: old.ty, last: Scalar::I1 }, parts })

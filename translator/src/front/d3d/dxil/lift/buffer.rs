@@ -67,12 +67,11 @@ impl Lifter<'_> {
         mask: u32,
         values: [Value; 4],
     ) -> Result<()> {
-        buffer.check_writable()?;
         let byte = self.b.op(Op::And, (byte, !1));
         for component in each(mask) {
             let byte = self.b.op(Op::IAdd, (byte, 2 * component as u32));
             let bits = self.encoded(Number { value: values[component], ty })?;
-            self.b.op(Op::StoreNarrow(buffer.memory, 16), (true, buffer.element, byte, bits));
+            buffer.store_short(&mut self.b, byte, bits)?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::front::d3d::dxil::bitcode::{Definition, Function, Id, Instruction, Operation, Type};
 use crate::front::d3d::dxil::graph::Graph;
 use crate::front::d3d::dxil::text::blame;
-use crate::front::d3d::limits::check_operations;
+use crate::front::d3d::stage::clear_shared_memory;
 use crate::ir::{Block, Op, Value, Variable};
 
 const MAX_CALL_DEPTH: usize = 16;
@@ -51,7 +51,7 @@ pub struct Frame {
 
 impl Frame {
     fn new(function: &Function, depth: usize) -> Self {
-        let (slots, first) = (vec![Slot::default(); function.values.len()], function.values.start);
+        let (slots, first) = (function.values.clone().map(|_| Slot::default()).collect(), function.values.start);
         let mut frame = Self { graph: Some(Graph::of(function)), depth, slots, first, ..Self::default() };
         for inst in &function.instructions {
             let fields = if let Operation::Extract(field @ ..32) = inst.operation { 1 << field } else { u32::MAX };
@@ -77,6 +77,7 @@ impl Frame {
     }
 
     /// An instruction's result, or an argument.
+    #[inline(always)]
     pub(super) fn item(&self, id: Id) -> Result<&Item> {
         match (self.slot(id).and_then(|slot| slot.item.as_ref()), &self.graph) {
             (Some((home, item)), Some(graph)) if *home == self.block || graph.dominates(*home, self.block) => Ok(item),
@@ -99,13 +100,15 @@ fn moves(function: &Function) -> Vec<Vec<(Id, Id)>> {
     let mut moves = vec![Vec::new(); function.blocks.len()];
     for (block, positions) in function.blocks.iter().enumerate() {
         for inst in &function.instructions[positions.clone()] {
-            match (inst.operation, inst.result, function.operands(inst)) {
-                (Operation::Phi(_), Some(phi), values) => {
-                    for (&from, &value) in function.blocks_of(inst).iter().zip(values) {
+            match (inst.operation, inst.result) {
+                (Operation::Phi(_), Some(phi)) => {
+                    for (&from, &value) in function.blocks_of(inst).iter().zip(function.operands(inst)) {
                         moves[from as usize].push((phi, value));
                     }
                 }
-                (Operation::Return, _, &[value]) => moves[block].push((function.id, value)),
+                (Operation::Return, _) => {
+                    moves[block].extend(function.operands(inst).iter().map(|&value| (function.id, value)))
+                }
                 _ => {}
             }
         }
@@ -121,18 +124,23 @@ impl<'a> Lifter<'a> {
     pub(super) fn entry_point(&mut self, function: &'a Function) -> Result<()> {
         self.frame = Frame::new(function, 0);
         self.declare_globals()?;
+        clear_shared_memory(&mut self.b);
+        self.threads.take_number(&mut self.b);
         self.body(function)
+    }
+
+    pub(super) fn count_written_out(&mut self, size: usize) -> Result<()> {
+        self.inlined += size;
+        if self.inlined > MAX_INLINED {
+            let what = "instructions, operands and values in functions, counted at each call";
+            return Err(Error::too_large(what, MAX_INLINED));
+        }
+        Ok(())
     }
 
     /// Gives the call's result. This recurses, but only as deep as calls may nest.
     pub(super) fn inline(&mut self, function: &'a Function, arguments: &[Id]) -> Result<Option<Item>> {
-        self.inlined += function.size();
-        if self.inlined > MAX_INLINED {
-            return Err(Error::too_large(
-                "instructions, operands and values in functions, counted at each call",
-                MAX_INLINED,
-            ));
-        }
+        self.count_written_out(function.size())?;
         if self.frame.depth == MAX_CALL_DEPTH {
             return Err(Error::too_large("calls inside one another", MAX_CALL_DEPTH));
         }
@@ -171,7 +179,7 @@ impl<'a> Lifter<'a> {
                         .and_then(|()| self.terminator(function, inst, &blocks, end)),
                     _ => self.define(function, inst),
                 };
-                let lifted = lifted.and_then(|()| check_operations(&self.b));
+                let lifted = lifted.and_then(|()| self.b.check_budget());
                 lifted.map_err(|error| blame(error, self.module, function, position))?;
             }
         }
@@ -211,7 +219,7 @@ impl<'a> Lifter<'a> {
                 return Err(ambiguous());
             }
             variables.iter().zip(item.parts).for_each(|(&variable, part)| self.b.write(variable, part));
-            check_operations(&self.b)?;
+            self.b.check_budget()?;
         }
         Ok(())
     }

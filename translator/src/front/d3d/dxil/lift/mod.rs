@@ -13,24 +13,26 @@ mod threads;
 mod wave;
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use self::array::Arrays;
 use self::flow::Frame;
 use self::number::Number;
 use self::threads::Threads;
-use super::Shader;
-use super::bitcode::{Aggregate, Definition, Function, Id, Instruction, Module, Operation, Scalar, Type};
+use super::bitcode::{Aggregate, Definition, Depth, Function, Id, Instruction, Module, Operation, Scalar, Type};
 use super::opcode::{Group, Opcode};
 use super::outline::{Origin, Outline};
-use crate::Target;
+use super::shader::Shader;
 use crate::error::{Error, Result};
 use crate::front::d3d::body::Body;
 use crate::front::d3d::hull::{self, PatchPhase};
-use crate::front::d3d::range::Declared;
 use crate::front::d3d::signature::Signatures;
 use crate::front::d3d::stage_io::StageIo;
-use crate::ir::{Denormals, Program, SsaBuilder, Value};
+use crate::front::d3d::view::{Declared, Declarer};
+use crate::ir::{Denormals, Op, Program, SsaBuilder, Value};
+use crate::{Stage, Target};
+
+const MAX_CONSTANT_DEPTH: u32 = 16;
 
 /// What is known of a value while it is lifted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +58,7 @@ struct Item {
 
 impl Item {
     fn new(kind: Kind, part: Value) -> Self {
-        Self { kind, parts: smallvec![part] }
+        Self { kind, parts: SmallVec::from_buf_and_len([part; 5], 1) }
     }
 
     fn fields(ty: Scalar, parts: &[Value]) -> Self {
@@ -100,6 +102,7 @@ struct Lifter<'a> {
     io: StageIo<'a>,
     module: &'a Module,
     outline: &'a Outline<'a>,
+    target: &'a Target,
     rasterizer_samples: u32,
     threads: Threads,
     /// One for each of the entry's ranges.
@@ -108,15 +111,15 @@ struct Lifter<'a> {
     /// The global variables that have their memory, as positions in `arrays`.
     globals: FxHashMap<Id, usize>,
     frame: Frame,
-    /// The sizes of the functions that have been called, once for each call.
+    /// The sizes of the functions and constant expressions that have been written out, once for each use.
     inlined: usize,
 }
 
 pub fn lift(part: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
-    let shader = Shader::read(part)?;
+    let shader = Shader::read(part, Depth::Whole)?;
     let outline = Outline::of(&shader)?;
     let (module, entry) = (&shader.module, &outline.entry);
-    let mut interface = entry.layout.interface()?;
+    let mut interface = entry.modes.interface()?;
     if shader.model >= (6, 2) {
         interface.denormals32 = match module.attributes.get("fp32-denorm-mode").map(String::as_str) {
             Some("preserve") => Denormals::Preserve,
@@ -124,15 +127,18 @@ pub fn lift(part: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
             _ => Denormals::Either,
         };
     }
-    let threads = Threads::arrange(&mut interface, outline.needs_quads && shader.model >= (6, 6), entry.wave_sizes);
-    let mut b = SsaBuilder::new(interface, 2 * module.values.len());
+    let is_compute = interface.stage == Stage::Compute;
+    let threads =
+        if is_compute { Threads::arrange(&mut interface, &outline, shader.model, target) } else { Threads::Native };
+    let (mut b, mut declarer) = (SsaBuilder::new(interface, 2 * module.values.len()), Declarer::new(body, target));
     let mut lifter = Lifter {
-        io: StageIo::new(&mut b, &entry.layout, &Signatures::parse(&body.container)?, body.settings)?,
+        io: StageIo::new(&mut b, &entry.modes, Signatures::parse(&body.container)?, &body.settings, target)?,
         ranges: entry
             .ranges
             .iter()
-            .map(|range| resource::declare(&mut b, range, body, target))
+            .map(|range| declarer.declare(&mut b, &resource::as_declared(range)))
             .collect::<Result<_>>()?,
+        target,
         b,
         module,
         outline: &outline,
@@ -168,7 +174,10 @@ impl<'a> Lifter<'a> {
     fn instruction(&mut self, function: &'a Function, inst: &Instruction) -> Result<Option<Item>> {
         let operands = function.operands(inst);
         Ok(Some(match inst.operation {
-            Operation::Binary { operator, fast } => self.binary(operator, fast, operands, inst.result)?.into(),
+            Operation::Binary { operator, fast } => {
+                let pair = self.pair(operands)?;
+                self.binary(operator, fast, pair, operands, inst.result)?.into()
+            }
             Operation::Compare(predicate) => {
                 let (x, y) = self.pair(operands)?;
                 scalar::compare(&mut self.b, predicate, x, y)?.into()
@@ -217,8 +226,9 @@ impl<'a> Lifter<'a> {
     fn call(&mut self, opcode: Opcode, operands: &'a [Id], result: Type, inst: &Instruction) -> Result<Call<'a>> {
         let (mut args, mut overload) = (SmallVec::new(), None);
         for (position, (&operand, &letter)) in operands.iter().zip(opcode.operands()).enumerate() {
-            let item = if letter == b's' { Number::int(Value::ZERO).into() } else { self.item(operand)? };
-            let fits = match (letter, item.kind) {
+            let (kind, value) =
+                if letter == b's' { (Kind::Number(Scalar::I32), Value::ZERO) } else { self.first_part(operand)? };
+            let fits = match (letter, kind) {
                 (b'h', Kind::Handle(_)) | (b's', _) | (b'b', Kind::Number(Scalar::I1)) => true,
                 (b'i', Kind::Number(Scalar::I32)) | (b'f', Kind::Number(Scalar::F32)) => true,
                 (b'c', Kind::Number(_)) => self.module.word(operand).is_some(),
@@ -230,7 +240,7 @@ impl<'a> Lifter<'a> {
             if !fits {
                 return Err(Error::invalid(format!("operand {} has the wrong type", position + 1)));
             }
-            args.push(item.parts[0]);
+            args.push(value);
         }
         // This one's only overloaded operand is its vertex, which compilers give various widths.
         let overload = overload.filter(|_| opcode != Opcode::AttributeAtVertex);
@@ -267,18 +277,62 @@ impl<'a> Lifter<'a> {
                 Ok(Item::new(Kind::Pointer(self.globals[&id]), Value::ZERO))
             }
             Definition::Address(ty, ref operands) => self.address(ty, operands, depth + 1),
+            Definition::Expression(operation, ref operands) => {
+                self.expression(operation, operands, depth + 1).map(Item::from)
+            }
             _ => Err(Error::unsupported(format_args!("the kind of value that %{id} is"))),
         }
     }
 
-    fn number(&mut self, id: Id) -> Result<Number> {
-        // Pointers are turned away first, so that a constant's indices lead to no deeper constant.
+    /// The kind and the first part of [`Self::item`], without a copy of the others.
+    #[inline(always)]
+    fn first_part(&mut self, id: Id) -> Result<(Kind, Value)> {
+        match *self.module.definition(id) {
+            Definition::Result => self.frame.item(id).map(|item| (item.kind, item.parts[0])),
+            Definition::Bits(Type::Scalar(ty), bits) => {
+                Ok((Kind::Number(ty), Number::constant(&mut self.b, ty, bits).value))
+            }
+            _ => self.item(id).map(|item| (item.kind, item.parts[0])),
+        }
+    }
+
+    fn expression(&mut self, operation: Operation, operands: &[Id], depth: u32) -> Result<Number> {
+        self.count_written_out(operands.len())?;
+        if depth > MAX_CONSTANT_DEPTH {
+            return Err(Error::too_large("constant expressions inside one another", MAX_CONSTANT_DEPTH as usize));
+        }
+        let numbers = operands.iter().map(|&id| self.nested_number(id, depth)).collect::<Result<Vec<_>>>()?;
+        match (operation, &numbers[..]) {
+            (Operation::Binary { operator, .. }, &[x, y]) if x.ty == y.ty => {
+                self.binary(operator, false, (x, y), operands, None)
+            }
+            (Operation::Compare(predicate), &[x, y]) if x.ty == y.ty => scalar::compare(&mut self.b, predicate, x, y),
+            (Operation::Cast(cast, Type::Scalar(to)), &[from]) => self.cast(cast, from, to),
+            (Operation::Select, &[condition, x, y]) if (condition.ty, x.ty) == (Scalar::I1, y.ty) => {
+                Ok(Number { value: self.b.typed(Op::Select, x.ty.held_in(), (condition.value, x.value, y.value)), ..x })
+            }
+            _ => Err(wrong_type()),
+        }
+    }
+
+    /// Pointers are turned away first, so that a constant's indices lead to no deeper pointer.
+    fn nested_number(&mut self, id: Id, depth: u32) -> Result<Number> {
         if !matches!(self.module.definition(id), Definition::Address(..))
-            && let Item { kind: Kind::Number(ty), parts } = self.item(id)?
+            && let Item { kind: Kind::Number(ty), parts } = self.nested_item(id, depth)?
         {
             return Ok(Number { value: parts[0], ty });
         }
         Err(Error::invalid(format!("%{id} is not a number")))
+    }
+
+    #[inline]
+    fn number(&mut self, id: Id) -> Result<Number> {
+        if matches!(self.module.definition(id), Definition::Result | Definition::Bits(..))
+            && let (Kind::Number(ty), value) = self.first_part(id)?
+        {
+            return Ok(Number { value, ty });
+        }
+        self.nested_number(id, 0)
     }
 
     /// Two numbers of one type.

@@ -5,11 +5,20 @@ use super::{Call, unknown};
 use crate::Stage;
 use crate::error::Result;
 use crate::front::d3d::dxil::opcode::Opcode;
-use crate::front::d3d::stage_io::require_stage;
+use crate::front::d3d::stage::require_stage;
 use crate::ir::{Builder, Builtin, Op, Type, Value};
 
 pub fn intrinsic(b: &mut Builder, call: &Call<'_>) -> Result<Number> {
     require_stage(b, &[Stage::Pixel, Stage::Compute])?;
+    if call.opcode == Opcode::QuadVote {
+        let op = if b.constant(call.args[1]) == Some(0) { Op::Or } else { Op::And };
+        // After the neighbour along x, that along y brings the votes of the other two.
+        let votes = [1, 2].into_iter().fold(call.args[0], |votes, step| {
+            let others = Number::bool(votes).moved(b, |b, word| b.op(Op::QuadSwap(step), word));
+            b.op(op, (votes, others.value))
+        });
+        return Ok(Number::bool(votes));
+    }
     let (number, lane) = (call.number(0), call.args[1]);
     let op = match (call.opcode, b.constant(lane)) {
         (Opcode::QuadOp, Some(direction @ 0..3)) => Op::QuadSwap(direction as u8 + 1),

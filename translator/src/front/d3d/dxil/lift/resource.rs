@@ -4,33 +4,41 @@ use super::number::Number;
 use super::{Call, Item, Kind, Lifter, quad, unknown, wrong_type};
 use crate::error::{Error, Result};
 use crate::front::d3d::arithmetic::{components, each};
-use crate::front::d3d::body::Body;
-use crate::front::d3d::buffer::{Buffer, Constants};
+use crate::front::d3d::buffer::{Buffer, Constants, tile_status};
 use crate::front::d3d::dxil::bitcode::Scalar;
 use crate::front::d3d::dxil::opcode::Opcode;
 use crate::front::d3d::dxil::outline::Origin;
 use crate::front::d3d::misplaced;
-use crate::front::d3d::range::{Declared, Range, Shape, View};
-use crate::front::d3d::stage_io::require_stage;
+use crate::front::d3d::range::{Range, Shape};
+use crate::front::d3d::stage::require_stage;
 use crate::front::d3d::texture::{Level, Lookup, SamplerState, Texture, sample_position};
-use crate::ir::{AtomicOp, Builder, Op, Texel, Value};
-use crate::{ImageDim, Stage, Target};
+use crate::front::d3d::view::View;
+use crate::ir::{AtomicOp, Builder, Mode, Op, Texel, Value};
+use crate::{ImageDim, Stage};
 
 /// Leaves room to add an offset into a structure, and those of four components.
 const MAX_START_BYTE: u32 = u32::MAX - (1 << 16);
 const MAX_STRIDE: u32 = 2048;
+/// The field of a read's result that follows its four components.
+const STATUS: u32 = 4;
 
 /// A structure of 16-bit numbers may end in the middle of a word. Its buffer is declared as a raw one.
-pub fn declare(b: &mut Builder, range: &Range, body: &Body<'_>, target: &Target) -> Result<Declared> {
+pub fn as_declared(range: &Range) -> Range {
     let shape = match range.shape {
         Shape::Buffer { stride: stride @ ..=MAX_STRIDE } if stride % 4 == 2 => Shape::Buffer { stride: 0 },
         shape => shape,
     };
-    Range { shape, ..*range }.declare(b, body, target)
+    Range { shape, ..*range }
 }
 
 fn wrong_resource() -> Error {
     Error::invalid("the resource is of the wrong kind")
+}
+
+/// Four components, and their status if the code looks at it.
+fn with_status(call: &Call<'_>, [x, y, z, w]: [Value; 4], status: impl FnOnce() -> Result<Value>) -> Result<Item> {
+    let status = if call.wanted >> STATUS & 1 != 0 { status()? } else { Value::ZERO };
+    Ok(Item { kind: Kind::Fields { each: call.overload, last: Scalar::I32 }, parts: [x, y, z, w, status].into() })
 }
 
 impl Lifter<'_> {
@@ -53,7 +61,8 @@ impl Lifter<'_> {
     }
 
     fn view(&mut self, call: &Call<'_>, position: usize) -> Result<View> {
-        Ok(self.ranges[self.range(call, position)?].view(&mut self.b, call.args[position]))
+        let range = self.range(call, position)?;
+        Ok(self.ranges[range].view(&mut self.b, call.args[position]))
     }
 
     fn texture(&mut self, call: &Call<'_>) -> Result<Texture> {
@@ -90,24 +99,26 @@ impl Lifter<'_> {
         Ok(buffer.word_index(&mut self.b, first, offset))
     }
 
-    /// Four components and a status. Sparse resources are not supported, so that is always "mapped".
-    fn with_status(&mut self, ty: Scalar, values: [Value; 4]) -> Item {
-        let parts = values.into_iter().chain([self.b.literal(u32::MAX)]).collect();
-        Item { kind: Kind::Fields { each: ty, last: Scalar::I32 }, parts }
-    }
-
-    fn texel(&mut self, call: &Call<'_>, mut texel: [Value; 4]) -> Result<Item> {
+    /// The texel that `read` gives, and its status.
+    fn texel(
+        &mut self,
+        call: &Call<'_>,
+        texture: &Texture,
+        read: impl Fn(&mut Builder, &Texture) -> Result<[Value; 4]>,
+    ) -> Result<Item> {
+        let mut texel = read(&mut self.b, texture)?;
         for component in &mut texel {
             *component = self.narrowed(call.overload, *component)?.value;
         }
-        Ok(self.with_status(call.overload, texel))
+        with_status(call, texel, || texture.status(&mut self.b, self.target, read))
     }
 
     pub(super) fn load_resource(&mut self, call: &Call<'_>) -> Result<Item> {
         const ZERO: Value = Value::ZERO;
         let ty = call.overload;
-        let texel = match (call.opcode, self.view(call, 0)?) {
-            (Opcode::CBufferLoadLegacy, View::Constants(constants)) => return self.load_row(call, constants),
+        match (call.opcode, self.view(call, 0)?) {
+            (Opcode::CBufferLoadLegacy, View::Constants(constants)) => self.load_row(call, constants),
+            (Opcode::CBufferLoad, View::Constants(constants)) => self.load_constant(call, constants).map(Item::from),
             (Opcode::BufferLoad | Opcode::RawBufferLoad, View::Buffer(buffer)) => {
                 let values = if self.is_short(ty) {
                     let byte = self.byte_address(call)?;
@@ -116,23 +127,45 @@ impl Lifter<'_> {
                     let index = self.word_index(call, buffer, call.array(1))?;
                     self.load_words(buffer, index, ty, call.wanted)?
                 };
-                return Ok(self.with_status(ty, values));
+                with_status(call, values, || tile_status(&mut self.b, self.target))
             }
-            (Opcode::BufferLoad, View::Texture(texture)) => {
-                texture.load(&mut self.b, [call.args[1], ZERO, ZERO, ZERO], [ZERO; 3], ZERO)?
-            }
+            (Opcode::BufferLoad, View::Texture(texture)) => self
+                .texel(call, &texture, |b, texture| texture.load(b, [call.args[1], ZERO, ZERO, ZERO], [ZERO; 3], ZERO)),
             (Opcode::TextureLoad, View::Texture(texture)) => {
-                texture.load(&mut self.b, call.array(2), call.array(5), call.args[1])?
+                self.texel(call, &texture, |b, texture| texture.load(b, call.array(2), call.array(5), call.args[1]))
             }
-            _ => return Err(wrong_resource()),
-        };
-        self.texel(call, texel)
+            _ => Err(wrong_resource()),
+        }
+    }
+
+    /// One number of a constant buffer that has no rows, at a byte that is a multiple of its size.
+    fn load_constant(&mut self, call: &Call<'_>, constants: Constants) -> Result<Number> {
+        let (ty, byte, b) = (call.overload, call.args[1], &mut *self.b);
+        let (row, column) = (b.op(Op::UShr, (byte, 4)), b.op(Op::UBfe, (byte, 2, 2)));
+        let row = constants.load(b, row);
+        let words = components(b, row);
+        let [low, high] = [0, 1].map(|later| {
+            (later..4).fold(Value::ZERO, |others, position| {
+                let is_chosen = b.op(Op::IEq, (column, (position - later) as u32));
+                b.op(Op::Select, (is_chosen, words[position], others))
+            })
+        });
+        if ty.bits() == 64 {
+            return Ok(Number::joined(b, ty, low, high));
+        }
+        let within = b.op(Op::And, (byte, 2));
+        let shift = b.op(Op::Shl, (within, 3));
+        let bits = b.op(Op::UShr, (low, shift));
+        self.decoded(ty, bits)
     }
 
     /// The 16 bytes of a constant buffer's row, as two, four or eight numbers.
     fn load_row(&mut self, call: &Call<'_>, constants: Constants) -> Result<Item> {
         let (ty, row) = (call.overload, constants.load(&mut self.b, call.args[1]));
         let words = components(&mut self.b, row);
+        if ty.bits() == 32 {
+            return Ok(Item::fields(ty, &words));
+        }
         let count = if self.is_short(ty) { 8 } else { 128 / ty.bits().max(32) as usize };
         let number = |position: usize| {
             let number = match count {
@@ -150,7 +183,8 @@ impl Lifter<'_> {
     }
 
     pub(super) fn store_resource(&mut self, call: &Call<'_>) -> Result<()> {
-        let (ty, first) = (call.overload, if call.opcode == Opcode::TextureStore { 4 } else { 3 });
+        let is_texture = matches!(call.opcode, Opcode::TextureStore | Opcode::TextureStoreSample);
+        let (ty, first) = (call.overload, if is_texture { 4 } else { 3 });
         let (mut values, mask) = (call.array(first), self.constant(call, first + 4));
         match (call.opcode, self.view(call, 0)?) {
             (Opcode::BufferStore | Opcode::RawBufferStore, View::Buffer(buffer)) if self.is_short(ty) => {
@@ -161,13 +195,14 @@ impl Lifter<'_> {
                 let index = self.word_index(call, buffer, call.array(1))?;
                 self.store_words(buffer, index, ty, mask, values)
             }
-            (Opcode::BufferStore | Opcode::TextureStore, View::Texture(texture)) => {
+            (Opcode::BufferStore | Opcode::TextureStore | Opcode::TextureStoreSample, View::Texture(texture)) => {
                 for component in each(0xf) {
                     values[component] =
                         self.as_component(call.number(first + component), texture.texel == Texel::Sint)?;
                 }
-                let layer = if call.opcode == Opcode::TextureStore { call.args[3] } else { Value::ZERO };
-                texture.store(&mut self.b, [call.args[1], call.args[2], layer, Value::ZERO], values)
+                let layer = if is_texture { call.args[3] } else { Value::ZERO };
+                let sample = if call.opcode == Opcode::TextureStoreSample { call.args[9] } else { Value::ZERO };
+                texture.store(&mut self.b, [call.args[1], call.args[2], layer, Value::ZERO], sample, values)
             }
             _ => Err(wrong_resource()),
         }
@@ -199,27 +234,37 @@ impl Lifter<'_> {
         use Opcode::*;
         let (texture, args) = (self.texture(call)?, &call.args);
         let compare = call.opcode.compares().then(|| args[9]);
-        let mut lookup =
-            Lookup { sampler: self.sampler(call)?, coordinates: call.array(2), offset: call.array(6), compare };
+        // A gather has only two offsets.
+        let offset = [args[6], args[7], args.get(8).copied().unwrap_or(Value::ZERO)];
+        let lookup = Lookup { sampler: self.sampler(call)?, coordinates: call.array(2), offset, compare };
         let (level, min_level) = match call.opcode {
             Sample => (self.implicit_level(&texture, &lookup, None)?, Some(args[9])),
             SampleBias => (self.implicit_level(&texture, &lookup, Some(args[9]))?, Some(args[10])),
             SampleCmp => (self.implicit_level(&texture, &lookup, None)?, Some(args[10])),
+            SampleCmpBias => (self.implicit_level(&texture, &lookup, Some(args[10]))?, Some(args[11])),
             SampleLevel => (Level::Exact(args[9]), None),
+            SampleCmpLevel => (Level::Exact(args[10]), None),
             SampleCmpLevelZero => (Level::Exact(Value::ZERO), None),
             SampleGrad => (Level::Gradients(call.array(9), call.array(12)), Some(args[15])),
-            _ => {
-                lookup.offset = [args[6], args[7], Value::ZERO];
-                let channel = match self.constant(call, 8) {
-                    channel @ 0..4 => channel as u8,
-                    other => return Err(unknown("channel", other)),
-                };
-                let texels = texture.gather(&mut self.b, &lookup, channel)?;
-                return self.texel(call, texels);
-            }
+            SampleCmpGrad => (Level::Gradients(call.array(10), call.array(13)), Some(args[16])),
+            _ => return self.gather(call, &texture, &Lookup { offset: [args[6], args[7], Value::ZERO], ..lookup }),
         };
-        let texel = texture.sample(&mut self.b, &lookup, level, min_level)?;
-        self.texel(call, texel)
+        self.texel(call, &texture, |b, texture| texture.sample(b, &lookup, level, min_level))
+    }
+
+    fn gather(&mut self, call: &Call<'_>, texture: &Texture, lookup: &Lookup) -> Result<Item> {
+        let channel = match if call.opcode == Opcode::TextureGatherRaw { 0 } else { self.constant(call, 8) } {
+            channel @ 0..4 => channel as u8,
+            other => return Err(unknown("channel", other)),
+        };
+        let read = |b: &mut Builder, texture: &Texture| texture.gather(b, lookup, channel);
+        if call.overload != Scalar::I64 {
+            return self.texel(call, texture, read);
+        }
+        // A raw texel of 64 bits is the two channels of an unsigned format.
+        let (low, high) = (read(&mut self.b, texture)?, texture.gather(&mut self.b, lookup, 1)?);
+        let texels = [0, 1, 2, 3].map(|texel| Number::joined(&mut self.b, Scalar::I64, low[texel], high[texel]).value);
+        with_status(call, texels, || texture.status(&mut self.b, self.target, read))
     }
 
     /// A compute shader's quads give their gradients by hand.
@@ -255,11 +300,10 @@ impl Lifter<'_> {
                 let samples = self.texture(call)?.samples(&mut self.b);
                 return Ok(Item::fields(Scalar::F32, &sample_position(&mut self.b, samples, call.args[1])));
             }
-            CalculateLod if self.io.stage() == Stage::Compute => {
-                return Err(Error::unsupported("CalculateLevelOfDetail in a compute shader"));
-            }
             CalculateLod => {
-                require_stage(&self.b, &[Stage::Pixel])?;
+                if !self.b.interface.modes.contains(&Mode::DerivativeGroupLinear) {
+                    require_stage(&self.b, &[Stage::Pixel])?;
+                }
                 let (texture, sampler) = (self.texture(call)?, self.sampler(call)?);
                 let [clamped, unclamped] = texture.level_of_detail(&mut self.b, sampler, call.array(2))?;
                 Number::float(if self.constant(call, 5) != 0 { clamped } else { unclamped })
@@ -271,7 +315,7 @@ impl Lifter<'_> {
 
     fn dimensions(&mut self, call: &Call<'_>) -> Result<[Value; 4]> {
         Ok(match self.view(call, 0)? {
-            View::Buffer(buffer) => match (buffer.size(&mut self.b), self.stride(call)?) {
+            View::Buffer(buffer) => match (buffer.size(&mut self.b)?, self.stride(call)?) {
                 (size, stride) if stride == buffer.stride => [size; 4],
                 (bytes, stride) => [self.b.op(Op::UDiv, (bytes, stride)); 4],
             },

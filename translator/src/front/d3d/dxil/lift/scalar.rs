@@ -2,8 +2,9 @@
 //!
 //! Where LLVM leaves a result undefined, this gives the one that DXBC defines.
 
-use super::number::{Number, half_bits};
+use super::number::{Number, half_bits, widened};
 use super::{Lifter, unknown, wrong_type};
+use crate::Stage;
 use crate::error::Result;
 use crate::front::d3d::arithmetic as d3d;
 use crate::front::d3d::dxil::bitcode::{Id, Scalar};
@@ -34,21 +35,30 @@ const FPEXT: u8 = 8;
 pub const BITCAST: u8 = 11;
 
 impl Lifter<'_> {
-    pub(super) fn binary(&mut self, operator: u8, fast: bool, operands: &[Id], result: Option<Id>) -> Result<Number> {
-        let (x, y) = self.pair(operands)?;
+    /// `x` and `y` are the values of `operands`, and have one type.
+    pub(super) fn binary(
+        &mut self,
+        operator: u8,
+        fast: bool,
+        (x, y): (Number, Number),
+        operands: &[Id],
+        result: Option<Id>,
+    ) -> Result<Number> {
         if !x.ty.is_float() {
             return integer_binary(&mut self.b, operator, x, y);
         }
-        let negative_zero = Number::constant(&mut self.b, x.ty, 1 << (x.ty.bits() - 1));
-        if operator == SUB && x.value == negative_zero.value {
+        if operator == SUB && self.b.constant(x.value) == Some(widened(x.ty, 1 << (x.ty.bits() - 1))) {
             return Ok(Number { value: self.b.op(Op::FNeg, y.value), ..y });
         }
-        if let (MUL, true, Some(product)) = (operator, fast, result) {
+        // Whether a product is fused depends on its other uses. A position must not: two shaders that compute it
+        // alike have to give the same bits, or a depth pre-pass flickers.
+        let may_feed_position = !matches!(self.io.stage(), Stage::Pixel | Stage::Compute);
+        if let (MUL, true, false, Some(product)) = (operator, fast, may_feed_position, result) {
             self.frame.allow_fusing(product);
         }
         // The compiler leaves fusing to the driver, which may not fuse what the IR has apart.
         let factors = |side: usize, term: Number| {
-            let may_fuse = fast && self.frame.is_fusable(operands[side]);
+            let may_fuse = fast && matches!(operator, ADD | SUB) && self.frame.is_fusable(operands[side]);
             self.b.matching::<2>(term.value, Op::FMul).filter(|_| may_fuse)
         };
         let (products, b, ty, x, y) = ((factors(0, x), factors(1, y)), &mut self.b, x.ty, x.value, y.value);

@@ -9,7 +9,8 @@ use crate::front::d3d::dxil::bitcode::Scalar;
 use crate::front::d3d::dxil::entry::{Element, Home};
 use crate::front::d3d::dxil::opcode::Opcode;
 use crate::front::d3d::misplaced;
-use crate::front::d3d::stage_io::{Bank, Evaluation, Row, require_stage, synchronise};
+use crate::front::d3d::stage::{require_stage, synchronise, system_input};
+use crate::front::d3d::stage_io::{Bank, Evaluation, Row};
 use crate::ir::{Builtin, Op, Value};
 
 const INPUT: usize = 0;
@@ -37,7 +38,8 @@ impl Lifter<'_> {
     pub(super) fn stage_intrinsic(&mut self, call: &Call<'_>) -> Result<Option<Number>> {
         use Opcode::*;
         let first = || if call.args.is_empty() { 0 } else { self.constant(call, 0) };
-        let (first, b) = (first(), &mut self.b);
+        let first = first();
+        let b = &mut self.b;
         match call.opcode {
             StoreOutput => self.write(call, OUTPUT, Bank::Output)?,
             StorePatchConstant => self.write(call, PATCH, Bank::Patch)?,
@@ -45,6 +47,12 @@ impl Lifter<'_> {
                 self.io.primitive(b, first, call.opcode != CutStream, call.opcode != EmitStream)?
             }
             Barrier => synchronise(b, first & 1 != 0, first & 2 != 0)?,
+            BarrierByMemoryType | BarrierByMemoryHandle => {
+                const GROUP_SYNC: u64 = 1;
+                const DEVICE_SCOPE: u64 = 4;
+                let flags = b.constant(call.args[1]).unwrap_or(0);
+                synchronise(b, flags & GROUP_SYNC != 0, flags & DEVICE_SCOPE != 0)?
+            }
             Discard => {
                 require_stage(b, &[Stage::Pixel])?;
                 b.op(Op::Discard, call.args[0]);
@@ -69,6 +77,9 @@ impl Lifter<'_> {
         let (builtin, stages): (_, &[_]) = match call.opcode {
             SampleIndex => (Builtin::SampleId, &[Pixel]),
             Coverage => (Builtin::SampleMask, &[Pixel]),
+            InnerCoverage => (Builtin::FullyCovered, &[Pixel]),
+            StartVertexLocation => (Builtin::BaseVertex, &[Vertex]),
+            StartInstanceLocation => (Builtin::BaseInstance, &[Vertex]),
             GsInstanceId => (Builtin::InvocationId, &[Geometry]),
             OutputControlPointId => (Builtin::InvocationId, &[Hull]),
             PrimitiveId => (Builtin::PrimitiveId, &[Hull, Domain, Geometry, Pixel]),
@@ -78,7 +89,7 @@ impl Lifter<'_> {
             _ => return self.read(call),
         };
         require_stage(&self.b, stages)?;
-        Ok(self.b.builtin(builtin, first as u8))
+        Ok(system_input(&mut self.b, builtin, first as u8))
     }
 
     /// The element that a call's first operand names, and the component that its third does.

@@ -1,4 +1,4 @@
-//! Wave operations. A wave is the host's subgroup.
+//! Wave operations. A wave is the host's subgroup, unless `d3d::waves` changes that later.
 //!
 //! Direct3D leaves helper pixels out of them and Vulkan may not, so a helper gives the value that
 //! changes nothing. Where only helpers are left they do count, or a loop that waits its turn would never end.
@@ -12,6 +12,7 @@ use crate::front::d3d::arithmetic::components;
 use crate::front::d3d::dxil::bitcode::Scalar;
 use crate::front::d3d::dxil::opcode::Opcode;
 use crate::front::d3d::misplaced;
+use crate::front::d3d::waves::neutral;
 use crate::ir::{Builder, Builtin, Op, ReduceOp, Scan, SsaBuilder, Value};
 
 type Mask = [Value; 4];
@@ -88,16 +89,7 @@ impl Lanes {
     fn reduce(self, b: &mut Builder, op: ReduceOp, scan: Scan, number: Number) -> Value {
         let value = number.extended(b, matches!(op, ReduceOp::SMin | ReduceOp::SMax));
         let ty = if number.ty == Scalar::I1 { Scalar::I32 } else { number.ty }.held_in();
-        let neutral = match op {
-            ReduceOp::IAdd | ReduceOp::UMax | ReduceOp::Or | ReduceOp::Xor | ReduceOp::FAdd => b.bits(ty, 0),
-            ReduceOp::IMul => b.bits(ty, 1),
-            ReduceOp::UMin | ReduceOp::And => b.bits(ty, u64::MAX),
-            ReduceOp::SMin => b.bits(ty, ty.mask() >> 1),
-            ReduceOp::SMax => b.bits(ty, !(ty.mask() >> 1)),
-            ReduceOp::FMul => b.float_like(value, 1.0),
-            ReduceOp::FMin => b.float_like(value, f64::INFINITY),
-            ReduceOp::FMax => b.float_like(value, f64::NEG_INFINITY),
-        };
+        let neutral = neutral(b, op, ty);
         let counted = b.typed(Op::Select, ty, (self.0, value, neutral));
         b.typed(Op::SubgroupReduce(op, scan), ty, counted)
     }

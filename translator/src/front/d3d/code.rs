@@ -1,0 +1,54 @@
+//! The choice of the front end that reads a container's code.
+
+use super::body::Body;
+use super::container::Container;
+use super::range::Declarations;
+use super::{coverage, dxbc, dxil, waves};
+use crate::error::{Error, Result};
+use crate::ir::Program;
+use crate::{Payload, Target};
+
+enum Code<'a> {
+    Dxbc(&'a [u8]),
+    Dxil(&'a [u8]),
+}
+
+impl<'a> Code<'a> {
+    fn of(container: &Container<'a>) -> Result<Self> {
+        match container.part(&[b"SHDR", b"SHEX", b"DXIL"]) {
+            Some(part) if &part.tag == b"DXIL" => Ok(Self::Dxil(part.bytes)),
+            Some(part) => Ok(Self::Dxbc(part.bytes)),
+            None => Err(Error::invalid("the container holds no shader code; it may be an effect or a signature")),
+        }
+    }
+}
+
+pub fn declarations(container: &Container<'_>) -> Result<Declarations> {
+    match Code::of(container)? {
+        Code::Dxbc(tokens) => dxbc::declarations(tokens),
+        Code::Dxil(part) => dxil::declarations(part),
+    }
+}
+
+pub fn lift(payload: &Payload, target: &Target) -> Result<Program> {
+    let body = Body::of(payload)?;
+    let program = match Code::of(&body.container)? {
+        Code::Dxbc(tokens) => dxbc::lift(tokens, &body, target)?,
+        Code::Dxil(part) => dxil::lift(part, &body, target)?,
+    };
+    if program.interface.stage != payload.stage() {
+        return Err(Error::invalid("the payload's stage is not that of its code"));
+    }
+    if body.settings.rasterizer_samples > 1 {
+        coverage::check(&program)?;
+    }
+    waves::fit(program, body.settings.lockstep, target)
+}
+
+pub fn disassemble(payload: &Payload) -> Result<String> {
+    let body = Body::of(payload)?;
+    match Code::of(&body.container)? {
+        Code::Dxbc(tokens) => dxbc::disassemble(tokens, &body.container),
+        Code::Dxil(part) => dxil::disassemble(part, &body.container),
+    }
+}

@@ -1,0 +1,189 @@
+//! The body of a Direct3D payload, as it is stored. `docs/payload.md` has the encoding.
+//!
+//! The order of fields and variants here is the format, so no type is shared with the public API or the IR.
+//! A change needs a new [`VERSION`], and a step in [`Body::read`] that makes the old form into the new.
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::error::{Error, Result};
+
+pub const VERSION: u16 = 2;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Body<'a> {
+    pub settings: Settings,
+    /// In the order of their registers.
+    pub placements: Vec<Placement>,
+    /// The container's code and signatures.
+    #[serde(borrow)]
+    pub parts: Vec<Part<'a>>,
+}
+
+/// The state of the pipeline that shapes a shader's translation.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Settings {
+    pub rasterizer_samples: u32,
+    pub dual_source: bool,
+    pub lockstep: bool,
+    /// For the first colour targets, the component of the shader's output that each channel takes.
+    pub swizzles: Vec<[u8; 4]>,
+    pub rasterized_stream: u8,
+    pub streamed: Vec<Streamed>,
+    /// Absent if inputs are found by their registers.
+    pub links: Option<Links>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            rasterizer_samples: 1,
+            dual_source: false,
+            lockstep: false,
+            swizzles: Vec::new(),
+            rasterized_stream: 0,
+            streamed: Vec::new(),
+            links: None,
+        }
+    }
+}
+
+/// Neighbouring components of an output register that stream output writes to a buffer.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Streamed {
+    pub stream: u8,
+    pub register: u8,
+    pub first_component: u8,
+    pub components: u8,
+    pub buffer: u8,
+    /// This and the stride are in words.
+    pub offset: u16,
+    pub stride: u16,
+}
+
+/// For each element of the signatures that a shader reads, where the stage before writes it, if it does.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Links {
+    pub inputs: Vec<Option<Link>>,
+    pub patch: Vec<Option<Link>>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Link {
+    pub location: u8,
+    pub first_component: u8,
+    pub components: u8,
+    pub scalar: Scalar,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Scalar {
+    Float,
+    Uint,
+    Sint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Class {
+    ConstantBuffer,
+    ShaderResource,
+    Sampler,
+    UnorderedAccess,
+    Counter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FirstRegister {
+    pub class: Class,
+    pub space: u32,
+    pub index: u32,
+}
+
+/// Where the shader finds a range of registers.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Placement {
+    pub register: FirstRegister,
+    pub source: Source,
+}
+
+/// Each `word` is a position among the root arguments.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Source {
+    Descriptors(Descriptors),
+    Constants { word: u8, count: u8 },
+    Address { word: u8 },
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Descriptors {
+    pub set: u32,
+    pub binding: u32,
+    /// The length of the binding's array.
+    pub length: u32,
+    /// Whether the array is sized at run time, so that `length` is only a suggestion.
+    pub unbounded: bool,
+    /// The element of the array that holds the range's first register.
+    pub element: u32,
+    /// The word of the root arguments that is added to `element`.
+    pub table: Option<u8>,
+    /// The word of the view offsets that belongs to element 0 of the array.
+    pub first_offset: Option<u32>,
+    /// Whether a multisample texture is bound as a plain one.
+    pub single_sample: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Part<'a> {
+    pub tag: [u8; 4],
+    #[serde(serialize_with = "at_once")]
+    pub bytes: &'a [u8],
+}
+
+/// Left to itself, serde writes a slice one byte at a time.
+fn at_once<S: Serializer>(bytes: &&[u8], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytes)
+}
+
+impl<'a> Body<'a> {
+    pub fn read(version: u16, bytes: &'a [u8]) -> Result<Self> {
+        let body = match version {
+            1 => postcard::from_bytes::<Version1<'a>>(bytes).map(Self::from),
+            _ => postcard::from_bytes(bytes),
+        };
+        body.map_err(|error| Error::invalid(format!("the payload's body is damaged: {error}")))
+    }
+
+    pub fn write(&self) -> Result<Vec<u8>> {
+        let size = self.parts.iter().map(|part| part.bytes.len()).sum::<usize>() + 16 * self.placements.len() + 64;
+        postcard::to_extend(self, Vec::with_capacity(size)).map_err(Error::internal)
+    }
+}
+
+#[derive(Deserialize)]
+struct Version1<'a> {
+    rasterizer_samples: u32,
+    dual_source: bool,
+    /// Each range's set, binding and length.
+    placements: Vec<(FirstRegister, [u32; 3])>,
+    #[serde(borrow)]
+    parts: Vec<Part<'a>>,
+}
+
+impl<'a> From<Version1<'a>> for Body<'a> {
+    fn from(Version1 { rasterizer_samples, dual_source, placements, parts }: Version1<'a>) -> Self {
+        let placement = |(register, [set, binding, length]): (_, [u32; 3])| Placement {
+            register,
+            source: Source::Descriptors(Descriptors {
+                set,
+                binding,
+                length,
+                unbounded: false,
+                element: 0,
+                table: None,
+                first_offset: None,
+                single_sample: false,
+            }),
+        };
+        let settings = Settings { rasterizer_samples, dual_source, ..Settings::default() };
+        Self { settings, placements: placements.into_iter().map(placement).collect(), parts }
+    }
+}
