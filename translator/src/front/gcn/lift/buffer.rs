@@ -5,8 +5,7 @@
 
 use super::format::Format;
 use super::memory::{Location, alignment};
-use super::{Lifter, WAVE_SIZE, ds, wrong_site};
-use crate::Stage;
+use super::{Lifter, WAVE_SIZE, wrong_site};
 use crate::bind::memory_map::ADDRESS_BITS;
 use crate::error::{Error, Result};
 use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
@@ -196,12 +195,10 @@ impl Lifter<'_> {
             }
             _ => self.access(instruction, location, buffer.data),
         };
-        if !buffer.lds {
-            self.set_results(buffer.dst, &results, buffer.tfe);
-        } else if self.stage == Stage::Compute {
+        if buffer.lds {
             self.load_to_lds(buffer.offset, results[0]);
         } else {
-            return Err(instruction.unsupported(ds::NO_LDS));
+            self.set_results(buffer.dst, &results, buffer.tfe);
         }
         Ok(())
     }

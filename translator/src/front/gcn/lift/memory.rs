@@ -2,7 +2,7 @@
 //!
 //! As on the hardware, an access ignores the address bits below its own size, up to a dword.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Lifter;
 use crate::bind::memory_map::{ADDRESS_BITS, ENTRY_WORDS, LEAF_BITS, PAGE_BITS};
@@ -24,8 +24,6 @@ pub(super) struct Memories {
     pub workspace: Option<(Memory, u32)>,
     /// For each site that loads from a table of descriptors, the position that it last loaded from.
     pub positions: FxHashMap<SiteAddress, Variable>,
-    /// The low words that `s_getpc_b64` has given.
-    pub code_addresses: FxHashSet<Value>,
 }
 
 impl Memories {

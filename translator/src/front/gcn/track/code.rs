@@ -183,7 +183,7 @@ impl Routine {
     #[inline(never)]
     fn decode(&mut self, code: &[u32], offset: i64) -> Option<(Listed, Option<Flow>)> {
         let Ok(instruction) = &decode(code) else { return None };
-        self.may_set_vskip |= instruction.opcode == Opcode::SSetvskip;
+        self.may_set_vskip |= instruction.may_set_vskip();
         let listed =
             Listed { length: instruction.words().len() as u8, form: Form::Decoded, at: self.decoded.len() as u32 };
         self.decoded.push(*instruction);

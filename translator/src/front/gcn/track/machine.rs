@@ -98,6 +98,7 @@ impl Machine<'_> {
     fn run(&mut self, instruction: &Instruction, index: usize) {
         let opcode = instruction.opcode;
         self.here.instruction = index as u32;
+        self.touched.workspace.note(instruction);
         match &instruction.operands {
             Operands::Valu(valu) => self.valu(opcode, valu),
             Operands::Smrd(_) if matches!(opcode, Opcode::SDcacheInv | Opcode::SDcacheInvVol) => {
@@ -115,8 +116,6 @@ impl Machine<'_> {
             }
             Operands::Ds(ds) => {
                 self.touched.gds |= ds.gds;
-                self.touched.workspace.lds |= !ds.gds && opcode != Opcode::DsSwizzleB32;
-                self.touched.workspace.ordered_count |= opcode == Opcode::DsOrderedCount;
                 self.overwrite(ds.dst, false);
             }
             Operands::Interp(interp) => {
@@ -287,7 +286,6 @@ impl Machine<'_> {
         let offsets = (self.read(buffer.soffset), buffer.offset);
         let usage = BufferUse { descriptor: self.state.sgprs(buffer.resource), access, mode, offsets };
         self.note(if buffer.addr64 { Use::Pointer { writes: access.write } } else { Use::Buffer(usage) });
-        self.touched.workspace.lds |= buffer.lds;
         self.overwrite(buffer.dst, buffer.tfe);
     }
 

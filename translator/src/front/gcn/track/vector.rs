@@ -5,7 +5,7 @@ use super::flow::Graph;
 use super::lanes::writes_sgprs;
 use super::state::State;
 use crate::gcn::descriptor::BufferDescriptor;
-use crate::gcn::isa::{Buffer, Family, Instruction, Opcode, Operands, Source, Valu, Vgprs, Width};
+use crate::gcn::isa::{Buffer, Extension, Family, Formula, Instruction, Opcode, Operands, Source, Valu, Vgprs, Width};
 use crate::ir::Op;
 
 /// An instruction, as one lane runs it.
@@ -87,13 +87,27 @@ impl<'g, 'm> LaneView<'g, 'm> {
 
     fn arithmetic(&mut self, opcode: Opcode, valu: &Valu, half: u8) -> Option<Id> {
         use Opcode::*;
-        if valu.abs | valu.neg != 0 || valu.clamp {
+        if valu.abs | valu.neg != 0 || valu.clamp || valu.extension != Extension::None {
             return None;
         }
-        let [a, b, c] = [0, 1, 2].map(|index| self.source(valu.src[index], 0));
+        let (info, [a, b, c]) = (opcode.info(), [0, 1, 2].map(|index| self.source(valu.src[index], 0)));
+        if info.sources.iter().chain(info.results).any(|ty| ty.is_float() || ty.is_16_bit()) {
+            return None;
+        }
+        match info.formula {
+            Formula::Like(plain) => return self.arithmetic(plain, valu, half),
+            _ if valu.dst.count != 1 => {}
+            Formula::Move => return Some(a),
+            Formula::Binary(op) => return Some(self.operation(op, a, b)),
+            Formula::Reversed(op) => return Some(self.operation(op, b, a)),
+            Formula::Chain(first, second) => {
+                let partial = self.operation(first, a, b);
+                return Some(self.operation(second, partial, c));
+            }
+            _ => {}
+        }
         Some(match (opcode, half) {
-            (VMovB32 | VWritelaneB32, 0) => a,
-            (VAddI32, 0) => self.binary(Op::IAdd, a, b),
+            (VWritelaneB32, 0) => a,
             (VSubI32, 0) => self.binary(Op::ISub, a, b),
             (VSubrevI32, 0) => self.binary(Op::ISub, b, a),
             (VAddcU32, 0) => {
@@ -101,20 +115,14 @@ impl<'g, 'm> LaneView<'g, 'm> {
                 let carry = self.graph.compiler.exprs.as_number(carry);
                 self.binary(Op::IAdd, sum, carry)
             }
-            (VAndB32, 0) => self.binary(Op::And, a, b),
-            (VOrB32, 0) => self.binary(Op::Or, a, b),
-            (VXorB32, 0) => self.binary(Op::Xor, a, b),
-            (VMinU32, 0) => self.binary(Op::UMin, a, b),
-            (VMinI32, 0) => self.binary(Op::SMin, a, b),
-            (VMaxI32, 0) => self.binary(Op::SMax, a, b),
-            (VLshlB32, 0) => self.shift(Op::Shl, a, b),
             (VLshlB64, 0) if self.graph.compiler.exprs.bits(b).is_some_and(|count| count < 32) => {
-                self.shift(Op::Shl, a, b)
+                self.operation(Op::Shl, a, b)
             }
-            (VLshlrevB32, 0) => self.shift(Op::Shl, b, a),
-            (VLshrB32, 0) => self.shift(Op::UShr, a, b),
-            (VLshrrevB32, 0) => self.shift(Op::UShr, b, a),
-            (VMulLoU32 | VMulLoI32, 0) => self.binary(Op::IMul, a, b),
+            (VBfeU32, 0) => {
+                let [offset, count] = [b, c].map(|field| self.graph.compiler.exprs.bits(field).map(|bits| bits & 31));
+                let shifted = self.with(Op::UShr, a, offset?);
+                self.with(Op::And, shifted, (1 << count?) - 1)
+            }
             (VMulU32U24 | VMulI32I24, 0) => self.product_of_24_bits(a, b, opcode == VMulI32I24),
             (VMadU32U24 | VMadI32I24, 0) => {
                 let product = self.product_of_24_bits(a, b, opcode == VMadI32I24);
@@ -142,9 +150,10 @@ impl<'g, 'm> LaneView<'g, 'm> {
         let mut earlier = (first..self.at.instruction).rev().map(|instruction| Point { instruction, ..self.at });
         let writer = earlier.find_map(|at| Some((at, self.graph.instruction(at).filter(|it| writes_sgprs(it, pair))?)));
         match writer {
-            Some((at, Instruction { opcode: Opcode::VAddI32, operands: Operands::Valu(valu), .. }))
-                if valu.sdst == pair =>
-            {
+            Some((
+                at,
+                Instruction { opcode: Opcode::VAddI32 | Opcode::VAddCoU32, operands: Operands::Valu(valu), .. },
+            )) if valu.sdst == pair && valu.extension == Extension::None => {
                 let mut sum = LaneView::new(self.graph, at, self.lane);
                 let [a, b] = [0, 1].map(|index| sum.source(valu.src[index], 0));
                 let total = sum.binary(Op::IAdd, a, b);
@@ -183,9 +192,10 @@ impl<'g, 'm> LaneView<'g, 'm> {
         self.binary(Op::IMul, a, b)
     }
 
-    fn shift(&mut self, op: Op, value: Id, count: Id) -> Id {
-        let count = self.with(Op::And, count, 31);
-        self.binary(op, value, count)
+    /// A shift takes its count modulo 32.
+    fn operation(&mut self, op: Op, a: Id, b: Id) -> Id {
+        let b = if matches!(op, Op::Shl | Op::UShr | Op::SShr) { self.with(Op::And, b, 31) } else { b };
+        self.binary(op, a, b)
     }
 
     fn with(&mut self, op: Op, value: Id, bits: u32) -> Id {
