@@ -1,6 +1,9 @@
 //! The `vkguest` tool. It is a library so that tests can build captures and drive Vulkan with the
 //! same code; unlike the tool's commands and flags, this API may change in any release.
 
+// The printing macros panic when the stream is full or closed.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod bench;
 pub mod capture;
 mod commands;

@@ -114,7 +114,7 @@ fn measure(arguments: &Arguments, report: &mut Report) -> Result<()> {
     };
     let (config, save) = (&arguments.device.config, arguments.save.as_deref());
     if report.debug_build {
-        eprintln!("vkguest: warning: this is a debug build, whose translation times mean little");
+        tell!("vkguest: warning: this is a debug build, whose translation times mean little");
     }
     if wants(Section::Sizes) {
         report.sizes = show(sizes::measure(*runs, save)?)?;

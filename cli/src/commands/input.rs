@@ -1,29 +1,52 @@
 //! The shaders that commands take. Their kinds are told apart by content, not by name.
 
-use std::fs::read_to_string;
-use std::io::Read;
+use std::fs::{File, read_to_string};
+use std::io::{Read, stdin};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use vkguest::gcn::{Packed, ShaderFile};
 use vkguest::{Options, Payload, Resource, Stage, Target, d3d};
 
-use super::{capture_folder, load_capture};
+use super::{capture_folder, is_standard_stream, load_capture};
 use crate::capture::{Capture, Guest, MANIFEST, StageName};
 
-/// No payload or shader file comes near this.
-const MOST_FILE_BYTES: u64 = 256 << 20;
+const MOST_FILE_BYTES: u64 = 1 << 30;
 
-/// A file or folder that holds guest code.
-pub enum Input {
-    Capture(Box<Capture>),
+/// One shader of a file or of a capture.
+pub struct Input {
+    pub stage: Stage,
+    code: Code,
+}
+
+enum Code {
+    Capture(Rc<Capture>, StageName),
     Payload(Vec<u32>),
     Ps4File(Box<ShaderFile>),
     /// A Direct3D container.
-    Container(Vec<u8>, Stage),
+    Container(Vec<u8>),
 }
 
-/// One shader of an [`Input`], packed.
+/// A shader that was found, which may be damaged.
+pub struct Found {
+    /// Its place among those of its file, if the file has several.
+    pub index: Option<usize>,
+    pub input: Result<Input>,
+}
+
+impl Found {
+    /// Gives an error that says which of its file's shaders it is about.
+    pub fn then<T>(self, work: impl FnOnce(Input) -> Result<T>) -> Result<T> {
+        let result = self.input.and_then(work);
+        match self.index {
+            Some(index) => result.with_context(|| format!("shader {index}")),
+            None => result,
+        }
+    }
+}
+
+/// An [`Input`], packed.
 pub struct Shader {
     /// The payload, as `vkCreateShaderModule` takes it.
     pub words: Vec<u32>,
@@ -48,99 +71,147 @@ impl Shader {
 }
 
 impl Input {
-    /// Reads `path`, or gives `None` if it holds no guest code.
-    pub fn sniff(path: &Path) -> Result<Option<Self>> {
-        if capture_folder(path).join(MANIFEST).exists() {
-            return Ok(Some(Self::Capture(Box::new(load_capture(path)?))));
-        }
-        ensure!(!path.is_dir(), "{} has no {MANIFEST}", path.display());
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MOST_FILE_BYTES).read_to_end(&mut bytes))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        let words: Vec<u32> = bytes.chunks_exact(4).map(bytemuck::pod_read_unaligned).collect();
-        if Payload::recognise(&words) {
-            return Ok(Some(Self::Payload(words)));
-        }
-        if d3d::recognise(&bytes) {
-            let stage = d3d::pack(&bytes, &Default::default()).with_context(|| path.display().to_string())?.stage();
-            return Ok(Some(Self::Container(bytes, stage)));
-        }
-        if ShaderFile::recognise(&bytes) {
-            let file = ShaderFile::parse(&bytes).with_context(|| path.display().to_string())?;
-            return Ok(Some(Self::Ps4File(Box::new(file))));
-        }
-        Ok(None)
-    }
-
-    /// Reads `path`, which must hold guest code.
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::sniff(path)?.with_context(|| format!("{} is not a capture, a payload or a shader file", path.display()))
-    }
-
-    /// The stages that it has, or only `wanted`.
-    pub fn stages(&self, wanted: Option<StageName>) -> Result<Vec<Stage>> {
-        let stages = match self {
-            Self::Capture(capture) => capture.stages.keys().map(|&name| name.into()).collect(),
-            Self::Payload(words) => vec![Payload::parse(words)?.stage()],
-            Self::Ps4File(file) => vec![file.shader().stage],
-            Self::Container(_, stage) => vec![*stage],
-        };
-        let Some(wanted) = wanted.map(Stage::from) else { return Ok(stages) };
-        ensure!(stages.contains(&wanted), "there is no {wanted} stage, only {}", list(&stages, " and "));
-        Ok(vec![wanted])
-    }
-
-    /// The stage that is `wanted`, or the only one.
-    pub fn one_stage(&self, wanted: Option<StageName>) -> Result<Stage> {
-        match self.stages(wanted)?[..] {
-            [stage] => Ok(stage),
-            ref stages => bail!("there are several stages: give --stage {}", list(stages, " or ")),
-        }
-    }
-
-    /// Packs one of its stages.
-    pub fn pack(&self, stage: Stage) -> Result<Shader> {
-        Ok(match self {
-            Self::Capture(capture) => {
-                let name =
-                    capture.stages.keys().find(|&&name| stage == name.into()).context("there is no such stage")?;
-                match capture.guest {
-                    Guest::Gcn => Shader::gcn(&capture.pack(*name)?, &[]),
-                    Guest::Direct3d => Shader::d3d(&capture.pack_d3d(*name)?),
-                }
-            }
-            Self::Container(bytes, _) => Shader::d3d(&d3d::pack(bytes, &Default::default())?),
-            Self::Ps4File(file) => Shader::gcn(&file.pack(&Default::default())?, file.assumptions()),
-            Self::Payload(words) => {
+    pub fn pack(&self) -> Result<Shader> {
+        Ok(match &self.code {
+            Code::Capture(capture, name) => match capture.guest {
+                Guest::Gcn => Shader::gcn(&capture.pack(*name)?, &[]),
+                Guest::Direct3d => Shader::d3d(&capture.pack_d3d(*name)?),
+            },
+            Code::Container(bytes) => Shader::d3d(&d3d::pack(bytes, &Default::default())?),
+            Code::Ps4File(file) => Shader::gcn(&file.pack(&Default::default())?, file.assumptions()),
+            Code::Payload(words) => {
                 Shader { words: words.clone(), resources: None, registers: Vec::new(), notes: Vec::new() }
             }
         })
     }
 }
 
-fn list(stages: &[Stage], separator: &str) -> String {
-    stages.iter().map(Stage::to_string).collect::<Vec<_>>().join(separator)
+/// The shaders of the capture or file at `path`. There are none if it holds no guest code.
+pub fn find(path: &Path) -> Result<Vec<Found>> {
+    if !is_standard_stream(path) && capture_folder(path).join(MANIFEST).exists() {
+        let capture = Rc::new(load_capture(path)?);
+        let input = |&name: &StageName| Ok(Input { stage: name.into(), code: Code::Capture(capture.clone(), name) });
+        return Ok(capture.stages.keys().map(|name| Found { index: None, input: input(name) }).collect());
+    }
+    let inputs = inputs_in(&read(path).with_context(|| format!("cannot read {}", path.display()))?);
+    let several = inputs.len() > 1;
+    Ok(inputs.into_iter().enumerate().map(|(index, input)| Found { index: several.then_some(index), input }).collect())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let too_large = || format!("it is past the limit of {} GiB", MOST_FILE_BYTES >> 30);
+    let source: Box<dyn Read> = if is_standard_stream(path) {
+        Box::new(stdin())
+    } else {
+        ensure!(!path.is_dir(), "it has no {MANIFEST}");
+        ensure!(path.metadata()?.len() <= MOST_FILE_BYTES, too_large());
+        Box::new(File::open(path)?)
+    };
+    let mut bytes = Vec::new();
+    ensure!(source.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MOST_FILE_BYTES, too_large());
+    Ok(bytes)
+}
+
+/// The shaders in a file: a payload, or any number of containers and PS4 shaders among other bytes.
+fn inputs_in(bytes: &[u8]) -> Vec<Result<Input>> {
+    if let Some(words) = as_payload(bytes) {
+        let stage = Payload::parse(&words).map(|payload| payload.stage());
+        return vec![stage.map(|stage| Input { stage, code: Code::Payload(words) }).map_err(Into::into)];
+    }
+    let container = |bytes: &[u8]| {
+        Ok(Input { stage: d3d::pack(bytes, &Default::default())?.stage(), code: Code::Container(bytes.into()) })
+    };
+    let ps4_file = |file: Result<ShaderFile, _>| {
+        let file = Box::new(file?);
+        Ok(Input { stage: file.shader().stage, code: Code::Ps4File(file) })
+    };
+    containers(bytes).map(container).chain(ShaderFile::parse_all(bytes).map(ps4_file)).collect()
+}
+
+pub fn as_payload(bytes: &[u8]) -> Option<Vec<u32>> {
+    const SPIRV_MAGIC: u32 = 0x0723_0203;
+    let words = || bytes.chunks_exact(4).map(bytemuck::pod_read_unaligned).collect();
+    bytes.starts_with(&SPIRV_MAGIC.to_le_bytes()).then(words).filter(|words: &Vec<u32>| Payload::recognise(words))
+}
+
+/// Whether a file holds shaders as a guest stores them.
+pub fn holds_guest_code(bytes: &[u8]) -> bool {
+    containers(bytes).next().is_some() || ShaderFile::recognise(bytes)
+}
+
+/// The Direct3D containers in a file. The last may be cut short.
+fn containers(file: &[u8]) -> impl Iterator<Item = &[u8]> {
+    // The magic and a checksum come before the version, which is always 1, and the size.
+    const HEADER_BYTES: usize = 32;
+    let word = |bytes: &[u8], at| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize);
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let is_header = |&at: &usize| d3d::recognise(&file[at..]) && (at == 0 || word(file, at + 20) == Some(1));
+        let start = (next..file.len()).find(is_header)?;
+        let size = word(file, start + 24).unwrap_or(0).max(HEADER_BYTES);
+        next = start.saturating_add(size).min(file.len());
+        Some(&file[start..next])
+    })
 }
 
 /// Names a shader.
 #[derive(clap::Args)]
 pub struct InputArguments {
-    /// A capture, a payload or a shader file
+    /// A capture, a payload or a file with shaders in it; - is standard input
     #[arg(value_name = "INPUT")]
     pub path: PathBuf,
     /// The stage, where the input has several
     #[arg(long, short)]
     pub stage: Option<StageName>,
+    /// The shader, counted from 0, where a file has several
+    #[arg(long, short, value_name = "N")]
+    pub index: Option<usize>,
 }
 
 impl InputArguments {
-    /// Refuses an output that would replace the input.
-    pub fn check_output(&self, output: &Path) -> Result<()> {
-        let same = matches!((self.path.canonicalize(), output.canonicalize()), (Ok(a), Ok(b)) if a == b);
-        ensure!(!same, "the output {} is the input", output.display());
-        Ok(())
+    /// Whether the flags let a shader through. One that is damaged has no stage, so it passes.
+    pub fn selects(&self, found: &Found) -> bool {
+        let stages = self.stage.map(Stage::from).zip(found.input.as_ref().ok());
+        self.index.is_none_or(|index| index == found.index.unwrap_or(0))
+            && stages.is_none_or(|(wanted, input)| wanted == input.stage)
     }
+
+    /// The shaders that the flags select, of which there is at least one.
+    pub fn open(&self) -> Result<Vec<Found>> {
+        let (mut all, name) = (find(&self.path)?, self.path.display());
+        ensure!(!all.is_empty(), "{name} is not a capture, a payload or a shader file");
+        if let Some(index) = self.index {
+            let last = all.last().and_then(|found| found.index).unwrap_or(0);
+            ensure!(index <= last, "{name}: there is no shader {index}; the last is {last}");
+            all.retain(|found| found.index.unwrap_or(0) == index);
+        }
+        let stages = stages_of(&all, " and ");
+        all.retain(|found| self.selects(found));
+        if let (Some(wanted), []) = (self.stage, &all[..]) {
+            bail!("{name}: there is no {} stage, only {stages}", Stage::from(wanted));
+        }
+        Ok(all)
+    }
+
+    /// Runs `work` on the only one of `shaders`. An error names the input.
+    pub fn with_one<T>(&self, shaders: Vec<Found>, work: impl FnOnce(Input) -> Result<T>) -> Result<T> {
+        let name = self.path.display();
+        match <[Found; 1]>::try_from(shaders) {
+            Ok([only]) => only.then(work).with_context(|| name.to_string()),
+            Err(all) if all[0].index.is_some() => bail!("{name}: there are {} shaders: give --index", all.len()),
+            Err(all) => bail!("{name}: there are several stages: give --stage {}", stages_of(&all, " or ")),
+        }
+    }
+}
+
+fn stages_of(shaders: &[Found], separator: &str) -> String {
+    let mut names = Vec::new();
+    for name in shaders.iter().flat_map(|found| &found.input).map(|input| input.stage.to_string()) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names.join(separator)
 }
 
 /// Says what to translate for.
@@ -167,17 +238,20 @@ struct Dumped {
     options: Options,
 }
 
+/// The file in which the layer has left the device and the options for `input`, if `input` is from a dump.
+pub fn dumped_settings(input: &Path) -> Option<PathBuf> {
+    Some(input.with_extension("json"))
+        .filter(|beside| input.extension() == Some("payload".as_ref()) && beside.is_file())
+}
+
 impl TargetArguments {
     /// The flags, on top of the device and the options that were dumped with `input`, if there are any.
     pub fn settings(&self, input: &Path) -> Result<(Target, Options)> {
-        let beside = input.with_extension("json");
         let read =
-            || Ok::<_, anyhow::Error>(serde_json::from_str(read_to_string(&beside)?.trim_start_matches('\u{feff}'))?);
-        let is_dump = input.extension() == Some("payload".as_ref()) && beside.is_file();
-        let Dumped { mut target, mut options } = if is_dump {
-            read().with_context(|| format!("cannot read {}", beside.display()))?
-        } else {
-            Dumped::default()
+            |path: &Path| anyhow::Ok(serde_json::from_str(read_to_string(path)?.trim_start_matches('\u{feff}'))?);
+        let Dumped { mut target, mut options } = match dumped_settings(input) {
+            Some(path) => read(&path).with_context(|| format!("cannot read {}", path.display()))?,
+            None => Dumped::default(),
         };
         target.subgroup_size = self.subgroup_size.unwrap_or(target.subgroup_size);
         self.without.iter().for_each(|&feature| target.features.set(feature, false));

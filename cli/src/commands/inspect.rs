@@ -3,9 +3,9 @@
 use std::io::{Write, stdout};
 
 use anyhow::{Context, Result};
-use vkguest::{Access, Payload, Resource, Stage, d3d};
+use vkguest::{Access, Payload, Resource, d3d};
 
-use super::input::{Input, InputArguments, TargetArguments};
+use super::input::{Found, Input, InputArguments, TargetArguments};
 use crate::table::Table;
 
 #[derive(clap::Args)]
@@ -20,17 +20,20 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let path = &arguments.input.path;
-    let input = Input::open(path)?;
-    let each = |stages: Vec<Stage>| stages.into_iter().try_for_each(|stage| inspect(&input, stage, arguments));
-    input.stages(arguments.input.stage).and_then(each).with_context(|| path.display().to_string())
+    let each = |found: Found| {
+        let title = found.index.map(|index| format!("shader {index}, ")).unwrap_or_default();
+        found.then(|input| inspect(&input, &title, arguments))
+    };
+    // A shader that fails does not hide those after it.
+    let results: Vec<_> = arguments.input.open()?.into_iter().map(each).collect();
+    results.into_iter().collect::<Result<_>>().with_context(|| arguments.input.path.display().to_string())
 }
 
-fn inspect(input: &Input, stage: Stage, arguments: &Arguments) -> Result<()> {
-    let shader = input.pack(stage)?;
+fn inspect(input: &Input, title: &str, arguments: &Arguments) -> Result<()> {
+    let (stage, shader) = (input.stage, input.pack()?);
     let payload = Payload::parse(&shader.words)?;
     let mut out = stdout().lock();
-    writeln!(out, "== {stage} {}, a payload of {} bytes", payload.hash(), size_of_val(&shader.words[..]))?;
+    writeln!(out, "== {title}{stage} {}, a payload of {} bytes", payload.hash(), size_of_val(&shader.words[..]))?;
     shader.notes.iter().try_for_each(|note| writeln!(out, "note: {note}"))?;
     writeln!(out, "\n{}", vkguest::disassemble(&payload)?)?;
     if let Some(resources) = &shader.resources {

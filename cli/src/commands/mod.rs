@@ -1,9 +1,17 @@
 //! The command line: one file a command.
 
+/// Writes a line to standard error. If that is full or closed, the work goes on.
+macro_rules! tell {
+    ($($format:tt)+) => {
+        _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($format)+)))
+    };
+}
+
 mod bench;
 mod doctor;
 mod input;
 mod inspect;
+mod output;
 mod pack;
 mod replay;
 mod translate;
@@ -66,7 +74,7 @@ pub unsafe fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("vkguest: {error:#}");
+            tell!("vkguest: {error:#}");
             ExitCode::FAILURE
         }
     }
@@ -99,9 +107,14 @@ impl DeviceArguments {
 /// Loads the capture whose folder or manifest is at `path`, and warns of keys that mean nothing.
 fn load_capture(path: &Path) -> Result<Capture> {
     let folder = capture_folder(path);
-    Capture::load(folder, |key| eprintln!("vkguest: warning: {}: the key {key:?} is ignored", folder.display()))
+    Capture::load(folder, |key| tell!("vkguest: warning: {}: the key {key:?} is ignored", folder.display()))
 }
 
 fn capture_folder(path: &Path) -> &Path {
     if path.ends_with(crate::capture::MANIFEST) { path.parent().unwrap_or(path) } else { path }
+}
+
+/// Whether a path stands for standard input or output.
+fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
 }

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{DeviceArguments, capture_folder, load_capture};
+use super::{DeviceArguments, capture_folder, load_capture, output};
 use crate::capture::{Capture, Draw, MANIFEST, Memory, Target};
 use crate::gpu::{Gpu, TexelLayout};
-use crate::write_file;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,6 +30,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let folders: Vec<_> = arguments.captures.iter().map(|path| capture_folder(path)).collect();
+    arguments.out.iter().try_for_each(|out| output::check_folder(out))?;
     let mut gpu = None;
     if let [folder] = folders[..] {
         return replay(folder, arguments.out.as_deref(), arguments, &mut gpu);
@@ -42,7 +42,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     for (folder, name) in folders.iter().zip(names) {
         let out = arguments.out.as_ref().map(|out| out.join(name));
         if let Err(error) = replay(folder, out.as_deref(), arguments, &mut gpu) {
-            eprintln!("vkguest: {error:#}");
+            tell!("vkguest: {error:#}");
             // What validation says after a failure is about this capture, not the next.
             gpu.take_if(|gpu| gpu.check().is_err());
             failures += 1;
@@ -70,7 +70,7 @@ fn replay(folder: &Path, out: Option<&Path>, arguments: &Arguments, gpu: &mut Op
         let result = memory.read(expect.address, expect.bytes.len() as u64)?;
         mismatches.extend(expect.mismatch(&result));
         if let Some(out) = out {
-            write_file(&out.join(&expect.file), &result)?;
+            output::write(&out.join(&expect.file), &result)?;
         }
     }
     if let Some(out) = out {
@@ -90,7 +90,7 @@ fn write_pictures(capture: &Capture, memory: &Memory, out: &Path) -> Result<()> 
     for (n, target) in draw.color.iter().enumerate() {
         let Some(target) = target else { continue };
         let path = out.join(format!("color{n}.png"));
-        write_file(&path, &picture(draw, target, memory)?)?;
+        output::write(&path, &picture(draw, target, memory)?)?;
         writeln!(stdout(), "wrote {}", path.display())?;
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! `vkguest translate`, for one shader or for a folder of them.
+//! `vkguest translate`, for one shader, or for all those of a file or a folder.
 
 use std::collections::BTreeMap;
 use std::io::{Write, stdout};
@@ -9,23 +9,23 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
-use vkguest::{Payload, Stage};
+use vkguest::Payload;
 
-use super::input::{Input, InputArguments, TargetArguments};
+use super::input::{self, Found, Input, InputArguments, TargetArguments};
+use super::{is_standard_stream, output};
 use crate::capture::MANIFEST;
 use crate::table::{Table, progress};
-use crate::write_file;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     input: InputArguments,
-    /// Where to write the result: a file, or a folder if INPUT is a folder of shaders
+    /// Where to write the result: a file, - for standard output, or a folder if there are many shaders
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The language of the result
-    #[arg(long, value_name = "LANGUAGE", default_value = "spirv")]
-    to: Language,
+    /// The language of the result [default: glsl for an output such as x.glsl or x.frag, or else spirv]
+    #[arg(long, value_name = "LANGUAGE")]
+    to: Option<Language>,
     /// Do all the work, packing too, N times with no cache, for profilers
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZero<u32>,
@@ -42,6 +42,23 @@ enum Language {
     Glsl,
 }
 
+impl Language {
+    /// The language that a file's name suggests.
+    fn of(path: &Path) -> Option<Self> {
+        match &*path.extension()?.to_str()?.to_ascii_lowercase() {
+            "spv" => Some(Self::Spirv),
+            "glsl" | "comp" | "vert" | "tesc" | "tese" | "geom" | "frag" => Some(Self::Glsl),
+            _ => None,
+        }
+    }
+}
+
+impl Arguments {
+    fn language(&self) -> Language {
+        self.to.or_else(|| Language::of(self.output.as_ref()?)).unwrap_or(Language::Spirv)
+    }
+}
+
 struct Translated {
     bytes: Vec<u8>,
     /// What it is, for a person.
@@ -50,29 +67,35 @@ struct Translated {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let path = &arguments.input.path;
-    if path.is_dir() && !path.join(MANIFEST).exists() {
-        return run_folder(arguments);
+    let (path, start) = (&arguments.input.path, Instant::now());
+    if !is_standard_stream(path) && path.is_dir() && !path.join(MANIFEST).exists() {
+        return translate_folder(arguments)?.report(path, start);
     }
-    arguments.output.iter().try_for_each(|output| arguments.input.check_output(output))?;
-    let input = Input::open(path)?;
-    let place = || path.display().to_string();
-    let stage = input.one_stage(arguments.input.stage).with_context(place)?;
+    arguments.output.iter().try_for_each(|output| output::check_apart(output, path))?;
+    let shaders = arguments.input.open()?;
+    let wants_one =
+        arguments.output.as_deref().is_some_and(|out| is_standard_stream(out) || Language::of(out).is_some());
+    if shaders.len() > 1 && shaders[0].index.is_some() && !wants_one {
+        let tally = Mutex::default();
+        translate_all(path, path.file_name().unwrap_or_default().as_ref(), shaders, arguments, &tally);
+        return tally.into_inner().report(path, start);
+    }
     let start = Instant::now();
-    let Translated { bytes, summary, notes } = translate(path, &input, stage, arguments).with_context(place)?;
+    let (stage, Translated { bytes, summary, notes }) =
+        arguments.input.with_one(shaders, |input| Ok((input.stage, translate(path, &input, arguments)?)))?;
     let time = start.elapsed() / arguments.repeat.get();
-    notes.iter().for_each(|note| eprintln!("vkguest: note: {note}"));
-    arguments.output.iter().try_for_each(|output| write_file(output, &bytes))?;
-    eprintln!("{stage}: {time:.2?} for {} bytes of {summary}", bytes.len());
+    notes.iter().for_each(|note| tell!("vkguest: note: {note}"));
+    arguments.output.iter().try_for_each(|output| output::write(output, &bytes))?;
+    tell!("{stage}: {time:.2?} for {} bytes of {summary}", bytes.len());
     Ok(())
 }
 
-fn translate(path: &Path, input: &Input, stage: Stage, arguments: &Arguments) -> Result<Translated> {
+fn translate(path: &Path, input: &Input, arguments: &Arguments) -> Result<Translated> {
     let (target, options) = arguments.target.settings(path)?;
     let once = || {
-        let shader = input.pack(stage)?;
+        let shader = input.pack()?;
         let payload = Payload::parse(&shader.words)?;
-        let (bytes, summary) = match arguments.to {
+        let (bytes, summary) = match arguments.language() {
             Language::Spirv => {
                 let vkguest::Translation { spirv, lowering, reason, .. } =
                     vkguest::translate(&payload, &target, &options)?;
@@ -86,7 +109,7 @@ fn translate(path: &Path, input: &Input, stage: Stage, arguments: &Arguments) ->
     once()
 }
 
-/// What became of the files in a folder.
+/// What became of many shaders.
 #[derive(Default)]
 struct Tally {
     translated: usize,
@@ -103,11 +126,33 @@ impl Tally {
         };
         self.failures.entry(cause).or_default().push((shader, format!("{error:#}")));
     }
+
+    /// Prints the tally of the work on `root` that began at `start`, and fails if a shader did.
+    fn report(self, root: &Path, start: Instant) -> Result<()> {
+        let Tally { translated, skipped, failures } = self;
+        let mut failures: Vec<_> = failures.into_iter().collect();
+        failures.sort_by_key(|(_, shaders)| std::cmp::Reverse(shaders.len()));
+        let (mut table, mut failed) = (Table::new(&["shaders", "cause", "first"]), 0);
+        for (cause, shaders) in &mut failures {
+            shaders.sort();
+            shaders.iter().for_each(|(shader, message)| tell!("vkguest: {shader}: {message}"));
+            table.row(&[&shaders.len(), cause, &shaders[0].0]);
+            failed += shaders.len();
+        }
+        let (total, time) = (translated + failed, start.elapsed());
+        ensure!(total > 0, "{} holds no capture, payload or shader file", root.display());
+        writeln!(stdout(), "translated {translated} of {total} shaders in {time:.2?}; skipped {skipped} other files")?;
+        if failed > 0 {
+            write!(stdout(), "\n{table}")?;
+        }
+        ensure!(failed == 0, "{failed} of {total} shaders failed");
+        Ok(())
+    }
 }
 
-fn run_folder(arguments: &Arguments) -> Result<()> {
-    let (root, start) = (&arguments.input.path, Instant::now());
-    let paths = candidates(root)?;
+fn translate_folder(arguments: &Arguments) -> Result<Tally> {
+    arguments.output.iter().try_for_each(|folder| output::check_folder(folder))?;
+    let paths = candidates(&arguments.input.path)?;
     let (bar, next, tally) = (progress(paths.len()), AtomicUsize::new(0), Mutex::default());
     let jobs = arguments.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
     std::thread::scope(|scope| {
@@ -122,46 +167,35 @@ fn run_folder(arguments: &Arguments) -> Result<()> {
     });
     drop(bar);
 
-    let Tally { translated, skipped, failures } = tally.into_inner();
-    let mut failures: Vec<_> = failures.into_iter().collect();
-    failures.sort_by_key(|(_, shaders)| std::cmp::Reverse(shaders.len()));
-    let (mut table, mut failed) = (Table::new(&["shaders", "cause", "first"]), 0);
-    for (cause, shaders) in &mut failures {
-        shaders.sort();
-        shaders.iter().for_each(|(shader, message)| eprintln!("vkguest: {shader}: {message}"));
-        table.row(&[&shaders.len(), cause, &shaders[0].0]);
-        failed += shaders.len();
-    }
-    let (total, time) = (translated + failed, start.elapsed());
-    ensure!(total > 0, "{} holds no capture, payload or shader file", root.display());
-    writeln!(stdout(), "translated {translated} of {total} shaders in {time:.2?}; skipped {skipped} other files")?;
-    if failed > 0 {
-        write!(stdout(), "\n{table}")?;
-    }
-    ensure!(failed == 0, "{failed} of {total} shaders failed");
-    Ok(())
+    Ok(tally.into_inner())
 }
 
-/// Translates each stage of the file or capture at `path`, to a like place under the output folder.
+/// Translates the shaders of one file or capture in the input folder.
 fn translate_member(path: &Path, arguments: &Arguments, tally: &Mutex<Tally>) {
     let relative = path.strip_prefix(&arguments.input.path).unwrap_or(path);
-    let opened = Input::sniff(path).and_then(|input| input.map(|input| Ok((input.stages(None)?, input))).transpose());
-    let (stages, input) = match opened {
-        Ok(Some(opened)) => opened,
-        Ok(None) => return tally.lock().skipped += 1,
-        Err(error) => return tally.lock().fail(relative.display().to_string(), &error),
-    };
-    let wanted = arguments.input.stage.map(Stage::from);
-    for stage in stages.into_iter().filter(|&stage| wanted.is_none_or(|wanted| wanted == stage)) {
-        let result = translate(path, &input, stage, arguments).and_then(|translated| {
+    match input::find(path) {
+        Ok(shaders) if shaders.is_empty() => tally.lock().skipped += 1,
+        Ok(shaders) => translate_all(path, relative, shaders, arguments, tally),
+        Err(error) => tally.lock().fail(relative.display().to_string(), &error),
+    }
+}
+
+/// Translates `shaders`, which are from `path`, to files in the output folder whose names start with `name`.
+fn translate_all(path: &Path, name: &Path, shaders: Vec<Found>, arguments: &Arguments, tally: &Mutex<Tally>) {
+    let extension = if arguments.language() == Language::Spirv { "spv" } else { "glsl" };
+    for Found { index, input } in shaders.into_iter().filter(|found| arguments.input.selects(found)) {
+        let number = index.map(|index| format!(".{index}")).unwrap_or_default();
+        let stage = input.as_ref().map(|input| format!(" ({})", input.stage)).unwrap_or_default();
+        let result = input.and_then(|input| {
+            let translated = translate(path, &input, arguments)?;
             let Some(folder) = &arguments.output else { return Ok(()) };
-            let mut output = folder.join(relative).into_os_string();
-            output.push(format!(".{stage}.{}", if arguments.to == Language::Spirv { "spv" } else { "glsl" }));
-            write_file(output.as_ref(), &translated.bytes)
+            let mut file = folder.join(name).into_os_string();
+            file.push(format!("{number}.{}.{extension}", input.stage));
+            output::write(file.as_ref(), &translated.bytes)
         });
         match result {
             Ok(()) => tally.lock().translated += 1,
-            Err(error) => tally.lock().fail(format!("{} ({stage})", relative.display()), &error),
+            Err(error) => tally.lock().fail(format!("{}{number}{stage}", name.display()), &error),
         }
     }
 }

@@ -72,6 +72,33 @@ fn every_wrapping_of_a_file_gives_the_same_payload() {
 }
 
 #[test]
+fn every_shader_of_an_archive_is_found_whatever_stands_between_them() {
+    // Its first instruction tells where the footer is, so the constants after the code do not matter.
+    let marked = bare(0, "s_mov_b32 vcc_hi, 0x12345\ns_mov_b32 s0, 1\ns_endpgm\n.long 7, 8", &[]);
+    let marked = [&marked[..4], &2u32.to_le_bytes(), &marked[8..]].concat();
+    let early_exit = bare(0, &format!("s_cbranch_scc0 1\ns_endpgm\n{PIXEL_CODE}"), &[]);
+    let files = [vertex_file(), marked, pixel_file(), early_exit, bare(1, VERTEX_CODE, &VERTEX_SLOTS)];
+    let alone: Vec<_> = files.iter().map(|file| payload(file)).collect();
+    for wrapper in [&b""[..], &[0; 16], &[0xff; 101], b"void main() {} // OrbShdr, Elf64_Shdr and other text"] {
+        let archive: Vec<u8> = files.iter().flat_map(|file| [wrapper, file].concat()).collect();
+        let pack =
+            |file: Result<ShaderFile, _>| file.unwrap().pack(&PackOptions::default()).unwrap().payload().to_vec();
+        assert!(ShaderFile::parse_all(&archive).map(pack).eq(alone.iter().cloned()), "{wrapper:?}");
+        assert!(payload(&archive) == alone[0] && !ShaderFile::recognise(wrapper));
+    }
+}
+
+#[test]
+fn what_follows_bare_code_is_not_taken_for_a_wrapper() {
+    let plain = bare(0, PIXEL_CODE, &[]);
+    let (code, footer) = plain.split_at(assemble(PIXEL_CODE).len());
+    for gap in [vec![0; 12], vec![7; 8], assemble("s_endpgm\ns_endpgm")] {
+        assert!(payload(&[code, &gap, footer].concat()) == payload(&plain), "{gap:?}");
+    }
+    assert!(payload(&[&[0; 20], code, &[0; 4], footer].concat()) == payload(&plain));
+}
+
+#[test]
 fn bare_code_gets_its_registers_and_inputs_from_what_it_does() {
     let bytes = [bare(1, VERTEX_CODE, &VERTEX_SLOTS), vec![1, 2, 3]].concat();
     translate(&payload(&bytes));
@@ -141,11 +168,11 @@ fn linking_matches_semantics() {
 }
 
 #[test]
-fn other_stages_and_archives_are_named() {
+fn what_cannot_be_read_is_named() {
     for (bytes, words) in [
         (bare(5, "s_endpgm", &[]), "geometry"),
         (with_header(7, 0, &[0; 8], &[0; 4]), "tessellation"),
-        ([&[0; 101], &vertex_file()[..]].concat(), "byte 101"),
+        ([&[1; 16], &bare(0, "s_endpgm\n.long 7", &[])[..]].concat(), "nothing tells where"),
         (vertex_file()[..90].to_vec(), "ends inside its code"),
     ] {
         let error = ShaderFile::parse(&bytes).unwrap_err().to_string();

@@ -55,6 +55,101 @@ fn a_folder_is_translated_in_parallel_and_failures_are_grouped_by_cause() {
     }
 }
 
+/// What the tool writes to standard output, given `arguments` in `folder`.
+fn output_of(folder: &Path, arguments: &str) -> Vec<u8> {
+    let output = vkguest().current_dir(folder).args(arguments.split(' ')).output().unwrap();
+    assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+#[test]
+fn shaders_behind_a_wrapper_translate_as_they_do_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    // Each of the two files has 16 bytes before its shader.
+    let files = ["wrapped.dxbc", "wrapped-bare-pixel.sb"].map(|name| fs::read(fixture("wrapped").join(name)).unwrap());
+    let alone = files.each_ref().map(|bytes| {
+        fs::write(folder.join("wrapped"), bytes).unwrap();
+        fs::write(folder.join("cut"), &bytes[16..]).unwrap();
+        let alone = output_of(folder, "translate cut -o -");
+        assert!(output_of(folder, "translate wrapped -o -") == alone);
+        alone
+    });
+    assert_says(&String::from_utf8(output_of(folder, "inspect wrapped")).unwrap(), &["image_sample"]);
+
+    fs::write(folder.join("all"), [&b"DXB"[..], &files[0], &files[0], &files[1]].concat()).unwrap();
+    output_of(folder, "translate all -o out");
+    let mut results: Vec<_> = folder.join("out").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    results.sort();
+    assert!(results.iter().map(|path| fs::read(path).unwrap()).eq([0, 0, 1].map(|index| alone[index].clone())));
+    assert!(results[2].ends_with("all.2.ps.spv") && output_of(folder, "translate all --index 2 -o -") == alone[1]);
+    for (arguments, message) in [("all -o one.spv", "3 shaders: give --index"), ("all -i 3", "the last is 2")] {
+        assert_says(
+            &ends_with(1, vkguest().current_dir(folder).arg("translate").args(arguments.split(' '))),
+            &[message],
+        );
+    }
+}
+
+#[test]
+fn a_result_replaces_an_earlier_result_but_never_an_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    load_fixture("captures/drivers/fused-multiply-add").save(&folder.join("capture")).unwrap();
+    fs::create_dir(folder.join("many")).unwrap();
+    fs::copy(fixture("dxbc/pixel.dxbc"), folder.join("pixel.cso")).unwrap();
+    ["many/a", "many/a.cs.spv", "dump.payload"].iter().for_each(|name| save(folder, name, &Guest::doubles()));
+    fs::write(folder.join("dump.json"), r#"{"target": {}, "options": {}}"#).unwrap();
+    std::os::unix::fs::symlink("capture/cs.bin", folder.join("link")).unwrap();
+    fs::hard_link(folder.join("capture/cs.bin"), folder.join("twin")).unwrap();
+    let inputs =
+        ["capture/cs.bin", "capture/e1.bin", "capture/capture.json", "pixel.cso", "many/a.cs.spv", "dump.json"];
+    let contents = || inputs.map(|name| fs::read(folder.join(name)).unwrap());
+    let before = contents();
+
+    for (arguments, message) in [
+        ("translate capture -o capture/cs.bin", "a part of the capture"),
+        ("translate capture -o new/../link", "a part of the capture"),
+        ("pack capture -o capture/e1.bin", "a part of the capture"),
+        ("pack pixel.cso -o capture/capture.json", "a part of the capture"),
+        ("translate capture -o pixel.cso", "holds guest shaders"),
+        ("translate many -o many", "holds a payload"),
+        ("translate dump.payload -o dump.json", "is the input"),
+    ] {
+        assert_says(&ends_with(1, vkguest().current_dir(folder).args(arguments.split(' '))), &[message]);
+    }
+    for arguments in ["translate capture -o twin", "translate capture -o capture/cs.spv", "pack capture -o many/a"] {
+        output_of(folder, arguments);
+        output_of(folder, arguments);
+    }
+    assert!(contents() == before);
+}
+
+#[test]
+fn the_name_of_the_output_picks_the_language_and_a_dash_is_a_standard_stream() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    fs::copy(fixture("dxbc/pixel.dxbc"), folder.join("in")).unwrap();
+    for (name, flags, is_glsl) in [("x.glsl", "", true), ("x.frag", "", true), ("y.glsl", " --to spirv", false)] {
+        output_of(folder, &format!("translate in -o {name}{flags}"));
+        assert_eq!(fs::read(folder.join(name)).unwrap().starts_with(b"#version"), is_glsl, "{name}");
+    }
+    fs::write(folder.join("payload"), output_of(folder, "pack in -o -")).unwrap();
+    let input = fs::File::open(folder.join("payload")).unwrap();
+    let piped = vkguest().current_dir(folder).args(["translate", "-", "-o", "-"]).stdin(input).output().unwrap();
+    assert!(piped.stdout == fs::read(folder.join("y.glsl")).unwrap() && !folder.join("-").exists());
+}
+
+#[test]
+fn a_full_standard_error_changes_no_status_and_a_full_standard_output_fails() {
+    let full = || fs::File::create("/dev/full").unwrap();
+    for (input, status) in [("wrapped/wrapped-bare-pixel.sb", 0), ("missing", 1)] {
+        ends_with(status, vkguest().arg("translate").arg(fixture(input)).stderr(full()));
+    }
+    ends_with(2, vkguest().arg("transmogrify").stderr(full()));
+    ends_with(1, vkguest().arg("translate").arg(fixture("dxbc/pixel.dxbc")).args(["-o", "-"]).stdout(full()));
+}
+
 #[test]
 fn a_terminal_shows_progress() {
     let mut command = Command::new("script");

@@ -1,15 +1,14 @@
-//! Finds the parts of a PS4 shader file: the `Shdr` header, the code and the `OrbShdr` footer.
+//! Reads the parts of one PS4 shader: the `Shdr` header, the code and the `OrbShdr` footer.
+
+use std::ops::Range;
 
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::gcn::descriptor::bits;
 
-const HEADER_MAGIC: &[u8] = b"Shdr";
-const OUTER_HEADER_BYTES: usize = 36;
-const FOOTER_MAGIC: &[u8] = b"OrbShdr";
-/// `s_mov_b32 vcc_hi, <literal>`, whose literal says where the footer is.
-const FOOTER_TOKEN: u32 = 0xbeeb_03ff;
-const SPIRV_MAGIC: u32 = 0x0723_0203;
+pub(super) const HEADER_MAGIC: &[u8] = b"Shdr";
+pub(super) const FOOTER_MAGIC: &[u8] = b"OrbShdr";
+pub(super) const FOOTER_BYTES: usize = 28;
 
 /// Says what one run of user data holds.
 #[derive(Clone, Copy, Debug)]
@@ -62,26 +61,40 @@ pub(super) struct Container<'a> {
     pub code_bytes: usize,
 }
 
-fn word(bytes: &[u8], at: usize) -> Option<u32> {
+pub(super) fn word(bytes: &[u8], at: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
 }
 
-fn has_at(bytes: &[u8], at: usize, magic: &[u8]) -> bool {
-    bytes.get(at..).is_some_and(|rest| rest.starts_with(magic))
+/// What an `OrbShdr` footer says.
+pub(super) struct Footer {
+    stage: u32,
+    pub code_bytes: usize,
+    /// Where the usage slots are, in the bytes that the footer was read from.
+    pub slots_at: usize,
+    slot_count: u8,
 }
 
-fn header_offset(file: &[u8]) -> Option<usize> {
-    [0, OUTER_HEADER_BYTES].into_iter().find(|&at| has_at(file, at, HEADER_MAGIC))
+impl Footer {
+    pub fn read(bytes: &[u8], at: usize) -> Result<Self> {
+        let (info, usage) = word(bytes, at + 8).zip(word(bytes, at + 12)).ok_or_else(|| cut_short("footer"))?;
+        let [masks_back, slot_count, ..] = usage.to_le_bytes();
+        let slots_at = at.checked_sub(4 * (usize::from(masks_back) + usize::from(slot_count))).ok_or_else(misfit)?;
+        Ok(Self { stage: bits(info, 2, 4), code_bytes: (info >> 8) as usize, slots_at, slot_count })
+    }
 }
 
 fn footer_offset(image: &[u8]) -> Option<usize> {
-    let by_token = word(image, 4).filter(|_| word(image, 0) == Some(FOOTER_TOKEN));
-    let by_token = by_token.and_then(|n| usize::try_from(8 * (u64::from(n) + 1)).ok());
-    by_token.into_iter().chain(0..image.len()).find(|&at| has_at(image, at, FOOTER_MAGIC))
+    image.windows(FOOTER_MAGIC.len()).position(|bytes| bytes == FOOTER_MAGIC)
 }
 
-pub(super) fn recognise(file: &[u8]) -> bool {
-    word(file, 0) != Some(SPIRV_MAGIC) && (header_offset(file).is_some() || footer_offset(file).is_some())
+/// Where in a `Shdr` block its header says that the code, with all that follows it in memory, lies.
+pub(super) fn extent_of_header(block: &[u8]) -> Option<Range<usize>> {
+    let start = 16 + 4 * usize::from(*block.get(9)?);
+    Some(start..start + bits(word(block, 16)?, 0, 23) as usize)
+}
+
+fn misfit() -> Error {
+    Error::invalid("the PS4 shader's footer does not fit the code before it")
 }
 
 fn cut_short(part: &str) -> Error {
@@ -100,21 +113,20 @@ fn usage_slots(bytes: &[u8], at: usize, count: u8) -> Result<Vec<UsageSlot>> {
     Ok(slots.into_iter().map(|[kind, _, first_dword, flags]| UsageSlot { kind, first_dword, flags }).collect())
 }
 
-pub(super) fn parse(file: &[u8]) -> Result<Container<'_>> {
-    match header_offset(file) {
-        Some(at) => parse_with_header(&file[at..]),
-        None => parse_bare(file),
-    }
+/// Reads the shader with which `bytes` start.
+pub(super) fn parse(bytes: &[u8]) -> Result<Container<'_>> {
+    if bytes.starts_with(HEADER_MAGIC) { parse_with_header(bytes) } else { parse_bare(bytes) }
 }
 
 fn parse_with_header(block: &[u8]) -> Result<Container<'_>> {
-    let sizes = word(block, 8).zip(word(block, 16));
-    let (kind, size) = sizes.ok_or_else(|| cut_short("header"))?;
-    let (header, rest) =
-        block.split_at_checked(16 + 4 * bits(kind, 8, 8) as usize).ok_or_else(|| cut_short("header"))?;
-    let image = rest.get(..bits(size, 0, 23) as usize).map(|_| rest).ok_or_else(|| cut_short("code"))?;
+    let extent = extent_of_header(block).ok_or_else(|| cut_short("header"))?;
+    let (header, image) = block.split_at_checked(extent.start).ok_or_else(|| cut_short("header"))?;
+    if image.len() < extent.len() {
+        return Err(cut_short("code"));
+    }
+    let (kind, slot_count) = (block[8], block[19]);
     #[rustfmt::skip]
-    let (stage, names): (_, &[_]) = match kind & 0xff {
+    let (stage, names): (_, &[_]) = match kind {
         1 => (Stage::Vertex, &[
             "SPI_SHADER_PGM_RSRC1_VS", "SPI_SHADER_PGM_RSRC2_VS", "SPI_VS_OUT_CONFIG", "SPI_SHADER_POS_FORMAT",
             "PA_CL_VS_OUT_CNTL",
@@ -135,7 +147,7 @@ fn parse_with_header(block: &[u8]) -> Result<Container<'_>> {
     let words = table::<4>(header, 32, names.len() as u8 + 1, "registers")?;
     let [inputs, exports, ..] = words[names.len()];
     let slots_at = 32 + 4 * words.len();
-    let slots = usage_slots(header, slots_at, (size >> 24) as u8)?;
+    let slots = usage_slots(header, slots_at, slot_count)?;
     let inputs_at = slots_at + 4 * slots.len();
 
     let registers = names.iter().copied().zip(words.into_iter().map(u32::from_le_bytes)).collect();
@@ -153,17 +165,14 @@ fn parse_with_header(block: &[u8]) -> Result<Container<'_>> {
         parsed.varyings = table(header, inputs_at, inputs, "inputs")?;
     }
     let declared = footer_offset(image).and_then(|at| word(image, at + 8)).map(|info| info >> 8);
-    let code_bytes = declared.unwrap_or(u32::MAX).min(bits(size, 0, 23)) as usize;
+    let code_bytes = declared.map_or(extent.len(), |bytes| extent.len().min(bytes as usize));
     Ok(Container { stage, header: Some(parsed), slots, image, code_bytes })
 }
 
 fn parse_bare(image: &[u8]) -> Result<Container<'_>> {
-    let footer = footer_offset(image).ok_or_else(|| Error::invalid("not a PS4 shader file: no Shdr and no OrbShdr"))?;
-    if let Some(at) = (0..footer).find(|&at| has_at(image, at, HEADER_MAGIC)) {
-        return Err(Error::invalid(format!("the file wraps a PS4 shader: cut it out from byte {at}, where Shdr is")));
-    }
-    let (info, usage) = word(image, footer + 8).zip(word(image, footer + 12)).ok_or_else(|| cut_short("footer"))?;
-    let stage = match bits(info, 2, 4) {
+    let at = footer_offset(image).ok_or_else(misfit)?;
+    let Footer { stage, code_bytes, slots_at, slot_count } = Footer::read(image, at)?;
+    let stage = match stage {
         0 => Stage::Pixel,
         1 => Stage::Vertex,
         4 => Stage::Compute,
@@ -171,10 +180,8 @@ fn parse_bare(image: &[u8]) -> Result<Container<'_>> {
         3 | 7 | 8 => return Err(Error::unsupported("GCN's tessellation stage")),
         other => return Err(Error::invalid(format!("the PS4 shader's footer has the unknown stage {other}"))),
     };
-    let code_bytes = (info >> 8) as usize;
-    let [masks_back, slot_count, ..] = usage.to_le_bytes();
-    let slots_at = footer.checked_sub(4 * (usize::from(masks_back) + usize::from(slot_count)));
-    let slots_at = slots_at.filter(|_| code_bytes <= footer && footer.is_multiple_of(4));
-    let slots_at = slots_at.ok_or_else(|| Error::invalid("the PS4 shader's footer does not fit the code before it"))?;
+    if code_bytes > at || !at.is_multiple_of(4) {
+        return Err(misfit());
+    }
     Ok(Container { stage, header: None, slots: usage_slots(image, slots_at, slot_count)?, image, code_bytes })
 }

@@ -6,7 +6,10 @@
 mod container;
 mod fetch;
 mod infer;
+mod locate;
 mod stand_ins;
+
+use std::ops::Range;
 
 use container::UsageSlot;
 pub use container::VertexInput;
@@ -23,7 +26,7 @@ const CODE_ADDRESS: u64 = 0xf0_0000_0000;
 const FETCH_ADDRESS: u64 = 0xe0_0000_0000;
 const MAX_CODE_BYTES: usize = 1 << 20;
 
-/// A PS4 shader file: with its outer header, starting at `Shdr`, or bare code with the `OrbShdr` footer.
+/// A PS4 shader from a file: a `Shdr` block, or bare code with the `OrbShdr` footer.
 ///
 /// It is also the [`GuestMemory`] of its own [`shader`](Self::shader).
 #[derive(Clone, Debug)]
@@ -57,12 +60,22 @@ fn fetch_call(instruction: &Instruction) -> Option<(Sgprs, Sgprs)> {
 impl ShaderFile {
     /// Whether `bytes` bear the marks of a PS4 shader file. [`parse`](Self::parse) may still find it damaged.
     pub fn recognise(bytes: &[u8]) -> bool {
-        container::recognise(bytes)
+        !locate::shaders(bytes).is_empty()
     }
 
-    /// Reads a file. Bytes after the shader are allowed.
+    /// Reads the first shader of a file. Other bytes may stand before and after it.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let container = container::parse(bytes)?;
+        let none = || Err(Error::invalid("not a PS4 shader file: no Shdr and no OrbShdr"));
+        Self::parse_all(bytes).next().unwrap_or_else(none)
+    }
+
+    /// Reads each shader of a file, such as an archive or a program, in order.
+    pub fn parse_all(bytes: &[u8]) -> impl Iterator<Item = Result<Self>> {
+        locate::shaders(bytes).into_iter().map(|range| Self::parse_at(bytes, range?))
+    }
+
+    fn parse_at(bytes: &[u8], range: Range<usize>) -> Result<Self> {
+        let container = container::parse(&bytes[range])?;
         if container.code_bytes > MAX_CODE_BYTES {
             return Err(Error::too_large("bytes of code", MAX_CODE_BYTES));
         }
