@@ -31,6 +31,8 @@ impl Settings {
         let mut options = Options::default();
         options.optimise = reader.value("VKGUEST_OPTIMISE", "0 or 1", switch).unwrap_or(options.optimise);
         options.exact_waves = reader.value("VKGUEST_EXACT_WAVES", "0 or 1", switch).unwrap_or(options.exact_waves);
+        options.fuse_multiply_adds =
+            reader.value("VKGUEST_FUSE_MULTIPLY_ADDS", "0 or 1", switch).unwrap_or(options.fuse_multiply_adds);
         let threads = reader.value("VKGUEST_THREADS", "a number above 0", |text| text.parse::<NonZeroUsize>().ok());
         let cache_mb = reader.value("VKGUEST_CACHE_MB", "a number", |text| text.parse().ok());
         let settings = Self {

@@ -223,6 +223,9 @@ pub struct TargetArguments {
     /// Run a guest wave's lanes together even where that is proved needless
     #[arg(long)]
     exact_waves: bool,
+    /// Let the driver fuse products with sums, which changes last bits
+    #[arg(long)]
+    fuse_multiply_adds: bool,
     /// The size of the device's subgroups [default: 32]
     #[arg(long, value_name = "N", value_parser = subgroup_size)]
     subgroup_size: Option<u32>,
@@ -253,10 +256,13 @@ impl TargetArguments {
             Some(path) => read(&path).with_context(|| format!("cannot read {}", path.display()))?,
             None => Dumped::default(),
         };
-        target.subgroup_size = self.subgroup_size.unwrap_or(target.subgroup_size);
+        if let Some(size) = self.subgroup_size {
+            (target.subgroup_size, target.subgroup_sizes) = (size, None);
+        }
         self.without.iter().for_each(|&feature| target.features.set(feature, false));
         options.optimise &= !self.no_opt;
         options.exact_waves |= self.exact_waves;
+        options.fuse_multiply_adds |= self.fuse_multiply_adds;
         Ok((target, options))
     }
 }

@@ -15,6 +15,9 @@ pub struct Arguments {
     /// Also print the IR that SPIR-V is made from
     #[arg(long)]
     ir: bool,
+    /// Also print the IR after these phases: `lift`, the name of a pass, or `all`
+    #[arg(long, value_name = "PHASES", value_delimiter = ',')]
+    ir_after: Vec<String>,
     #[command(flatten)]
     target: TargetArguments,
 }
@@ -39,9 +42,33 @@ fn inspect(input: &Input, title: &str, arguments: &Arguments) -> Result<()> {
     if let Some(resources) = &shader.resources {
         writeln!(out, "== {stage} resources\n\n{}", table(resources, &shader.registers))?;
     }
+    if !arguments.ir_after.is_empty() {
+        print_phases(&payload, arguments, &mut out)?;
+    }
     if arguments.ir {
         let (target, options) = arguments.target.settings(&arguments.input.path)?;
         writeln!(out, "== {stage} IR\n\n{}", vkguest::translate_to_ir(&payload, &target, &options)?)?;
+    }
+    Ok(())
+}
+
+/// The phases before one that fails are printed too, since that is when they are wanted most.
+fn print_phases(payload: &Payload, arguments: &Arguments, out: &mut impl Write) -> Result<()> {
+    let (target, options) = arguments.target.settings(&arguments.input.path)?;
+    let (stage, wanted) = (payload.stage(), &arguments.ir_after);
+    let (mut names, mut printed) = (Vec::new(), Ok(()));
+    let translated = vkguest::translate_in_phases(payload, &target, &options, &mut |phase| {
+        let name = phase.name();
+        names.push(name);
+        if printed.is_ok() && wanted.iter().any(|wanted| wanted == name || wanted == "all") {
+            printed =
+                writeln!(out, "== {stage} IR after {name}, {} instructions\n\n{phase}", phase.instruction_count());
+        }
+    });
+    printed?;
+    translated?;
+    for missing in wanted.iter().filter(|wanted| *wanted != "all" && !names.contains(&wanted.as_str())) {
+        tell!("vkguest: note: no phase {missing} ran for {stage}; these did: {}", names.join(", "));
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
-use vkguest::Payload;
+use vkguest::{Options, Payload, Target};
 
 use super::input::{self, Found, Input, InputArguments, TargetArguments};
 use super::{is_standard_stream, output};
@@ -29,6 +29,9 @@ pub struct Arguments {
     /// Do all the work, packing too, N times with no cache, for profilers
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZero<u32>,
+    /// Print the name of each phase of a translation to SPIR-V, and call `vkguest_phase_ends` between them, for profilers
+    #[arg(long, conflicts_with_all = ["to", "output"])]
+    phases: bool,
     /// The number of threads for a folder [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
@@ -106,7 +109,33 @@ fn translate(path: &Path, input: &Input, arguments: &Arguments) -> Result<Transl
         Ok(Translated { bytes, summary, notes: shader.notes })
     };
     (1..arguments.repeat.get()).try_for_each(|_| once().map(drop))?;
+    if arguments.phases {
+        writeln!(stdout(), "{}", mark_phases(input, &target, &options)?.join("\n"))?;
+    }
     once()
+}
+
+/// Packs and translates with a call of [`vkguest_phase_ends`] before and after each phase, and gives their names.
+fn mark_phases(input: &Input, target: &Target, options: &Options) -> Result<Vec<&'static str>> {
+    let mut names = Vec::with_capacity(64);
+    vkguest_phase_ends();
+    let mut end = |name| {
+        names.push(name);
+        vkguest_phase_ends();
+    };
+    let shader = input.pack()?;
+    end("pack");
+    let payload = Payload::parse(&shader.words)?;
+    end("parse");
+    vkguest::translate_in_phases(&payload, target, options, &mut |phase| end(phase.name()))?;
+    end("emit");
+    Ok(names)
+}
+
+#[inline(never)]
+fn vkguest_phase_ends() {
+    // A body of its own keeps the compiler from removing the call, or merging this function with another.
+    std::hint::black_box("a phase ends");
 }
 
 /// What became of many shaders.

@@ -25,8 +25,8 @@ pub struct Translated {
     pub key: Key,
     pub spirv: Arc<[u32]>,
     pub stage: Stage,
-    /// Whether it needs full subgroups of the target's size.
-    pub whole_wave: bool,
+    /// The size of the full subgroups that it needs, if it needs any.
+    pub subgroup_size: Option<u32>,
     /// What a pixel shader needs its vertex shader to write twice.
     pub needed_copies: Vec<OutputCopy>,
     /// A vertex shader's source, from which a version with such copies can be made.

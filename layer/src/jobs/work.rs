@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Instant;
 
 use tracing::{debug, info, warn};
-use vkguest::{Lowering, Options, Payload, Stage, Target, Translation};
+use vkguest::{Options, Payload, Stage, Target, Translation};
 
 use super::files::ShaderFiles;
 use super::{Key, Outcome, Source, Translated};
@@ -56,12 +56,12 @@ impl Work {
         self.dump(&name, "ir", || vkguest::translate_to_ir(payload, target, &options).ok());
         self.dump(&name, "glsl", || vkguest::translate_to_glsl(payload, target, &options).ok());
 
-        let whole_wave = result.as_ref().is_ok_and(|translation| translation.lowering == Lowering::WholeWave);
+        let subgroup_size = result.as_ref().ok().and_then(|translation| translation.subgroup_size);
         let needed_copies = result.as_ref().map(|translation| translation.needed_copies.clone()).unwrap_or_default();
         let spirv = replacement.map_or_else(|| result.map(|translation| translation.spirv), Ok)?.into();
         let stage = payload.stage();
         let vertex_source = (stage == Stage::Vertex).then(|| source.clone());
-        Ok(Translated { key: key.clone(), spirv, stage, whole_wave, needed_copies, vertex_source })
+        Ok(Translated { key: key.clone(), spirv, stage, subgroup_size, needed_copies, vertex_source })
     }
 
     fn translate_and_log(

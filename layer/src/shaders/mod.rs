@@ -104,10 +104,9 @@ impl Substitute {
             return Err(format!("it interpolates location {} in two ways, which needs {need}", copy.from));
         }
         let spirv = translated.spirv.clone();
-        let Some(capabilities) = device.capabilities.as_ref().filter(|_| translated.whole_wave) else {
+        let (Some(capabilities), Some(size)) = (&device.capabilities, translated.subgroup_size) else {
             return Ok(Self { spirv, fixed_subgroups: false, full_subgroups: false, chain });
         };
-        let size = capabilities.target.subgroup_size;
         if let Some(asked) = asked.map(|asked| asked.required_subgroup_size).filter(|&asked| asked != size) {
             return Err(format!("it needs subgroups of {size}, but the stage asks for {asked}"));
         }

@@ -38,7 +38,7 @@ impl Guest {
         Self::compute(&assemble(&format!("{convert}\n {STORE_EACH_LANE}")), &[])
     }
 
-    /// It uses all 64 KiB of LDS.
+    /// It uses all 64 KiB of LDS, and is packed for a device that has as much.
     pub fn with_much_lds() -> Self {
         let exchange = "s_mov_b32 m0, -1\n v_lshlrev_b32 v1, 10, v0\n ds_write_b32 v1, v0\n ds_read_b32 v2, v1";
         let code = assemble(&format!("{exchange}\n {STORE_EACH_LANE}"));
@@ -105,7 +105,9 @@ impl Guest {
         };
         let shader =
             gcn::Shader { stage, address: 0, user_data: &raw_buffer(0x1_0000, 4 * LANES), registers: &registers };
-        let packed = gcn::pack(&shader, &memory, &Default::default()).unwrap();
+        let mut options = gcn::PackOptions::default();
+        options.shared_bytes = Some(64 << 10);
+        let packed = gcn::pack(&shader, &memory, &options).unwrap();
         let draw_data = packed.bind(&shader, &memory, 256).unwrap().draw_data;
         Self { stage, payload: packed.payload().into(), draw_data }
     }

@@ -151,6 +151,18 @@ fn a_full_standard_error_changes_no_status_and_a_full_standard_output_fails() {
 }
 
 #[test]
+fn the_ir_is_printed_after_each_phase_that_is_named() {
+    let folder = fixture("captures/compute");
+    let text = |arguments: &str| String::from_utf8(output_of(&folder, arguments)).unwrap();
+    let after = |phases: &str| {
+        let printed = text(&format!("inspect wave_reduce-aco --ir-after {phases}"));
+        Vec::from_iter(printed.split("== cs IR after ").skip(1).map(|rest| rest.split(',').next().unwrap().to_owned()))
+    };
+    assert_eq!(after("waves,lift"), ["lift", "waves"]);
+    assert_eq!(text("translate wave_reduce-aco --phases"), format!("pack\nparse\n{}\nemit\n", after("all").join("\n")));
+}
+
+#[test]
 fn a_terminal_shows_progress() {
     let mut command = Command::new("script");
     command.env("TERM", "xterm").env("TOOL", program()).env("INPUT", fixture("dxbc"));

@@ -37,7 +37,13 @@ fn last_load_is_fresh(code: &[String], event: &str) -> bool {
 /// The waves of one workgroup may use two caches, and a cache keeps a line until it is told to drop it.
 #[test]
 fn a_load_that_must_see_another_waves_store_misses_the_cache() {
-    let cases = [("barrier-then-reload", "s_barrier"), ("cache-invalidate", "buffer_atomic")];
+    let cases = [
+        ("barrier-then-reload", "s_barrier"),
+        ("cache-invalidate", "buffer_atomic"),
+        // In a polling loop, an invalidation counts only if it stands in the load's own block.
+        ("glc-poll-buffer", "s_cbranch"),
+        ("glc-poll-flat", "s_cbranch"),
+    ];
     for (name, event) in cases {
         let code = assembly(name);
         assert!(last_load_is_fresh(&code, event), "{name}:\n{}", code.join("\n"));

@@ -203,6 +203,7 @@ extern "system" fn extensions(_: usize, _: usize, count: &mut u32, out: *mut vk:
 
 extern "system" fn properties(_: usize, out: &mut vk::PhysicalDeviceProperties) {
     (out.api_version, out.limits.max_compute_shared_memory_size) = (vk::API_VERSION_1_3, 32768);
+    (out.limits.max_compute_work_group_size, out.limits.max_compute_work_group_invocations) = ([1024; 3], 1024);
 }
 
 extern "system" fn properties2(_: usize, out: &mut vk::PhysicalDeviceProperties2<'_>) {
