@@ -13,22 +13,25 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 Json = dict[str, Any]
 
-FORMAT = 1
+FORMAT = 2
 PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
 
 
 def plot_ratios(axes: Axes, reports: list[Json], key: str, title: str) -> None:
-    """Draws a bar for each program and device, from the native time outward."""
-    rows = {row["name"]: row for report in reports for row in report["programs"]["programs"]}
-    height = 0.8 / len(reports)
-    for index, report in enumerate(reports):
-        programs = report["programs"]["programs"]
-        places = [list(rows).index(row["name"]) - 0.4 + (index + 0.5) * height for row in programs]
-        ratios = [row[key]["ratio"] for row in programs]
-        bars = axes.barh(places, [ratio - 1 for ratio in ratios], height, left=1, label=report["device"])
-        axes.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios], padding=2, fontsize=7)
-    labels = [name if row["lowering"] == "per-lane" else f"{name} ({row['lowering']})" for name, row in rows.items()]
-    axes.set_yticks(range(len(rows)), labels)
+    """Draws a bar for each program, device and compiler, from the native time outward."""
+    series: dict[str, list[Json]] = {}
+    for report in reports:
+        for row in report["programs"]["programs"]:
+            series.setdefault(f"{report['device']}, {row['compiler'].upper()}", []).append(row)
+    rows = list(dict.fromkeys(row["name"] for programs in series.values() for row in programs))
+    height = 0.8 / len(series)
+    for index, (label, programs) in enumerate(series.items()):
+        measured = [row for row in programs if row[key]]
+        places = [rows.index(row["name"]) - 0.4 + (index + 0.5) * height for row in measured]
+        ratios = [row[key]["ratio"] for row in measured]
+        bars = axes.barh(places, [ratio - 1 for ratio in ratios], height, left=1, label=label)
+        axes.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios], padding=2, fontsize=6)
+    axes.set_yticks(range(len(rows)), rows)
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log", base=2)
@@ -58,13 +61,14 @@ def plot(reports: list[Json]) -> Figure:
     panels = 2 * bool(devices) + bool(sizes)
     if not panels:
         raise ValueError("no file has the section `programs` or `sizes`")
-    figure = Figure(figsize=(4.2 * panels, 6.5), layout="constrained")
+    names = {row["name"] for report in devices for row in report["programs"]["programs"]}
+    figure = Figure(figsize=(4.2 * panels, max(6.5, 0.28 * len(names))), layout="constrained")
     axes = figure.subplots(1, panels, squeeze=False)[0]
     if devices:
         plot_ratios(axes[0], devices, "run_seconds", "Run time")
         plot_ratios(axes[1], devices, "compile_seconds", "Driver compile time")
         axes[1].tick_params(labelleft=False)
-        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(devices))
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     if sizes:
         plot_sizes(axes[-1], sizes[0]["shaders"])
     return figure

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
-use vkguest_tests::{Runner, program};
+use vkguest_tests::{Driver, Runner, program};
 
 struct Run {
     status: Option<i32>,
@@ -26,9 +26,10 @@ fn number(value: &Value) -> f64 {
 }
 
 #[test]
-fn every_section_is_measured_and_every_program_matches_its_source() {
+fn every_section_is_measured_and_every_kernel_matches_its_source() {
+    let flags = ["--only=sizes,workers,overhead", "--programs=kernels", "--scale=2e-4", "--shaders=6", "--compiles=1"];
     let folder = tempfile::tempdir().unwrap();
-    let Run { status, text, json } = bench(&Runner::default(), folder.path(), &["--scale", "2e-4", "--shaders", "6"]);
+    let Run { status, text, json } = bench(&Runner::default(), folder.path(), &flags);
     assert_eq!(status, Some(0), "{text}");
 
     let programs = json["programs"]["programs"].as_array().unwrap();
@@ -58,11 +59,37 @@ fn every_section_is_measured_and_every_program_matches_its_source() {
 }
 
 #[test]
+fn every_game_shader_matches_its_source_through_both_compilers() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = ["--programs", "games", "--scale", "1e-3", "--compiles", "0"];
+    let Run { status, text, json } = bench(&Runner::on(Driver::Lavapipe26), folder.path(), &flags);
+    assert_eq!(status, Some(0), "{text}");
+    let means = json["programs"]["means"].as_array().unwrap().iter().filter(|mean| mean["lowering"] == "all");
+    let counts: Vec<_> = means.map(|mean| (mean["compiler"].as_str().unwrap(), number(&mean["programs"]))).collect();
+    assert_eq!(counts, [("aco", 18.0), ("llvm", 18.0)]);
+}
+
+#[test]
+fn radv_counts_the_instructions_of_both_sides() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = ["--only", "instructions", "--programs", "stream_add,color_grade"];
+    let Run { status, text, json } = bench(&Runner::on(Driver::RadvRdna2), folder.path(), &flags);
+    assert!(status == Some(0) && json["programs"].is_null(), "{text}");
+    let rows = json["instructions"]["programs"].as_array().unwrap();
+    for side in ["native", "translated"] {
+        let counts: Vec<_> = rows.iter().map(|row| number(&row["instructions"][side])).collect();
+        // The guest's code has about 15 instructions for the first, and 400 for the other two.
+        assert!(matches!(counts[..], [5.0..100.0, 200.0..2000.0, 200.0..2000.0]), "{text}");
+    }
+}
+
+#[test]
 fn a_wrong_result_fails_the_run_and_stays_out_of_the_means() {
     let folder = tempfile::tempdir().unwrap();
     let (folder, dump) = (folder.path(), folder.path().join("dump"));
     let dumping = Runner::default().setting("VKGUEST_DUMP_DIR", &dump);
-    let good = bench(&dumping, folder, &["--scale", "1e-4", "--programs", "collatz", "--save", "saved"]);
+    let good =
+        bench(&dumping, folder, &["--scale", "1e-4", "--compiles", "0", "--programs", "collatz", "--save", "saved"]);
     assert!(good.status == Some(0) && good.json["sizes"].is_null(), "{}", good.text);
     Runner::default().pass_folders(&[folder.join("saved/collatz")]);
 
@@ -73,7 +100,7 @@ fn a_wrong_result_fails_the_run_and_stays_out_of_the_means() {
         }
     }
     let replacing = Runner::default().setting("VKGUEST_REPLACE_DIR", &dump);
-    let bad = bench(&replacing, folder, &["--scale", "1e-4", "--programs", "collatz,chacha"]);
+    let bad = bench(&replacing, folder, &["--scale", "1e-4", "--compiles", "0", "--programs", "collatz,chacha"]);
     assert_eq!(bad.status, Some(1));
     assert!(bad.text.contains("collatz failed: the result is not the native one"), "{}", bad.text);
     assert_eq!(bad.json["programs"]["means"][0]["programs"], 1);

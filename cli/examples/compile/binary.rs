@@ -10,9 +10,9 @@ use vkguest_cli::program::{GuestShader, RadvBinary, Recipe, local_size};
 
 use crate::output_of;
 
-/// The stages of the one pipeline in `cache`, whose first module was `spirv`.
-pub fn shaders(cache: &[u8], recipe: &Recipe, spirv: &[u32], llvm: bool) -> Result<Vec<GuestShader>> {
-    RadvBinary::all_in(cache)?.iter().map(|binary| shader(binary, recipe, spirv, llvm)).collect()
+/// The stages of the one pipeline in `cache`, which was made from `modules`.
+pub fn shaders(cache: &[u8], recipe: &Recipe, modules: &[Vec<u32>], llvm: bool) -> Result<Vec<GuestShader>> {
+    RadvBinary::all_in(cache)?.iter().zip(modules).map(|(binary, spirv)| shader(binary, recipe, spirv, llvm)).collect()
 }
 
 fn shader(binary: &RadvBinary<'_>, recipe: &Recipe, spirv: &[u32], llvm: bool) -> Result<GuestShader> {
@@ -41,9 +41,11 @@ fn shader(binary: &RadvBinary<'_>, recipe: &Recipe, spirv: &[u32], llvm: bool) -
                 set(&format!("SPI_PS_INPUT_CNTL_{input}"), input);
             }
             set("SPI_BARYC_CNTL", 1 << 24);
-            set("SPI_SHADER_COL_FORMAT", 4);
-            set("CB_SHADER_MASK", 0xf);
-            set("DB_SHADER_CONTROL", 0x10);
+            let each_target =
+                |bits: u32| (0..recipe.draw.map_or(0, |draw| draw.targets)).map(|n| bits << (4 * n)).sum();
+            set("SPI_SHADER_COL_FORMAT", each_target(4));
+            set("CB_SHADER_MASK", each_target(0xf));
+            set("DB_SHADER_CONTROL", 0x10 | u32::from(discards(spirv)) << 6);
             ("SPI_SHADER", "_PS")
         }
     };
@@ -63,10 +65,19 @@ fn shader(binary: &RadvBinary<'_>, recipe: &Recipe, spirv: &[u32], llvm: bool) -
     })
 }
 
+/// Whether a module has `OpKill` or `OpDemoteToHelperInvocation`.
+fn discards(spirv: &[u32]) -> bool {
+    let mut starts = std::iter::successors(Some(5), |&at| Some(at + (*spirv.get(at)? >> 16) as usize));
+    starts.any(|at| matches!(spirv.get(at).map(|word| word & 0xffff), Some(252 | 5380)))
+}
+
 fn text_section(object: &[u8]) -> Result<Vec<u8>> {
-    let relocated = object.windows(9).any(|name| name == b".rel.text");
-    ensure!(!relocated, "LLVM's code needs relocating, which is not supported; use ACO");
     let file = tempfile::NamedTempFile::new()?;
     fs::write(file.path(), object)?;
+    let listing = Command::new("llvm-objdump-19").arg("--reloc").arg(file.path()).output()?.stdout;
+    // The shader's LDS starts at 0, so a reference to it is right as it stands.
+    for line in String::from_utf8(listing)?.lines().filter(|line| line.contains("R_AMDGPU")) {
+        ensure!(line.ends_with(" compute_lds"), "LLVM's code needs relocating, which is not supported: {line}");
+    }
     output_of(Command::new("llvm-objcopy-19").args(["-O", "binary", "--only-section=.text"]).arg(file.path()))
 }

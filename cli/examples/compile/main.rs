@@ -55,14 +55,15 @@ fn compile(source: &Path, arguments: &Arguments, radv: &NullDevice, lavapipe: &G
     };
     let spirv = |flags: &[&str]| files.iter().map(|file| glslang(file, flags)).collect::<Result<Vec<_>>>();
     let modules = spirv(&[])?;
-    let shaders = binary::shaders(&radv.compile(&recipe, &modules)?, &recipe, &modules[0], arguments.llvm)?;
+    let shaders = binary::shaders(&radv.compile(&recipe, &modules)?, &recipe, &modules, arguments.llvm)?;
 
     let Some(folder) = &arguments.captures else {
         for ((file, words), shader) in files.iter().zip(&modules).zip(&shaders) {
             let beside = |suffix| format!("{}.{suffix}", file.display());
             fs::write(beside("spv"), bytemuck::cast_slice(words))?;
-            fs::write(beside("gcn"), &shader.code)?;
-            fs::write(beside("json"), serde_json::to_string_pretty(shader)? + "\n")?;
+            let [code, state] = if arguments.llvm { ["llvm.gcn", "llvm.json"] } else { ["gcn", "json"] };
+            fs::write(beside(code), &shader.code)?;
+            fs::write(beside(state), serde_json::to_string_pretty(shader)? + "\n")?;
         }
         return Ok(());
     };

@@ -77,10 +77,14 @@ impl NullDevice {
         let raster = vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0);
         let samples =
             vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(vk::SampleCountFlags::TYPE_1);
-        let targets =
-            [vk::PipelineColorBlendAttachmentState::default().color_write_mask(vk::ColorComponentFlags::RGBA)];
+        let targets = vec![
+            vk::PipelineColorBlendAttachmentState::default()
+                .color_write_mask(vk::ColorComponentFlags::RGBA);
+            draw.targets as usize
+        ];
+        let formats = vec![FORMAT; targets.len()];
         let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&targets);
-        let mut rendering = vk::PipelineRenderingCreateInfo::default().color_attachment_formats(&[FORMAT]);
+        let mut rendering = vk::PipelineRenderingCreateInfo::default().color_attachment_formats(&formats);
         let info = info
             .vertex_input_state(&vertices)
             .input_assembly_state(&assembly)

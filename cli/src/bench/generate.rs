@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::capture::{BoundShader, Capture, Hex, StageName};
-use crate::program::{Random, buffer_descriptor};
+use crate::program::buffer_descriptor;
 
 /// A shader's control flow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -89,7 +89,7 @@ const BUFFER_STORE_DWORD: u32 = 0x1c;
 
 /// A shader of about `instructions` instructions, as a capture that expects nothing, and its exact count.
 pub fn shader(shape: Shape, instructions: usize, seed: u64) -> (Capture, usize) {
-    let mut code = Code { words: Vec::new(), instructions: 0, random: Random(seed) };
+    let mut code = Code { words: Vec::new(), instructions: 0, random: fastrand::Rng::with_seed(seed) };
     code.prologue();
     let body_end = instructions.saturating_sub(2 * BANK as usize + 1);
     match shape {
@@ -129,7 +129,7 @@ fn capture(code: &[u32]) -> Capture {
 struct Code {
     words: Vec<u32>,
     instructions: usize,
-    random: Random,
+    random: fastrand::Rng,
 }
 
 /// What programs are made of.
@@ -250,7 +250,7 @@ impl Code {
     }
 
     fn below(&mut self, limit: u32) -> u32 {
-        (self.random.next() % u64::from(limit)) as u32
+        self.random.u32(..limit)
     }
 
     /// Two different registers of a bank.

@@ -2,8 +2,10 @@
 //!
 //! Each section's result is both its part of the JSON and, through `Display`, its table.
 
+pub mod compile;
 pub mod generate;
 mod heap;
+pub mod instructions;
 pub mod overhead;
 pub mod programs;
 pub mod set;
@@ -13,9 +15,49 @@ pub mod workers;
 use std::time::Instant;
 
 use anyhow::Result;
+use serde::Serialize;
 use vkguest::{Payload, Target, Translation};
 
+use crate::capture::{Capture, Expect};
+use crate::gpu::{Config, Gpu};
+use crate::program::Inputs;
 pub use heap::CountingAllocator;
+
+/// A scale at which every program has one workgroup, or one triangle and one pixel.
+const SMALLEST: f64 = f64::MIN_POSITIVE;
+
+/// One physical device, opened without the layer and with it.
+pub struct Devices {
+    pub native: Gpu,
+    pub layered: Gpu,
+}
+
+impl Devices {
+    pub fn open(config: &Config) -> Result<Self> {
+        Ok(Self { native: Gpu::open(&Config { no_layer: true, ..config.clone() })?, layered: Gpu::open(config)? })
+    }
+
+    /// The guest's side of a program, which must give `results`.
+    fn capture(&self, variant: &set::Variant, inputs: &Inputs, results: Vec<Expect>, aligned: bool) -> Result<Capture> {
+        let mut capture = inputs.capture(&variant.guest_shaders()?, results);
+        capture.pack_options.buffer_alignment = aligned.then(|| self.layered.storage_alignment());
+        Ok(capture)
+    }
+}
+
+/// One figure of both sides of a program.
+#[derive(Clone, Copy, Serialize)]
+pub struct Pair {
+    native: f64,
+    translated: f64,
+    ratio: f64,
+}
+
+impl Pair {
+    fn new(native: f64, translated: f64) -> Self {
+        Self { native, translated, ratio: translated / native }
+    }
+}
 
 /// What `work` gives, and the seconds that it took.
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {

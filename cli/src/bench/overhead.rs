@@ -10,8 +10,7 @@ use serde::Serialize;
 use vkguest::{Target, gcn};
 
 use super::generate::{self, Shape};
-use super::programs::Devices;
-use super::{fastest, geometric_mean, median, set, timed, translate};
+use super::{Devices, SMALLEST, fastest, geometric_mean, median, set, timed, translate};
 use crate::capture::{Capture, StageName};
 use crate::gpu::{Gpu, Job, Program};
 use crate::program::{Inputs, Native};
@@ -62,7 +61,7 @@ impl Ordinary {
         let entry = &set::ALL[0];
         let spirv = entry.spirv().remove(0);
         let factor = spirv.iter().position(|&word| word == Self::FACTOR).context("the program has lost its factor")?;
-        Ok(Self { inputs: entry.recipe()?.inputs(f64::MIN_POSITIVE), spirv, factor })
+        Ok(Self { inputs: entry.recipe()?.inputs(SMALLEST), spirv, factor })
     }
 
     pub fn program(&self, job: &mut Job<'_>) -> Result<Program> {
@@ -82,8 +81,8 @@ pub fn measure(devices: &Devices, runs: u32) -> Result<Report> {
     let ordinary_pipeline = ordinary_pipeline(devices, runs * PIPELINES_PER_RUN).inspect(|_| bar.inc(1))?;
     let payload_module = payload_module(&devices.layered, runs).inspect(|_| bar.inc(1))?;
     let mut checks = Vec::new();
-    for entry in set::ALL {
-        let capture = entry.recipe()?.inputs(f64::MIN_POSITIVE).capture(&entry.guest_shaders()?, Vec::new());
+    for variant in set::ALL.iter().flat_map(set::Entry::variants) {
+        let capture = variant.entry.recipe()?.inputs(SMALLEST).capture(&variant.guest_shaders()?, Vec::new());
         for &stage in capture.stages.keys() {
             checks.push(draw_check(&capture, stage, runs)?);
         }

@@ -1,4 +1,4 @@
-//! The driver's compile time and the device's run time, for translated code against native code.
+//! The device's run time and the driver's compile time, for translated code against native code.
 
 use std::fmt;
 use std::path::Path;
@@ -7,30 +7,25 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use vkguest::{Lowering, Target};
 
-use super::set::Entry;
-use super::{geometric_mean, milliseconds, ratio, timed, translate};
+use super::set::{Group, Variant, groups};
+use super::{Devices, Pair, SMALLEST, compile, geometric_mean, milliseconds, ratio, translate};
 use crate::capture::Capture;
-use crate::gpu::{Gpu, Job, Program};
-use crate::program::{Inputs, Native};
+use crate::gpu::Job;
+use crate::program::Native;
 use crate::replay::Replay;
 use crate::table::{Table, progress};
 use crate::write_file;
 
-/// A scale at which every program has one workgroup, or one triangle and one pixel.
-const SMALLEST: f64 = f64::MIN_POSITIVE;
 const WARM_UP_RUNS: u32 = 2;
 
-/// One physical device, opened without the layer and with it.
-pub struct Devices {
-    pub native: Gpu,
-    pub layered: Gpu,
-}
-
 pub struct Settings<'a> {
+    /// The device's name or index, as it was asked for.
+    pub device: Option<&'a str>,
     /// The share of each program's full size.
     pub scale: f64,
     pub runs: u32,
-    pub buffer_alignment: Option<u32>,
+    pub compiles: u32,
+    pub aligned_buffers: bool,
     /// Where to keep each program as a capture.
     pub save: Option<&'a Path>,
 }
@@ -39,52 +34,49 @@ pub struct Settings<'a> {
 pub struct Report {
     scale: f64,
     runs: u32,
+    compiles: u32,
     aligned_buffers: bool,
     programs: Vec<Row>,
     means: Vec<Mean>,
+    /// The programs whose native side the device cannot run.
+    left_out: Vec<String>,
     pub failures: Vec<Failure>,
 }
 
 #[derive(Serialize)]
 struct Row {
     name: &'static str,
+    #[serde(flatten)]
+    group: Group,
     kind: String,
     lowering: String,
     spirv_bytes: Pair,
-    compile_seconds: Pair,
+    compile_seconds: Option<Pair>,
     run_seconds: Pair,
 }
 
-#[derive(Serialize)]
-struct Pair {
-    native: f64,
-    translated: f64,
-    ratio: f64,
-}
-
-impl Pair {
-    fn new(native: f64, translated: f64) -> Self {
-        Self { native, translated, ratio: translated / native }
-    }
-}
-
-/// The ratios of the programs that have one lowering, or of all.
+/// The ratios of the programs of a group: of those that have one lowering, or of all.
 #[derive(Serialize)]
 struct Mean {
+    #[serde(flatten)]
+    group: Group,
     lowering: String,
     programs: usize,
-    compile: f64,
+    compile: Option<f64>,
     run: f64,
     worst_run: f64,
 }
 
 impl Mean {
-    fn of(lowering: &str, rows: &[&Row]) -> Option<Self> {
+    fn of(group: Group, lowering: String, rows: &[&Row]) -> Option<Self> {
+        let rows = Vec::from_iter(rows.iter().filter(|row| lowering == "all" || lowering == row.lowering));
         let runs = || rows.iter().map(|row| row.run_seconds.ratio);
+        let compiles: Option<Vec<_>> = rows.iter().map(|row| Some(row.compile_seconds?.ratio)).collect();
         Some(Self {
-            lowering: lowering.into(),
+            group,
+            lowering,
             programs: rows.len(),
-            compile: geometric_mean(rows.iter().map(|row| row.compile_seconds.ratio)),
+            compile: compiles.map(|ratios| geometric_mean(ratios.into_iter())),
             run: geometric_mean(runs()),
             worst_run: runs().reduce(f64::max)?,
         })
@@ -93,96 +85,48 @@ impl Mean {
 
 #[derive(Serialize)]
 pub struct Failure {
-    name: &'static str,
+    name: String,
     error: String,
 }
 
 /// Measures each program. One that fails, or computes something else than its source, is left out of the means.
-pub fn measure(devices: &Devices, entries: &[&Entry], settings: &Settings<'_>) -> Result<Report> {
-    warm_up_compiler(&devices.native)?;
-    warm_up_compiler(&devices.layered)?;
-    let (bar, mut programs, mut failures) = (progress(entries.len()), Vec::new(), Vec::new());
-    for entry in bar.wrap_iter(entries.iter()) {
-        bar.set_message(entry.name);
-        match row(devices, entry, settings) {
+pub fn measure(devices: &Devices, variants: &[Variant], settings: &Settings<'_>) -> Result<Report> {
+    let &Settings { device, scale, runs, compiles, aligned_buffers, .. } = settings;
+    let is_runnable = |variant: &Variant| {
+        devices.native.can_index_textures() || !variant.entry.recipe().is_ok_and(|recipe| recipe.has_texture_array())
+    };
+    let (variants, left_out): (Vec<_>, Vec<_>) = variants.iter().copied().partition(is_runnable);
+    let mut compile_times = compile::measure(device, &variants, compiles, aligned_buffers)?.into_iter();
+
+    let (bar, mut programs, mut failures) = (progress(variants.len()), Vec::new(), Vec::new());
+    for variant in bar.wrap_iter(variants.iter()) {
+        bar.set_message(variant.to_string());
+        match compile_times.next().transpose().and_then(|compile| row(devices, variant, compile, settings)) {
             Ok(row) => programs.push(row),
-            Err(error) => failures.push(Failure { name: entry.name, error: format!("{error:#}") }),
+            Err(error) => failures.push(Failure { name: variant.to_string(), error: format!("{error:#}") }),
         }
     }
-    let groups = [Lowering::PerLane, Lowering::WholeWave, Lowering::PartialWave].map(|lowering| {
-        let name = lowering.to_string();
-        Mean::of(&name, &Vec::from_iter(programs.iter().filter(|row| row.lowering == name)))
-    });
-    let means = groups.into_iter().chain([Mean::of("all", &Vec::from_iter(&programs))]).flatten().collect();
-    let aligned_buffers = settings.buffer_alignment.is_some();
-    Ok(Report { scale: settings.scale, runs: settings.runs, aligned_buffers, programs, means, failures })
+    let mut means = Vec::new();
+    for (group, rows) in groups(&programs, |row| row.group) {
+        let lowerings = [Lowering::PerLane, Lowering::WholeWave, Lowering::PartialWave].map(|name| name.to_string());
+        means.extend(["all".into()].into_iter().chain(lowerings).filter_map(|name| Mean::of(group, name, &rows)));
+    }
+    let left_out = left_out.iter().map(Variant::to_string).collect();
+    Ok(Report { scale, runs, compiles, aligned_buffers, programs, means, left_out, failures })
 }
 
-/// A driver starts its compiler for the first pipeline, and that must not count against a program.
-fn warm_up_compiler(gpu: &Gpu) -> Result<()> {
-    let mut job = Job::new(gpu)?;
-    let ordinary = super::overhead::Ordinary::new()?;
-    let program = ordinary.program(&mut job)?;
-    compile_time(&mut job, &program).map(drop)
-}
-
-fn row(devices: &Devices, entry: &Entry, settings: &Settings<'_>) -> Result<Row> {
-    let (recipe, spirv, shaders) = (entry.recipe()?, entry.spirv(), entry.guest_shaders()?);
-    let inputs = recipe.inputs(SMALLEST);
+fn row(devices: &Devices, variant: &Variant, compile_seconds: Option<Pair>, settings: &Settings<'_>) -> Result<Row> {
+    let (recipe, spirv) = (variant.entry.recipe()?, variant.entry.spirv());
+    if let Some(folder) = settings.save {
+        save(devices, variant, &folder.join(variant.to_string()))?;
+    }
+    let inputs = recipe.inputs(settings.scale);
     let (mut native_job, mut job) = (Job::new(&devices.native)?, Job::new(&devices.layered)?);
-
     let native = Native::new(&mut native_job, &inputs, &spirv)?;
-    let native_compile = compile_time(&mut native_job, &native.program)?;
-    let mut capture = inputs.capture(&shaders, native.results(&mut native_job)?);
-    capture.pack_options.buffer_alignment = settings.buffer_alignment;
-    if let Some(folder) = settings.save.map(|folder| folder.join(entry.name)) {
-        capture.save(&folder)?;
-        for (&stage, words) in capture.stages.keys().zip(&spirv) {
-            let name = format!("native.{}.spv", vkguest::Stage::from(stage));
-            write_file(&folder.join(name), bytemuck::cast_slice(words))?;
-        }
-    }
-
-    let replay = Replay::new(&mut job, &capture)?;
-    let mut target = Target::default();
-    target.subgroup_size = devices.layered.subgroup_size();
-    let (mut lowering, mut words) = (Lowering::PerLane, 0);
-    for &stage in capture.stages.keys() {
-        let packed = capture.pack(stage)?;
-        devices.layered.await_translation(packed.payload())?;
-        let translation = translate(packed.payload(), &target)?;
-        words += translation.spirv.len();
-        if translation.lowering != Lowering::PerLane {
-            lowering = translation.lowering;
-        }
-    }
-    let compile = compile_time(&mut job, &replay.program)?;
-
-    Ok(Row {
-        name: entry.name,
-        lowering: lowering.to_string(),
-        spirv_bytes: Pair::new(4.0 * spirv.iter().map(Vec::len).sum::<usize>() as f64, 4.0 * words as f64),
-        compile_seconds: Pair::new(native_compile, compile),
-        run_seconds: run_times(devices, entry, &recipe.inputs(settings.scale), settings)?,
-        kind: recipe.kind,
-    })
-}
-
-/// Pipeline creation, and what the first use takes more than the second: some drivers compile only then.
-fn compile_time(job: &mut Job<'_>, program: &Program) -> Result<f64> {
-    let pipeline = job.pipeline(program)?;
-    let (first, second) = (timed(|| job.run(&pipeline))?.1, timed(|| job.run(&pipeline))?.1);
-    Ok(pipeline.creation_time.as_secs_f64() + (first - second).max(0.0))
-}
-
-fn run_times(devices: &Devices, entry: &Entry, inputs: &Inputs, settings: &Settings<'_>) -> Result<Pair> {
-    let (mut native_job, mut job) = (Job::new(&devices.native)?, Job::new(&devices.layered)?);
-    let native = Native::new(&mut native_job, inputs, &entry.spirv())?;
     let native_pipeline = native_job.pipeline(&native.program)?;
     native_job.run(&native_pipeline)?;
 
-    let mut capture = inputs.capture(&entry.guest_shaders()?, native.results(&mut native_job)?);
-    capture.pack_options.buffer_alignment = settings.buffer_alignment;
+    let capture = devices.capture(variant, &inputs, native.results(&mut native_job)?, settings.aligned_buffers)?;
     let replay = Replay::new(&mut job, &capture)?;
     let pipeline = job.pipeline(&replay.program)?;
     job.run(&pipeline)?;
@@ -195,7 +139,46 @@ fn run_times(devices: &Devices, entry: &Entry, inputs: &Inputs, settings: &Setti
             least = std::array::from_fn(|side| least[side].min(times[side].as_secs_f64()));
         }
     }
-    Ok(Pair::new(least[0], least[1]))
+    let (lowering, words) = translation(&capture, devices.layered.subgroup_size())?;
+    Ok(Row {
+        name: variant.entry.name,
+        group: variant.group(),
+        kind: recipe.kind,
+        lowering: lowering.to_string(),
+        spirv_bytes: Pair::new(4.0 * spirv.iter().map(Vec::len).sum::<usize>() as f64, 4.0 * words as f64),
+        compile_seconds,
+        run_seconds: Pair::new(least[0], least[1]),
+    })
+}
+
+/// The dearest lowering among a capture's stages, and the words of their SPIR-V.
+fn translation(capture: &Capture, subgroup_size: u32) -> Result<(Lowering, usize)> {
+    let mut target = Target::default();
+    target.subgroup_size = subgroup_size;
+    let (mut lowering, mut words) = (Lowering::PerLane, 0);
+    for &stage in capture.stages.keys() {
+        let translation = translate(capture.pack(stage)?.payload(), &target)?;
+        words += translation.spirv.len();
+        if translation.lowering != Lowering::PerLane {
+            lowering = translation.lowering;
+        }
+    }
+    Ok((lowering, words))
+}
+
+/// Writes the program at its smallest size as a capture, with its native SPIR-V.
+fn save(devices: &Devices, variant: &Variant, folder: &Path) -> Result<()> {
+    let (inputs, spirv) = (variant.entry.recipe()?.inputs(SMALLEST), variant.entry.spirv());
+    let mut job = Job::new(&devices.native)?;
+    let native = Native::new(&mut job, &inputs, &spirv)?;
+    let pipeline = job.pipeline(&native.program)?;
+    job.run(&pipeline)?;
+    let capture = inputs.capture(&variant.guest_shaders()?, native.results(&mut job)?);
+    capture.save(folder)?;
+    for (&stage, words) in capture.stages.keys().zip(&spirv) {
+        write_file(&folder.join(format!("native.{}.spv", vkguest::Stage::from(stage))), bytemuck::cast_slice(words))?;
+    }
+    Ok(())
 }
 
 fn check(capture: &Capture, replay: &Replay<'_>, job: &mut Job<'_>) -> Result<()> {
@@ -211,18 +194,23 @@ fn check(capture: &Capture, replay: &Replay<'_>, job: &mut Job<'_>) -> Result<()
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table =
-            Table::new(&["program", "kind", "lowering", "compile", "native", "ratio", "run", "native", "ratio"]);
-        for Row { name, kind, lowering, compile_seconds: compile, run_seconds: run, .. } in &self.programs {
-            let cells = |pair: &Pair| [milliseconds(pair.translated), milliseconds(pair.native), ratio(pair.ratio)];
-            let (compile, run) = (cells(compile), cells(run));
-            table.row(&[name, kind, lowering, &compile[0], &compile[1], &compile[2], &run[0], &run[1], &run[2]]);
+            Table::new(&["program", "compiler", "lowering", "compile", "native", "ratio", "run", "native", "ratio"]);
+        for Row { name, group, lowering, compile_seconds, run_seconds, .. } in &self.programs {
+            let cells = |pair: Pair| [milliseconds(pair.translated), milliseconds(pair.native), ratio(pair.ratio)];
+            let (compile, run) = (compile_seconds.map(cells).unwrap_or_default(), cells(*run_seconds));
+            let compiler = group.compiler.name();
+            table.row(&[name, &compiler, lowering, &compile[0], &compile[1], &compile[2], &run[0], &run[1], &run[2]]);
         }
-        let mut means = Table::new(&["lowering", "programs", "compile", "run", "worst run"]);
-        for Mean { lowering, programs, compile, run, worst_run } in &self.means {
-            means.row(&[lowering, programs, &ratio(*compile), &ratio(*run), &ratio(*worst_run)]);
+        let mut means = Table::new(&["set", "compiler", "lowering", "programs", "compile", "run", "worst run"]);
+        for Mean { group, lowering, programs, compile, run, worst_run } in &self.means {
+            let (compiler, compile) = (group.compiler.name(), compile.map(ratio).unwrap_or_default());
+            means.row(&[&group.set, &compiler, lowering, programs, &compile, &ratio(*run), &ratio(*worst_run)]);
         }
         writeln!(f, "Driver compile time and run time in ms, at scale {}, results checked\n{table}", self.scale)?;
         write!(f, "Geometric means of those ratios\n{means}")?;
+        for name in &self.left_out {
+            writeln!(f, "{name} is left out: its native side needs shaderSampledImageArrayNonUniformIndexing")?;
+        }
         self.failures.iter().try_for_each(|Failure { name, error }| writeln!(f, "{name} failed: {error}"))
     }
 }

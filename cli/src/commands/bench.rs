@@ -9,31 +9,36 @@ use clap::builder::PossibleValuesParser;
 use clap::value_parser;
 use serde::Serialize;
 
-use super::DeviceArguments;
-use crate::bench::programs::{self, Devices};
-use crate::bench::{overhead, set, sizes, workers};
+use super::{DeviceArguments, is_standard_stream, output};
+use crate::bench::set::{self, Compiler, Entry, Variant};
+use crate::bench::{Devices, compile, instructions, overhead, programs, sizes, workers};
 use crate::gpu::{Config, Gpu};
-use crate::write_file;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// A CPU device is some hundred times slower than the GPU that the programs are sized for.
 const SOFTWARE_SCALE: f64 = 1.0 / 256.0;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The sections to measure [default: all, or with --programs only that]
+    /// The sections to measure [default: all but `instructions`, or with --programs only that]
     #[arg(long, value_name = "SECTIONS", value_delimiter = ',')]
     only: Vec<Section>,
-    /// The programs to run [default: all]
+    /// The programs to run, by their names or those of their sets [default: all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(set::ALL.iter().map(|entry| entry.name)))]
+    #[arg(value_parser = PossibleValuesParser::new(set::SETS.iter().copied().chain(set::ALL.iter().map(|entry| entry.name))))]
     programs: Vec<String>,
-    /// Write the results as JSON too
+    /// Only the guest code of this compiler [default: both]
+    #[arg(long)]
+    compiler: Option<Compiler>,
+    /// Write the results as JSON too; with -, in place of the tables
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
     /// How often to repeat each measurement
     #[arg(long, value_name = "N", default_value_t = 15, value_parser = value_parser!(u32).range(1..=1000))]
     runs: u32,
+    /// How often to time the driver's compiler, each time in a new process
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(0..=100))]
+    compiles: u32,
     /// The share of each program's full size to run [default: 1, or 1/256 on a CPU device]
     #[arg(long, value_name = "SHARE", value_parser = scale)]
     scale: Option<f64>,
@@ -60,6 +65,8 @@ enum Section {
     Overhead,
     /// Driver compile time and run time against native SPIR-V
     Programs,
+    /// RADV's instruction and register counts against native SPIR-V; runs nothing
+    Instructions,
 }
 
 fn scale(text: &str) -> Result<f64> {
@@ -78,6 +85,7 @@ struct Report {
     workers: Option<workers::Report>,
     overhead: Option<overhead::Report>,
     programs: Option<programs::Report>,
+    instructions: Option<instructions::Report>,
 }
 
 /// # Safety
@@ -85,6 +93,7 @@ struct Report {
 /// It changes the environment, so no other thread may be running.
 pub unsafe fn run(arguments: &Arguments) -> Result<()> {
     ensure!(!arguments.device.config.no_layer, "the benchmark measures the layer, so --no-layer has no meaning here");
+    arguments.save.iter().try_for_each(|folder| output::check_folder(folder))?;
     // SAFETY: the caller promises that no other thread runs.
     unsafe {
         std::env::set_var("MESA_SHADER_CACHE_DISABLE", "true");
@@ -100,7 +109,7 @@ pub unsafe fn run(arguments: &Arguments) -> Result<()> {
             // What was measured before a failure is kept.
             let outcome = measure(arguments, &mut report);
             if let Some(path) = &arguments.json {
-                write_file(path, (serde_json::to_string_pretty(&report)? + "\n").as_bytes())?;
+                output::write(path, (serde_json::to_string_pretty(&report)? + "\n").as_bytes())?;
             }
             outcome
         })
@@ -108,49 +117,93 @@ pub unsafe fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn measure(arguments: &Arguments, report: &mut Report) -> Result<()> {
-    let Arguments { only, programs: names, runs, .. } = arguments;
-    let wants = |section| {
-        only.contains(&section) || if names.is_empty() { only.is_empty() } else { section == Section::Programs }
-    };
+    let &Arguments { runs, compiles, aligned_buffers, .. } = arguments;
     let (config, save) = (&arguments.device.config, arguments.save.as_deref());
     if report.debug_build {
         tell!("vkguest: warning: this is a debug build, whose translation times mean little");
     }
-    if wants(Section::Sizes) {
-        report.sizes = show(sizes::measure(*runs, save)?)?;
+    if arguments.wants(Section::Sizes) {
+        report.sizes = arguments.show(sizes::measure(runs, save)?)?;
     }
-    if wants(Section::Workers) {
-        report.workers = show(workers::measure(config, arguments.shaders, *runs)?)?;
+    if arguments.wants(Section::Workers) {
+        report.workers = arguments.show(workers::measure(config, arguments.shaders, runs)?)?;
     }
-    if !wants(Section::Overhead) && !wants(Section::Programs) {
+    if ![Section::Overhead, Section::Programs, Section::Instructions]
+        .into_iter()
+        .any(|section| arguments.wants(section))
+    {
         return Ok(());
     }
 
-    let devices =
-        Devices { native: Gpu::open(&Config { no_layer: true, ..config.clone() })?, layered: Gpu::open(config)? };
+    let (devices, variants) = (Devices::open(config)?, variants(&arguments.programs, arguments.compiler)?);
     let (name, subgroup_size) = (devices.layered.name(), devices.layered.subgroup_size());
-    writeln!(stdout(), "{name}, subgroups of {subgroup_size}; {} cores\n", report.cores)?;
+    arguments.show(format!("{name}, subgroups of {subgroup_size}; {} cores\n", report.cores))?;
     (report.device, report.subgroup_size) = (Some(name), Some(subgroup_size));
-    if wants(Section::Overhead) {
-        report.overhead = show(overhead::measure(&devices, *runs)?)?;
+    if arguments.wants(Section::Overhead) {
+        report.overhead = arguments.show(overhead::measure(&devices, runs)?)?;
     }
-    if wants(Section::Programs) {
-        let is_named = |entry: &&set::Entry| names.is_empty() || names.iter().any(|name| name == entry.name);
-        let entries: Vec<_> = set::ALL.iter().filter(is_named).collect();
+    if arguments.wants(Section::Instructions) {
+        report.instructions = arguments.show(instructions::measure(&devices, &variants, aligned_buffers)?)?;
+    }
+    if arguments.wants(Section::Programs) {
         let scale = arguments.scale.unwrap_or(if devices.layered.is_software() { SOFTWARE_SCALE } else { 1.0 });
-        let buffer_alignment = arguments.aligned_buffers.then(|| devices.layered.storage_alignment());
-        let settings = programs::Settings { scale, runs: *runs, buffer_alignment, save };
-        let results = programs::measure(&devices, &entries, &settings)?;
+        let settings =
+            programs::Settings { device: config.device.as_deref(), scale, runs, compiles, aligned_buffers, save };
+        let results = programs::measure(&devices, &variants, &settings)?;
         let failures = results.failures.len();
-        report.programs = show(results)?;
-        ensure!(failures == 0, "{failures} of {} programs failed", entries.len());
+        report.programs = arguments.show(results)?;
+        ensure!(failures == 0, "{failures} of {} programs failed", variants.len());
     }
     Ok(())
 }
 
-fn show<T: Display>(section: T) -> Result<Option<T>> {
-    writeln!(stdout(), "{section}")?;
-    Ok(Some(section))
+impl Arguments {
+    fn wants(&self, section: Section) -> bool {
+        match (&self.only[..], &self.programs[..]) {
+            ([], []) => section != Section::Instructions,
+            ([], _) => section == Section::Programs,
+            (only, []) => only.contains(&section),
+            // Named programs are run, unless their instructions are asked for instead.
+            (only, _) => {
+                only.contains(&section) || (section == Section::Programs && !only.contains(&Section::Instructions))
+            }
+        }
+    }
+
+    /// Prints a section's table, unless standard output is kept for the JSON.
+    fn show<T: Display>(&self, section: T) -> Result<Option<T>> {
+        if !self.json.as_deref().is_some_and(is_standard_stream) {
+            writeln!(stdout(), "{section}")?;
+        }
+        Ok(Some(section))
+    }
+}
+
+/// The programs that have one of `names`, or are in a set that has. With no name, all.
+fn variants(names: &[String], compiler: Option<Compiler>) -> Result<Vec<Variant>> {
+    let is_named =
+        |entry: &&Entry| names.is_empty() || names.iter().any(|name| name == entry.name || name == entry.set);
+    let all = set::ALL.iter().filter(is_named).flat_map(Entry::variants);
+    let variants: Vec<_> = all.filter(|variant| compiler.is_none_or(|wanted| wanted == variant.compiler)).collect();
+    ensure!(!variants.is_empty(), "that compiler has made none of those programs");
+    Ok(variants)
+}
+
+/// What the benchmark gives the process that it starts for each sample of compile times.
+#[derive(clap::Args)]
+pub struct CompileArguments {
+    compiler: Compiler,
+    programs: Vec<String>,
+    #[arg(long)]
+    aligned_buffers: bool,
+    #[command(flatten)]
+    config: Config,
+}
+
+pub fn run_compile(arguments: &CompileArguments) -> Result<()> {
+    let variants = variants(&arguments.programs, Some(arguments.compiler))?;
+    let samples = compile::sample(&Devices::open(&arguments.config)?, &variants, arguments.aligned_buffers)?;
+    Ok(writeln!(stdout(), "{}", serde_json::to_string(&samples)?)?)
 }
 
 /// What the benchmark gives the process that it starts for each size of pool.

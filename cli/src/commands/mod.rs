@@ -41,6 +41,8 @@ enum Command {
     Bench(bench::Arguments),
     #[command(name = crate::bench::workers::COMMAND, hide = true)]
     BenchPool(bench::PoolArguments),
+    #[command(name = crate::bench::compile::COMMAND, hide = true)]
+    BenchCompile(bench::CompileArguments),
     /// Check the loader, the layer and each device, and say what to mend
     Doctor(doctor::Arguments),
 }
@@ -60,6 +62,7 @@ pub unsafe fn main() -> ExitCode {
         // SAFETY: the caller's promise still holds.
         Command::Bench(arguments) => unsafe { bench::run(&arguments) },
         Command::BenchPool(arguments) => bench::run_pool(&arguments),
+        Command::BenchCompile(arguments) => bench::run_compile(&arguments),
         // SAFETY: the caller's promise still holds.
         Command::Doctor(arguments) => unsafe { doctor::run(&arguments) },
     };

@@ -4,14 +4,15 @@ use std::ffi::CStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use ash::{ext, vk};
+use ash::{ext, khr, vk};
 use parking_lot::Mutex;
 use vkguest::layer::{MODULE_STATUS, ModuleStatus, ModuleStatusFn};
 
 use super::instance::{Config, Instance};
 
-/// Extensions that guest state can need, enabled where the device has them.
-const OPTIONAL_EXTENSIONS: &[&CStr] = &[ext::depth_range_unrestricted::NAME, ext::transform_feedback::NAME];
+/// Extensions that guest state or the benchmark can need, enabled where the device has them.
+const OPTIONAL_EXTENSIONS: &[&CStr] =
+    &[ext::depth_range_unrestricted::NAME, ext::transform_feedback::NAME, khr::pipeline_executable_properties::NAME];
 
 /// An open device with one queue that draws and computes.
 pub struct Gpu {
@@ -23,7 +24,10 @@ pub struct Gpu {
     pub(super) has_device_addresses: bool,
     /// The commands of transform feedback, if the device has it.
     pub(super) feedback: Option<ext::transform_feedback::Device>,
+    /// The queries about a pipeline's code, if the device has them.
+    pub(super) executables: Option<khr::pipeline_executable_properties::Device>,
     pub(super) instance: Instance,
+    can_index_textures: bool,
     features: vk::PhysicalDeviceFeatures,
     properties: vk::PhysicalDeviceProperties,
 }
@@ -61,14 +65,21 @@ impl Gpu {
         };
         let mut features = if config.no_layer { features.for_native_code() } else { features.for_fixed_functions() };
         let has_device_addresses = features.v1_2.buffer_device_address == vk::TRUE;
+        let can_index_textures = features.v1_2.shader_sampled_image_array_non_uniform_indexing == vk::TRUE;
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
         let mut chain = features.chain(properties.api_version);
         let core = chain.features;
-        // A device that has the extension must have this feature.
+        // A device that has one of these extensions must have its feature.
         let mut feedback = vk::PhysicalDeviceTransformFeedbackFeaturesEXT::default().transform_feedback(true);
         let has_feedback = is_offered(ext::transform_feedback::NAME);
         if has_feedback {
             chain = chain.push_next(&mut feedback);
+        }
+        let mut executables =
+            vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default().pipeline_executable_info(true);
+        let has_executables = is_offered(khr::pipeline_executable_properties::NAME);
+        if has_executables {
+            chain = chain.push_next(&mut executables);
         }
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
@@ -80,6 +91,7 @@ impl Gpu {
         // SAFETY: the device was created with this queue.
         let queue = Mutex::new(unsafe { device.get_device_queue(queue_family, 0) });
         let feedback = has_feedback.then(|| ext::transform_feedback::Device::new(raw, &device));
+        let executables = has_executables.then(|| khr::pipeline_executable_properties::Device::new(raw, &device));
         Ok(Self {
             device,
             physical,
@@ -88,7 +100,9 @@ impl Gpu {
             memory,
             has_device_addresses,
             feedback,
+            executables,
             instance,
+            can_index_textures,
             features: core,
             properties,
         })
@@ -107,6 +121,11 @@ impl Gpu {
     /// The core features that the runner's own calls may use.
     pub fn features(&self) -> &vk::PhysicalDeviceFeatures {
         &self.features
+    }
+
+    /// Whether ordinary SPIR-V may pick a texture by an index that differs between invocations.
+    pub fn can_index_textures(&self) -> bool {
+        self.can_index_textures
     }
 
     /// Whether the driver runs shaders on the processor.

@@ -254,6 +254,7 @@ impl Pass {
         device: &ash::Device,
         stages: &[vk::PipelineShaderStageCreateInfo<'_>],
         layout: vk::PipelineLayout,
+        flags: vk::PipelineCreateFlags,
     ) -> Result<Vec<vk::Pipeline>, (Vec<vk::Pipeline>, vk::Result)> {
         let draw = &self.draw;
         let streams: Vec<_> = draw.vertex_buffers.iter().map(|stream| stream.0).collect();
@@ -286,6 +287,7 @@ impl Pass {
         let blend =
             vk::PipelineColorBlendStateCreateInfo::default().attachments(&blends).blend_constants(draw.blend_constants);
         let mut info = vk::GraphicsPipelineCreateInfo::default()
+            .flags(flags)
             .stages(stages)
             .vertex_input_state(&input)
             .input_assembly_state(&assembly)

@@ -1,5 +1,6 @@
 //! From shaders and bindings to a pipeline, and running it.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -105,6 +106,33 @@ impl Job<'_> {
 
     /// Makes the pipeline. If a layer refuses it, the error holds the layer's message.
     pub fn pipeline(&mut self, program: &Program) -> Result<Pipeline> {
+        self.pipeline_with(program, vk::PipelineCreateFlags::empty())
+    }
+
+    /// Compiles `program`, and gives what the driver counts in its code, by name and summed over the stages.
+    pub fn statistics(&mut self, program: &Program) -> Result<BTreeMap<String, u64>> {
+        let functions = self.gpu.executables.as_ref().context("the device lacks pipelineExecutableInfo")?;
+        let pipeline = self.pipeline_with(program, vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR)?.raw;
+        let mut sums = BTreeMap::new();
+        // SAFETY: the pipeline has the flag, each index is one of its executables, and `format` tells a value's type.
+        unsafe {
+            let executables =
+                functions.get_pipeline_executable_properties(&vk::PipelineInfoKHR::default().pipeline(pipeline))?;
+            for index in 0..executables.len() as u32 {
+                let executable = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline).executable_index(index);
+                for statistic in functions.get_pipeline_executable_statistics(&executable)? {
+                    if statistic.format == vk::PipelineExecutableStatisticFormatKHR::UINT64 {
+                        let sum: &mut u64 =
+                            sums.entry(statistic.name_as_c_str()?.to_string_lossy().into()).or_default();
+                        *sum = sum.saturating_add(statistic.value.u64);
+                    }
+                }
+            }
+        }
+        Ok(sums)
+    }
+
+    fn pipeline_with(&mut self, program: &Program, flags: vk::PipelineCreateFlags) -> Result<Pipeline> {
         let device = &self.gpu.device;
         let (layout, sets) = self.descriptor_sets(&program.bindings)?;
         let stages: Vec<_> = program.modules.iter().map(Module::stage_info).collect();
@@ -119,12 +147,12 @@ impl Job<'_> {
         let start = Instant::now();
         let created = match (&commands, &stages[..]) {
             (Commands::Dispatch(_), &[stage]) => {
-                let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
+                let info = vk::ComputePipelineCreateInfo::default().flags(flags).stage(stage).layout(layout);
                 // SAFETY: the module and the layout are live.
                 unsafe { device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) }
             }
             (Commands::Dispatch(_), _) => bail!("a dispatch takes one shader"),
-            (Commands::Draw(pass), _) => pass.create_pipeline(device, &stages, layout),
+            (Commands::Draw(pass), _) => pass.create_pipeline(device, &stages, layout, flags),
         };
         let creation_time = start.elapsed();
         let raw = self.own(created.map_err(|(_, code)| self.explain(code)).context("cannot create the pipeline")?[0]);

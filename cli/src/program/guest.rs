@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use ash::vk::{self, ImageUsageFlags as Usage};
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Inputs};
+use super::{FORMAT, Inputs, Output};
 use crate::capture::{BoundShader, Capture, Draw, Expect, Hex, Memory, StageName, Target};
+use crate::gpu::ImageShape;
 
 /// Code and descriptor tables lie low, since shaders reach them by 32-bit pointers.
 const LOW_MEMORY: u64 = 0x1_0000;
@@ -14,8 +16,6 @@ const HIGH_MEMORY: u64 = 0x2_0010_0000;
 const FLOAT_BUFFER: u32 = 0x27fac;
 /// The bit of a V#'s second word that a scratch ring has.
 const SWIZZLED: u32 = 1 << 31;
-/// An S# that repeats and filters bilinearly.
-const BILINEAR: [u32; 4] = [0, 0, 0x50_0000, 0];
 
 /// One stage as RADV compiled it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,10 +60,16 @@ pub(crate) fn buffer_descriptor(address: u64, stride: u32, records: usize) -> [u
     [address as u32, (address >> 32) as u32 | stride << 16, records as u32, FLOAT_BUFFER]
 }
 
-/// A T# for a square `R8G8B8A8_UNORM` image, padded to the 64 bytes of its slot.
-fn image_descriptor(address: u64, side: u32) -> impl Iterator<Item = u32> {
-    let last = side - 1;
-    [(address >> 8) as u32, 10 << 20, last << 14 | last, 9 << 28 | 0xfac, last << 13].into_iter().chain([0; 11])
+/// A T# for a flat `R8G8B8A8_UNORM` image.
+fn image_descriptor(address: u64, shape: &ImageShape) -> [u32; 8] {
+    let [right, bottom, last_level] = [shape.extent.width, shape.extent.height, shape.levels].map(|count| count - 1);
+    [(address >> 8) as u32, 10 << 20, bottom << 14 | right, 9 << 28 | last_level << 16 | 0xfac, right << 13, 0, 0, 0]
+}
+
+/// An S# that filters trilinearly, over all levels.
+fn sampler_descriptor(mode: vk::SamplerAddressMode) -> [u32; 4] {
+    let clamp = if mode == vk::SamplerAddressMode::REPEAT { 0 } else { 2 };
+    [clamp << 3 | clamp, 0xfff << 12, 2 << 26 | 1 << 22 | 1 << 20, 0]
 }
 
 impl Inputs {
@@ -78,15 +84,22 @@ impl Inputs {
             buffers.push(high.map(memory, &format!("buffer{index}"), bytes.clone()));
             set.extend(buffer_descriptor(buffers[index], 0, bytes.len()));
         }
-        let (mut target, mut vertex_table) = (0, None);
-        if let Some(draw) = recipe.draw {
-            target = high.map(memory, "color0", vec![0; 4 * draw.size.pow(2) as usize]);
-            let color = vec![Some(Target { address: target, format: FORMAT })];
-            capture.draw = Some(Draw { color, ..Draw::new(3 * recipe.groups, draw.size, draw.size) });
-            if let Some(side) = draw.texture {
-                set.resize(set.len().next_multiple_of(8), 0);
-                set.extend(image_descriptor(high.map(memory, "texture", self.texels.clone()), side).chain(BILINEAR));
+        let (mut images, mut color, mut vertex_table) = (Vec::new(), Vec::new(), None);
+        for (index, (shape, texels)) in self.images.iter().enumerate() {
+            let address = high.map(memory, &format!("image{index}"), texels.clone());
+            images.push(address);
+            if shape.usage == Usage::COLOR_ATTACHMENT {
+                color.push(Some(Target { address, format: FORMAT }));
+                continue;
             }
+            // RADV aligns a T#, and leaves room for a second after that of a texture.
+            set.resize(set.len().next_multiple_of(8), 0);
+            set.extend(image_descriptor(address, shape));
+            set.extend((shape.usage == Usage::SAMPLED).then_some([0; 8]).iter().flatten());
+        }
+        set.extend(recipe.samplers().iter().copied().flat_map(sampler_descriptor));
+        if let Some(draw) = recipe.draw {
+            capture.draw = Some(Draw { color, ..Draw::new(3 * recipe.groups, draw.size, draw.size) });
             if draw.attributes > 0 {
                 let vertices = high.map(memory, "vertices", self.vertices.clone());
                 let descriptor = buffer_descriptor(vertices, draw.vertex_bytes(), 3 * recipe.groups as usize);
@@ -120,7 +133,10 @@ impl Inputs {
                 BoundShader { address, user_data, registers: shader.registers.clone(), ..Default::default() },
             );
         }
-        let addresses = self.checks().map(|(buffer, _)| buffer.map_or(target, |index| buffers[index]));
+        let addresses = self.checks().map(|(output, _)| match output {
+            Output::Buffer(index) => buffers[index],
+            Output::Image(index) => images[index],
+        });
         capture.expect = addresses.zip(results).map(|(address, result)| Expect { address, ..result }).collect();
         capture
     }

@@ -4,23 +4,31 @@
 //! A program's source says what to run it on, as JSON in its lines that start with `//:`.
 //! `docs/captures.md` lists the keys. Inputs are generated, and the same on every machine.
 
+mod fill;
 mod guest;
 mod native;
 mod radv;
 
 use anyhow::{Context, Result};
-use ash::vk::{self, DescriptorType as Type};
+use ash::vk::{self, DescriptorType as Type, ImageUsageFlags as Usage};
+use fastrand::Rng;
 use serde::Deserialize;
 
+use self::fill::{Fill, smooth_texels};
 use crate::capture::{Element, Expect};
+use crate::gpu::ImageShape;
 
 pub use guest::GuestShader;
 pub(crate) use guest::buffer_descriptor;
 pub use native::Native;
 pub use radv::{RadvBinary, local_size};
 
-/// The format of the target and of the texture.
+/// The format of every target and image.
 pub const FORMAT: vk::Format = vk::Format::R8G8B8A8_UNORM;
+/// How the two samplers treat coordinates outside a texture. Both filter trilinearly.
+const SAMPLERS: [vk::SamplerAddressMode; 2] = [vk::SamplerAddressMode::REPEAT, vk::SamplerAddressMode::CLAMP_TO_EDGE];
+/// The side of the square of pixels that a workgroup writes.
+const TILE: u32 = 8;
 
 /// What a program runs on.
 #[derive(Clone, Debug, Deserialize)]
@@ -34,6 +42,9 @@ pub struct Recipe {
     /// Bindings 0 and up of set 0.
     #[serde(default)]
     buffers: Vec<BufferRecipe>,
+    /// The bindings after the buffers. The samplers follow them.
+    #[serde(default)]
+    images: Vec<ImageRecipe>,
     /// Present for a vertex and a pixel shader.
     pub draw: Option<DrawRecipe>,
 }
@@ -62,27 +73,43 @@ struct BufferRecipe {
     outliers: f64,
 }
 
-/// Random values: any bits, or floats from 0 up to 1.
 #[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Fill {
-    U32,
-    F32,
-    F64,
+#[serde(untagged, deny_unknown_fields)]
+enum ImageRecipe {
+    /// Square textures, as an array if there are several.
+    Texture {
+        side: u32,
+        #[serde(default)]
+        mips: bool,
+        #[serde(default = "one")]
+        count: u32,
+        /// Random texels in place of a smooth picture.
+        #[serde(default)]
+        noise: bool,
+    },
+    /// A storage image that is a result. It has a tile for each workgroup, and this many in a row.
+    Result { tiles: u32 },
 }
 
-/// A draw into one square `R8G8B8A8_UNORM` target.
+fn one() -> u32 {
+    1
+}
+
+/// A draw into square targets.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DrawRecipe {
-    /// The side of the target.
+    /// The side of the targets.
     size: u32,
+    /// How many there are.
+    #[serde(default = "one")]
+    pub targets: u32,
     /// How many `vec4` attributes a vertex has.
     #[serde(default)]
     pub attributes: u32,
     /// How many interpolated locations the pixel shader reads.
     pub varyings: u32,
-    /// The side of a texture, which has the binding after the buffers. Its sampler has the next.
+    /// The side of a texture of noise, which follows the other images.
     texture: Option<u32>,
 }
 
@@ -103,34 +130,75 @@ impl Recipe {
     /// Reads the recipe out of a program's source.
     pub fn parse(source: &str) -> Result<Self> {
         let lines: Vec<_> = source.lines().map(|line| line.strip_prefix("//:").unwrap_or("")).collect();
-        serde_json::from_str(&lines.join("\n")).context("the recipe in the `//:` lines is wrong")
+        let mut recipe: Self =
+            serde_json::from_str(&lines.join("\n")).context("the recipe in the `//:` lines is wrong")?;
+        let noise = recipe.draw.and_then(|draw| draw.texture);
+        recipe.images.extend(noise.map(|side| ImageRecipe::Texture { side, mips: false, count: 1, noise: true }));
+        Ok(recipe)
+    }
+
+    /// Whether the program picks a texture at run time.
+    pub fn has_texture_array(&self) -> bool {
+        self.images.iter().any(|image| matches!(image, ImageRecipe::Texture { count: 2.., .. }))
+    }
+
+    fn samplers(&self) -> &'static [vk::SamplerAddressMode] {
+        if self.images.iter().any(|image| matches!(image, ImageRecipe::Texture { .. })) { &SAMPLERS } else { &[] }
     }
 
     /// The type and the number of descriptors of each binding of set 0.
     pub fn bindings(&self) -> Vec<(Type, usize)> {
         let kind = |buffer: &BufferRecipe| if buffer.uniform { Type::UNIFORM_BUFFER } else { Type::STORAGE_BUFFER };
         let buffers = self.buffers.chunk_by(|_, next| next.element).map(|array| (kind(&array[0]), array.len()));
-        let texture = self.draw.and_then(|draw| draw.texture).map(|_| [(Type::SAMPLED_IMAGE, 1), (Type::SAMPLER, 1)]);
-        buffers.chain(texture.into_iter().flatten()).collect()
+        let images = self.images.iter().map(|image| match *image {
+            ImageRecipe::Texture { count, .. } => (Type::SAMPLED_IMAGE, count as usize),
+            ImageRecipe::Result { .. } => (Type::STORAGE_IMAGE, 1),
+        });
+        buffers.chain(images).chain(self.samplers().iter().map(|_| (Type::SAMPLER, 1))).collect()
     }
 
     /// Generates the inputs, for a share `scale` of the recipe's work.
     pub fn inputs(&self, scale: f64) -> Inputs {
         let mut recipe = self.clone();
         recipe.groups = (f64::from(self.groups) * scale).ceil() as u32;
-        let groups = recipe.groups as usize;
-        let mut random = Random(0x5eed);
-        let mut fill = |buffer: &BufferRecipe| {
-            random.fill(buffer.fill, buffer.words as usize * if buffer.fixed { 1 } else { groups })
+        let shrink = |side: u32| (f64::from(side) * scale.sqrt()).ceil() as u32;
+        let (groups, random) = (recipe.groups, &mut Rng::with_seed(0x5eed));
+        let fill = |buffer: &BufferRecipe| {
+            let words = buffer.words as usize * if buffer.fixed { 1 } else { groups as usize };
+            buffer.fill.map_or_else(|| vec![0; 4 * words], |fill| fill.words(words, random))
         };
-        let buffers = self.buffers.iter().map(&mut fill).collect();
-        let (mut vertices, mut texels) = Default::default();
-        if let Some(draw) = &mut recipe.draw {
-            draw.size = (f64::from(draw.size) * scale.sqrt()).ceil() as u32;
-            vertices = random.fill(Some(Fill::F32), 3 * 4 * draw.attributes as usize * groups);
-            texels = random.fill(Some(Fill::U32), draw.texture.map_or(0, |side| side.pow(2) as usize));
+        let buffers = self.buffers.iter().map(fill).collect();
+
+        let mut images = Vec::new();
+        for &image in &self.images {
+            match image {
+                ImageRecipe::Texture { side, mips, count, noise } => {
+                    // A texture shrinks with the target, so that a pixel covers about as many texels at any scale.
+                    let side = shrink(side).next_power_of_two().max(16).min(side);
+                    let levels = if mips { side.ilog2() + 1 } else { 1 };
+                    let shape = ImageShape { levels, ..ImageShape::flat(FORMAT, side, side, Usage::SAMPLED) };
+                    let words = (0..levels).map(|level| (side >> level).pow(2) as usize).sum();
+                    let mut texels =
+                        || if noise { Fill::U32.words(words, random) } else { smooth_texels(&shape, random) };
+                    images.extend((0..count).map(|_| (shape, texels())));
+                }
+                ImageRecipe::Result { tiles } => {
+                    let (width, height) = (TILE * tiles.min(groups), TILE * groups.div_ceil(tiles));
+                    images.push((
+                        ImageShape::flat(FORMAT, width, height, Usage::STORAGE),
+                        vec![0; 4 * (width * height) as usize],
+                    ));
+                }
+            }
         }
-        Inputs { recipe, buffers, vertices, texels }
+        let mut vertices = Vec::new();
+        if let Some(draw) = &mut recipe.draw {
+            draw.size = shrink(draw.size);
+            vertices = Fill::F32.words(3 * 4 * draw.attributes as usize * groups as usize, random);
+            let shape = ImageShape::flat(FORMAT, draw.size, draw.size, Usage::COLOR_ATTACHMENT);
+            images.extend((0..draw.targets).map(|_| (shape, vec![0; 4 * draw.size.pow(2) as usize])));
+        }
+        Inputs { recipe, buffers, images, vertices }
     }
 }
 
@@ -138,52 +206,32 @@ impl Recipe {
 pub struct Inputs {
     recipe: Recipe,
     buffers: Vec<Vec<u8>>,
+    /// The images that are bound, and then the targets. Each comes with its texels.
+    images: Vec<(ImageShape, Vec<u8>)>,
     vertices: Vec<u8>,
-    texels: Vec<u8>,
+}
+
+/// A buffer or an image of [`Inputs`] that holds a result, by its index.
+enum Output {
+    Buffer(usize),
+    Image(usize),
 }
 
 impl Inputs {
-    /// How to compare each result: those of the checked buffers, then the target. No bytes are filled in.
-    fn checks(&self) -> impl Iterator<Item = (Option<usize>, Expect)> {
+    /// How to compare each result. No bytes are filled in.
+    fn checks(&self) -> impl Iterator<Item = (Output, Expect)> {
         let buffers = self.recipe.buffers.iter().enumerate().filter_map(|(index, buffer)| {
             let outliers = (buffer.outliers * (self.buffers[index].len() / 4) as f64) as usize;
             let BufferRecipe { check, abs, rel, .. } = *buffer;
             let file = format!("expect{index}.bin");
-            Some((Some(index), Expect { file, element: check?, abs, rel, outliers, ..Default::default() }))
+            Some((Output::Buffer(index), Expect { file, element: check?, abs, rel, outliers, ..Default::default() }))
         });
+        let written = self.images.iter().enumerate().filter(|(_, (shape, _))| shape.usage != Usage::SAMPLED);
         // The guest exports halves, and a last bit of a position can move a pixel across an edge.
-        let target = self.recipe.draw.map(|draw| {
-            let (file, outliers) = ("expect-color0.bin".to_owned(), draw.size.pow(2) as usize / 50);
-            (None, Expect { file, element: Element::U8, abs: 2.0, outliers, ..Default::default() })
+        let images = written.enumerate().map(|(number, (index, (_, texels)))| {
+            let (file, outliers) = (format!("expect-color{number}.bin"), texels.len() / 4 / 50);
+            (Output::Image(index), Expect { file, element: Element::U8, abs: 2.0, outliers, ..Default::default() })
         });
-        buffers.chain(target)
-    }
-}
-
-/// SplitMix64.
-pub(crate) struct Random(pub u64);
-
-impl Random {
-    pub fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    fn fill(&mut self, fill: Option<Fill>, words: usize) -> Vec<u8> {
-        let mut bytes = vec![0; 4 * words];
-        let Some(fill) = fill else { return bytes };
-        let unit = |bits: u64| u64::from(((bits & 0xff_ffff) as f32 / (1 << 24) as f32).to_bits());
-        for chunk in bytes.chunks_mut(8) {
-            let bits = self.next();
-            let value = match fill {
-                Fill::U32 => bits,
-                Fill::F32 => unit(bits >> 32) << 32 | unit(bits),
-                Fill::F64 => ((bits >> 11) as f64 / (1u64 << 53) as f64).to_bits(),
-            };
-            chunk.copy_from_slice(&value.to_le_bytes()[..chunk.len()]);
-        }
-        bytes
+        buffers.chain(images)
     }
 }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use ash::vk::{self, ImageUsageFlags as Usage, ShaderStageFlags as Stages};
 
-use super::{DrawRecipe, FORMAT, Inputs};
+use super::{DrawRecipe, Inputs, Output};
 use crate::capture::Expect;
-use crate::gpu::{Binding, Buffer, ColorTarget, Descriptor, Draw, Image, ImageShape, Job, Program, Work};
+use crate::gpu::{Binding, Buffer, ColorTarget, Descriptor, Draw, Image, Job, Program, Work};
 
 /// A program whose inputs and modules are on the device.
 pub struct Native<'a> {
@@ -13,7 +13,7 @@ pub struct Native<'a> {
     pub program: Program,
     inputs: &'a Inputs,
     buffers: Vec<Buffer>,
-    target: Option<Image>,
+    images: Vec<Image>,
 }
 
 impl<'a> Native<'a> {
@@ -25,11 +25,12 @@ impl<'a> Native<'a> {
         let work = Work::Dispatch([recipe.groups, 1, 1]);
         let program = Program { modules: modules.collect::<Result<_>>()?, bindings: Vec::new(), work };
         let buffers = inputs.buffers.iter().map(|bytes| job.buffer(bytes)).collect::<Result<_>>()?;
-        let mut native = Self { program, inputs, buffers, target: None };
-        let mut descriptors: Vec<_> = native.buffers.iter().map(|buffer| buffer.whole()).collect();
+        let images = inputs.images.iter().map(|(shape, texels)| job.image(*shape, texels)).collect::<Result<_>>()?;
+        let mut native = Self { program, inputs, buffers, images };
         if let Some(draw) = recipe.draw {
-            native.program.work = Work::Draw(Box::new(native.draw(job, draw, &mut descriptors)?));
+            native.program.work = Work::Draw(Box::new(native.draw(job, draw)?));
         }
+        let mut descriptors = native.descriptors(job)?;
         for (binding, (kind, count)) in (0..).zip(recipe.bindings()) {
             let descriptors = descriptors.drain(..count).collect();
             native.program.bindings.push(Binding { set: 0, binding, stages: Stages::ALL, kind, descriptors });
@@ -39,32 +40,38 @@ impl<'a> Native<'a> {
 
     /// What the device has computed, as the expectations of a capture. They have no addresses yet.
     pub fn results(&self, job: &mut Job<'_>) -> Result<Vec<Expect>> {
-        let read = |(buffer, check): (Option<usize>, Expect)| {
-            let bytes = match (buffer, self.target) {
-                (Some(index), _) => job.read_buffer(self.buffers[index])?,
-                (None, target) => target.map_or(Ok(Vec::new()), |target| job.read_image(target))?,
+        let read = |(output, check)| {
+            let bytes = match output {
+                Output::Buffer(index) => job.read_buffer(self.buffers[index])?,
+                Output::Image(index) => job.read_image(self.images[index])?,
             };
             Ok(Expect { bytes, ..check })
         };
         self.inputs.checks().map(read).collect()
     }
 
-    fn draw(&mut self, job: &mut Job<'_>, recipe: DrawRecipe, descriptors: &mut Vec<Descriptor>) -> Result<Draw> {
+    /// The descriptors of all bindings, in order.
+    fn descriptors(&self, job: &mut Job<'_>) -> Result<Vec<Descriptor>> {
+        let mut descriptors: Vec<_> = self.buffers.iter().map(|buffer| buffer.whole()).collect();
+        for &image in self.images.iter().filter(|image| image.shape.usage != Usage::COLOR_ATTACHMENT) {
+            descriptors.push(job.view(image, &image.shape.whole(vk::ImageViewType::TYPE_2D))?);
+        }
+        for &mode in self.inputs.recipe.samplers() {
+            let info = vk::SamplerCreateInfo::default().mag_filter(vk::Filter::LINEAR).min_filter(vk::Filter::LINEAR);
+            let info = info.mipmap_mode(vk::SamplerMipmapMode::LINEAR).max_lod(vk::LOD_CLAMP_NONE);
+            descriptors.push(job.sampler(&info.address_mode_u(mode).address_mode_v(mode))?);
+        }
+        Ok(descriptors)
+    }
+
+    fn draw(&self, job: &mut Job<'_>, recipe: DrawRecipe) -> Result<Draw> {
         let mut draw = Draw::new(3 * self.inputs.recipe.groups, recipe.size, recipe.size);
-        let shape = ImageShape::flat(FORMAT, recipe.size, recipe.size, Usage::COLOR_ATTACHMENT);
-        let image = *self.target.insert(job.image(shape, &vec![0; 4 * recipe.size.pow(2) as usize])?);
-        draw.color.push(Some(ColorTarget { image, write_mask: vk::ColorComponentFlags::RGBA }));
+        let targets = self.images.iter().filter(|image| image.shape.usage == Usage::COLOR_ATTACHMENT);
+        draw.color.extend(targets.map(|&image| Some(ColorTarget { image, write_mask: vk::ColorComponentFlags::RGBA })));
         if recipe.attributes > 0 {
             let stream = vk::VertexInputBindingDescription::default().stride(recipe.vertex_bytes());
             draw.vertex_buffers.push((stream, job.buffer(&self.inputs.vertices)?));
             draw.attributes = recipe.vertex_attributes();
-        }
-        if let Some(side) = recipe.texture {
-            let shape = ImageShape::flat(FORMAT, side, side, Usage::SAMPLED);
-            let texture = job.image(shape, &self.inputs.texels)?;
-            descriptors.push(job.view(texture, &shape.whole(vk::ImageViewType::TYPE_2D))?);
-            let linear = vk::SamplerCreateInfo::default().mag_filter(vk::Filter::LINEAR).min_filter(vk::Filter::LINEAR);
-            descriptors.push(job.sampler(&linear)?);
         }
         Ok(draw)
     }

@@ -1,0 +1,10 @@
+// Leaves with an alpha test and a dithered fade, lit from both sides by the sun and four lamps.
+//: {"kind": "material", "groups": 1, "draw": {"size": 2048, "varyings": 4},
+//:  "buffers": [{"words": 144, "fixed": true, "uniform": true, "fill": "mat4"},
+//:   {"words": 64, "fixed": true, "uniform": true, "fill": "f32"},
+//:   {"words": 48, "fixed": true, "uniform": true, "fill": "f32"}],
+//:  "images": [{"side": 1024, "mips": true}, {"side": 1024, "mips": true}, {"side": 1024, "mips": true},
+//:   {"side": 2048}]}
+#version 460
+#extension GL_GOOGLE_include_directive : require
+#include "mesh.glsl"
