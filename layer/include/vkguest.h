@@ -59,12 +59,22 @@ typedef enum VkguestResourceKind {
     VKGUEST_RESOURCE_KIND_TEXEL_BUFFER = 4,
     VKGUEST_RESOURCE_KIND_IMAGE = 5,
     VKGUEST_RESOURCE_KIND_SAMPLER = 6,
+    // A storage buffer that holds `vkguest_bindings_slot_maps`.
+    VKGUEST_RESOURCE_KIND_SLOT_MAPS = 7,
+    // A storage buffer that holds zeros when the draw or dispatch starts. Its descriptor gives the size.
+    VKGUEST_RESOURCE_KIND_WORKSPACE = 8,
 } VkguestResourceKind;
 
 // What one draw or dispatch binds. Keep one for each thread: once it has grown, binding allocates nothing.
 typedef struct VkguestBindings VkguestBindings;
 
-// The values of hardware registers. One that is not set is zero.
+// What `vkguest_d3d_reflect` found. Any number of threads may read it at once.
+typedef struct VkguestD3dReflection VkguestD3dReflection;
+
+// A parsed root signature. Any number of threads may read it at once.
+typedef struct VkguestD3dRootSignature VkguestD3dRootSignature;
+
+// The values of hardware registers.
 typedef struct VkguestGcnRegisters VkguestGcnRegisters;
 
 // A packed shader. Any number of threads may read it at once.
@@ -73,6 +83,7 @@ typedef struct VkguestPacked VkguestPacked;
 // A Direct3D register, or the first of a range.
 typedef struct VkguestD3dRegister {
     // 'b', 't', 's' or 'u' as in HLSL, or 'c' for the hidden counter of the 'u' register with the same number.
+    // Options may add two buffers: 'o' is the view offsets, and 'r' the root arguments.
     char kind;
     uint32_t space;
     uint32_t index;
@@ -91,13 +102,90 @@ typedef struct VkguestD3dOptions {
     VkguestD3dPlace place;
     // The first argument of `place`.
     void *context;
-    // The number of descriptors in a range that is declared without a bound. By default 256.
+    // Bounds each range that is declared without a bound. By default such a range is sized at run time.
     uint32_t unbounded_count;
     // The pipeline's `rasterizationSamples`, for a pixel shader that asks for it. By default 1.
     uint32_t rasterizer_samples;
     // Makes a pixel shader's `SV_Target1` the second blend source of attachment 0.
     bool dual_source;
 } VkguestD3dOptions;
+
+// Some of the root arguments, which are up to 64 words of push constants.
+typedef struct VkguestD3dRootArgument {
+    // 0 for none; 1 for a table, whose word the shader adds to the location's `element`; 2 for root constants;
+    // 3 for a root descriptor, whose two words are a buffer's device address.
+    uint32_t kind;
+    uint32_t first_word;
+    uint32_t words;
+} VkguestD3dRootArgument;
+
+// Where a shader finds a range of registers. Register `n` of it is descriptor `element + n` of the binding.
+typedef struct VkguestD3dLocation {
+    uint32_t set;
+    uint32_t binding;
+    uint32_t element;
+    struct VkguestD3dRootArgument root;
+    // The word of the view offsets that belongs to element 0 of the binding, or `UINT32_MAX` if there is none.
+    uint32_t first_offset;
+    // Whether a multisample texture has one sample, and so is bound as a plain texture.
+    bool single_sample;
+} VkguestD3dLocation;
+
+// Has the last word on a range of registers. `*location` comes in as the other options made it. It is called only
+// during `vkguest_d3d_pack_for_pipeline`, on that thread, and must not throw.
+typedef void (*VkguestD3dLocate)(void *context,
+                                 VkShaderStageFlagBits stage,
+                                 const struct VkguestD3dRegister *d3d_register,
+                                 VkDescriptorType descriptor_type,
+                                 struct VkguestD3dLocation *location);
+
+// An entry of stream output.
+typedef struct VkguestD3dStreamEntry {
+    uint32_t stream;
+    // Null for a gap.
+    const char *semantic;
+    uint32_t index;
+    // Counted from the output's own first component.
+    uint32_t first_component;
+    uint32_t components;
+    uint32_t buffer;
+} VkguestD3dStreamEntry;
+
+// The pipeline around a shader. A member that is zero has its default. Later releases may add members at the end.
+typedef struct VkguestD3dPipeline {
+    // `sizeof(VkguestD3dPipeline)`.
+    size_t size;
+    // Places the registers, instead of `place` and the default rule.
+    const struct VkguestD3dRootSignature *root_signature;
+    VkguestD3dLocate locate;
+    // The first argument of `locate`.
+    void *context;
+    // The container of the stage before, to whose outputs the inputs are matched by their semantics.
+    const void *previous_stage;
+    size_t previous_stage_size;
+    // Four bytes for each of the first colour targets: the component of the output that each channel takes.
+    const uint8_t *output_swizzles;
+    size_t output_swizzle_count;
+    // Stream output, for the last stage before the rasteriser.
+    const struct VkguestD3dStreamEntry *stream_entries;
+    size_t stream_entry_count;
+    uint32_t stream_strides[4];
+    uint32_t rasterized_stream;
+    // Reads root arguments from a uniform buffer, whose register's kind is 'r', and not from push constants.
+    bool root_buffer;
+    // Lets buffer views start anywhere, with a storage buffer of offsets whose register's kind is 'o'.
+    bool view_offsets;
+    // Runs each 32 threads of a compute shader in step.
+    bool lockstep;
+} VkguestD3dPipeline;
+
+// A range of registers that a shader declares, and where it was placed.
+typedef struct VkguestD3dRange {
+    struct VkguestD3dRegister first;
+    // The number of registers, or 0 if the range has no bound.
+    uint32_t count;
+    struct VkguestD3dLocation location;
+} VkguestD3dRange;
 
 // An input of a vertex shader that comes from a vertex buffer.
 typedef struct VkguestD3dAttribute {
@@ -107,6 +195,63 @@ typedef struct VkguestD3dAttribute {
     // The location for `VkVertexInputAttributeDescription`.
     uint32_t location;
 } VkguestD3dAttribute;
+
+// A shader's fixed settings. Those that its stage lacks are 0. Later releases may add members at the end.
+typedef struct VkguestD3dSettings {
+    VkShaderStageFlagBits stage;
+    uint32_t group_size[3];
+    // A geometry shader's `D3D_PRIMITIVE`.
+    uint32_t input_primitive;
+    // A geometry shader's `D3D_PRIMITIVE_TOPOLOGY`.
+    uint32_t output_topology;
+    uint32_t max_vertices;
+    uint32_t instances;
+    uint32_t input_points;
+    uint32_t output_points;
+    // A `D3D_TESSELLATOR_DOMAIN`.
+    uint32_t domain;
+    // A `D3D_TESSELLATOR_PARTITIONING`.
+    uint32_t partitioning;
+    // A `D3D_TESSELLATOR_OUTPUT_PRIMITIVE`.
+    uint32_t tessellator_output;
+    bool early_tests;
+    bool writes_depth;
+    bool writes_coverage;
+    bool writes_stencil;
+} VkguestD3dSettings;
+
+// One semantic of a signature.
+typedef struct VkguestD3dSignatureElement {
+    const char *semantic;
+    uint32_t index;
+    // A `D3D_NAME`.
+    uint32_t system_value;
+    // A `D3D_REGISTER_COMPONENT_TYPE`: 1 for `uint`, 2 for `int`, 3 for `float`.
+    uint32_t component_type;
+    uint32_t stream;
+    // `UINT32_MAX` if it has no register.
+    uint32_t d3d_register;
+    // The components of the register that it takes, a bit each.
+    uint32_t mask;
+} VkguestD3dSignatureElement;
+
+// One parameter of a root signature.
+typedef struct VkguestD3dRootParameter {
+    // Where the application puts its argument. That of a table is the index in the heap at which it starts.
+    struct VkguestD3dRootArgument argument;
+    // The `VkShaderStageFlags` of the stages that see it.
+    uint32_t stages;
+} VkguestD3dRootParameter;
+
+// A sampler that is part of a root signature.
+typedef struct VkguestD3dStaticSampler {
+    VkSamplerCreateInfo sampler;
+    // A `VkSamplerReductionMode`. Only a minimum or a maximum needs `VkSamplerReductionModeCreateInfo`.
+    int32_t reduction_mode;
+    // The `VkShaderStageFlags` of the stages that see it.
+    uint32_t stages;
+    struct VkguestD3dRegister d3d_register;
+} VkguestD3dStaticSampler;
 
 // Fills `size` bytes from the guest's `address`, or returns false if any of them is not mapped.
 // It is called only during a call that was given it, on that thread, and must not throw.
@@ -136,12 +281,19 @@ typedef struct VkguestDescriptor {
     // For a buffer, where the range to bind starts. For an image, the address of level 0, layer 0.
     uint64_t address;
     // For a buffer, the range's size. If it is 0, or nothing is mapped there, bind any buffer of zeros.
+    // For a workspace, its least size.
     uint64_t size;
     // The guest's V#, T# or S#.
     uint32_t words[8];
     // For a storage image, the one level to view; otherwise -1.
     int32_t level;
 } VkguestDescriptor;
+
+// A range of guest memory.
+typedef struct VkguestGuestRange {
+    uint64_t address;
+    uint64_t size;
+} VkguestGuestRange;
 
 // The image and the view that a T# stands for.
 typedef struct VkguestImageInfo {
@@ -153,17 +305,17 @@ typedef struct VkguestImageInfo {
     uint32_t pitch;
     // The entry of the tile mode table that says how texels are ordered in guest memory.
     uint32_t tiling_index;
-    // The finest level that sampling may use, for `VK_EXT_image_view_min_lod`.
+    // The finest level that the view must allow. It is 0, as the shader applies the T#'s limit.
     float min_lod;
 } VkguestImageInfo;
 
 // The sampler that an S# stands for.
 typedef struct VkguestSamplerInfo {
-    // It may ask for `samplerAnisotropy` and `samplerMirrorClampToEdge`.
+    // All that the shader needs. It may ask for `samplerAnisotropy`.
     VkSamplerCreateInfo sampler;
-    // A `VkSamplerReductionMode`. Only a minimum or a maximum needs `VkSamplerReductionModeCreateInfo`.
+    // A `VkSamplerReductionMode`. It is the weighted average, as the shader takes minima and maxima by itself.
     int32_t reduction_mode;
-    // The entry of the guest's border colour table, or -1. With an entry, `sampler` has transparent black.
+    // The entry of the guest's border colour table to apply. It is -1, for none, as the shader holds the colour.
     int32_t custom_border_color;
 } VkguestSamplerInfo;
 
@@ -177,11 +329,19 @@ typedef struct VkguestGcnOptions {
     uint32_t buffer_alignment;
 } VkguestGcnOptions;
 
-// A range of guest memory.
-typedef struct VkguestGuestRange {
-    uint64_t address;
-    uint64_t size;
-} VkguestGuestRange;
+// What the application knows of its device and of guest memory. Later releases may add members at the end.
+typedef struct VkguestGcnEnvironment {
+    // `sizeof(VkguestGcnEnvironment)`.
+    size_t size;
+    // The device's `maxComputeSharedMemorySize`, or 0 for 32 KiB. A shader with more LDS gets a workspace.
+    uint32_t shared_bytes;
+    // How many slots a table of descriptors has at most, from the shader's pointer on, where neither the code nor
+    // a V# limits its index. With 0, such a table is all the mapped memory around the pointer.
+    uint32_t table_slots;
+    // Guest memory that the GPU writes, and that is not up to date on the CPU. The shader loads from there by itself.
+    const struct VkguestGuestRange *gpu_written;
+    size_t gpu_written_count;
+} VkguestGcnEnvironment;
 
 // Guest memory that is contiguous on the device too.
 typedef struct VkguestMappedRange {
@@ -212,6 +372,16 @@ typedef struct VkguestResource {
     bool write;
 } VkguestResource;
 
+// How a pipeline draws to one colour target.
+typedef struct VkguestColorAttachment {
+    // The format of the attachment's view, whose texels have the guest's bytes; `VK_FORMAT_UNDEFINED` if it is off.
+    VkguestFormat format;
+    // The write mask and the blending.
+    VkguestPipelineColorBlendAttachmentState blend;
+    // The blend constants, in the order of this target's channels.
+    float blend_constants[4];
+} VkguestColorAttachment;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -241,14 +411,62 @@ enum VkguestStatus vkguest_d3d_pack(const void *container,
                                     const struct VkguestD3dOptions *options,
                                     struct VkguestPacked **packed);
 
+// As `vkguest_d3d_pack`, with a root signature, stream output or the stage before. `pipeline` may be null.
+enum VkguestStatus vkguest_d3d_pack_for_pipeline(const void *container,
+                                                 size_t size,
+                                                 const struct VkguestD3dOptions *options,
+                                                 const struct VkguestD3dPipeline *pipeline,
+                                                 struct VkguestPacked **packed);
+
 // The stage that a Direct3D shader was compiled for, or 0 for another guest's.
 VkShaderStageFlagBits vkguest_d3d_stage(const struct VkguestPacked *packed);
 
 // For each resource in turn, the register of its first descriptor.
 const struct VkguestD3dRegister *vkguest_d3d_registers(const struct VkguestPacked *packed, size_t *count);
 
+// Where each range was placed, in the order of the registers. It also has the ranges that need no descriptor.
+const struct VkguestD3dRange *vkguest_d3d_ranges(const struct VkguestPacked *packed, size_t *count);
+
 // What a vertex shader reads from vertex buffers. Other stages have none.
 const struct VkguestD3dAttribute *vkguest_d3d_attributes(const struct VkguestPacked *packed, size_t *count);
+
+// Reads a compiled shader's signatures and settings. After a failure `*reflection` is null.
+enum VkguestStatus vkguest_d3d_reflect(const void *container, size_t size, struct VkguestD3dReflection **reflection);
+
+// Frees a reflection, which may be null.
+void vkguest_d3d_reflection_destroy(struct VkguestD3dReflection *reflection);
+
+// The shader's fixed settings, which belong to `reflection`.
+const struct VkguestD3dSettings *vkguest_d3d_reflection_settings(const struct VkguestD3dReflection *reflection);
+
+// The elements of the input signature (0), the output signature (1) or the patch constants (2).
+const struct VkguestD3dSignatureElement *vkguest_d3d_reflection_signature(const struct VkguestD3dReflection *reflection,
+                                                                          uint32_t signature,
+                                                                          size_t *count);
+
+// Reads a serialised root signature, or the one that is embedded in a compiled shader.
+//
+// After a failure `*signature` is null.
+enum VkguestStatus vkguest_d3d_root_signature_create(const void *container,
+                                                     size_t size,
+                                                     struct VkguestD3dRootSignature **signature);
+
+// Frees a root signature, which may be null. Shaders that were packed with it live on.
+void vkguest_d3d_root_signature_destroy(struct VkguestD3dRootSignature *signature);
+
+// The `D3D12_ROOT_SIGNATURE_FLAGS`.
+uint32_t vkguest_d3d_root_signature_flags(const struct VkguestD3dRootSignature *signature);
+
+// The size of the layout's one range of push constants, which starts at byte 0.
+uint32_t vkguest_d3d_root_signature_argument_bytes(const struct VkguestD3dRootSignature *signature);
+
+// The parameters, in Direct3D's order.
+const struct VkguestD3dRootParameter *vkguest_d3d_root_signature_parameters(const struct VkguestD3dRootSignature *signature,
+                                                                            size_t *count);
+
+// The static samplers, in the order of the elements of set 2, binding 0.
+const struct VkguestD3dStaticSampler *vkguest_d3d_root_signature_static_samplers(const struct VkguestD3dRootSignature *signature,
+                                                                                 size_t *count);
 
 // Makes an empty set of bindings.
 struct VkguestBindings *vkguest_bindings_create(void);
@@ -258,7 +476,7 @@ void vkguest_bindings_destroy(struct VkguestBindings *bindings);
 
 // Overwrites `bindings` with what to bind for one draw of a `shader` for which `packed` is current.
 //
-// `alignment` is the larger of `minStorageBufferOffsetAlignment` and `minUniformBufferOffsetAlignment`.
+// `alignment` is the device's `minStorageBufferOffsetAlignment`.
 enum VkguestStatus vkguest_gcn_bind(const struct VkguestPacked *packed,
                                     const struct VkguestGcnShader *shader,
                                     uint32_t alignment,
@@ -269,6 +487,13 @@ const struct VkguestDescriptor *vkguest_bindings_descriptors(const struct Vkgues
 
 // The contents of the `VKGUEST_RESOURCE_KIND_DRAW_DATA` buffer. Their size in bytes goes to `size`.
 const uint32_t *vkguest_bindings_draw_data(const struct VkguestBindings *bindings, size_t *size);
+
+// The contents of the `VKGUEST_RESOURCE_KIND_SLOT_MAPS` buffer. Their size in bytes goes to `size`.
+const uint32_t *vkguest_bindings_slot_maps(const struct VkguestBindings *bindings, size_t *size);
+
+// The guest memory that `vkguest_gcn_bind` read on the CPU, in no order. If the GPU writes any of it, bring it up to
+// date and bind again, or pack again and name it in `gpu_written`.
+const struct VkguestGuestRange *vkguest_bindings_reads(const struct VkguestBindings *bindings, size_t *count);
 
 // Describes the image and the view for a descriptor of an image resource.
 //
@@ -282,15 +507,6 @@ enum VkguestStatus vkguest_gcn_sampler_info(const struct VkguestPacked *packed,
                                             const struct VkguestDescriptor *descriptor,
                                             struct VkguestSamplerInfo *info);
 
-// Makes a set of registers that are all zero.
-struct VkguestGcnRegisters *vkguest_gcn_registers_create(void);
-
-// Frees a set of registers, which may be null.
-void vkguest_gcn_registers_destroy(struct VkguestGcnRegisters *registers);
-
-// Sets a register by its name in AMD's Sea Islands register reference, such as "COMPUTE_PGM_RSRC1".
-enum VkguestStatus vkguest_gcn_registers_set(struct VkguestGcnRegisters *registers, const char *name, uint32_t value);
-
 // Follows a shader's code through guest memory, and packs it. After a failure `*packed` is null.
 //
 // If `options` is null, the bindings start at 0, in set 1 for a pixel shader and set 0 for the others.
@@ -298,6 +514,12 @@ enum VkguestStatus vkguest_gcn_registers_set(struct VkguestGcnRegisters *registe
 enum VkguestStatus vkguest_gcn_pack(const struct VkguestGcnShader *shader,
                                     const struct VkguestGcnOptions *options,
                                     struct VkguestPacked **packed);
+
+// As `vkguest_gcn_pack`, in an `environment`, which may be null.
+enum VkguestStatus vkguest_gcn_pack_in(const struct VkguestGcnShader *shader,
+                                       const struct VkguestGcnOptions *options,
+                                       const struct VkguestGcnEnvironment *environment,
+                                       struct VkguestPacked **packed);
 
 // The guest memory that packing read: code first, then descriptors and pointers to them.
 const struct VkguestGuestRange *vkguest_gcn_dependencies(const struct VkguestPacked *packed, size_t *count);
@@ -324,6 +546,45 @@ const uint32_t *vkguest_packed_payload(const struct VkguestPacked *packed, size_
 
 // The bindings that the pipeline layout must have.
 const struct VkguestResource *vkguest_packed_resources(const struct VkguestPacked *packed, size_t *count);
+
+// Makes a set of registers that are all zero.
+struct VkguestGcnRegisters *vkguest_gcn_registers_create(void);
+
+// Frees a set of registers, which may be null.
+void vkguest_gcn_registers_destroy(struct VkguestGcnRegisters *registers);
+
+// Sets a register by its name in AMD's Sea Islands register reference, such as "COMPUTE_PGM_RSRC1".
+enum VkguestStatus vkguest_gcn_registers_set(struct VkguestGcnRegisters *registers, const char *name, uint32_t value);
+
+// Sets `count` registers from `offset` upward, as one packet of the command stream does. Every offset is accepted.
+//
+// `offset` counts dwords. A packet's own offset counts from 0x2c00 in `SET_SH_REG`, from 0xa000 in
+// `SET_CONTEXT_REG`, and from 0xc000 in `SET_UCONFIG_REG`.
+enum VkguestStatus vkguest_gcn_registers_set_run(struct VkguestGcnRegisters *registers,
+                                                 uint32_t offset,
+                                                 const uint32_t *values,
+                                                 size_t count);
+
+// Names the vertex shader's user SGPRs to which an indirect draw's packet sends its base vertex and its first
+// instance. The shader then takes them from Vulkan's draw. Pass -1 for none, as for a direct draw.
+enum VkguestStatus vkguest_gcn_registers_set_indirect_sgprs(struct VkguestGcnRegisters *registers,
+                                                            int32_t base_vertex,
+                                                            int32_t first_instance);
+
+// Gives the viewport to set, of the 16 that a vertex shader can pick from. Returns false past those, and while
+// `PA_CL_VTE_CNTL` has never been set, when the viewport is the application's own.
+bool vkguest_gcn_registers_viewport(const struct VkguestGcnRegisters *registers,
+                                    uint32_t index,
+                                    VkguestViewport *viewport);
+
+// The pipeline's `depthClampEnable`.
+bool vkguest_gcn_registers_depth_clamp(const struct VkguestGcnRegisters *registers);
+
+// Describes colour target `index`. It fails for a format that Vulkan cannot draw to, and for blending that Vulkan
+// cannot do in the format's order.
+enum VkguestStatus vkguest_gcn_registers_color_attachment(const struct VkguestGcnRegisters *registers,
+                                                          uint32_t index,
+                                                          struct VkguestColorAttachment *attachment);
 
 #ifdef __cplusplus
 }  // extern "C"
