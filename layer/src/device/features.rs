@@ -350,12 +350,14 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
         };
     }
     let full_subgroups = subgroup_control!(compute_full_subgroups).turn_on(device, request);
-    let chosen_size =
-        subgroup_control!(subgroup_size_control).turn_on(device, request).then(|| best_subgroup_size(device)).flatten();
+    let subgroup_sizes =
+        subgroup_control!(subgroup_size_control).turn_on(device, request).then(|| subgroup_sizes(device)).flatten();
 
     let mut target = Target::default();
     target.features = features;
-    target.subgroup_size = chosen_size.unwrap_or(properties.subgroups.subgroup_size);
+    target.subgroup_sizes = subgroup_sizes;
+    target.subgroup_size = subgroup_sizes
+        .map_or(properties.subgroups.subgroup_size, |[least, most]| GUEST_WAVE_LANES.min(most).max(least));
     target.subgroup_stages = properties.subgroups.supported_stages;
     let limits = &device.properties.limits;
     target.max_shared_bytes = limits.max_compute_shared_memory_size;
@@ -364,14 +366,14 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
     let driver: vk::PhysicalDeviceDriverProperties<'_> =
         if DRIVER_PROPERTIES.is_offered(device) { device.properties() } else { Default::default() };
     target.set_driver(driver.driver_id, &driver.driver_info_as_c_str().unwrap_or_default().to_string_lossy());
-    Capabilities { target, full_subgroups, size_control: chosen_size.is_some() }
+    Capabilities { target, full_subgroups, size_control: subgroup_sizes.is_some() }
 }
 
-/// The size nearest to a guest wave's, if compute shaders can choose.
-fn best_subgroup_size(device: &Physical) -> Option<u32> {
+/// The least and the most size, if compute shaders can choose.
+fn subgroup_sizes(device: &Physical) -> Option<[u32; 2]> {
     let control: vk::PhysicalDeviceSubgroupSizeControlProperties<'_> = device.properties();
     let can_choose = control.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
-    can_choose.then(|| GUEST_WAVE_LANES.min(control.max_subgroup_size).max(control.min_subgroup_size))
+    can_choose.then_some([control.min_subgroup_size, control.max_subgroup_size])
 }
 
 #[cfg(test)]

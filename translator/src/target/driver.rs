@@ -31,6 +31,8 @@ pub(crate) struct Quirks {
     pub adds_zero: bool,
     /// A memory barrier wider than a subgroup waits for the workgroup, and subgroups that meet more of them are dropped.
     pub fences_wait: bool,
+    /// An invocation's loops end after 65,535 turns in all, so a loop that waits must make each turn last.
+    pub cuts_loops_short: bool,
     /// A subgroup's invocations always run together, so they need not wait for one another.
     pub lockstep_subgroups: bool,
     /// Four words that are not known to be aligned cost four accesses, so a test for alignment pays.
@@ -54,6 +56,7 @@ const UNKNOWN: Quirks = Quirks {
     loops_keep_values: true,
     adds_zero: true,
     fences_wait: false,
+    cuts_loops_short: false,
     lockstep_subgroups: false,
     splits_unaligned_accesses: false,
     orders_zeros: false,
@@ -79,8 +82,14 @@ const NVIDIA: Quirks = Quirks {
 /// Version 26 takes a subgroup's barrier for the workgroup's, and drops the subgroups that meet more of them.
 const LAVAPIPE: Quirks = Quirks { lockstep_subgroups: true, divides_closely: true, ..UNKNOWN };
 
-const OLD_LAVAPIPE: Quirks =
-    Quirks { helpers_can_load: false, loops_keep_values: false, adds_zero: false, fences_wait: true, ..LAVAPIPE };
+const OLD_LAVAPIPE: Quirks = Quirks {
+    helpers_can_load: false,
+    loops_keep_values: false,
+    adds_zero: false,
+    fences_wait: true,
+    cuts_loops_short: true,
+    ..LAVAPIPE
+};
 
 const LAVAPIPE_22: Quirks = Quirks {
     flushing_stages: Stages::from_raw(Stages::VERTEX.as_raw() | Stages::FRAGMENT.as_raw()),

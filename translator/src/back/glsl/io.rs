@@ -31,7 +31,10 @@ impl Writer<'_> {
                 }
             }
             if let Some(Feedback { buffer, offset, stride }) = varying.feedback {
-                layout += &format!(", xfb_buffer = {buffer}, xfb_offset = {offset}, xfb_stride = {stride}");
+                layout += &format!(", xfb_buffer = {buffer}, xfb_offset = {offset}");
+                // glslang ignores a stride that only a variable has.
+                self.preamble
+                    .line(Section::Modes, format!("layout(xfb_buffer = {buffer}, xfb_stride = {stride}) out;"));
             }
             let is_per_vertex = stage == Stage::Pixel && interpolation == Interpolation::PerVertex;
             let is_interpolated = stage == Stage::Pixel && !output && !is_per_vertex;

@@ -131,7 +131,9 @@ impl Preamble {
                 _ => layout(mode),
             };
             let operand = operand.map(|operand| format!(" = {operand}")).unwrap_or_default();
-            self.line(Section::Modes, format!("layout({qualifier}{operand}) {of};"));
+            // glslang checks the size of the group when it meets a mode for derivatives, so that comes last.
+            let (text, is_last) = (format!("layout({qualifier}{operand}) {of};"), mode == Mode::DerivativeGroupLinear);
+            self.declare(Section::Modes, is_last.into(), &text, || text.clone());
         }
     }
 
