@@ -251,7 +251,7 @@ impl Usage {
         self.types >> ty as u32 & 1 != 0
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn note(&mut self, program: &Program, value: Value, target: &Target) {
         self.note_type(program.ty(value));
         let signature = program.op_of(value).signature();

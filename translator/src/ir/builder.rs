@@ -2,6 +2,8 @@
 //!
 //! `b.op(Op::IAdd, (x, 4))` takes its operands as a tuple of values and literals. What comes back
 //! may be a constant, or an earlier instruction that computes the same.
+//!
+//! Inlining is forced only without debug assertions. Unoptimised, each call would hold a copy of the whole builder.
 
 use std::ops::{Deref, Range};
 
@@ -202,7 +204,7 @@ impl Builder {
     }
 
     /// The constant with these bits, in each component.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & ty.mask();
         match (ty.as_int(), bits) {
@@ -220,7 +222,7 @@ impl Builder {
     }
 
     /// An instruction whose type follows from its operation and operands.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn op<const N: usize>(&mut self, op: Op, operands: impl Operands<N>) -> Value {
         let args = operands.values(self);
         let ty = self.result_type(op, &args);
@@ -228,7 +230,7 @@ impl Builder {
     }
 
     /// An instruction whose result is declared as `Any`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn typed<const N: usize>(&mut self, op: Op, ty: Type, operands: impl Operands<N>) -> Value {
         let args = operands.values(self);
         self.emit(op, ty, &args)
@@ -255,7 +257,7 @@ impl Builder {
     }
 
     /// The type that [`Self::op`] gives its result.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn result_type(&self, op: Op, args: &[Value]) -> Type {
         let signature = op.signature();
         let model = || self.ty(args[usize::from(signature.model)]);
@@ -272,19 +274,19 @@ impl Builder {
     }
 
     /// Any instruction.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         self.emit_marked(op, ty, args, false)
     }
 
     /// An instruction that no rule simplifies, so that [`rebuild_where`](super::rebuild_where) need only copy it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn emit_settled(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         self.emit_marked(op, ty, args, true)
     }
 
     /// Most callers name the operation, so that little of this is left once it is inlined.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn emit_marked(&mut self, op: Op, ty: Type, args: &[Value], settled: bool) -> Value {
         let Some([first, second, third]) = padded(args) else { return self.emit_far(op, ty, args) };
         let form = Form { ty, arg_count: args.len() as u8, settled };
@@ -313,7 +315,7 @@ impl Builder {
         self.list(op, form, args, Value::NONE)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn list(&mut self, op: Op, form: Form, args: Near, next_user: Value) -> Value {
         let value = self.program.push(op, form, args, self.block, next_user);
         self.open.push(value);
@@ -366,7 +368,7 @@ impl Builder {
 }
 
 /// Whether two such instructions with equal operands have equal results.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn is_numbered(op: Op) -> bool {
     matches!(op.class(), Class::Pure | Class::Wave)
 }

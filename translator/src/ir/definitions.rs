@@ -53,7 +53,7 @@ impl Definitions {
         self.pages.len() * PAGE_BLOCKS
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn get(&self, block: Block, variable: Variable) -> Option<Value> {
         let (row, (run, place)) = (&self.rows[variable], locate(block));
         let page = match row.run {
@@ -64,7 +64,7 @@ impl Definitions {
         self.pages[page as usize][place].present()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn set(&mut self, block: Block, variable: Variable, value: Value) {
         let (row, (run, place)) = (&self.rows[variable], locate(block));
         let page = if row.run == run { row.page } else { self.turn_to(variable, run) };

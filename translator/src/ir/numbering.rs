@@ -19,7 +19,7 @@ const LONGEST_LIST: usize = 12;
 const WORD_SLOTS: usize = 128;
 
 /// Small numbers, powers of two and round floats all spread.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn word_slot(word: u32) -> usize {
     (word.wrapping_mul(0x9e37_79b1) >> (u32::BITS - WORD_SLOTS.ilog2())) as usize
 }
@@ -43,7 +43,7 @@ impl Numbering {
 }
 
 impl Builder {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn word(&mut self, word: u32) -> Value {
         match self.numbering.words[word_slot(word)] {
             _ if word == 0 => Value::ZERO,
@@ -72,7 +72,7 @@ impl Builder {
     }
 
     /// Appends an instruction with few operands, unless constants decide it or an equal one dominates this point.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn place(&mut self, op: Op, form: Form, [a, b, c]: Near) -> Value {
         let (fresh, is_full) = (Value::new(self.value_count()), self.program.insts.is_full());
         let newest = &mut self.program.insts[a.max(b).max(c)];

@@ -123,14 +123,14 @@ macro_rules! ops {
         ),)*];
 
         impl Op {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             pub fn kind(self) -> Kind {
                 match self {
                     $(Self::$name { .. } => Kind::$name,)*
                 }
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn has_fields(self) -> bool {
                 const HAS_FIELDS: &[bool] = &[$(!stringify!($($($field)*)?).is_empty()),*];
                 HAS_FIELDS[self.kind() as usize]
@@ -424,14 +424,14 @@ const _: () = assert!(size_of::<Op>() == 8);
 
 /// A derived comparison is too large to be inlined. With this one, `op == Op::And` compares one byte.
 impl PartialEq for Op {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn eq(&self, other: &Self) -> bool {
         self.kind() == other.kind() && (!other.has_fields() || self.same_fields(other))
     }
 }
 
 impl Op {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn signature(self) -> &'static Signature {
         &SIGNATURES[self.kind() as usize]
     }

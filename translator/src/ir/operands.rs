@@ -38,7 +38,7 @@ impl SampleArgs {
 
 impl Op {
     /// Whether, with these operands, it looks at the other pixels of its quad.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn needs_quad(self, args: &[Value]) -> bool {
         match self {
             Op::Sample(..) => matches!(SampleArgs::of(args), SampleArgs { lod: Value::NONE, ddx: Value::NONE, .. }),

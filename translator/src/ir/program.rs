@@ -52,20 +52,20 @@ pub(super) struct Form {
 }
 
 impl Inst {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn form(&self) -> Form {
         Form { ty: self.ty, arg_count: self.arg_count, settled: self.settled }
     }
 
     /// Its operands and then absent ones, unless it has too many.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn padded_args(&self) -> Option<Near> {
         (usize::from(self.arg_count) <= NEAR_ARGS).then_some(self.near_args)
     }
 }
 
 /// `args` and then absent values, unless they are too many.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn padded(args: &[Value]) -> Option<Near> {
     match *args {
         [a, b] => Some([a, b, Value::NONE]),
@@ -177,7 +177,7 @@ impl Program {
     }
 
     /// Makes an instruction, which the caller lists in `block`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn create(&mut self, op: Op, ty: Type, args: &[Value], block: Block) -> Value {
         let near_args = padded(args).unwrap_or_else(|| {
             self.far_args.reserve(64);
@@ -187,7 +187,7 @@ impl Program {
         self.push(op, Form { ty, arg_count: args.len() as u8, settled: false }, near_args, block, Value::NONE)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn push(&mut self, op: Op, form: Form, near_args: Near, block: Block, next_user: Value) -> Value {
         let (Form { ty, arg_count, settled }, first_user) = (form, Value::NONE);
         self.kinds[op.kind() as usize] = true;
@@ -249,7 +249,7 @@ impl Program {
         self.insts[value].ty = ty;
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn args(&self, value: Value) -> &[Value] {
         let Inst { near_args, arg_count, .. } = &self.insts[value];
         let count = usize::from(*arg_count);
@@ -257,7 +257,7 @@ impl Program {
     }
 
     /// Calls `visit` with each operand, and perhaps with absent ones, which takes fewer steps than counting them.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn for_each_arg(&self, value: Value, mut visit: impl FnMut(Value)) {
         match self.inst(value).padded_args() {
             Some([a, b, c]) => _ = (visit(a), visit(b), visit(c)),
@@ -274,7 +274,7 @@ impl Program {
     }
 
     /// The operands of `value`, if it is an `op`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn matching<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
         let inst = &self.insts[value];
         if inst.op != op || usize::from(inst.arg_count) != N {
@@ -294,13 +294,13 @@ impl Program {
     }
 
     /// Whether `value` looks at the other pixels of its quad.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn needs_quad(&self, value: Value) -> bool {
         self.op_of(value).needs_quad(self.args(value))
     }
 
     /// The bits of a constant. A constant vector has these bits in each component.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn constant(&self, value: Value) -> Option<u64> {
         let &Inst { op: Op::Const(low), near_args: [high, ..], .. } = self.inst(value) else { return None };
         // The high word is a constant of its own, or absent.
@@ -329,7 +329,7 @@ impl Program {
     pub fn instructions(&self) -> impl Iterator<Item = Value> {
         let (mut blocks, mut insts) = (self.blocks.iter(), [].iter());
         std::iter::from_fn(
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             move || loop {
                 match insts.next() {
                     Some(&value) => return Some(value),

@@ -152,7 +152,7 @@ impl<'a> Copier<'a> {
         self.blocks[edge.to].shortcut.unwrap_or(edge)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn stand_in(&mut self, old: Value) -> StandIn {
         let copy = self.values[old];
         if copy.news == UNSEEN { self.copy_constant(old) } else { copy }

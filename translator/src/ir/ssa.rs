@@ -142,7 +142,7 @@ impl SsaBuilder {
         self.states[to].predecessors.push((self.builder.block(), slot));
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn write(&mut self, variable: Variable, value: Value) {
         self.definitions.set(self.builder.block(), variable, value);
     }

@@ -119,7 +119,7 @@ impl Ranges {
 
 impl Range {
     /// The range of an instruction, from those of its operands.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn of_result(program: &Program, op: Op, args: &[Value], mut range_of: impl FnMut(Value) -> Self) -> Self {
         let interface = &program.interface;
         let mut arg = |position: usize| range_of(args[position]);

@@ -24,7 +24,7 @@ struct Direct {
 
 const FMA: Direct = Direct { opcode: GLOp::Fma as u16, is_extended: true, takes_floats: true, is_exact: true };
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn direct(op: Op, ty: Type) -> Option<Direct> {
     let int = |op: Spv| Direct { opcode: op as u16, is_extended: false, takes_floats: false, is_exact: false };
     let int_extended = |op: GLOp| Direct { opcode: op as u16, is_extended: true, ..int(Spv::ExtInst) };
@@ -108,7 +108,7 @@ fn direct(op: Op, ty: Type) -> Option<Direct> {
 }
 
 impl Writer<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn instruction(&mut self, value: Value) -> Result<()> {
         let (op, ty) = (self.program.op_of(value), self.program.ty(value));
         let id = match direct(op, ty) {
@@ -146,7 +146,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn direct(&mut self, direct: Direct, ty: Type, args: &[Value]) -> Id {
         let [a, b, c, d] = match *args {
             [a, b] => [self.scalar(a, direct.takes_floats), self.scalar(b, direct.takes_floats), 0, 0],

@@ -27,13 +27,13 @@ pub(super) const MAX_OPERANDS: usize = 0xfffe;
 pub(super) struct Section(pub Vec<u32>);
 
 impl Section {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn push(&mut self, op: Op, operands: &[u32]) {
         self.push_parts(op, [], operands);
     }
 
     /// Inlined, it knows the length of nearly every instruction.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn push_parts<const N: usize>(&mut self, op: Op, head: [u32; N], tail: &[u32]) {
         self.0.push(((1 + N + tail.len()) as u32) << 16 | op as u32);
         self.0.extend_from_slice(&head);
@@ -41,7 +41,7 @@ impl Section {
     }
 
     /// Appends the first `length` of `words`, of which the first is the opcode. Copying them all is quicker than counting.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn push_prefix<const N: usize>(&mut self, mut words: [u32; N], length: usize) {
         words[0] |= (length as u32) << 16;
         let end = self.0.len() + length;
@@ -166,7 +166,7 @@ impl Module {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn declare(&mut self, head: [u32; 2], operands: &[u32], write: impl FnOnce(&mut Self, Id)) -> Id {
         let short_key = |rest: [u32; 2]| {
             let words = [head[0] | (operands.len() as u32) << 16, head[1], rest[0], rest[1]];
@@ -202,7 +202,7 @@ impl Module {
     }
 
     /// Appends an instruction that has a result.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn op(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
         let id = self.id();
         self.code.push_parts(op, [ty, id], operands);

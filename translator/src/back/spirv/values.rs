@@ -181,7 +181,7 @@ impl Writer<'_> {
     }
 
     /// Appends an instruction that has a result.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn op(&mut self, op: Op, ty: Type, operands: &[Id]) -> Id {
         let ty = self.ty(ty);
         self.module.op(op, ty, operands)
@@ -205,7 +205,7 @@ impl Writer<'_> {
     }
 
     /// A scalar as a float, or else as an integer or a truth value.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn scalar(&mut self, value: Value, as_float: bool) -> Id {
         match self.values.slots[value] {
             Slot { id, ty: Type::F32, spilled: false, .. } if as_float => id,
@@ -298,7 +298,7 @@ impl Writer<'_> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn define(&mut self, value: Value, id: Id, ty: Type) {
         let slot = &mut self.values.slots[value];
         (slot.id, slot.ty) = (id, ty);

@@ -37,7 +37,7 @@ pub fn lower(program: &Program, target: &Target, traffic: &Traffic, simplify: bo
 }
 
 /// It must hold for every operation that [`Lowerer::replacement`] replaces.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn may_be_replaced(op: Op, target: &Target) -> bool {
     match op {
         Op::FAdd | Op::FSub => !target.quirks().adds_zero,

@@ -4,7 +4,7 @@ use super::Simplifier;
 use crate::ir::{Denormals, Op, Type, Value};
 
 impl Simplifier<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn float(&mut self, op: Op, args: &[Value]) -> Option<Value> {
         // Sums and products are most of a shader, and their rules all need a negation or a constant.
         let is_plain = |&arg: &Value| !matches!(self.b.op_of(arg), Op::FNeg | Op::Const(_));

@@ -42,7 +42,7 @@ impl<'a> Simplifier<'a> {
     }
 
     /// As [`Self::emit`], for the loop of a pass.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn instruction(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         // Equal instructions must look alike, and rules look for a constant on the right.
         let swapped;
@@ -70,24 +70,24 @@ impl<'a> Simplifier<'a> {
     }
 
     /// Constants come last, and else the older value first.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn order(&self, value: Value) -> usize {
         usize::from(self.word(value).is_some()) << 31 | value.index()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn word(&self, value: Value) -> Option<u32> {
         self.b.constant(value).map(|bits| bits as u32)
     }
 
     /// The operands of `value`, if it is an `op` with a constant on the right.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u32)> {
         let [a, b] = self.b.matching(value, op)?;
         Some((a, self.word(b)?))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn rule(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         use Op::*;
         match op {
