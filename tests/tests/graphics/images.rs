@@ -210,3 +210,26 @@ fn a_sampled_image_keeps_its_payload_when_its_size_and_format_change() {
     assert!(plain == payload(Texture { levels: 5, dst_sel: 0o1444, ..Texture::flat([41, 9], 64, 16) }));
     assert!(plain != payload(Texture::flat(Texture::R32_UINT, 4, 4)));
 }
+
+/// Slot 0 of a table is a real T# and S#. The others are random, with type bits that name an image.
+#[test]
+fn rubbish_in_a_table_fails_nothing() {
+    const HEAP: u64 = 0x9_0000;
+    let code = format!(
+        "s_mov_b32 s20, {HEAP:#x}\ns_mov_b32 s21, 0
+         buffer_load_dword v1, off, s[4:7], 0\nv_readfirstlane_b32 s22, v1\ns_lshl_b32 s22, s22, 6
+         s_load_dwordx16 s[8:23], s[20:21], s22
+         image_sample_lz v40, v[30:33], s[8:15], s[16:19] dmask:1
+         image_load v41, v[30:33], s[8:15] dmask:1
+         keep v40, v41"
+    );
+    let mut scene = Scene::compute(&code).texture(Texture::flat(Texture::R32_FLOAT, 1, 1), &[5.0f32]);
+    let mut random = fastrand::Rng::with_seed(1);
+    let rubbish = |_| std::array::from_fn(|word| random.u32(..) | u32::from(word == 3) << 31);
+    let mut slots: Vec<[u32; 16]> = (0..5000).map(rubbish).collect();
+    // With their reserved bits clear, some of these describe images, most of them far too large for any device.
+    slots[..200].iter_mut().for_each(|slot| (slot[4], slot[5]) = (slot[4] >> 5, slot[5] >> 6));
+    slots[0] = bytemuck::cast([scene.last_descriptor(), [0; 8]]);
+    scene.capture.memory.map(HEAP, "heap.bin", bytemuck::cast_slice(&slots).to_vec());
+    assert_eq!(scene.run().kept::<f32>(2), [5.0; 2]);
+}

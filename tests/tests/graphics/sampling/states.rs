@@ -170,3 +170,18 @@ fn a_whole_unnormalised_coordinate_picks_its_own_texel() {
     let got: Vec<f32> = lanes::results(&scene.sampler([0; 3]).run(), 0).iter().map(|texel| texel[0]).collect();
     assert_eq!(got[..41], columns);
 }
+
+#[test]
+fn the_border_table_gives_its_colour_in_the_order_of_the_results() {
+    const BORDER_TABLE: u64 = 0x9_0000;
+    let outside = |format, dst_sel| {
+        let mut scene = sampling("image_sample_lz", "-1.0, 0.5").set("TA_CS_BC_BASE_ADDR", (BORDER_TABLE >> 8) as u32);
+        let colours = [[9.0f32; 4], [9.0; 4], [0.25, 0.5, 3.0, -2.0]];
+        scene.capture.memory.map(BORDER_TABLE, "borders.bin", bytemuck::cast_slice(&colours).to_vec());
+        let scene = scene.texture(Texture { dst_sel, ..Texture::flat(format, 1, 1) }, &[0u32; 4]);
+        scene.descriptor([CLAMP_TO_BORDER, 0, 0, 3 << 30 | 2, 0, 0, 0, 0]).run().kept::<f32>(4)
+    };
+    assert_eq!(outside([14, 7], 0o7654), [0.25, 0.5, 3.0, -2.0]);
+    // A unorm image holds it to its range, and a constant select stays what it is.
+    assert_eq!(outside([10, 0], 0o1456), [0.25, 0.5, 1.0, 1.0]);
+}

@@ -200,24 +200,32 @@ impl ImageFacts {
             || format.class() != NumberClass::Float
             || is_cube(dim) && (flags.has(ImageFlags::OFFSET) || facts.gathers_levels || has_lod_clamp)
             || gathers && (axes(dim) != 2 || facts.has_min_lod);
-        let clamps = |axis: usize| axis < axes(dim) && !is_cube(dim);
-        let is_swizzled = || !host_compares && format.host_selects(t.dst_sel()) != IDENTITY;
-        let unmet = SamplerNeeds::those([
-            (SamplerNeeds::CLAMP[0], clamps(0)),
-            (SamplerNeeds::CLAMP[1], clamps(1)),
-            (SamplerNeeds::CLAMP[2], clamps(2)),
-            (SamplerNeeds::OPAQUE_BLACK, clamps(0) && needs.intersects(SamplerNeeds::OPAQUE_BLACK) && is_swizzled()),
-            (SamplerNeeds::FILTER, true),
-            (SamplerNeeds::OWN_Z_FILTER, dim == ImageDim::D3),
-            (SamplerNeeds::FACES_APART, is_cube(dim)),
-            (SamplerNeeds::LEAVES_LEVEL_ZERO, has_levels),
-            (SamplerNeeds::DEGAMMA, shows != Shows::SrgbTexels && format.degammaed().is_some()),
-        ]);
-        facts.unmet = SamplerNeeds(unmet.0 & needs.0);
+        if needs != SamplerNeeds::NO_DEGAMMA {
+            facts.unmet = facts.needs_beyond_host(t, needs);
+        }
         if facts.always_in_shader || facts.unmet != SamplerNeeds::default() {
             facts.show_faces_as_layers();
         }
         Some(facts)
+    }
+
+    /// Those of `needs` that matter to this view of `t`, and that the host's sampler cannot meet on it.
+    fn needs_beyond_host(self, t: ImageDescriptor, needs: SamplerNeeds) -> SamplerNeeds {
+        let (dim, format) = (self.addressed, t.format());
+        let clamps = |axis: usize| axis < axes(dim) && !is_cube(dim);
+        let is_swizzled = !self.view.compare && format.host_selects(t.dst_sel()) != IDENTITY;
+        let beyond_host = SamplerNeeds::those([
+            (SamplerNeeds::CLAMP[0], clamps(0)),
+            (SamplerNeeds::CLAMP[1], clamps(1)),
+            (SamplerNeeds::CLAMP[2], clamps(2)),
+            (SamplerNeeds::OPAQUE_BLACK, clamps(0) && is_swizzled),
+            (SamplerNeeds::FILTER, true),
+            (SamplerNeeds::OWN_Z_FILTER, dim == ImageDim::D3),
+            (SamplerNeeds::FACES_APART, is_cube(dim)),
+            (SamplerNeeds::LEAVES_LEVEL_ZERO, t.view_levels().len() > 1),
+            (SamplerNeeds::DEGAMMA, self.view.shows != Shows::SrgbTexels && format.degammaed().is_some()),
+        ]);
+        SamplerNeeds(beyond_host.0 & needs.0)
     }
 
     /// Vulkan cannot fetch from a cube.

@@ -42,7 +42,9 @@ impl ImageDescriptor {
     /// A shader reads zeros through any other T#, and its writes are dropped.
     pub fn is_well_formed(self) -> bool {
         let has_reserved_select = self.dst_sel().iter().any(|select| matches!(select, 2 | 3));
-        self.has_possible_shape() && self.format().is_valid() && !has_reserved_select
+        // Drivers leave the bits above PITCH and LAST_ARRAY clear, and rubbish hardly ever does.
+        let has_reserved_bits = self.0[4] >> 27 != 0 || self.0[5] >> 26 != 0;
+        !has_reserved_bits && !has_reserved_select && self.has_possible_shape() && self.format().is_valid()
     }
 
     fn has_possible_shape(self) -> bool {

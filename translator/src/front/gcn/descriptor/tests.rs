@@ -103,6 +103,7 @@ fn rubbish_is_told_from_an_image() {
     assert!(changed(3, 9 << 16) && !changed(3, 1 << 12));
     assert!(!changed(1, 8 << 26), "a reserved number format");
     assert!(!changed(1, 7 << 26), "8-bit floats");
+    assert!(!changed(4, 1 << 27) && !changed(5, 1 << 26), "reserved bits");
     assert!(!changed(3, 4 ^ 2), "a reserved select");
     assert!(!changed(3, to_multisample | 5 << 16), "32 samples");
     assert!(!ImageDescriptor([0, 10 << 20, 1, 11 << 28, 0, 0, 0, 0]).is_well_formed(), "a cube of 2 by 1");
@@ -115,7 +116,8 @@ fn any_words_that_give_facts_give_a_valid_image_and_view() {
     let (mut random, mut bound) = (fastrand::Rng::with_seed(1), 0);
     for _ in 0..50_000 {
         let mut words = [(); 8].map(|()| random.u32(..));
-        // Small and square images, with selects that are not reserved, would be too rare.
+        // Small and square images, with nothing reserved, would be too rare.
+        (words[4], words[5]) = (words[4] >> 5, words[5] >> 6);
         let side = random.u32(..1 << 14) >> random.u32(..14);
         words[2] = if random.bool() { side | side << 14 } else { words[2] };
         words[3] = words[3] & !(random.u32(..16) << 12) | 1 << 31 | 0o4444;
