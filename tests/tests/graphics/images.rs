@@ -233,3 +233,55 @@ fn rubbish_in_a_table_fails_nothing() {
     scene.capture.memory.map(HEAP, "heap.bin", bytemuck::cast_slice(&slots).to_vec());
     assert_eq!(scene.run().kept::<f32>(2), [5.0; 2]);
 }
+
+/// `llvm-mc` has no PS4 Pro, so these are gfx7's words with the bits of `g16` (0), `a16` (62) and `d16` (63) added.
+fn with_pro_bits(instruction: &str, bits: u64) -> String {
+    let words = u64::from_le_bytes(vkguest_tests::assemble(instruction).try_into().unwrap());
+    format!(".quad {:#x}", words | bits)
+}
+
+const G16: u64 = 1;
+const A16: u64 = 1 << 62;
+const D16: u64 = 1 << 63;
+
+#[test]
+fn the_pros_loads_and_stores_take_16_bit_addresses_and_data() {
+    let code = format!(
+        "texture 0\nset 30, 0x10002, 0x7777, 0x0005fffe, 0x1234ff00\n{}
+         set 40, 0, 0, 77\n{}\nkeep v40, v41, v42
+         texture 1\nset 30, 0, 0\n{}\nkeep v40",
+        with_pro_bits("image_store v[32:34], v[30:31], s[8:15] dmask:7", A16 | D16),
+        with_pro_bits("image_load v[40:43], v[30:31], s[8:15] dmask:15", A16 | D16),
+        with_pro_bits("image_load v[40:41], v[30:31], s[8:15] dmask:3", D16),
+    );
+    let outcome = Scene::compute(&code)
+        .texture(Texture::flat([10, 5], 3, 2), &[0u32; 6])
+        .texture(Texture::flat([11, 4], 1, 1), &[0x1_0000u32, 3])
+        .run();
+    assert_eq!(outcome.image::<[i8; 4]>(0, 6)[5], [-2, 5, -128, 0]);
+    assert_eq!(outcome.kept::<u32>(4), [0x0005_fffe, 0x0000_ff80, 77, 0x0003_ffff]);
+}
+
+#[test]
+fn the_pros_samples_take_16_bit_addresses_gradients_and_data() {
+    // The halves are 0.25 (3400), 0.5 (3800), 0.75 (3a00) and 1 (3c00).
+    let sample = |opcode: &str, last: u32, bits: u64| {
+        with_pro_bits(&format!("{opcode} v[40:41], v[30:{last}], s[8:15], s[16:19] dmask:3"), bits)
+    };
+    let code = format!(
+        "texture 0\nsampler 1
+         set 30, 0x3f01, 0x3a003400, 0x77773c00\n{}\nkeep v40
+         set 30, 0x3800, 0x38000000, 0.75, 0.25\n{}\nkeep v40
+         set 30, 0x3800, 0x38000000, 0x3a003400\n{}\nkeep v40",
+        sample("image_sample_l_o", 33, A16 | D16),
+        sample("image_sample_d", 35, G16),
+        sample("image_sample_d", 35, A16),
+    );
+    let texels: Vec<[f32; 2]> = (0..20u8).map(|at| [at.into(), -1.0]).collect();
+    let outcome = Scene::compute(&code).texture(Texture { levels: 2, ..Texture::flat([11, 7], 4, 4) }, &texels);
+    let seventeen_and_minus_one = 0xbc00_4c40;
+    assert_eq!(
+        outcome.sampler([0; 3]).run().kept::<u32>(3),
+        [seventeen_and_minus_one, 17f32.to_bits(), 18f32.to_bits()]
+    );
+}

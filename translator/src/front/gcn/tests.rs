@@ -41,7 +41,6 @@ impl Random {
             let Ok(instruction) = decode(&[first, self.word() & self.word()]) else { continue };
             match (instruction.opcode.family(), instruction.operands) {
                 (Family::Refused(_), _) => {}
-                (_, Operands::Image(image)) if image.g16 || image.a16 || image.d16 => {}
                 _ if matches!(instruction.opcode, Opcode::SSetpcB64 | Opcode::SSwappcB64) => {}
                 (Family::Branch(_), Operands::Salu(_)) => {
                     return vec![first & !0xffff | u32::from((self.below(9) as u16).wrapping_sub(4))];

@@ -49,9 +49,6 @@ impl Lifter<'_> {
                 self.traffic.note(family, flat.glc);
                 self.lift_flat(instruction, flat)
             }
-            Operands::Image(image) if image.g16 || image.a16 || image.d16 => {
-                Err(instruction.unsupported("the PS4 Pro's 16-bit image forms"))
-            }
             Operands::Image(image) => {
                 self.traffic.note(family, image.glc);
                 self.lift_image_site(instruction, image)

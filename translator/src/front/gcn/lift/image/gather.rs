@@ -1,8 +1,9 @@
 //! `image_gather4*`. The guest can gather from any level, and Vulkan only from a view's first.
 
+use super::operands::components;
 use super::sample::Lookup;
 use super::tap::Side;
-use super::{Lifter, View, components};
+use super::{Lifter, View};
 use crate::gcn::descriptor::NumberClass;
 use crate::ir::{Op, Type, Value};
 

@@ -6,17 +6,19 @@ mod filter;
 mod format;
 mod gather;
 mod level;
+mod operands;
 mod sample;
 mod tap;
 mod texel;
 
 pub(super) use self::cube::CubeParts;
+use self::operands::{Address, Width};
 use super::Lifter;
 use crate::ImageDim;
 use crate::error::Result;
 use crate::gcn::descriptor::NumberClass;
 use crate::gcn::image_facts::{self, ImageFacts, Row, SamplerFacts};
-use crate::gcn::isa::{self, Family, Instruction, Opcode};
+use crate::gcn::isa::{self, Family, ImageFlags, Instruction, Opcode};
 use crate::gcn::stored::damaged;
 use crate::ir::{self, Binding, Handle, ImageDecl, Op, SamplerDecl, Type, Value};
 
@@ -65,6 +67,18 @@ impl View {
         self.axes() + usize::from(is_layered(self.facts.view.dim))
     }
 
+    /// The class of the numbers that `opcode` gives.
+    fn register_class(self, opcode: Opcode) -> NumberClass {
+        let flags = opcode.image_flags();
+        match opcode {
+            Opcode::ImageGetResinfo => NumberClass::Uint,
+            Opcode::ImageGetLod => NumberClass::Float,
+            _ if flags.has(ImageFlags::COMPARE) => NumberClass::Float,
+            _ if flags.has(ImageFlags::SIGNED) => NumberClass::Sint,
+            _ => self.facts.guest_class(),
+        }
+    }
+
     fn texel_type(self) -> Type {
         ir::Texel::from(self.facts.view().class).ty()
     }
@@ -72,34 +86,6 @@ impl View {
 
 fn is_layered(dim: ImageDim) -> bool {
     matches!(dim, ImageDim::D1Array | ImageDim::D2Array | ImageDim::D2MultisampleArray | ImageDim::CubeArray)
-}
-
-/// Reads an instruction's address VGPRs in order.
-struct Address(u8);
-
-impl Address {
-    fn next(&mut self, lifter: &mut Lifter<'_>) -> Value {
-        let vgpr = self.0;
-        self.0 = vgpr.wrapping_add(1);
-        lifter.vgpr(vgpr)
-    }
-
-    /// The next one, which is right in idle lanes too.
-    fn next_in_all_lanes(&mut self, lifter: &mut Lifter<'_>) -> Value {
-        let vgpr = self.0;
-        self.0 = vgpr.wrapping_add(1);
-        lifter.vgpr_in_all_lanes(vgpr)
-    }
-
-    /// The next `count` of them, and then zeros.
-    fn take<const N: usize>(&mut self, lifter: &mut Lifter<'_>, count: usize) -> [Value; N] {
-        std::array::from_fn(|at| if at < count { self.next(lifter) } else { Value::ZERO })
-    }
-}
-
-/// The components that `dmask` names. With no bit set the hardware takes the first.
-fn components(dmask: u8) -> impl Iterator<Item = usize> {
-    (0..4).filter(move |component| dmask.max(1) >> component & 1 != 0)
 }
 
 impl Lifter<'_> {
@@ -133,7 +119,7 @@ impl Lifter<'_> {
             }
             (_, None) => return Err(damaged("a sampling instruction has no sampler")),
         };
-        self.set_texel(opcode, operands, texel);
+        self.set_texel(opcode, operands, view.register_class(opcode), texel);
         Ok(())
     }
 
@@ -150,7 +136,7 @@ impl Lifter<'_> {
             }
             _ => {}
         }
-        self.set_texel(opcode, operands, texel);
+        self.set_texel(opcode, operands, NumberClass::Uint, texel);
     }
 
     fn declare_image(&mut self, bound: Bound<ImageFacts>, coherent: bool) -> Result<View> {
@@ -170,13 +156,6 @@ impl Lifter<'_> {
             zero_outside.push((image, 0b0111));
         }
         Ok(View { image, index: bound.index, facts: bound.facts })
-    }
-
-    fn set_texel(&mut self, opcode: Opcode, operands: &isa::Image, texel: [Value; 4]) {
-        let dmask = if matches!(opcode.family(), Family::Gather(_)) { 0xf } else { operands.dmask };
-        let mut results = [Value::ZERO; 4];
-        results.iter_mut().zip(components(dmask)).for_each(|(result, component)| *result = texel[component]);
-        self.set_results(operands.data, &results, operands.tfe || operands.lwe);
     }
 
     fn split<const N: usize>(&mut self, vector: Value) -> [Value; N] {
@@ -254,7 +233,10 @@ impl Lifter<'_> {
         let one = self.b.literal(1);
         let (level, levels) = match view.is_multisample() {
             true => (Value::ZERO, one),
-            false => (self.vgpr(operands.address.first), self.b.op(Op::ImageLevels(view.image), view.index)),
+            false => (
+                Address::new(operands, false).next(self, Width::half_if(operands.a16, NumberClass::Uint)),
+                self.b.op(Op::ImageLevels(view.image), view.index),
+            ),
         };
         let shift = self.b.op(Op::And, (level, 31));
         let mut size = self.level_size(view, shift);

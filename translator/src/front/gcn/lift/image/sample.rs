@@ -1,6 +1,7 @@
 //! The image instructions that take a sampler: reads their address, and hands it to the host's sampler if that is exact.
 
-use super::{Address, Bound, Lifter, View};
+use super::operands::{Address, Width};
+use super::{Bound, Lifter, View};
 use crate::gcn::descriptor::{NumberClass, SamplerField};
 use crate::gcn::image_facts::SamplerFacts;
 use crate::gcn::isa::{self, Family, ImageFlags, Opcode};
@@ -83,16 +84,18 @@ impl Lifter<'_> {
     ) -> Lookup {
         let is_explicit = [ImageFlags::GRADIENTS, ImageFlags::LOD, ImageFlags::LOD_ZERO].iter().any(|&f| flags.has(f));
         let reads_neighbours = !is_explicit && self.stage == Stage::Compute;
-        let mut address = Address(operands.address.first);
-        let [offset, mut bias, compare] = [ImageFlags::OFFSET, ImageFlags::BIAS, ImageFlags::COMPARE]
-            .map(|flag| flags.has(flag).then(|| address.next(self)));
-        let gradients = flags.has(ImageFlags::GRADIENTS).then(|| [(); 2].map(|()| address.take(self, view.axes())));
-        let mut coordinates = [Value::ZERO; 3];
-        for coordinate in &mut coordinates[..view.axes() + usize::from(view.is_layered() || view.is_cube())] {
-            *coordinate = if reads_neighbours { address.next_in_all_lanes(self) } else { address.next(self) };
-        }
+        let [width, gradient_width] =
+            [operands.a16, operands.a16 || operands.g16].map(|is_half| Width::half_if(is_half, NumberClass::Float));
+        let mut address = Address::new(operands, reads_neighbours);
+        let [offset, mut bias, compare] =
+            [(ImageFlags::OFFSET, Width::Word), (ImageFlags::BIAS, width), (ImageFlags::COMPARE, Width::Word)]
+                .map(|(flag, width)| flags.has(flag).then(|| address.take_group::<1>(self, 1, width)[0]));
+        let gradients = flags
+            .has(ImageFlags::GRADIENTS)
+            .then(|| [(); 2].map(|()| address.take_group(self, view.axes(), gradient_width)));
+        let coordinates = address.take(self, view.axes() + usize::from(view.is_layered() || view.is_cube()), width);
         let [lod, min_lod] =
-            [ImageFlags::LOD, ImageFlags::LOD_CLAMP].map(|flag| flags.has(flag).then(|| address.next(self)));
+            [ImageFlags::LOD, ImageFlags::LOD_CLAMP].map(|flag| flags.has(flag).then(|| address.next(self, width)));
 
         let level = match (gradients, lod) {
             (Some(gradients), _) => Level::Gradients(gradients),

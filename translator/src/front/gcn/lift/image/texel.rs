@@ -1,6 +1,7 @@
 //! Loads, stores and atomics: the image instructions that address one texel.
 
-use super::{Address, Lifter, View, components};
+use super::operands::{Address, Width};
+use super::{Lifter, View};
 use crate::gcn::descriptor::{Format, NumberClass};
 use crate::gcn::image_facts::{Row, Shows};
 use crate::gcn::isa::{self, AtomicOp, ImageFlags};
@@ -27,10 +28,10 @@ fn atomic_words(operands: &isa::Image, atomic: AtomicOp) -> u8 {
 
 impl Lifter<'_> {
     fn texel_address(&mut self, view: View, operands: &isa::Image, flags: ImageFlags) -> TexelAddress {
-        let mut address = Address(operands.address.first);
-        let coordinates = address.take(self, view.host_coordinates());
+        let (mut address, width) = (Address::new(operands, false), Width::half_if(operands.a16, NumberClass::Uint));
+        let coordinates = address.take(self, view.host_coordinates(), width);
         let has_level = flags.has(ImageFlags::MIP);
-        let within = if has_level || view.is_multisample() { address.next(self) } else { Value::ZERO };
+        let within = if has_level || view.is_multisample() { address.next(self, width) } else { Value::ZERO };
         let mut at = TexelAddress { guard: self.exec(), index: view.index, coordinates, within };
         if !view.is_storage() || view.is_multisample() {
             return at;
@@ -120,10 +121,7 @@ impl Lifter<'_> {
 
     pub(super) fn store_texel(&mut self, view: View, operands: &isa::Image, flags: ImageFlags) {
         let TexelAddress { guard, index, coordinates, within } = self.texel_address(view, operands, flags);
-        let mut given = [Value::ZERO; 4];
-        for (component, vgpr) in components(operands.dmask).zip(operands.data.iter()) {
-            given[component] = self.vgpr(vgpr);
-        }
+        let given = self.given_texel(operands, view.facts.guest_class());
         // A store undoes DST_SEL: each channel takes the first component that a load would give it to.
         let channels: [Value; 4] = std::array::from_fn(|channel| {
             let component = view.facts.swizzle.iter().position(|&select| usize::from(select) == 4 + channel);
@@ -146,20 +144,12 @@ impl Lifter<'_> {
 
     /// Vulkan leaves it open what becomes of an integer that is too wide. Numbers saturate, and raw bits are cut.
     fn fit_integers(&mut self, channels: [Value; 4], format: Format, is_raw: bool) -> [Value; 4] {
-        std::array::from_fn(|channel| {
-            let (value, width @ 1..32) = (channels[channel], format.widths()[channel]) else {
-                return channels[channel];
-            };
-            let max = (1u32 << width) - 1;
-            match format.class() {
-                NumberClass::Float => value,
-                _ if is_raw => self.b.op(Op::And, (value, max)),
-                NumberClass::Sint => {
-                    let capped = self.b.op(Op::SMin, (value, max >> 1));
-                    self.b.op(Op::SMax, (capped, !(max >> 1)))
-                }
-                NumberClass::Uint => self.b.op(Op::UMin, (value, max)),
+        std::array::from_fn(|channel| match (channels[channel], format.widths()[channel]) {
+            (value, width @ 1..32) if is_raw => self.b.op(Op::And, (value, (1u32 << width) - 1)),
+            (value, width @ 1..32) if format.class() != NumberClass::Float => {
+                self.saturate_integer(value, format.class(), width)
             }
+            (value, _) => value,
         })
     }
 
