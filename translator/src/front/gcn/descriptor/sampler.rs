@@ -45,6 +45,7 @@ impl SamplerField {
     /// 0 keeps to the first level, and [`LINEAR`](Self::LINEAR) blends two levels.
     pub const MIP_FILTER: Self = Self::at(2, 26, 2);
     pub const BORDER_COLOR_PTR: Self = Self::at(3, 0, 12);
+    const RESERVED: Self = Self::at(3, 12, 18);
     /// Transparent black, opaque black, white, or an entry of the table.
     pub const BORDER_COLOR_TYPE: Self = Self::at(3, 30, 2);
 
@@ -138,6 +139,10 @@ impl SamplerDescriptor {
 
     /// The nearest S# whose sampler needs no optional feature. Where they differ, the shader leaves the sampler unused.
     pub(crate) fn portable(mut self) -> Self {
+        // No image can use such a sampler, so all of them share one, and do not count against the device's limits.
+        if !self.is_portable_filter() {
+            return Self([0; 4]);
+        }
         for field in SamplerField::CLAMP {
             if !self.is_portable_clamp(field) {
                 self.set(field, Clamp::LAST_TEXEL);
@@ -146,7 +151,6 @@ impl SamplerDescriptor {
         if self.custom_border_color().is_some() {
             self.set(SamplerField::BORDER_COLOR_TYPE, 0);
         }
-        self.set(SamplerField::FILTER_MODE, 0);
         self
     }
 
@@ -157,8 +161,11 @@ impl SamplerDescriptor {
     }
 
     /// Whether every device picks and combines texels as this sampler does.
+    ///
+    /// Reserved bits count against it, as they nearly always mark rubbish. The shader's filter is right for any bits.
     pub(crate) fn is_portable_filter(self) -> bool {
-        self.vk_reduction_mode() == vk::SamplerReductionMode::WEIGHTED_AVERAGE
+        self.field(SamplerField::RESERVED) == 0
+            && self.vk_reduction_mode() == vk::SamplerReductionMode::WEIGHTED_AVERAGE
             && self.field(SamplerField::MC_COORD_TRUNC) == 0
             && self.lod_bias().abs() <= MAX_HOST_BIAS
     }

@@ -15,6 +15,12 @@ fn flat_image(data: u32, number: u32, dst_sel: u32) -> ImageDescriptor {
     ImageDescriptor([0x1234, data << 20 | number << 26, 0, 9 << 28 | dst_sel, 0, 0, 0, 0])
 }
 
+/// Half of them have no reserved bits.
+fn random_sampler(random: &mut fastrand::Rng) -> SamplerDescriptor {
+    let masks = [!0, !0, !0, if random.bool() { 0xc000_0fff } else { !0 }];
+    SamplerDescriptor(masks.map(|mask| mask & random.u32(..)))
+}
+
 fn swizzles(mapping: vk::ComponentMapping) -> [Swizzle; 4] {
     [mapping.r, mapping.g, mapping.b, mapping.a]
 }
@@ -124,7 +130,7 @@ fn any_words_that_give_facts_give_a_valid_image_and_view() {
         let opcodes =
             [ImageLoad, ImageStoreMip, ImageLoadPck, ImageAtomicAdd, ImageGetResinfo, ImageSample, ImageGather4CO];
         let opcode = opcodes[random.usize(..opcodes.len())];
-        let samplers = SamplerFacts::of(SamplerDescriptor([(); 4].map(|()| random.u32(..))), [0; 4], opcode).needs();
+        let samplers = SamplerFacts::of(random_sampler(&mut random), [0; 4], opcode).needs();
         let query = ImageQuery { opcode, da: random.bool(), written: random.bool(), samplers };
         let Some(facts) = ImageFacts::of(ImageDescriptor(words), query) else { continue };
         bound += 1;
@@ -151,7 +157,7 @@ fn any_words_that_give_facts_give_a_valid_image_and_view() {
 fn any_words_give_a_valid_sampler() {
     let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..10_000 {
-        let guest = SamplerDescriptor([(); 4].map(|()| random.u32(..)));
+        let guest = random_sampler(&mut random);
         let sampler = SamplerFacts::of(guest, [0; 4], Opcode::ImageSample).bound_descriptor(guest);
         let info = sampler.vk_sampler(random.bool());
         assert!(info.min_lod <= info.max_lod && info.mip_lod_bias.abs() <= 14.0, "{guest:08x?}");
@@ -168,7 +174,7 @@ fn a_table_of_rubbish_samplers_makes_few_cases() {
     let facts = |words| SamplerFacts::of(SamplerDescriptor(words), [0; 4], Opcode::ImageGather4Lz);
     let (mut random, mut cases) = (fastrand::Rng::with_seed(3), vec![facts([0; 4])]);
     for _ in 0..10_000 {
-        let new = facts([(); 4].map(|()| random.u32(..)));
+        let new = facts(random_sampler(&mut random).0);
         match cases.iter_mut().find_map(|case| Some((case.merged(new)?, case))) {
             Some((merged, case)) => *case = merged,
             None => cases.push(new),

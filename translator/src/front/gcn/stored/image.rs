@@ -91,7 +91,7 @@ impl SamplerNeeds {
     pub const CLAMP: [Self; 3] = [Self(1 << 0), Self(1 << 1), Self(1 << 2)];
     /// A border that Vulkan leaves undefined under a swizzle.
     pub const OPAQUE_BLACK: Self = Self(1 << 3);
-    /// A minimum, a maximum, one-bit weights, or a bias beyond the host's limit.
+    /// A minimum, a maximum, one-bit weights, a bias beyond the host's limit, or reserved bits.
     pub const FILTER: Self = Self(1 << 4);
     pub const OWN_Z_FILTER: Self = Self(1 << 5);
     pub const FACES_APART: Self = Self(1 << 6);
