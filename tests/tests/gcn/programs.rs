@@ -4,18 +4,26 @@
 //! times. With more than one, a lowering that overlooked the first would be rescued by the second.
 //!
 //! The data are v10 to v13, s24 to s27, and the masks s[28:29] and s[30:31]. Each level of nesting has its own
-//! registers from s40 and v30. s[14:15] holds the lanes that exist, and v4 a lane's own LDS address.
+//! registers from s40 and v30. s[14:15] holds the lanes that exist, and v4 a lane's own offset in LDS and in its
+//! workgroup's part of the subject. That part starts s38 bytes into the subject, and s39 bytes into s[32:35], which is
+//! another V# for the same memory. s[36:37] points to a table of V#s.
 
-use crate::case::{Case, Check};
+use fastrand::Rng;
+use vkguest_tests::{Runner, fixture};
+
+use crate::case::{Case, Check, RAW, SUBJECT, words};
 use crate::scalar::address_of;
-use crate::values::Random;
 
 const DEEPEST: u32 = 3;
+
+/// How far behind the subject the table of V#s lies.
+const TABLE: u32 = 0x1_0000;
 
 /// Something that makes one lane's result depend on the others, or that structured code cannot say.
 ///
 /// In the text `%v` and `%w` are data VGPRs, `%s` is a data SGPR and `%m` a data mask, the same throughout; `%k`, `%j`
-/// and `%n` are two masks and a counter of this level; `%test` sets VCC; `%block` is more statements.
+/// and `%n` are two masks and a counter of this level; `%test` sets VCC; `%block` is more statements; `%meet` exchanges
+/// words with another wave, between two barriers.
 struct Twist {
     name: &'static str,
     text: &'static str,
@@ -69,12 +77,66 @@ const TWISTS: &[Twist] = &[
         s_branch %b; %a: %block; %b:" },
     Twist { name: "lds-within-a-wave", text: "ds_write_b32 v4, %v; v_xor_b32 v5, 0xb4, v4; ds_read_b32 v5, v5
         s_waitcnt 0; v_add_i32 %w, vcc, v5, %w" },
-    Twist { name: "memory-within-a-wave", text: "s_lshl_b32 %n, s12, 10; buffer_store_dword %v, v4, s[8:11], %n offen glc
-        v_xor_b32 v5, 0xb4, v4; s_waitcnt 0; buffer_load_dword v5, v5, s[8:11], %n offen glc; s_waitcnt 0
+    Twist { name: "memory-within-a-wave", text: "buffer_store_dword %v, v4, s[8:11], s38 offen glc
+        v_xor_b32 v5, 0xb4, v4; s_waitcnt 0; buffer_load_dword v5, v5, s[8:11], s38 offen glc; s_waitcnt 0
         v_add_i32 %w, vcc, v5, %w" },
-    Twist { name: "barrier", text: "s_mov_b32 %n, 2; %a: %block; ds_write_b32 v4, %v; s_waitcnt 0; s_barrier
-        v_xor_b32 v5, 0x134, v4; ds_read_b32 v5, v5; s_waitcnt 0; s_barrier; v_add_i32 %w, vcc, v5, %w
-        s_sub_u32 %n, %n, 1; s_cmp_lg_u32 %n, 0; s_cbranch_scc1 %a" },
+    Twist { name: "own-word-in-place", text: "buffer_load_dword v5, v4, s[8:11], s38 offen; s_waitcnt 0
+        v_add_i32 %w, vcc, v5, %w; buffer_store_dword %w, v4, s[8:11], s38 offen" },
+    Twist { name: "moved-in-place", text: "v_xor_b32 v5, 0xb4, v4; buffer_load_dword v5, v5, s[8:11], s38 offen
+        s_waitcnt 0; v_add_i32 v5, vcc, v5, %v; buffer_store_dword v5, v4, s[8:11], s38 offen" },
+    Twist { name: "stored-twice", text: "buffer_store_dword %v, v4, s[8:11], s38 offen; %block; v_xor_b32 v5, 0xb4, v4
+        buffer_store_dword %w, v5, s[8:11], s38 offen" },
+    Twist { name: "atomics-in-turn", text: "buffer_atomic_add %v, v4, s[8:11], s38 offen; v_xor_b32 v6, 0xb4, v4
+        v_mov_b32 v5, %w; buffer_atomic_add v5, v6, s[8:11], s38 offen glc; s_waitcnt 0; v_xor_b32 %w, v5, %w" },
+    Twist { name: "two-descriptors", text: "v_xor_b32 v5, 0xb4, v4; buffer_load_dword v5, v5, s[32:35], s39 offen
+        s_waitcnt 0; v_add_i32 %w, vcc, v5, %w; buffer_store_dword %w, v4, s[8:11], s38 offen" },
+    Twist { name: "pointer-and-descriptor", text: "v_xor_b32 v6, 0xb4, v4; v_add_i32 v6, vcc, s38, v6
+        v_add_i32 v6, vcc, s8, v6; v_mov_b32 v7, s9; flat_store_dword v[6:7], %v; s_waitcnt 0
+        buffer_load_dword v5, v4, s[8:11], s38 offen; s_waitcnt 0; v_add_i32 %w, vcc, v5, %w" },
+    Twist { name: "sparse-table", text: "s_and_b32 %n, %s, 0x70; s_load_dwordx4 s[16:19], s[36:37], %n; s_waitcnt 0
+        buffer_load_dword v5, v4, s[16:19], 0 offen; s_waitcnt 0; v_add_i32 %w, vcc, v5, %w" },
+    Twist { name: "waterfall-over-a-sparse-table", text: "s_mov_b64 %k, exec; v_and_b32 %count, 0x70, %v
+        %a: v_readfirstlane_b32 %n, %count; s_mov_b64 %j, exec; v_cmpx_eq_i32 vcc, %n, %count; s_cbranch_execz %b
+        s_load_dwordx4 s[16:19], s[36:37], %n; s_waitcnt 0; buffer_load_dword %count, v4, s[16:19], 0 offen
+        %b: s_andn2_b64 %j, %j, exec; s_cbranch_scc0 %c; s_mov_b64 exec, %j; s_branch %a
+        %c: s_mov_b64 exec, %k; s_waitcnt 0; v_add_i32 %w, vcc, %count, %w" },
+    Twist { name: "waterfall-with-two-keys", text: "s_mov_b64 %k, exec; v_and_b32 v6, 3, %v; v_and_b32 v7, 1, %w
+        %a: v_readfirstlane_b32 s16, v6; v_readfirstlane_b32 s17, v7; v_cmp_eq_u64 vcc, s[16:17], v[6:7]
+        s_and_saveexec_b64 %j, vcc; s_mul_i32 %n, s16, 7; s_xor_b32 %n, %n, s17; v_add_i32 %w, vcc, %n, %w
+        s_xor_b64 exec, exec, %j; s_cbranch_execnz %a; s_mov_b64 exec, %k" },
+    Twist { name: "waterfall-branches-on-its-key", text: "s_mov_b64 %k, exec; v_and_b32 v6, 3, %v
+        %a: v_readfirstlane_b32 s16, v6; v_cmp_eq_u32 vcc, s16, v6; s_and_saveexec_b64 %j, vcc; s_mov_b32 %n, 5
+        s_cmp_lt_u32 s16, 2; s_cbranch_scc1 %b; s_mul_i32 %n, s16, 7; buffer_load_dword v5, v4, s[8:11], s38 offen
+        s_waitcnt 0; v_xor_b32 %w, v5, %w; %b: v_add_i32 %w, vcc, %n, %w; s_xor_b64 exec, exec, %j
+        s_cbranch_execnz %a; s_mov_b64 exec, %k" },
+    Twist { name: "waterfall-compares-one-key", text: "s_mov_b64 %k, exec; v_and_b32 v6, 3, %v
+        %a: v_readfirstlane_b32 s16, v6; v_readfirstlane_b32 s17, %v; v_cmp_eq_u32 vcc, s16, v6
+        s_and_saveexec_b64 %j, vcc; v_add_i32 %w, vcc, s17, %w; s_xor_b64 exec, exec, %j; s_cbranch_execnz %a
+        s_mov_b64 exec, %k" },
+    Twist { name: "waterfall-counts-its-turns", text: "s_mov_b64 %k, exec; v_and_b32 v6, 3, %v; s_mov_b32 %n, 0
+        %a: v_readfirstlane_b32 s16, v6; v_cmp_eq_u32 vcc, s16, v6; s_and_saveexec_b64 %j, vcc; s_add_u32 %n, %n, 1
+        v_add_i32 %w, vcc, %n, %w; s_xor_b64 exec, exec, %j; s_cbranch_execnz %a; s_mov_b64 exec, %k" },
+    Twist { name: "waterfall-leaks-its-key", text: "s_mov_b64 %k, exec; v_and_b32 v6, 3, %v
+        %a: v_readfirstlane_b32 %n, v6; v_cmp_eq_u32 vcc, %n, v6; s_and_saveexec_b64 %j, vcc
+        s_xor_b64 exec, exec, %j; s_cbranch_execnz %a; s_mov_b64 exec, %k; v_add_i32 %w, vcc, %n, %w" },
+    Twist { name: "counter-of-lanes-that-stay", text: "s_mov_b64 %k, 0; s_mov_b32 %n, 0; v_and_b32 %count, 3, %v
+        %a: v_add_i32 %w, vcc, %n, %w; %block; v_cmp_lt_u32 vcc, %n, %count; s_mov_b64 s[16:17], -1
+        s_and_saveexec_b64 %j, vcc; s_cbranch_execz %b; s_add_u32 %n, %n, 1; s_xor_b64 s[16:17], exec, -1
+        %b: s_or_b64 exec, exec, %j; v_not_b32 %v, %v; s_and_b64 %j, exec, s[16:17]; s_or_b64 %k, %k, %j
+        s_andn2_b64 exec, exec, %k; s_cbranch_execnz %a; s_or_b64 exec, exec, %k" },
+    Twist { name: "counter-read-on-the-way-out", text: "s_mov_b64 %k, 0; s_mov_b32 %n, 0; v_and_b32 %count, 3, %v
+        %a: %block; v_cmp_lt_u32 vcc, %n, %count; s_mov_b64 s[16:17], -1
+        s_and_saveexec_b64 %j, vcc; s_cbranch_execz %b; s_add_u32 %n, %n, 1; s_xor_b64 s[16:17], exec, -1
+        %b: s_or_b64 exec, exec, %j; v_add_i32 %w, vcc, %n, %w; s_and_b64 %j, exec, s[16:17]; s_or_b64 %k, %k, %j
+        s_andn2_b64 exec, exec, %k; s_cbranch_execnz %a; s_or_b64 exec, exec, %k" },
+    Twist { name: "barrier", text: "s_mov_b32 %n, 2; %a: %block; %meet; s_sub_u32 %n, %n, 1; s_cmp_lg_u32 %n, 0
+        s_cbranch_scc1 %a" },
+    Twist { name: "barriers-at-two-sites", text: "v_readfirstlane_b32 %n, v0; s_bitcmp1_b32 %n, 6; s_cbranch_scc1 %a
+        %meet; %block; s_branch %b; %a: %block; %meet; %b:" },
+    Twist { name: "waves-wait-unequally-often", text: "v_readfirstlane_b32 %n, v0; s_lshr_b32 %n, %n, 6; %a: %meet
+        s_sub_u32 %n, %n, 1; s_cbranch_scc0 %a" },
+    Twist { name: "a-wave-ends-while-others-wait", text: "%meet; v_cmp_gt_u32 vcc, 64, v0; s_cbranch_vccz %a
+        s_cmp_eq_u32 s12, 1; s_cbranch_scc0 %a; s_endpgm; %a: %meet" },
     Twist { name: "irreducible", text: "s_mov_b32 %n, 3; s_bitcmp1_b32 s12, 0; s_cbranch_scc1 %b; %a: %block
         s_sub_u32 %n, %n, 1; s_cbranch_scc1 %c; %b: %block; s_sub_u32 %n, %n, 1; s_cbranch_scc0 %a; %c:" },
     Twist { name: "irreducible-on-exec", text: "s_mov_b64 %k, exec; v_and_b32 %count, 3, %w; %test; s_cbranch_vccz %b
@@ -125,8 +187,12 @@ const TESTS: &[&str] = &[
     "v_cmp_lt_u32 vcc, 70, v1",
 ];
 
+/// Each wave that takes part meets two barriers, so no word is written while another wave may read it.
+const MEET: &str = "ds_write_b32 v4, %v; s_waitcnt 0; s_barrier; v_xor_b32 v5, 0x134, v4; ds_read_b32 v5, v5
+    s_waitcnt 0; s_barrier; v_add_i32 %w, vcc, v5, %w";
+
 struct Generator {
-    random: Random,
+    random: Rng,
     twist: &'static Twist,
     labels: u32,
     /// How many more structures and twists the program may have.
@@ -135,41 +201,44 @@ struct Generator {
 }
 
 impl Generator {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())]
+    }
+
     fn block(&mut self, depth: u32) -> String {
-        let statements: Vec<_> = (0..1 + self.random.below(3)).map(|_| self.statement(depth)).collect();
+        let statements: Vec<_> = (0..1 + self.random.u32(..3)).map(|_| self.statement(depth)).collect();
         statements.join("\n")
     }
 
     fn statement(&mut self, depth: u32) -> String {
-        // Every wave must reach a barrier as often as the others.
-        let twist_fits = depth < DEEPEST && (depth == 0 || self.twist.name != "barrier");
-        let text = match self.random.below(5) {
-            0 if twist_fits && self.twists > 0 => {
+        let text = match self.random.u32(..5) {
+            0 if depth < DEEPEST && self.twists > 0 => {
                 self.twists -= 1;
                 self.twist.text
             }
             1 | 2 if depth < DEEPEST && self.structures > 0 => {
                 self.structures -= 1;
-                self.random.pick(STRUCTURES)
+                self.pick(STRUCTURES)
             }
-            _ => self.random.pick(STEPS),
+            _ => self.pick(STEPS),
         };
         self.expand(text, depth)
     }
 
     fn expand(&mut self, text: &str, depth: u32) -> String {
         let pair = |first: u32| format!("s[{first}:{}]", first + 1);
-        let (level, v) = (40 + 6 * depth, self.random.below(4));
+        let (level, v) = (40 + 6 * depth, self.random.u32(..4));
         self.labels += 1;
         let names = [
-            ("%test", self.random.pick(TESTS).into()),
-            ("%skip", self.random.pick(&["s_cbranch_execz", "s_cbranch_execz", "s_nop 0 //"]).into()),
+            ("%meet", MEET.into()),
+            ("%test", self.pick(TESTS).into()),
+            ("%skip", self.pick(&["s_cbranch_execz", "s_cbranch_execz", "s_nop 0 //"]).into()),
             ("%call", format!("{}; s_swappc_b64 s[22:23], s[20:21]", address_of("subroutine"))),
             ("%count", format!("v{}", 30 + depth)),
             ("%v", format!("v{}", 10 + v)),
-            ("%w", format!("v{}", 10 + (v + 1 + self.random.below(3)) % 4)),
-            ("%s", format!("s{}", 24 + self.random.below(4))),
-            ("%m", pair(28 + 2 * self.random.below(2))),
+            ("%w", format!("v{}", 10 + (v + 1 + self.random.u32(..3)) % 4)),
+            ("%s", format!("s{}", 24 + self.random.u32(..4))),
+            ("%m", pair(28 + 2 * self.random.u32(..2))),
             ("%k", pair(level)),
             ("%j", pair(level + 2)),
             ("%n", format!("s{}", level + 4)),
@@ -184,25 +253,42 @@ impl Generator {
     }
 }
 
+/// Eight slots, about half of them empty, and then the words that the others describe.
+fn sparse_table(random: &mut Rng) -> Vec<u32> {
+    let slot = |_| {
+        let address = SUBJECT + u64::from(TABLE + 128 + 4 * random.u32(..64));
+        if random.bool() { [address as u32, (address >> 32) as u32, 4 * random.u32(100..192), RAW] } else { [0; 4] }
+    };
+    let mut table: Vec<u32> = (0..8).flat_map(slot).collect();
+    table.extend((0..256).map(|_| random.u32(..)));
+    table
+}
+
 fn program(seed: u64) -> Case {
     let twist = &TWISTS[seed as usize % TWISTS.len()];
-    let mut generator = Generator { random: Random(seed), twist, labels: 0, structures: 5, twists: 2 };
-    let threads = generator.random.pick(&[64, 100, 128, 192]);
+    let mut generator = Generator { random: Rng::with_seed(seed), twist, labels: 0, structures: 5, twists: 2 };
+    let threads = generator.pick(&[64, 100, 128, 192]);
     let mut case = Case::new(&format!("program-{seed}-{}", twist.name)).sized(threads, 3);
-    if twist.text.contains("ds_write") {
+    if twist.text.contains("ds_write") || twist.text.contains("%meet") {
         case = case.lds(1024);
         // A lane's partner may lie past the workgroup's end, and its word must be defined too.
         case.code("s_mov_b32 m0, -1; v_lshlrev_b32 v4, 2, v0; ds_write_b32 v4, v1");
         case.code(&format!("ds_write_b32 v4, v1 offset:{}; s_waitcnt 0; s_barrier", 4 * threads));
     }
-    case.subject(vec![0; 3 * 1024]);
-    case.input("v10", |_| generator.random.word());
+    case.subject((0..1024).map(|_| generator.random.u32(..)).collect());
+    case.code("s_lshl_b32 s39, s12, 10; s_add_u32 s38, s39, 1024");
+    case.code("s_add_u32 s32, s8, 1024; s_mov_b32 s33, s9; s_mov_b32 s34, 3072; s_mov_b32 s35, s11");
+    if twist.text.contains("s[36:37]") {
+        case.map(SUBJECT + u64::from(TABLE), words(&sparse_table(&mut generator.random)));
+        case.code(&format!("s_add_u32 s36, s8, {TABLE}; s_mov_b32 s37, s9"));
+    }
+    case.input("v10", |_| generator.random.u32(..));
     case.code("s_mov_b64 s[14:15], exec; v_lshlrev_b32 v4, 2, v0; s_add_u32 s20, s12, 1");
     for index in 0..4 {
-        case.code(&format!("s_mul_i32 s{}, s20, {:#x}", 24 + index, generator.random.word()));
+        case.code(&format!("s_mul_i32 s{}, s20, {:#x}", 24 + index, generator.random.u32(..)));
     }
     for index in 11..14 {
-        case.code(&format!("s_mov_b32 s20, {:#x}; v_mul_lo_u32 v{index}, v10, s20", generator.random.word() | 1));
+        case.code(&format!("s_mov_b32 s20, {:#x}; v_mul_lo_u32 v{index}, v10, s20", generator.random.u32(..) | 1));
     }
     case.code("v_cmp_lt_i32 s[28:29], 0, v11; v_cmp_lt_i32 s[30:31], 0, v12");
     while generator.twists > 0 || generator.structures > 0 {
@@ -226,4 +312,22 @@ pub fn programs() -> Vec<Case> {
         bounds.expect("VKGUEST_TEST_SEEDS must be FIRST..END")
     });
     seeds.map(program).collect()
+}
+
+#[test]
+fn common_shapes_stay_per_lane() {
+    let runner = Runner::default().setting("VKGUEST_LOG", "debug");
+    let ordered =
+        ["compute/reverse-in-place", "compute/store-order", "compute/alias-exchange", "images/image-shift-in-place"];
+    let independent =
+        ["compute/nested-search-llvm", "compute/particles-aco", "compute/skinning-aco", "graphics/two-kills-asm"];
+    // Whether the last needs a barrier depends on how its table is bound.
+    let groups = [(&ordered[..], Some(true)), (&independent, Some(false)), (&["compute/buffer-table-aco"], None)];
+    for (names, has_barriers) in groups {
+        for name in names {
+            let log = runner.pass_folders(&[fixture(&format!("captures/{name}"))]).log;
+            assert!(log.contains("lowering=per-lane") && !log.contains("-wave"), "{name}: {log}");
+            assert_ne!(Some(!log.contains("barriers order")), has_barriers, "{name}: {log}");
+        }
+    }
 }

@@ -8,6 +8,7 @@ mod files;
 mod images;
 mod interpolation;
 mod pixel;
+mod quads;
 mod sampling;
 mod scene;
 mod targets;

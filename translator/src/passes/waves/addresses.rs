@@ -9,12 +9,15 @@ use crate::ir::{Block, Builtin, Cfg, Class, Io, Op, Program, Table, Value};
 use crate::passes::ranges::{Range, Ranges};
 
 /// How many instructions one question looks at.
-const FUEL: u32 = 160;
+const FUEL: u32 = 256;
 
 /// A phi with more operands than this is not looked through.
 const WIDEST_PHI: usize = 8;
 
-/// A number that is the same for all of a wave's lanes, for as long as the wave runs.
+/// How many masks one question about a guard looks at.
+const MOST_MASKS: usize = 96;
+
+/// What the name of a term stands for.
 #[derive(PartialEq)]
 enum Unknown {
     Value(Value),
@@ -111,7 +114,7 @@ impl<'a> Addresses<'a> {
 
     pub fn of(&mut self, value: Value) -> Spread {
         self.fuel = FUEL;
-        self.spread(value)
+        self.spread(value).settled()
     }
 
     /// The spread of a buffer's word index, for the lanes whose access lies inside the buffer.
@@ -126,7 +129,7 @@ impl<'a> Addresses<'a> {
         {
             return self.shifted_right(wanted, 2).unwrap_or_else(Spread::any);
         }
-        self.spread(index)
+        self.spread(index).settled()
     }
 
     /// Whether `value` is the same for all of a wave's lanes, for as long as the wave runs.
@@ -160,10 +163,8 @@ impl<'a> Addresses<'a> {
         self.fuel = fuel;
         self.looked_through(value).unwrap_or_else(|| {
             let range = self.range(value);
-            match self.is_fixed(value) {
-                true => Spread::named(self.name(Unknown::Value(value)), range.zeros()),
-                false => Spread::within(range.min..=range.max, range.zeros()),
-            }
+            let varies = (!self.is_fixed(value)).then_some([range.min, range.max]);
+            Spread::named(self.name(Unknown::Value(value)), range.zeros(), varies)
         })
     }
 
@@ -195,29 +196,34 @@ impl<'a> Addresses<'a> {
                 self.spread(first).plus(&self.spread(args[1]))
             }
             (Op::ISub, _) => self.spread(args[1]).times(u32::MAX).plus(&self.spread(first)),
-            (Op::Relocate, _) => self.spread(first).plus(&Spread::named(self.name(Unknown::Relocation), 0)),
+            (Op::Relocate, _) => self.spread(first).plus(&Spread::named(self.name(Unknown::Relocation), 0, None)),
             (Op::IMul, Some(factor)) if factor.is_power_of_two() => self.spread(first).times(factor),
             (Op::IMul, Some(factor)) => {
                 self.spread(first).at_most(self.limit_of(first), self.shape.all_lanes()).times(factor)
             }
             (Op::Shl, Some(count @ ..32)) => self.spread(first).times(1 << count),
             (Op::UShr, Some(count @ ..32)) => self.shifted_right(first, count)?,
+            (Op::BitInsert, _) => Some(self.spread(first).low_bits(word(args[2])?)).filter(Spread::follows_lanes)?,
             (Op::UBfe | Op::SBfe, Some(offset @ ..32)) => self.field(first, offset, word(args[2])?)?,
             (Op::And, Some(mask)) if self.range(first).maybe & !mask == 0 => self.spread(first),
             (Op::And, Some(mask @ 1..)) => {
                 let offset = mask.trailing_zeros();
                 self.field(first, offset, (mask >> offset).trailing_ones())?.times(1 << offset)
             }
-            (Op::Select, _) if program.op_of(first) == Op::LaneExists || self.is_implied(first) => self.spread(args[1]),
-            (Op::Select, _) if self.is_ruled_out(first) => self.spread(args[2]),
-            (Op::Select, _) if !self.is_fixed(value) => self.spread(args[1]).either(&self.spread(args[2])),
-            (Op::Phi, _) if !self.is_fixed(value) => self.phi(value)?,
+            (Op::Select, _) if program.op_of(first) == Op::LaneExists || self.is_implied(first, true) => {
+                self.spread(args[1])
+            }
+            (Op::Select, _) if self.is_implied(first, false) => self.spread(args[2]),
+            (Op::Select, _) if !self.is_fixed(value) => self.spread(args[1]).either(self.spread(args[2])),
+            (Op::Phi, _) if !self.is_fixed(value) => {
+                self.phi(value)?.at_most(self.limit_of(value), self.shape.all_lanes())
+            }
             _ => return None,
         })
     }
 
     fn origin(&mut self, value: Value, zeros: u32) -> Spread {
-        Spread::named(self.name(Unknown::Origin(value)), zeros)
+        Spread::named(self.name(Unknown::Origin(value)), zeros, None)
     }
 
     /// The axis along which `position` is the place of a pixel, with or without its fraction.
@@ -247,50 +253,51 @@ impl<'a> Addresses<'a> {
 
     /// The most that `value` can be in a lane that makes the access.
     fn limit_of(&mut self, value: Value) -> u32 {
-        let mut most = self.range(value).max;
-        for condition in self.conditions.clone() {
-            if let Some([checked, limit]) = self.program.matching(condition, Op::ULt)
-                && checked == value
-                && self.is_current(value)
-            {
-                most = most.min(self.range(limit).max);
+        let (program, is_current) = (self.program, self.is_current(value));
+        let limit = |&condition: &Value| match (program.op_of(condition), program.args(condition)) {
+            (Op::ULt, &[checked, limit]) => (checked == value).then_some(limit),
+            // A loop goes on with the lanes that have not passed its test for leaving.
+            (Op::Not, &[leaves]) => {
+                let is_held = |&(lanes, _): &(Value, Value)| self.conditions.contains(&lanes);
+                let test =
+                    program.matching(leaves, Op::And).and_then(|[a, b]| [(a, b), (b, a)].into_iter().find(is_held));
+                let [limit, checked] = program.matching(test.map_or(leaves, |(_, test)| test), Op::ULe)?;
+                (checked == value).then_some(limit)
             }
-        }
-        most
+            _ => None,
+        };
+        let limit = self.conditions.iter().find_map(limit).filter(|_| is_current);
+        let bound = limit.map(|limit| self.range(limit).max).filter(|&bound| bound != u32::MAX);
+        bound.map_or(u32::MAX, |bound| bound.saturating_sub(1)).min(self.range(value).max)
     }
 
-    fn is_ruled_out(&self, mask: Value) -> bool {
-        self.is_current(mask)
-            && self.conditions.iter().any(|&held| self.program.matching(held, Op::Not) == Some([mask]))
+    /// Whether `mask` is true, or is false, in every lane that makes the access.
+    fn is_implied(&self, mask: Value, is: bool) -> bool {
+        self.is_current(mask) && self.implies(self.guard, (mask, is), &mut SmallVec::new())
     }
 
-    /// Whether `mask` is true in every lane that makes the access.
-    fn is_implied(&mut self, mask: Value) -> bool {
-        self.is_current(mask)
-            && (self.conditions.contains(&mask) || self.implies(self.guard, mask, &mut SmallVec::new()))
-    }
-
-    /// `assumed` are the phis met so far. If one of them is no subset of `mask`, neither is the first.
-    fn implies(&self, subset: Value, mask: Value, assumed: &mut SmallVec<[Value; 16]>) -> bool {
-        if subset == mask || subset == Value::FALSE {
+    /// Whether `fact` holds in all the lanes of `subset`. It is assumed to for the phis that have been `seen`.
+    fn implies(&self, subset: Value, fact: (Value, bool), seen: &mut SmallVec<[Value; 16]>) -> bool {
+        let (op, args) = (self.program.op_of(subset), self.program.args(subset));
+        if subset == Value::FALSE || fact == (subset, true) || op == Op::Not && fact == (args[0], false) {
             return true;
         }
-        let op = self.program.op_of(subset);
-        if assumed.len() == 32 || op == Op::Phi && assumed.contains(&subset) {
-            return assumed.len() < 32;
+        if seen.len() == MOST_MASKS || op == Op::Phi && seen.contains(&subset) {
+            return seen.len() < MOST_MASKS;
         }
-        assumed.push(subset);
-        let holds = match (op, self.program.args(subset)) {
-            (Op::And, &[a, b]) => self.implies(a, mask, assumed) || self.implies(b, mask, assumed),
-            (Op::Or | Op::Xor, &[a, b]) => self.implies(a, mask, assumed) && self.implies(b, mask, assumed),
-            (Op::Phi, _) if self.rank(mask) < self.rank(subset) => {
-                self.phi_args(subset).is_some_and(|args| args.into_iter().all(|arg| self.implies(arg, mask, assumed)))
+        let start = seen.len();
+        seen.push(subset);
+        let holds = match (op, args) {
+            (Op::And, &[a, b]) => self.implies(a.max(b), fact, seen) || self.implies(a.min(b), fact, seen),
+            (Op::Or | Op::Xor, &[a, b]) => self.implies(a, fact, seen) && self.implies(b, fact, seen),
+            (Op::Phi, _) if self.rank(fact.0) < self.rank(subset) => {
+                self.phi_args(subset).is_some_and(|args| args.into_iter().all(|arg| self.implies(arg, fact, seen)))
             }
             _ => false,
         };
-        if !holds && op == Op::Phi {
-            // What was shown on the strength of this phi is void, so the search ends.
-            assumed.resize(32, Value::NONE);
+        if !holds {
+            // Nothing that was assumed on the way has been shown, but it still counts against the limit.
+            seen[start..].fill(Value::NONE);
         }
         holds
     }
@@ -307,19 +314,37 @@ impl<'a> Addresses<'a> {
         (self.cfg.predecessors(block).len() <= WIDEST_PHI).then(|| args.collect())
     }
 
+    /// What each edge passes for the guard, if that is merged at the same join as `phi`.
+    fn guards_by_edge(&self, phi: Value) -> Option<SmallVec<[Value; WIDEST_PHI]>> {
+        let (block, guard) = (self.program.inst(phi).block, self.program.inst(self.guard));
+        let is_beside = guard.op == Op::Phi && guard.block == block && !self.cfg.is_loop_head(block);
+        self.phi_args(self.guard).filter(|_| is_beside && self.is_current(phi))
+    }
+
     /// Weakens what holds of the first operand until the others, given that, keep it.
     fn phi(&mut self, phi: Value) -> Option<Spread> {
         if let Some((_, guess)) = self.guesses.iter().find(|(known, _)| *known == phi) {
             return Some(guess.clone());
         }
         let (args, horizon) = (self.phi_args(phi)?, self.horizon);
-        let mut guess = self.spread(*args.first()?);
+        if let Some(guards) = self.guards_by_edge(phi) {
+            let whole = (self.guard, std::mem::take(&mut self.conditions));
+            let ways = args.into_iter().zip(guards).filter(|&(_, guard)| guard != Value::FALSE);
+            let spreads = ways.map(|(arg, guard)| {
+                self.guard = guard;
+                self.spread(arg)
+            });
+            let merged = spreads.reduce(Spread::either);
+            (self.guard, self.conditions) = whole;
+            return merged;
+        }
+        let mut guess = self.spread(*args.first()?).settled();
         if self.cfg.is_loop_head(self.program.inst(phi).block) {
             self.horizon = horizon.min(self.rank(phi));
         }
         loop {
             self.guesses.push((phi, guess.clone()));
-            let kept = args[1..].iter().fold(guess.clone(), |kept, &arg| kept.either(&self.spread(arg)));
+            let kept = args[1..].iter().fold(guess.clone(), |kept, &arg| kept.either(self.spread(arg)));
             self.guesses.pop();
             if kept == guess {
                 self.horizon = horizon;

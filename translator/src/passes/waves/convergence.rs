@@ -3,7 +3,6 @@
 //! Lanes *part* at a branch whose condition may differ between them, and are together again at its nearest
 //! post-dominator. The blocks in between are *divergent*. The program may be in lockstep, or its lanes may run alone.
 
-use super::addresses::repeating_blocks;
 use super::footprint::{Aliasing, Relation, Resource};
 use super::uniformity::is_lane_input;
 use crate::ir::{Align, Block, Cfg, Class, Dominators, Kind, Loops, MemoryDecl, Op, Program, Table, Value, sources_of};
@@ -42,8 +41,8 @@ impl Agreement {
 pub struct Convergence {
     divergent: Table<Block, bool>,
     parts: Table<Block, bool>,
-    /// Whether a loop may wait for what another wave stores.
-    pub polls: bool,
+    /// The values that a branch depends on.
+    steers: Table<Value, bool>,
 }
 
 impl Convergence {
@@ -52,7 +51,6 @@ impl Convergence {
         let mut search = Search {
             program,
             cfg,
-            steers: sources_of(program, cfg, conditions),
             agreement: Table::filled(program.value_count(), Agreement::Open),
             joins: None,
             climbed: Table::filled(cfg.block_count(), None),
@@ -60,17 +58,18 @@ impl Convergence {
             found: Self {
                 divergent: Table::filled(cfg.block_count(), false),
                 parts: Table::filled(cfg.block_count(), false),
-                polls: false,
+                steers: sources_of(program, cfg, conditions),
             },
         };
         if (0..PATIENCE).all(|_| search.round()) {
             search.give_up();
         }
-        let repeats = repeating_blocks(cfg);
-        let watches = |&value: &Value| search.steers[value] && sees_other_waves(program, value);
-        let mut loops = cfg.order.iter().filter(|&&block| repeats[block] && search.found.divergent[block]);
-        let polls = loops.any(|&block| program.blocks[block].insts.iter().any(watches));
-        Self { polls, ..search.found }
+        search.found
+    }
+
+    /// Whether a branch depends on something that `block` reads afresh from what other waves may store.
+    pub fn watches_other_waves(&self, program: &Program, block: Block) -> bool {
+        program.blocks[block].insts.iter().any(|&value| self.steers[value] && sees_other_waves(program, value))
     }
 
     pub fn is_divergent(&self, block: Block) -> bool {
@@ -108,8 +107,6 @@ fn sees_other_waves(program: &Program, value: Value) -> bool {
 struct Search<'a> {
     program: &'a Program,
     cfg: &'a Cfg,
-    /// The values that a branch depends on. No others matter.
-    steers: Table<Value, bool>,
     agreement: Table<Value, Agreement>,
     /// It is worked out when lanes first part.
     joins: Option<Joins>,
@@ -129,7 +126,7 @@ impl Search<'_> {
             let phis = data.phis.iter().enumerate().map(|(position, &phi)| (phi, Some(position)));
             for (value, position) in phis.chain(data.insts.iter().map(|&value| (value, None))) {
                 let old = self.agreement[value];
-                if self.steers[value] && old != Agreement::None {
+                if self.found.steers[value] && old != Agreement::None {
                     self.agreement[value] = old.and(match position {
                         _ if self.found.divergent[block] => Agreement::None,
                         Some(position) => self.merge(block, position),

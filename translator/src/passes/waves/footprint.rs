@@ -137,12 +137,11 @@ impl<'a> Survey<'a> {
         if relation == Relation::Apart {
             return false;
         }
-        let is_alike = relation == Relation::Same && self.have_one_element(a, b, first);
         let usage = self.usage(a);
-        if usage == self.usage(b) && (usage == Use::Read || usage != Use::Write && is_alike) {
+        if usage != Use::Write && usage == self.usage(b) {
             return false;
         }
-        !is_alike || self.can_meet(pair)
+        relation == Relation::Overlapping || !self.have_one_element(a, b, first) || self.can_meet(pair)
     }
 
     fn addresses(&mut self) -> &mut Addresses<'a> {

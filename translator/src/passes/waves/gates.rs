@@ -18,6 +18,8 @@ use crate::ir::{Block, Cfg, Dominators, Handle, Loops, Op, Program, SsaBuilder, 
 
 /// With more hazards than this, a whole wave is the cheaper way to order them.
 const MOST_HAZARDS: usize = 32;
+/// The same for those in loops, where a barrier holds up several waves.
+const MOST_HAZARDS_IN_LOOPS: usize = 2;
 
 /// Where the barriers go.
 pub struct Gates {
@@ -36,8 +38,16 @@ impl Gates {
         let interface = &program.interface;
         let (convergence, loops) = (Convergence::new(program, cfg), Loops::new(cfg.block_count(), cfg, dominators));
         // A wave must not be held back from the store that another wave is waiting for.
-        let may_hang = convergence.polls && interface.workgroup_len() > interface.wave_size?;
-        if hazards.len() > MOST_HAZARDS || may_hang || convergence.has_divergent_barrier(program, cfg) {
+        let polls = |&block: &Block| {
+            convergence.is_divergent(loops.innermost(block)) && convergence.watches_other_waves(program, block)
+        };
+        let in_loops = hazards.iter().filter(|&&hazard| loops.innermost(program.inst(hazard).block) != Block::ENTRY);
+        let hinders_waves =
+            || in_loops.count() > MOST_HAZARDS_IN_LOOPS || !loops.reducible || cfg.order.iter().any(polls);
+        if hazards.len() > MOST_HAZARDS
+            || interface.workgroup_len() > interface.wave_size? && hinders_waves()
+            || convergence.has_divergent_barrier(program, cfg)
+        {
             return None;
         }
         let (mut phases, mut gated) = (Table::filled(cfg.block_count(), 0), Vec::new());

@@ -10,25 +10,29 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
+use super::leaks::LaneState;
 use crate::ir::{Block, Cfg, Class, Dominators, Edge, Loops, Op, Program, Table, Terminator, Type, Value};
 use crate::passes::propagate::{Facts, Propagation, implications, reduce, truth};
 
 /// Steps allowed for each value of the program, over all detours, so that the proof takes linear time.
-const STEPS_PER_VALUE: usize = 40;
+const STEPS_PER_VALUE: usize = 60;
 
 /// A value of the lattice that is no constant, and no value from before the branch.
-const UNKNOWN: Value = Value::NONE;
+pub const UNKNOWN: Value = Value::NONE;
 
-type Proof = Result<(), &'static str>;
+pub type Proof = Result<(), &'static str>;
 
-const TOO_COMPLEX: &str = "its divergent control flow is too complex to prove";
-const LEAKS: &str = "a value depends on code that runs for other lanes";
+/// Values, each with what it holds.
+type Results = Vec<(Value, Value)>;
+
+pub const TOO_COMPLEX: &str = "its divergent control flow is too complex to prove";
+pub const LEAKS: &str = "a value depends on code that runs for other lanes";
 
 pub struct Idler<'a> {
-    program: &'a Program,
-    cfg: &'a Cfg,
-    dominators: &'a Dominators,
-    loops: Loops,
+    pub program: &'a Program,
+    pub cfg: &'a Cfg,
+    pub dominators: &'a Dominators,
+    pub loops: Loops,
     /// The loop positions between which each value is used.
     uses: OnceCell<Table<Value, (u32, u32)>>,
     /// Branches whose detour is harmless whatever came before, so that an idle lane may skip it.
@@ -53,6 +57,8 @@ struct Detour<'a> {
     join: Block,
     facts: Facts,
     alone: Option<&'a Propagation<'a>>,
+    /// What earlier detours have left.
+    state: Option<&'a LaneState>,
     /// What the join's phis get.
     at_join: Option<Vec<Value>>,
     /// What the phis get at the head of the loop around the branch, if the lane comes back to it.
@@ -118,62 +124,80 @@ impl<'a> Idler<'a> {
     }
 
     fn prove(&mut self, branch: Block, alone: Option<&Propagation<'_>>) -> Proof {
-        let Terminator::Branch(condition, edges) = &self.program.blocks[branch].terminator else { return Ok(()) };
-        if !self.loops.reducible {
-            return Err("lanes part ways in irreducible control flow");
+        let mut reason = None;
+        for join in self.joins(branch).into_iter().flatten() {
+            match self.follow(branch, join, alone, None) {
+                Ok(results) if results.iter().all(|&(_, held)| held != UNKNOWN) => return Ok(()),
+                Ok(_) => reason = Some(LEAKS),
+                Err(other) => reason = reason.or(Some(other)),
+            }
         }
-        let skip = edges[1].to;
-        let next = match &self.program.blocks[skip].terminator {
+        Err(reason.unwrap_or(TOO_COMPLEX))
+    }
+
+    /// Where the detour at `branch` ends, and what each value that it gives anew holds there: what another held at the
+    /// branch, or else what depends on the path.
+    pub fn outcome(
+        &mut self,
+        branch: Block,
+        alone: &Propagation<'_>,
+        state: &LaneState,
+    ) -> Result<(Block, Results), &'static str> {
+        let mut joins = self.joins(branch).into_iter().flatten();
+        joins.find_map(|join| Some((join, self.follow(branch, join, Some(alone), Some(state)).ok()?))).ok_or(LEAKS)
+    }
+
+    /// The blocks at which the two edges of `branch` may be expected to meet.
+    fn joins(&self, branch: Block) -> [Option<Block>; 2] {
+        let Terminator::Branch(_, [_, skip]) = &self.program.blocks[branch].terminator else { return [None; 2] };
+        let next = match &self.program.blocks[skip.to].terminator {
             // One of several exits from a loop, or an `else` that only moves values.
             Terminator::Jump(edge)
-                if !self.dominators.dominates(skip, edge.to) && self.cfg.predecessors(skip).len() == 1 =>
+                if !self.dominators.dominates(skip.to, edge.to) && self.cfg.predecessors(skip.to).len() == 1 =>
             {
                 Some(edge.to)
             }
             _ => None,
         };
-        let [mask] = self.program.matching(*condition, Op::Any).ok_or(TOO_COMPLEX)?;
-        let resolve = |value: Value| alone.map_or(value, |alone| alone.resolve(self.program, value, branch));
-        let facts = implications(self.program, resolve(mask), false, resolve);
-        let mut proof = Ok(());
-        // A lane on its way out of a loop may arrive with a wrong counter that it never reads again.
-        let exit = alone.and_then(|_| self.exit_of(self.loops.innermost(branch))).filter(|&exit| exit != skip);
-        for join in [Some(skip), next, exit].into_iter().flatten() {
-            let facts = facts.clone();
-            let detour = Detour { branch, join, facts, alone, at_join: None, at_head: None, again: false };
-            proof = self.follow(detour, edges);
-            if proof.is_ok() {
-                break;
-            }
-        }
-        proof
+        [Some(skip.to), next]
     }
 
-    fn follow(&mut self, mut detour: Detour<'_>, edges: &[Edge; 2]) -> Proof {
-        let branch = detour.branch;
+    fn follow(
+        &mut self,
+        branch: Block,
+        join: Block,
+        alone: Option<&Propagation<'_>>,
+        state: Option<&LaneState>,
+    ) -> Result<Results, &'static str> {
+        if !self.loops.reducible {
+            return Err("lanes part ways in irreducible control flow");
+        }
+        let terminator = &self.program.blocks[branch].terminator;
+        let [mask] = terminator.condition().and_then(|any| self.program.matching(any, Op::Any)).ok_or(TOO_COMPLEX)?;
+        let resolve = |value: Value| alone.map_or(value, |alone| alone.resolve(self.program, value, branch));
+        let facts = implications(self.program, resolve(mask), false, resolve);
+        let mut detour = Detour { branch, join, facts, alone, state, at_join: None, at_head: None, again: false };
+        let edges = terminator.edges();
         self.settle(&mut detour, |idler, detour| edges.iter().try_for_each(|edge| idler.take(detour, branch, edge)))?;
 
         // Further turns of the loop around the branch give its values anew, so they are a run of their own.
         let head = self.loops.innermost(branch);
-        let first_turn: FxHashMap<Value, Value> = self.outliving(&detour).collect();
-        if first_turn.values().any(|&held| held == UNKNOWN) {
-            return Err(LEAKS);
-        }
+        let mut results: FxHashMap<Value, Value> = self.outliving(&detour).collect();
         if let Some(at_head) = detour.at_head.take() {
-            if self.loops.contains(head, detour.join) {
+            if self.loops.contains(head, join) {
                 return Err(TOO_COMPLEX);
             }
             self.settle(&mut detour, |idler, detour| {
                 idler.arrive(detour, head, at_head.iter().copied());
                 Ok(())
             })?;
-            let at_first =
-                |value: Value| first_turn.get(&value).copied().unwrap_or_else(|| self.before(&detour, value));
-            if self.outliving(&detour).any(|(value, held)| held != at_first(value)) {
-                return Err(LEAKS);
+            for (value, held) in self.outliving(&detour) {
+                let at_first = results.entry(value).or_insert_with(|| self.before(&detour, value));
+                *at_first = meet(*at_first, held);
             }
         }
-        if detour.at_join.is_some_and(|values| values.contains(&UNKNOWN)) { Err(LEAKS) } else { Ok(()) }
+        let phis = self.program.blocks[join].phis.iter().copied();
+        Ok(phis.zip(detour.at_join.unwrap_or_default()).chain(results).collect())
     }
 
     /// The values of this run that may be read at the join or after it, with what they hold.
@@ -187,13 +211,6 @@ impl<'a> Idler<'a> {
             }
         };
         self.computed.iter().copied().filter(outlives).map(|value| (value, self.values[value].1))
-    }
-
-    /// Where the last block to go back to `head` goes otherwise, if that is out of the loop.
-    fn exit_of(&self, head: Block) -> Option<Block> {
-        let &(latch, _) = self.cfg.predecessors(head).last()?;
-        let edges = self.program.blocks[latch].terminator.edges();
-        edges.iter().map(|edge| edge.to).find(|&to| !self.loops.contains(head, to))
     }
 
     /// Visits the blocks that `start` leads to, until nothing changes.
@@ -216,7 +233,15 @@ impl<'a> Idler<'a> {
 
     /// What `value` held when the lane reached the branch.
     fn before(&self, detour: &Detour<'_>, value: Value) -> Value {
-        let value = detour.alone.map_or(value, |alone| alone.resolve(self.program, value, detour.branch));
+        let equal = detour.alone.map_or(value, |alone| alone.resolve(self.program, value, detour.branch));
+        let value = match detour.state {
+            // What is known of the lane alone does not hold for a value that has leaked.
+            Some(state) if state.has_leaked(value) => return value,
+            Some(state) if state.resolve(value) != value => return state.resolve(value),
+            Some(state) if state.has_leaked(equal) => value,
+            Some(state) => state.resolve(equal),
+            None => equal,
+        };
         if self.program.ty(value) != Type::Bool {
             return value;
         }

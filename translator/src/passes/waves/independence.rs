@@ -4,13 +4,14 @@
 //! operation that looks at other lanes. Such an operation is harmless if the answer must be the
 //! lane's own. The one exception is a branch on whether any lane is in a mask: the wave may go on
 //! where the lone lane turns off. That is harmless too if [`Idler`] shows that the detour changes
-//! nothing for a lane outside the mask. By induction on detours, the two runs then agree.
+//! nothing for a lane outside the mask, or [`Tracer`] that the lane never uses what it changes. By induction on detours, the two runs then agree.
 //!
 //! Pixels need the proof only while a quad has work to do together. From there on, each may be a wave by itself.
 //! A quad that meets in memory has work to do together throughout.
 
 use super::footprint::used_values;
-use super::idle::Idler;
+use super::idle::{Idler, LEAKS};
+use super::leaks::Tracer;
 use super::uniformity::Uniformity;
 use crate::Stage;
 use crate::ir::{Block, Cfg, Dominators, Kind, Op, Program, Table, Value};
@@ -39,7 +40,8 @@ pub fn obstacle<'a>(
         return None;
     }
     let (ahead, mut obstacle) = (leads_to_quads(program, cfg), None);
-    alone.insert(Propagation::solve(program, cfg, dominators, Company::Alone)).walk(program, |alone, block| {
+    let (alone, mut leaky) = (alone.insert(Propagation::solve(program, cfg, dominators, Company::Alone)), Vec::new());
+    alone.walk(program, |alone, block| {
         if obstacle.is_some() || !everywhere && !ahead[block] {
             return;
         }
@@ -61,10 +63,14 @@ pub fn obstacle<'a>(
             && !idler.is_harmless(block)
             && !lane.speaks_for_wave(mask, Value::TRUE, 4)
         {
-            obstacle = obstacle.or_else(|| idler.detour(block, alone).err());
+            match idler.detour(block, alone) {
+                Err(LEAKS) => leaky.push(block),
+                proof => obstacle = obstacle.or(proof.err()),
+            }
         }
     });
-    obstacle
+    leaky.sort_unstable();
+    obstacle.or_else(|| Tracer::prove(&mut idler, alone, &leaky).err())
 }
 
 /// The blocks from whose start an operation that needs the whole quad can be reached.
@@ -115,6 +121,9 @@ impl Lane<'_> {
             Some([condition, _, written]) if self.program.matching(mask, Op::Not) == Some([condition]) => written,
             _ => value,
         };
-        self.uniformity.is_uniform(value) || self.is_in(mask) && self.uniformity.is_uniform_under(in_mask, mask)
+        let interface = &self.program.interface;
+        let is_first = interface.stage == Stage::Compute && interface.workgroup_len() == 1;
+        self.uniformity.is_uniform(value)
+            || self.is_in(mask) && (is_first || self.uniformity.is_uniform_under(in_mask, mask))
     }
 }

@@ -8,17 +8,25 @@
 
 mod addresses;
 mod convergence;
+mod drain;
 mod footprint;
 mod gates;
 mod group;
 mod hazards;
 mod idle;
 mod independence;
+#[cfg(test)]
+mod interpreter;
+mod kills;
+mod leaks;
 mod lockstep;
 mod rendezvous;
 mod reroute;
 mod spread;
+#[cfg(test)]
+mod tests;
 mod uniformity;
+mod waterfall;
 mod wave_memory;
 mod widen;
 
@@ -93,6 +101,10 @@ pub fn lower(mut program: Program, target: &Target, options: &Options) -> Result
     if optimise {
         program = simplify(&program);
     }
+    program = wave_memory::make_private(program);
+    if optimise && verdict == Verdict::Open {
+        program = without_idioms(program, target);
+    }
     let (mut program, choice) = lower_lockstep(program, wave_size, target, verdict)?;
     if optimise && choice.lowering != Lowering::PerLane {
         propagate(&mut program);
@@ -108,12 +120,21 @@ enum Verdict {
     Together,
 }
 
-pub fn lower_plain_waves(_: &mut Program, _: bool) -> Option<Choice> {
-    None
-}
-
-pub fn lower_waves(program: Program, target: &Target, exact_waves: bool) -> Result<(Program, Choice)> {
-    lower(program, target, &Options { exact_waves, ..Options::default() })
+/// Rewrites the idioms that use the wave only because the guest has no other way to say them.
+fn without_idioms(mut program: Program, target: &Target) -> Program {
+    // A loop for an image may hold one for its sampler.
+    const DEEPEST_WATERFALL: usize = 3;
+    let tidied = |mut program: Program| {
+        propagate(&mut program);
+        simplify(&program)
+    };
+    for _ in 0..DEEPEST_WATERFALL {
+        if !waterfall::drain_waterfalls(&mut program) {
+            break;
+        }
+        program = tidied(program);
+    }
+    if kills::demote_kills(&mut program, target.has(Feature::Demote)) { tidied(program) } else { program }
 }
 
 /// Makes each lane a wave by itself, if that is seen to be right before the program is simplified, as it is for most.
@@ -122,7 +143,8 @@ fn part_plain_lanes(program: &mut Program) -> bool {
     let is_local =
         |(_, memory): (_, &MemoryDecl)| matches!(memory, MemoryDecl::Shared { .. } | MemoryDecl::Private { .. });
     let looks_around = program.may_have([Kind::ReadLane, Kind::Shuffle, Kind::LaneId, Kind::WaveId]);
-    if looks_around || program.interface.memories.iter().any(is_local) {
+    let kills_quads = program.may_have([Kind::QuadAny]) && program.may_have([Kind::Discard]);
+    if looks_around || kills_quads || program.interface.memories.iter().any(is_local) {
         return false;
     }
     let cfg = Cfg::new(program);
@@ -165,7 +187,7 @@ impl<'a> Findings<'a> {
         alone: &mut Option<Propagation<'p>>,
     ) -> Option<&'static str> {
         let program = self.uniformity.program;
-        if self.counts_lanes {
+        if self.counts_lanes && !self.uniformity.counts_for_nothing(dominators) {
             Some("it reads other lanes, or uses a mask as a number")
         } else if program.interface.stage == Stage::Compute || self.has_quads {
             independence::obstacle(program, cfg, dominators, &self.uniformity, !self.hazards.is_empty(), alone)
@@ -191,7 +213,6 @@ fn lower_lockstep(
     target: &Target,
     verdict: Verdict,
 ) -> Result<(Program, Choice)> {
-    program = wave_memory::make_private(program);
     let cfg = Cfg::new(&program);
     let (dominators, mut alone) = (Dominators::new(&cfg), None);
     remove_dead_code(&mut program, &cfg);

@@ -2,8 +2,6 @@
 //!
 //! [`addresses`](super::addresses) finds the spread of a value. This file is the arithmetic.
 
-use std::ops::RangeInclusive;
-
 use smallvec::SmallVec;
 
 /// The low `bits` bits of a number are those of `steps · id + offset + terms + slack`, where `id` is the lane's place
@@ -17,8 +15,10 @@ pub struct Spread {
     bits: u32,
 }
 
-/// A multiple of a number that is unknown, but is the same for all of a wave's lanes for as long as the wave runs.
-/// Such terms cancel between two addresses.
+/// A multiple of an unknown number.
+///
+/// If that is the same for all of a wave's lanes, for as long as the wave runs, it cancels between two addresses. Any
+/// other cancels only within one address, as the quotient does in `i / 18 * 18 + i % 18`, and then becomes slack.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Term {
     /// Equal names stand for equal numbers.
@@ -26,6 +26,8 @@ pub struct Term {
     /// How many low bits of the unknown number are clear.
     zeros: u32,
     factor: u32,
+    /// The least and the greatest that it can be, if it may differ between lanes.
+    varies: Option<[u32; 2]>,
 }
 
 /// In the order of their names.
@@ -93,14 +95,19 @@ impl Spread {
     }
 
     /// The unknown number of a [`Term`].
-    pub fn named(name: u32, zeros: u32) -> Self {
-        Self { terms: Terms::from_slice(&[Term { name, zeros, factor: 1 }]), ..Self::constant(0) }
+    pub fn named(name: u32, zeros: u32, varies: Option<[u32; 2]>) -> Self {
+        Self { terms: Terms::from_slice(&[Term { name, zeros, factor: 1, varies }]), ..Self::constant(0) }
     }
 
-    /// Any number in `range` whose low `zeros` bits are clear.
-    pub fn within(range: RangeInclusive<u32>, zeros: u32) -> Self {
-        let slack = Slack { period: 1 << zeros, low: (*range.start()).into(), high: (*range.end()).into() };
-        Self { slack, ..Self::constant(0) }.tidied()
+    /// Turns the terms that differ between lanes into slack. Only such spreads may be compared.
+    pub fn settled(mut self) -> Self {
+        while let Some(at) = self.terms.iter().position(|term| term.varies.is_some() || term.factor == 0) {
+            let Term { zeros, factor, varies, .. } = self.terms.remove(at);
+            let [low, high] = varies.unwrap_or_default().map(i64::from);
+            self.slack = self.slack.plus(Slack { period: 1 << zeros.min(31), low, high }.times(signed(factor, 32)));
+            self = self.tidied();
+        }
+        self
     }
 
     /// Nothing is known.
@@ -153,10 +160,14 @@ impl Spread {
     /// stay a multiple of 3, which a product that wraps round does not.
     pub fn at_most(self, most: u32, lanes: LaneBox) -> Self {
         const PLENTY: u32 = 20;
-        if self.bits >= PLENTY || most == u32::MAX {
+        if most == u32::MAX {
             return self;
         }
-        let bits = self.bits.min(self.slack.period.trailing_zeros()).min(zeros_of(&self.terms));
+        let settled = self.clone().settled();
+        let bits = settled.bits.min(settled.slack.period.trailing_zeros());
+        if settled.bits >= PLENTY || zeros_of(&settled.terms) < bits {
+            return self;
+        }
         let (steps, offset) = (self.steps.map(|step| signed(step, bits) as u32), signed(self.offset, bits));
         let known = Slack::of_lanes(steps, 32, lanes);
         let slack = Slack { period: 1 << bits, low: -known.high - offset, high: i64::from(most) - known.low - offset };
@@ -166,6 +177,7 @@ impl Spread {
     /// `None` if the bits that are shifted out differ between lanes. `name` names the number that some terms and a
     /// constant give when they are added and shifted.
     pub fn shifted_right(mut self, count: u32, name: impl FnOnce(Terms, u32) -> u32) -> Option<Self> {
+        self = self.settled();
         let divides = |number: u64| number.trailing_zeros() >= count;
         if self.bits < count || !divides(self.slack.period) || !self.steps.iter().all(|&step| divides(step.into())) {
             return None;
@@ -185,15 +197,20 @@ impl Spread {
             return Some(shifted);
         }
         let zeros = zeros_of(&rest).checked_sub(count);
-        Some(shifted.plus(&Self::named(name(rest, if zeros.is_some() { 0 } else { dropped }), zeros.unwrap_or(0))))
+        Some(shifted.plus(&Self::named(
+            name(rest, if zeros.is_some() { 0 } else { dropped }),
+            zeros.unwrap_or(0),
+            None,
+        )))
     }
 
     /// What holds of both.
-    pub fn either(self, other: &Self) -> Self {
-        let steps = self.steps.iter().zip(other.steps);
-        let differing = steps.fold(self.offset ^ other.offset, |differing, (a, b)| differing | a ^ b);
-        let bits = self.comparable_bits(other).min(differing.trailing_zeros());
-        self.without_slack().low_bits(bits.min(other.slack.period.trailing_zeros()))
+    pub fn either(self, other: Self) -> Self {
+        let (this, other) = (self.settled(), other.settled());
+        let steps = this.steps.iter().zip(other.steps);
+        let differing = steps.fold(this.offset ^ other.offset, |differing, (a, b)| differing | a ^ b);
+        let bits = this.comparable_bits(&other).min(differing.trailing_zeros());
+        this.without_slack().low_bits(bits.min(other.slack.period.trailing_zeros()))
     }
 
     /// How many low bits of the difference between the two no unknown term reaches.

@@ -5,7 +5,8 @@
 
 use std::cell::OnceCell;
 
-use crate::ir::{Builtin, Cfg, Class, Flow, Io, Kind, MemoryDecl, Op, Program, Table, Value};
+use crate::ir::{Builtin, Cfg, Class, Dominators, Flow, Io, Kind, MemoryDecl, Op, Program, Table, Value, live_values};
+use crate::passes::propagate::{Company, Propagation};
 
 /// Rounds after which all phis of loops are taken to vary.
 const PATIENCE: usize = 12;
@@ -38,13 +39,32 @@ impl<'a> Uniformity<'a> {
     }
 
     /// Whether an instruction shows which lane holds what, so that even an idle lane matters.
+    fn shows_lanes(&self, value: Value) -> bool {
+        matches!(self.program.op_of(value), Op::Ballot(_) | Op::ReadLane | Op::Shuffle)
+            && !self.is_uniform(self.program.args(value)[0])
+    }
+
     pub fn counts_lanes(&self) -> bool {
         let program = self.program;
-        let counts = |value: Value| {
-            matches!(program.op_of(value), Op::Ballot(_) | Op::ReadLane | Op::Shuffle)
-                && !self.is_uniform(program.args(value)[0])
+        program.may_have([Kind::Ballot, Kind::ReadLane, Kind::Shuffle])
+            && program.instructions().any(|value| self.shows_lanes(value))
+    }
+
+    /// Whether a lane that runs alone uses no such result. Compilers merge a mask into registers that hold anything,
+    /// such as half of an older mask, and that passes on bits which only idle lanes keep.
+    pub fn counts_for_nothing(&self, dominators: &Dominators) -> bool {
+        let program = self.program;
+        let uses_number = |user: Value| {
+            !matches!(program.op_of(user), Op::LaneBit | Op::Select)
+                && program.args(user).iter().any(|&it| self.shows_lanes(it))
         };
-        program.may_have([Kind::Ballot, Kind::ReadLane, Kind::Shuffle]) && program.instructions().any(counts)
+        if program.instructions().any(uses_number) {
+            return false;
+        }
+        let mut alone = program.clone();
+        Propagation::solve(program, self.cfg, dominators, Company::Alone).apply(&mut alone);
+        let live = live_values(&alone, &Cfg::new(&alone));
+        !program.instructions().any(|value| live[value] && self.shows_lanes(value))
     }
 }
 

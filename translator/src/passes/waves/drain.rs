@@ -1,0 +1,86 @@
+//! Rewrites a waterfall loop as the one turn in which all its lanes are served.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Block, Builder, Class, Edge, MemoryDecl, Op, Program, Terminator, Type, Value};
+
+#[derive(Default)]
+pub struct Drain {
+    /// The keys and their comparisons, with what each is for a lane that is served.
+    pub replacements: Vec<(Value, Value)>,
+    /// The blocks that such a lane may run, in order, each with the edge that it takes if that is known.
+    pub path: Vec<(Block, Option<usize>)>,
+    /// Whether a branch on the path depends on a key, as one on the kind of a descriptor does.
+    pub parts_lanes: bool,
+}
+
+impl Drain {
+    pub fn has(&self, block: Block) -> bool {
+        self.path.iter().any(|&(on_path, _)| on_path == block)
+    }
+
+    /// Where lanes would part, all run every block. A load by a pointer that has no guard may then fault.
+    pub fn is_possible(&self, program: &Program) -> bool {
+        let may_fault = |&value: &Value| match program.op_of(value) {
+            Op::LoadConstant(memory, _) => program.interface.memories[memory] == MemoryDecl::Device,
+            _ => false,
+        };
+        !self.parts_lanes || !self.path[1..].iter().any(|&(block, _)| program.blocks[block].insts.iter().any(may_fault))
+    }
+
+    pub fn apply(&self, program: &mut Program) {
+        self.replacements.iter().for_each(|&(value, by)| program.replace(value, Op::Select, [Value::TRUE, by, by]));
+        for &(block, slot) in &self.path {
+            let terminator = &mut program.blocks[block].terminator;
+            if let Some(slot) = slot {
+                *terminator = Terminator::Jump(terminator.edges()[slot].clone());
+            }
+        }
+        if self.parts_lanes {
+            self.flatten(program);
+        }
+    }
+
+    /// Chains the blocks one after another, each under a mask of the lanes that would have come to it.
+    fn flatten(&self, program: &mut Program) {
+        // For each block, those lanes, and what they pass to its phis.
+        let mut arrivals: FxHashMap<Block, (Value, Edge)> = FxHashMap::default();
+        let mut masks = Vec::with_capacity(self.path.len());
+        let mut b = Builder::resume(program.take());
+        for pair in self.path.windows(2) {
+            let (block, lanes) = (pair[0].0, arrivals.get(&pair[0].0).map_or(Value::TRUE, |&(lanes, _)| lanes));
+            masks.push((block, lanes));
+            b.switch_to(block);
+            let terminator = b.blocks[block].terminator.clone();
+            for (slot, edge) in terminator.edges().iter().enumerate() {
+                let condition = terminator.condition().unwrap_or(Value::TRUE);
+                let condition = if slot == 0 { condition } else { b.op(Op::Not, condition) };
+                let takers = b.op(Op::And, [lanes, condition]);
+                let (all, merged) = arrivals.entry(edge.to).or_insert_with(|| (takers, edge.clone()));
+                *all = b.op(Op::Or, [*all, takers]);
+                for (earlier, &arg) in merged.args.iter_mut().zip(&edge.args) {
+                    *earlier = b.op(Op::Select, [takers, arg, *earlier]);
+                }
+            }
+            b.terminate(Terminator::Jump(arrivals[&pair[1].0].1.clone()));
+        }
+        *program = b.finish();
+        for (block, lanes) in masks.into_iter().filter(|&(_, lanes)| lanes != Value::TRUE) {
+            program.blocks[block].insts.clone().into_iter().for_each(|value| confine(program, value, lanes));
+        }
+    }
+}
+
+/// Makes an instruction harmless outside `lanes`, where a descriptor's index may be meant for another array.
+fn confine(program: &mut Program, value: Value, lanes: Value) {
+    let op = program.op_of(value);
+    if matches!(op.class(), Class::Read | Class::Write) {
+        program.args_mut(value)[0] =
+            program.insert_before(value, Op::And, Type::Bool, &[lanes, program.args(value)[0]]);
+    } else if op.memory().is_some() || op.image().is_some() {
+        for position in 0..1 + usize::from(op.sampler().is_some()) {
+            let operands = [lanes, program.args(value)[position], Value::ZERO];
+            program.args_mut(value)[position] = program.insert_before(value, Op::Select, Type::I32, &operands);
+        }
+    }
+}
