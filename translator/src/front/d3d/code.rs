@@ -2,11 +2,12 @@
 
 use super::body::Body;
 use super::container::Container;
+use super::modes::tessellator_modes;
 use super::range::Declarations;
 use super::{coverage, dxbc, dxil, waves};
 use crate::error::{Error, Result};
 use crate::ir::Program;
-use crate::{Payload, Target};
+use crate::{Payload, Stage, Target};
 
 enum Code<'a> {
     Dxbc(&'a [u8]),
@@ -32,12 +33,18 @@ pub fn declarations(container: &Container<'_>) -> Result<Declarations> {
 
 pub fn lift(payload: &Payload, target: &Target) -> Result<Program> {
     let body = Body::of(payload)?;
-    let program = match Code::of(&body.container)? {
+    let mut program = match Code::of(&body.container)? {
         Code::Dxbc(tokens) => dxbc::lift(tokens, &body, target)?,
         Code::Dxil(part) => dxil::lift(part, &body, target)?,
     };
     if program.interface.stage != payload.stage() {
         return Err(Error::invalid("the payload's stage is not that of its code"));
+    }
+    // Vulkan needs these in one stage only, but glslang would give a domain shader others of its own.
+    if let Some(tessellator) = body.settings.links.as_ref().and_then(|links| links.tessellator)
+        && payload.stage() == Stage::Domain
+    {
+        program.interface.modes.extend(tessellator_modes(tessellator)?);
     }
     if body.settings.rasterizer_samples > 1 {
         coverage::check(&program)?;

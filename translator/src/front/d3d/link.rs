@@ -2,6 +2,7 @@
 //!
 //! An input whose semantic is not there takes the output that starts at its own component, as the hardware would.
 
+use super::code::declarations;
 use super::container::Container;
 use super::signature::{Element, Signatures, SystemValue};
 use super::stored::{Link, Links, Scalar};
@@ -11,14 +12,18 @@ use crate::ir::Texel;
 
 /// `stream` is the one of `previous` that reaches the shader.
 pub fn links(stage: Stage, own: &Signatures<'_>, previous: &[u8], stream: u8) -> Result<Links> {
-    let parsed = Container::parse(previous).and_then(|container| Signatures::parse(&container));
-    let mut previous = parsed.map_err(|error| Error::invalid(error.to_string()).at("the previous stage"))?;
+    let parsed = Container::parse(previous).and_then(|container| {
+        let hull = (stage == Stage::Domain).then(|| declarations(&container)).transpose()?;
+        Ok((Signatures::parse(&container)?, hull.map(|hull| hull.modes).filter(|modes| modes.stage == Stage::Hull)))
+    });
+    let (mut previous, hull) = parsed.map_err(|error| Error::invalid(error.to_string()).at("the previous stage"))?;
     let first_patch_location = previous.first_patch_location(Stage::Hull);
     previous.output.retain(|output| output.stream == u32::from(stream));
     let patch = if stage == Stage::Domain { &own.patch[..] } else { &[] };
     Ok(Links {
         inputs: link(&own.input, &previous.output, 0),
         patch: link(patch, &previous.patch, first_patch_location),
+        tessellator: hull.map(|modes| modes.tessellator()),
     })
 }
 

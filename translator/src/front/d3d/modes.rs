@@ -3,7 +3,7 @@
 use rspirv::spirv::ExecutionMode;
 
 use super::signature::{Element, Signatures, SystemValue};
-use super::stored::Settings;
+use super::stored::{Settings, Tessellator};
 use crate::error::{Error, Result};
 use crate::ir::{Denormals, Interface, Mode, Texel};
 use crate::{Stage, payload};
@@ -144,20 +144,12 @@ impl StageModes {
     }
 
     fn hull_modes(&self) -> Result<[Mode; 3]> {
-        let spacing = match self.partitioning {
-            // For powers of two the compiler rounds, and the tessellator works as for integers.
-            1 | 2 => Mode::SpacingEqual,
-            3 => Mode::SpacingFractionalOdd,
-            4 => Mode::SpacingFractionalEven,
-            other => return Err(undefined("tessellator partitioning", other)),
-        };
-        let output = match self.tessellator_output {
-            1 => Mode::PointMode,
-            2 | 3 => Mode::VertexOrderCw,
-            4 => Mode::VertexOrderCcw,
-            other => return Err(undefined("tessellator output", other)),
-        };
+        let [spacing, output] = tessellator_modes(self.tessellator())?;
         Ok([spacing, output, Mode::OutputVertices(self.output_vertices())])
+    }
+
+    pub fn tessellator(&self) -> Tessellator {
+        Tessellator { partitioning: self.partitioning, output: self.tessellator_output }
     }
 
     /// What the payload's stub declares, so that validation above the layer finds the pipeline whole.
@@ -179,6 +171,24 @@ impl StageModes {
         let primitive = self.primitive()?.map(|Primitive(_, mode, _)| mode);
         Ok(payload::Interface { inputs, outputs, primitive, ..Default::default() })
     }
+}
+
+/// The spacing, and the winding or points.
+pub fn tessellator_modes(tessellator: Tessellator) -> Result<[Mode; 2]> {
+    let spacing = match tessellator.partitioning {
+        // For powers of two the compiler rounds, and the tessellator works as for integers.
+        1 | 2 => Mode::SpacingEqual,
+        3 => Mode::SpacingFractionalOdd,
+        4 => Mode::SpacingFractionalEven,
+        other => return Err(undefined("tessellator partitioning", other)),
+    };
+    let output = match tessellator.output {
+        1 => Mode::PointMode,
+        2 | 3 => Mode::VertexOrderCw,
+        4 => Mode::VertexOrderCcw,
+        other => return Err(undefined("tessellator output", other)),
+    };
+    Ok([spacing, output])
 }
 
 fn locations(taken: impl Iterator<Item = (u32, Texel)>) -> payload::Locations {

@@ -65,6 +65,15 @@ pub struct Streamed {
 pub struct Links {
     pub inputs: Vec<Option<Link>>,
     pub patch: Vec<Option<Link>>,
+    /// For a domain shader, what its hull shader asks of the tessellator.
+    pub tessellator: Option<Tessellator>,
+}
+
+/// In Direct3D's numbers.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Tessellator {
+    pub partitioning: u32,
+    pub output: u32,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
