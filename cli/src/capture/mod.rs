@@ -6,6 +6,8 @@
 mod d3d;
 mod draw;
 mod expect;
+mod gcn;
+mod guest;
 mod memory;
 mod notation;
 
@@ -15,7 +17,7 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use vkguest::{Stage, gcn};
+use vkguest::Stage;
 
 pub use d3d::{
     AddressMode, Attribute, Bound, BufferView, ContainerArguments, SamplerState, StageOptions, StreamEntry,
@@ -23,24 +25,13 @@ pub use d3d::{
 };
 pub use draw::{Compare, DepthTarget, Draw, Indices, Indirect, Target, Topology};
 pub use expect::{Element, Expect};
+pub use guest::Guest;
 pub use memory::{Memory, Region};
 pub use notation::Hex;
 
 /// The name of the file that makes a folder a capture.
 pub const MANIFEST: &str = "capture.json";
 const FORMAT: u32 = 1;
-
-/// The GPU or the API whose shaders a capture has.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Guest {
-    /// AMD GCN gfx7.
-    #[default]
-    #[serde(rename = "gcn-gfx7")]
-    Gcn,
-    /// DXBC or DXIL.
-    #[serde(rename = "direct3d")]
-    Direct3d,
-}
 
 /// The contents of a capture's folder.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -67,7 +58,7 @@ pub struct Capture {
     pub expect: Vec<Expect>,
     /// How to pack GCN shaders. It is the tool's choice, and is not stored.
     #[serde(skip)]
-    pub pack_options: gcn::PackOptions,
+    pub pack_options: vkguest::gcn::PackOptions,
 }
 
 /// A stage as captures and the command line name it.
@@ -143,13 +134,15 @@ impl Capture {
         let Header { format, guest } = serde_json::from_str(text)?;
         ensure!(format == FORMAT, "the format is {format}, and this vkguest reads only {FORMAT}");
         let known = serde_json::from_value::<Guest>(guest.as_str().into()).is_ok();
-        ensure!(known, "the guest {guest:?} is not supported; \"gcn-gfx7\" and \"direct3d\" are");
+        ensure!(known, "the guest {guest:?} is not supported; {} are", Guest::NAMES);
         let json = &mut serde_json::Deserializer::from_str(text);
         let mut capture: Self = serde_ignored::deserialize(json, |key| unknown_key(key.to_string()))?;
         let stages: Vec<_> = capture.stages.keys().collect();
         match (&stages[..], &capture.dispatch, &capture.draw) {
-            ([StageName::Cs], Some(_), None) | ([StageName::Vs, StageName::Ps] | [StageName::Vs], None, Some(_)) => {}
-            ([StageName::Vs, ..], None, Some(_)) if capture.guest == Guest::Direct3d => {
+            ([StageName::Cs], Some(_), None) => {}
+            ([StageName::Vs, ..], None, Some(_))
+                if stages.iter().all(|name| capture.guest.draw_stages().contains(name)) =>
+            {
                 let has = |name| capture.stages.contains_key(&name);
                 ensure!(has(StageName::Hs) == has(StageName::Ds), "the stages `hs` and `ds` need each other");
             }
@@ -169,19 +162,6 @@ impl Capture {
         let regions = self.memory.regions().iter().filter_map(|region| Some((region.file.as_ref()?, &region.bytes)));
         let expected = self.expect.iter().map(|expect| (&expect.file, &expect.bytes));
         regions.chain(expected).try_for_each(|(file, bytes)| crate::write_file(&folder.join(file), bytes))
-    }
-
-    /// Packs the shader of one stage of a GCN capture.
-    pub fn pack(&self, name: StageName) -> Result<gcn::Packed> {
-        self.with_shader(name, |shader| Ok(gcn::pack(shader, &self.memory, &self.pack_options)?))
-    }
-
-    /// Calls `user` with the shader of one stage, in the form that the library takes.
-    pub fn with_shader<T>(&self, name: StageName, user: impl FnOnce(&gcn::Shader<'_>) -> Result<T>) -> Result<T> {
-        let stage = name.into();
-        let bound = self.stages.get(&name).with_context(|| format!("the capture has no {stage} stage"))?;
-        let registers = self.registers(name)?;
-        user(&gcn::Shader { stage, address: bound.address, user_data: &bound.user_data, registers: &registers })
     }
 }
 

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use vkguest::gcn::{Packed, ShaderFile};
+use vkguest::gcn::ShaderFile;
 use vkguest::{Options, Payload, Resource, Stage, Target, d3d};
 
 use super::{capture_folder, is_standard_stream, load_capture};
-use crate::capture::{Capture, Guest, MANIFEST, StageName};
+use crate::capture::{Capture, ContainerArguments, MANIFEST, StageName};
+use crate::replay::{self, PackedStage};
 
 const MOST_FILE_BYTES: u64 = 1 << 30;
 
@@ -52,37 +53,36 @@ pub struct Shader {
     pub words: Vec<u32>,
     /// The resource list. A payload alone does not give it.
     pub resources: Option<Vec<Resource>>,
-    /// For a Direct3D shader, each resource's register.
-    pub registers: Vec<d3d::Register>,
+    /// The guest's name for each resource, if it has names for them.
+    pub names: Vec<String>,
     /// What had to be assumed, or is worth knowing, a sentence each.
     pub notes: Vec<String>,
 }
 
-impl Shader {
-    fn gcn(packed: &Packed, notes: &[String]) -> Self {
-        let resources = Some(packed.resources().into());
-        Self { words: packed.payload().into(), resources, registers: Vec::new(), notes: notes.into() }
-    }
-
-    fn d3d(packed: &d3d::Packed) -> Self {
-        let resources = Some(packed.resources().into());
-        Self { words: packed.payload().into(), resources, registers: packed.registers().into(), notes: Vec::new() }
+impl From<PackedStage> for Shader {
+    fn from(PackedStage { payload, resources, names }: PackedStage) -> Self {
+        Self { words: payload, resources: Some(resources), names, notes: Vec::new() }
     }
 }
 
 impl Input {
-    pub fn pack(&self) -> Result<Shader> {
+    pub fn pack(&self, arguments: &InputArguments) -> Result<Shader> {
         Ok(match &self.code {
-            Code::Capture(capture, name) => match capture.guest {
-                Guest::Gcn => Shader::gcn(&capture.pack(*name)?, &[]),
-                Guest::Direct3d => Shader::d3d(&capture.pack_d3d(*name)?),
+            Code::Capture(capture, name) => replay::pack(capture, *name)?.into(),
+            Code::Container(bytes) => PackedStage::from(&arguments.container.pack(bytes)?).into(),
+            Code::Ps4File(file) => Shader {
+                notes: file.assumptions().into(),
+                ..PackedStage::from(&file.pack(&Default::default())?).into()
             },
-            Code::Container(bytes) => Shader::d3d(&d3d::pack(bytes, &Default::default())?),
-            Code::Ps4File(file) => Shader::gcn(&file.pack(&Default::default())?, file.assumptions()),
             Code::Payload(words) => {
-                Shader { words: words.clone(), resources: None, registers: Vec::new(), notes: Vec::new() }
+                Shader { words: words.clone(), resources: None, names: Vec::new(), notes: Vec::new() }
             }
         })
+    }
+
+    /// What its file says of it besides its code, for `inspect`.
+    pub fn describe(&self, arguments: &InputArguments) -> Result<String> {
+        if let Code::Container(bytes) = &self.code { arguments.container.describe(bytes) } else { Ok(String::new()) }
     }
 }
 
@@ -118,9 +118,7 @@ fn inputs_in(bytes: &[u8]) -> Vec<Result<Input>> {
         let stage = Payload::parse(&words).map(|payload| payload.stage());
         return vec![stage.map(|stage| Input { stage, code: Code::Payload(words) }).map_err(Into::into)];
     }
-    let container = |bytes: &[u8]| {
-        Ok(Input { stage: d3d::pack(bytes, &Default::default())?.stage(), code: Code::Container(bytes.into()) })
-    };
+    let container = |bytes: &[u8]| Ok(Input { stage: d3d::reflect(bytes)?.stage, code: Code::Container(bytes.into()) });
     let ps4_file = |file: Result<ShaderFile, _>| {
         let file = Box::new(file?);
         Ok(Input { stage: file.shader().stage, code: Code::Ps4File(file) })
@@ -166,6 +164,8 @@ pub struct InputArguments {
     /// The shader, counted from 0, where a file has several
     #[arg(long, short, value_name = "N")]
     pub index: Option<usize>,
+    #[command(flatten)]
+    container: ContainerArguments,
 }
 
 impl InputArguments {
@@ -190,6 +190,10 @@ impl InputArguments {
         if let (Some(wanted), []) = (self.stage, &all[..]) {
             bail!("{name}: there is no {} stage, only {stages}", Stage::from(wanted));
         }
+        let has_container =
+            all.iter().flat_map(|found| &found.input).any(|input| matches!(input.code, Code::Container(_)));
+        let is_needless = self.container != ContainerArguments::default() && !has_container;
+        ensure!(!is_needless, "{name}: the Direct3D flags are only for a compiled Direct3D shader");
         Ok(all)
     }
 

@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 
 use anyhow::{Context, Result};
-use vkguest::{Access, Payload, Resource, d3d};
+use vkguest::{Access, Payload, Resource};
 
 use super::input::{Found, Input, InputArguments, TargetArguments};
 use crate::table::Table;
@@ -33,15 +33,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn inspect(input: &Input, title: &str, arguments: &Arguments) -> Result<()> {
-    let (stage, shader) = (input.stage, input.pack()?);
+    let (stage, shader) = (input.stage, input.pack(&arguments.input)?);
     let payload = Payload::parse(&shader.words)?;
     let mut out = stdout().lock();
     writeln!(out, "== {title}{stage} {}, a payload of {} bytes", payload.hash(), size_of_val(&shader.words[..]))?;
     shader.notes.iter().try_for_each(|note| writeln!(out, "note: {note}"))?;
     writeln!(out, "\n{}", vkguest::disassemble(&payload)?)?;
     if let Some(resources) = &shader.resources {
-        writeln!(out, "== {stage} resources\n\n{}", table(resources, &shader.registers))?;
+        writeln!(out, "== {stage} resources\n\n{}", table(resources, &shader.names))?;
     }
+    write!(out, "{}", input.describe(&arguments.input)?)?;
     if !arguments.ir_after.is_empty() {
         print_phases(&payload, arguments, &mut out)?;
     }
@@ -73,7 +74,7 @@ fn print_phases(payload: &Payload, arguments: &Arguments, out: &mut impl Write) 
     Ok(())
 }
 
-fn table(resources: &[Resource], registers: &[d3d::Register]) -> Table {
+fn table(resources: &[Resource], names: &[String]) -> Table {
     let mut table = Table::new(&["set", "binding", "count", "access", "kind"]);
     for (index, Resource { set, binding, count, kind, access, .. }) in resources.iter().enumerate() {
         let access = match access {
@@ -81,8 +82,8 @@ fn table(resources: &[Resource], registers: &[d3d::Register]) -> Table {
             Access { write: true, .. } => "write",
             Access { .. } => "read",
         };
-        let register = registers.get(index).map(|register| format!("{register}: ")).unwrap_or_default();
-        table.row(&[set, binding, count, &access, &format!("{register}{kind:?}")]);
+        let name = names.get(index).map(|name| format!("{name}: ")).unwrap_or_default();
+        table.row(&[set, binding, count, &access, &format!("{name}{kind:?}")]);
     }
     table
 }

@@ -18,7 +18,7 @@ pub struct Arguments {
 
 pub fn run(Arguments { input, output: path }: &Arguments) -> Result<()> {
     output::check_apart(path, &input.path)?;
-    let shader = input.with_one(input.open()?, |input| input.pack())?;
+    let shader = input.with_one(input.open()?, |shader| shader.pack(input))?;
     shader.notes.iter().for_each(|note| tell!("vkguest: note: {note}"));
     output::write(path, bytemuck::cast_slice(&shader.words))
 }

@@ -96,7 +96,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 fn translate(path: &Path, input: &Input, arguments: &Arguments) -> Result<Translated> {
     let (target, options) = arguments.target.settings(path)?;
     let once = || {
-        let shader = input.pack()?;
+        let shader = input.pack(&arguments.input)?;
         let payload = Payload::parse(&shader.words)?;
         let (bytes, summary) = match arguments.language() {
             Language::Spirv => {
@@ -110,20 +110,20 @@ fn translate(path: &Path, input: &Input, arguments: &Arguments) -> Result<Transl
     };
     (1..arguments.repeat.get()).try_for_each(|_| once().map(drop))?;
     if arguments.phases {
-        writeln!(stdout(), "{}", mark_phases(input, &target, &options)?.join("\n"))?;
+        writeln!(stdout(), "{}", mark_phases(input, arguments, &target, &options)?.join("\n"))?;
     }
     once()
 }
 
 /// Packs and translates with a call of [`vkguest_phase_ends`] before and after each phase, and gives their names.
-fn mark_phases(input: &Input, target: &Target, options: &Options) -> Result<Vec<&'static str>> {
+fn mark_phases(input: &Input, arguments: &Arguments, target: &Target, options: &Options) -> Result<Vec<&'static str>> {
     let mut names = Vec::with_capacity(64);
     vkguest_phase_ends();
     let mut end = |name| {
         names.push(name);
         vkguest_phase_ends();
     };
-    let shader = input.pack()?;
+    let shader = input.pack(&arguments.input)?;
     end("pack");
     let payload = Payload::parse(&shader.words)?;
     end("parse");

@@ -2,19 +2,60 @@
 
 mod arrange;
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage, ImageViewType as ViewType};
-use vkguest::d3d::{Packed, Register, RegisterRange, RootSignature};
-use vkguest::{ImageDim, Resource, ResourceKind, Stage};
+use vkguest::d3d::{Bindings, Descriptor, Packed, Register, RegisterRange, RootSignature};
+use vkguest::{ImageDim, ResourceKind, Stage};
 
-pub(super) use self::arrange::{complete, unbound_ranges};
+use super::guest::{Guest, PackedStage};
 use super::images::{GuestImage, image_kind};
-use super::{Need, Slot};
+use super::memory::DeviceMemory;
+use super::slots::{self, Need, Slot};
 use crate::capture::{Bound, BufferView, Capture, Draw, SamplerState, StageName, TextureView};
-use crate::gpu::{self, Gpu, ImageShape, Job, TexelLayout};
+use crate::gpu::{self, Gpu, ImageShape, Job, Module, Program, TexelLayout};
 
 /// Direct3D 12's limit on a descriptor heap, rounded up.
 const MOST_DESCRIPTORS: u32 = 1 << 20;
+
+pub(super) struct Direct3d;
+
+impl Guest for Direct3d {
+    fn pack(&self, capture: &Capture, name: StageName) -> Result<PackedStage> {
+        Ok((&capture.pack_d3d(name)?).into())
+    }
+
+    fn load(&self, job: &mut Job<'_>, capture: &Capture, name: StageName) -> Result<(Module, Vec<Slot>)> {
+        let packed = capture.pack_d3d(name).with_context(|| format!("cannot pack the {} stage", Stage::from(name)))?;
+        Ok((job.module(packed.stage().vk_flags(), packed.payload())?, slots(job.gpu(), capture, name, &packed)?))
+    }
+
+    fn unbound_ranges(&self, capture: &Capture) -> Result<Vec<Range<u64>>> {
+        arrange::unbound_ranges(capture)
+    }
+
+    fn complete_draw(&self, job: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
+        complete_draw(job, capture, draw, work)
+    }
+
+    fn complete(
+        &self,
+        job: &mut Job<'_>,
+        capture: &Capture,
+        memory: &DeviceMemory,
+        program: &mut Program,
+    ) -> Result<()> {
+        arrange::complete(job, capture, memory, program)
+    }
+}
+
+impl From<&Packed> for PackedStage {
+    fn from(packed: &Packed) -> Self {
+        let names = packed.registers().iter().map(Register::to_string).collect();
+        Self { payload: packed.payload().into(), resources: packed.resources().into(), names }
+    }
+}
 
 /// What a capture binds to the registers of one stage.
 #[derive(Clone, Copy)]
@@ -57,31 +98,31 @@ impl<'a> Registers<'a> {
     }
 }
 
-/// Finds what is bound to each register that the shader declares. [`complete`] puts it where the shader looks.
-pub(super) fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Result<Vec<Slot>> {
+/// Lists each range by itself, with as many descriptors as the capture reaches. [`arrange`] then puts them where the
+/// shader looks, which in a heap only the root arguments decide.
+fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Result<Vec<Slot>> {
     let (stage, registers, root_signature) = (packed.stage(), Registers::of(capture, name), capture.root_signature()?);
-    let slot = |(resource, &first): (&Resource, &Register)| {
-        let range = packed.ranges().iter().find(|range| range.register == first).context("a range is missing")?;
-        let need = |element: u32| {
-            let register = Register { index: first.index.saturating_add(element), ..first };
-            if matches!(first, Register::VIEW_OFFSETS | Register::ROOT_ARGUMENTS) {
-                return Ok(Need::Buffer(0..0));
-            }
-            if let Some(need) = root_signature.as_ref().and_then(|signature| static_sampler(signature, stage, register))
-            {
-                return need;
-            }
-            let starts_anywhere = range.location.first_offset.is_some();
-            let need = need(gpu, capture, resource.kind, registers.bound(first, element)?, starts_anywhere);
-            need.with_context(|| format!("stages.{stage}.bindings.\"{register}\""))
-        };
-        Ok(Slot {
-            stage,
-            resource: resource.clone(),
-            needs: (0..registers.count(range)).map(need).collect::<Result<_>>()?,
-        })
-    };
-    packed.resources().iter().zip(packed.registers()).map(slot).collect()
+    let range_of = |first: &Register| packed.ranges().iter().find(|range| range.register == *first);
+    let ranges: Vec<_> =
+        packed.registers().iter().map(range_of).collect::<Option<_>>().context("a range is missing")?;
+    let (mut resources, mut bindings) = (packed.resources().to_vec(), Bindings::default());
+    for (resource, range) in resources.iter_mut().zip(&ranges) {
+        resource.count = registers.count(range);
+        let register = |element| Register { index: range.register.index.saturating_add(element), ..range.register };
+        bindings.descriptors.extend((0..resource.count).map(register).map(Descriptor::Slot));
+    }
+    slots::slots(gpu, &capture.memory, stage, &resources, &bindings, |index, register| {
+        let (first, starts_anywhere) = (ranges[index].register, ranges[index].location.first_offset.is_some());
+        if matches!(first, Register::VIEW_OFFSETS | Register::ROOT_ARGUMENTS) {
+            return Ok(Need::Buffer(0..0));
+        }
+        if let Some(need) = root_signature.as_ref().and_then(|signature| static_sampler(signature, stage, register)) {
+            return need;
+        }
+        let bound = registers.bound(first, register.index - first.index)?;
+        need(gpu, capture, resources[index].kind, bound, starts_anywhere)
+            .with_context(|| format!("stages.{stage}.bindings.\"{register}\""))
+    })
 }
 
 fn static_sampler(signature: &RootSignature, stage: Stage, register: Register) -> Option<Result<Need>> {
@@ -172,7 +213,7 @@ fn sampler(state: SamplerState) -> vk::SamplerCreateInfo<'static> {
 }
 
 /// Adds to `work` what only a Direct3D draw has.
-pub(super) fn complete_draw(job: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
+fn complete_draw(job: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
     let limits = job.gpu().limits();
     for viewport in &mut work.viewports {
         (viewport.y, viewport.height) = (viewport.y + viewport.height, -viewport.height);

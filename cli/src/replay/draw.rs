@@ -4,8 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage};
 use vkguest::gcn::ColorAttachment;
 
+use super::guest;
 use super::images::{GuestImage, Images};
-use crate::capture::{self, Capture, Guest, StageName};
+use crate::capture::{self, Capture, StageName};
 use crate::gpu::{self, ImageShape, Job, TexelLayout};
 
 fn target(draw: &capture::Draw, address: u64, format: vk::Format, usage: Usage) -> GuestImage {
@@ -15,10 +16,9 @@ fn target(draw: &capture::Draw, address: u64, format: vk::Format, usage: Usage) 
 
 /// Each colour target's image, and what the registers say of it. Where they name a format, the image has that one.
 fn colors(capture: &Capture, draw: &capture::Draw) -> Result<Vec<Option<(GuestImage, Option<ColorAttachment>)>>> {
-    let registers = (capture.guest == Guest::Gcn).then(|| capture.registers(StageName::Ps)).transpose()?;
     let color = |(n, color): (u32, &Option<capture::Target>)| {
         let Some(color) = color else { return Ok(None) };
-        let attachment = registers.as_ref().map(|registers| registers.color_attachment(n)).transpose()?.flatten();
+        let attachment = guest::of(capture).color_attachment(capture, n)?;
         let format = attachment.map_or(color.format, |attachment| attachment.format);
         Ok(Some((target(draw, color.address, format, Usage::COLOR_ATTACHMENT), attachment)))
     };
@@ -76,10 +76,7 @@ pub(super) fn work(job: &mut Job<'_>, capture: &Capture, draw: &capture::Draw, i
         };
         work.depth = Some(gpu::DepthTarget { image, compare: target.compare.into() });
     }
-    match capture.guest {
-        Guest::Gcn => add_clipping(capture, &mut work)?,
-        Guest::Direct3d => super::d3d::complete_draw(job, capture, draw, &mut work)?,
-    }
+    guest::of(capture).complete_draw(job, capture, draw, &mut work)?;
     Ok(work)
 }
 
@@ -108,17 +105,5 @@ fn add_vertices(job: &mut Job<'_>, capture: &Capture, draw: &capture::Draw, work
     let is_plain =
         work.base_vertex == 0 && work.first_instance == 0 && draw.indices.is_none() && draw.indirect.is_none();
     ensure!(is_plain || draw.attributes.is_empty(), "a draw with `attributes` has no indices or bases, and is direct");
-    Ok(())
-}
-
-/// The host's part of the guest's clipping and viewports. The vertex shader does the rest.
-fn add_clipping(capture: &Capture, work: &mut gpu::Draw) -> Result<()> {
-    let registers = capture.registers(StageName::Vs)?;
-    for (index, viewport) in (0..).zip(&mut work.viewports) {
-        *viewport = registers.viewport(index).unwrap_or(*viewport);
-    }
-    work.depth_clamp = registers.depth_clamp();
-    let rasterization_kill = 1 << 22;
-    work.discard = capture.register("PA_CL_CLIP_CNTL").is_some_and(|control| control & rasterization_kill != 0);
     Ok(())
 }

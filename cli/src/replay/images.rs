@@ -9,7 +9,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage, ImageViewType as ViewType};
-use vkguest::gcn::ImageDescriptor;
+use vkguest::bind::ImageInfo;
 use vkguest::{ImageDim, ResourceKind};
 
 use crate::capture::Memory;
@@ -42,37 +42,32 @@ pub(super) struct GuestImage {
 }
 
 impl GuestImage {
-    /// The image and the view that a T# stands for. An empty T# gets one texel of zeros in `fallback`.
-    pub fn viewed(
-        descriptor: ImageDescriptor,
-        kind: ResourceKind,
-        level: Option<u32>,
-        fallback: Option<vk::Format>,
-    ) -> Result<(Self, View)> {
-        let (ResourceKind::SampledImage { dim, .. } | ResourceKind::StorageImage { dim }) = kind else {
-            anyhow::bail!("a T# cannot be bound as {kind:?}");
-        };
-        let usage = if matches!(kind, ResourceKind::StorageImage { .. }) { Usage::STORAGE } else { Usage::SAMPLED };
-        let view_type = dim.view_type().context("a T# cannot be bound as a texel buffer")?;
-        let (image_type, flags) = image_kind(view_type);
-        let Some(info) = descriptor.vk_view(kind, level).filter(|_| descriptor.vk_image_type() == image_type) else {
-            let compare = matches!(kind, ResourceKind::SampledImage { compare: true, .. });
-            let format = fallback.unwrap_or(if compare { vk::Format::D32_SFLOAT } else { vk::Format::R8G8B8A8_UNORM });
-            let is_multisample = matches!(dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray);
-            return Ok(Self::stand_in(view_type, format, usage, is_multisample));
-        };
-
-        let (extent, levels, layers) = (descriptor.extent(), descriptor.levels(), descriptor.layers());
-        let samples = descriptor.samples().as_raw();
-        let shape = ImageShape { kind: image_type, format: info.format, extent, levels, layers, samples, usage, flags };
-        let range = info.subresource_range;
+    /// The image and the view to bind to a resource of `kind`. An empty descriptor gets one texel of zeros.
+    pub fn viewed(info: Option<ImageInfo>, kind: ResourceKind) -> Result<(Self, View)> {
+        let Some(ImageInfo { address, pitch, image, view, .. }) = info else { return Self::empty(kind) };
+        let vk::ImageCreateInfo { image_type: kind, format, extent, usage, flags, .. } = image;
+        let (levels, layers, samples) = (image.mip_levels, image.array_layers, image.samples.as_raw());
+        let shape = ImageShape { kind, format, extent, levels, layers, samples, usage, flags };
+        let range = view.subresource_range;
         let view = View {
-            swizzle: info.components,
+            swizzle: view.components,
             levels: range.base_mip_level..range.base_mip_level + range.level_count,
             layers: range.base_array_layer..range.base_array_layer + range.layer_count,
-            ..shape.whole(view_type)
+            ..shape.whole(view.view_type)
         };
-        Ok((Self { address: Some(descriptor.address()), pitch: descriptor.pitch(), shape }, view))
+        Ok((Self { address: Some(address), pitch, shape }, view))
+    }
+
+    fn empty(kind: ResourceKind) -> Result<(Self, View)> {
+        let (dim, format, usage) = match kind {
+            ResourceKind::SampledImage { dim, compare: true } => (dim, vk::Format::D32_SFLOAT, Usage::SAMPLED),
+            ResourceKind::SampledImage { dim, .. } => (dim, vk::Format::R8G8B8A8_UNORM, Usage::SAMPLED),
+            ResourceKind::StorageImage { dim } => (dim, vk::Format::R8G8B8A8_UNORM, Usage::STORAGE),
+            _ => anyhow::bail!("an image cannot be bound as {kind:?}"),
+        };
+        let view_type = dim.view_type().context("an image cannot be bound as a texel buffer")?;
+        let is_multisample = matches!(dim, ImageDim::D2Multisample | ImageDim::D2MultisampleArray);
+        Ok(Self::stand_in(view_type, format, usage, is_multisample))
     }
 
     /// The same image and view; or a stand-in, if the device cannot make the image or `memory` is far too small for it.

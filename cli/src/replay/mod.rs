@@ -5,20 +5,20 @@
 
 mod d3d;
 mod draw;
+mod gcn;
+mod guest;
 mod images;
 mod memory;
-
-use std::ops::Range;
+mod slots;
 
 use anyhow::{Context, Result, bail};
-use ash::vk;
-use vkguest::gcn::{self, Packed};
-use vkguest::{Resource, ResourceKind, Stage};
 
-use crate::capture::{Capture, Guest, Memory, StageName};
-use crate::gpu::{Binding, Descriptor, Gpu, Job, Program, View, Work};
-use images::{GuestImage, Images};
-use memory::DeviceMemory;
+pub use self::guest::{PackedStage, pack};
+use self::images::Images;
+use self::memory::DeviceMemory;
+use self::slots::{Need, Slot, place};
+use crate::capture::{Capture, Memory};
+use crate::gpu::{Binding, Descriptor, Gpu, Job, Module, Program, Work};
 
 const GDS_BYTES: usize = 64 << 10;
 
@@ -40,47 +40,29 @@ pub struct Replay<'a> {
     images: Images,
 }
 
-/// What one descriptor must hold, in the guest's terms.
-enum Need {
-    /// A buffer of our own that holds these words.
-    Words(Vec<u32>),
-    MemoryMap,
-    Gds,
-    Buffer(Range<u64>),
-    Image(GuestImage, View),
-    Texels(Range<u64>, vk::Format),
-    SamplerState(vk::SamplerCreateInfo<'static>),
-}
-
-/// One binding of one stage.
-struct Slot {
-    stage: Stage,
-    resource: Resource,
-    needs: Vec<Need>,
-}
-
 impl<'a> Replay<'a> {
     /// Creates in `job` everything but the pipeline.
     pub fn new(job: &mut Job<'_>, capture: &'a Capture) -> Result<Self> {
-        let (mut modules, mut slots) = (Vec::new(), Vec::new());
-        for &name in capture.stages.keys() {
-            let stage = Stage::from(name);
-            let cannot_pack = || format!("cannot pack the {stage} stage");
-            // The layer translates from the making of a module on, while we upload.
-            match capture.guest {
-                Guest::Gcn => {
-                    let packed = capture.pack(name).with_context(cannot_pack)?;
-                    modules.push(job.module(stage.vk_flags(), packed.payload())?);
-                    slots.extend(self::slots(job.gpu(), capture, name, &packed)?);
-                }
-                Guest::Direct3d => {
-                    let packed = capture.pack_d3d(name).with_context(cannot_pack)?;
-                    modules.push(job.module(stage.vk_flags(), packed.payload())?);
-                    slots.extend(d3d::slots(job.gpu(), capture, name, &packed)?);
-                }
-            }
-        }
+        // The layer translates from the making of a module on, while we upload.
+        let stages = capture.stages.keys().map(|&name| guest::of(capture).load(job, capture, name));
+        let stages = stages.collect::<Result<_>>()?;
+        Self::of_stages(job, capture, stages)
+    }
 
+    /// As [`new`](Self::new), with stored GCN payloads and their bindings in place of the capture's own shaders.
+    pub fn of_stored(
+        job: &mut Job<'_>,
+        capture: &'a Capture,
+        stages: &[(Vec<u32>, vkguest::gcn::Bindings)],
+    ) -> Result<Self> {
+        let stages = stages.iter().map(|(payload, bindings)| gcn::load_stored(job, capture, payload, bindings));
+        let stages = stages.collect::<Result<_>>()?;
+        Self::of_stages(job, capture, stages)
+    }
+
+    fn of_stages(job: &mut Job<'_>, capture: &'a Capture, stages: Vec<(Module, Vec<Slot>)>) -> Result<Self> {
+        let (modules, slots): (Vec<_>, Vec<_>) = stages.into_iter().unzip();
+        let slots: Vec<_> = slots.into_iter().flatten().collect();
         let (mut ranges, mut wanted) = (Vec::new(), Vec::new());
         for need in slots.iter().flat_map(|slot| &slot.needs) {
             match need {
@@ -93,9 +75,7 @@ impl<'a> Replay<'a> {
         if let Some(draw) = &capture.draw {
             wanted.extend(draw::targets(capture, draw)?);
         }
-        if capture.guest == Guest::Direct3d {
-            ranges.extend(d3d::unbound_ranges(capture)?);
-        }
+        ranges.extend(guest::of(capture).unbound_ranges(capture)?);
         let memory = DeviceMemory::upload(job, &capture.memory, ranges.into_iter())?;
         let images = Images::upload(job, &capture.memory, wanted.into_iter())?;
         let work = match (capture.dispatch, &capture.draw) {
@@ -112,9 +92,7 @@ impl<'a> Replay<'a> {
             let (set, binding, kind) = (resource.set, resource.binding, resource.kind.descriptor_type());
             replay.program.bindings.push(Binding { set, binding, stages: stage.vk_flags(), kind, descriptors });
         }
-        if capture.guest == Guest::Direct3d {
-            d3d::complete(job, capture, &replay.memory, &mut replay.program)?;
-        }
+        guest::of(capture).complete(job, capture, &replay.memory, &mut replay.program)?;
         Ok(replay)
     }
 
@@ -146,44 +124,4 @@ impl<'a> Replay<'a> {
             Need::SamplerState(info) => job.sampler(info)?,
         })
     }
-}
-
-fn place(stage: Stage, resource: &Resource) -> String {
-    format!("{stage} binding {}", resource.binding)
-}
-
-/// Asks the packed shader what this draw binds.
-fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Result<Vec<Slot>> {
-    let (stage, limits) = (Stage::from(name), gpu.limits());
-    let alignment = gpu.storage_alignment();
-    let bindings = capture.with_shader(name, |shader| Ok(packed.bind(shader, &capture.memory, alignment)?))?;
-    let mut descriptors = bindings.descriptors.iter();
-    let slot = |resource: &Resource| {
-        let kind = resource.kind;
-        let descriptors: Vec<_> = descriptors.by_ref().take(resource.count as usize).collect();
-        let need = |descriptor: &gcn::Descriptor| {
-            Ok(match (kind, *descriptor) {
-                (ResourceKind::DrawData, _) => Need::Words(bindings.draw_data.clone()),
-                (ResourceKind::SlotMaps, _) => Need::Words(bindings.slot_maps.clone()),
-                (_, gcn::Descriptor::Zeros { size }) => Need::Words(vec![0; size.div_ceil(4) as usize]),
-                (ResourceKind::MemoryMap, _) => Need::MemoryMap,
-                (ResourceKind::Gds, _) => Need::Gds,
-                (ResourceKind::StorageBuffer, gcn::Descriptor::Buffer { address, size, .. }) => {
-                    Need::Buffer(memory::clip(&capture.memory, address, size, limits.max_storage_buffer_range))
-                }
-                (_, gcn::Descriptor::Image { descriptor, level }) => {
-                    let (image, view) = GuestImage::viewed(descriptor, kind, level, None)
-                        .with_context(|| format!("{}: the T# {:08x?}", place(stage, resource), descriptor.0))?;
-                    let (image, view) = image.or_stand_in(view, gpu, &capture.memory);
-                    Need::Image(image, view)
-                }
-                (_, gcn::Descriptor::Sampler(sampler)) => {
-                    Need::SamplerState(sampler.vk_sampler(kind == ResourceKind::Sampler { compare: true }))
-                }
-                (kind, other) => bail!("{}: cannot bind {other:?} as {kind:?}", place(stage, resource)),
-            })
-        };
-        Ok(Slot { stage, resource: resource.clone(), needs: descriptors.into_iter().map(need).collect::<Result<_>>()? })
-    };
-    packed.resources().iter().map(slot).collect()
 }

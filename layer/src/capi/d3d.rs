@@ -13,7 +13,7 @@ use vkguest::{Stage, d3d};
 
 use self::pipeline::D3dPipeline;
 use self::root_signature::D3dLocation;
-use super::packed::{Guest, Packed};
+use super::packed::{GuestParts, Packed};
 use super::{Status, attempt, lend, needed};
 use crate::ffi::array;
 
@@ -117,11 +117,18 @@ impl Parts {
     }
 }
 
-fn parts(packed: Option<&Packed>) -> Option<&Parts> {
-    match &packed?.guest {
-        Guest::Direct3d(parts) => Some(parts),
-        Guest::Gcn(_) => None,
+impl GuestParts for Parts {
+    fn payload(&self) -> &[u32] {
+        self.packed.payload()
     }
+
+    fn resources(&self) -> &[vkguest::Resource] {
+        self.packed.resources()
+    }
+}
+
+fn parts(packed: Option<&Packed>) -> Option<&Parts> {
+    packed?.parts()
 }
 
 /// Packs a compiled shader: the contents of a `.cso` file, or of the blob that a compiler returns.
@@ -175,7 +182,7 @@ pub unsafe extern "C" fn vkguest_d3d_pack_for_pipeline(
             None => d3d::pack(container, &choices)?,
         };
         let stage = packed.stage();
-        *out = Packed::new(Guest::Direct3d(Box::new(Parts::new(packed))), stage);
+        *out = Packed::new(Parts::new(packed), stage);
         Ok(())
     })
 }

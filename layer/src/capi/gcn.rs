@@ -7,7 +7,7 @@ use std::ops::Range;
 use ash::vk;
 use vkguest::{Stage, gcn};
 
-use super::packed::{Guest, Packed};
+use super::packed::{GuestParts, Packed};
 use super::registers::GcnRegisters;
 use super::{Failure, Status, attempt, lend, needed};
 use crate::ffi::{array, guard};
@@ -105,11 +105,18 @@ pub(super) struct Parts {
     dependencies: Vec<GuestRange>,
 }
 
-pub(super) fn parts(packed: Option<&Packed>) -> Result<&Parts, Failure> {
-    match &needed(packed, "packed")?.guest {
-        Guest::Gcn(parts) => Ok(parts),
-        Guest::Direct3d(_) => Err(Failure::invalid("`packed` is not a GCN shader")),
+impl GuestParts for Parts {
+    fn payload(&self) -> &[u32] {
+        self.packed.payload()
     }
+
+    fn resources(&self) -> &[vkguest::Resource] {
+        self.packed.resources()
+    }
+}
+
+pub(super) fn parts(packed: Option<&Packed>) -> Result<&Parts, Failure> {
+    needed(packed, "packed")?.parts().ok_or_else(|| Failure::invalid("`packed` is not a GCN shader"))
 }
 
 /// Follows a shader's code through guest memory, and packs it. After a failure `*packed` is null.
@@ -156,7 +163,7 @@ pub unsafe extern "C" fn vkguest_gcn_pack_in(
         }
         let packed = gcn::pack(&shader, &memory, &choices)?;
         let dependencies = packed.dependencies().iter().map(GuestRange::from).collect();
-        *out = Packed::new(Guest::Gcn(Box::new(Parts { packed, dependencies })), shader.stage);
+        *out = Packed::new(Parts { packed, dependencies }, shader.stage);
         Ok(())
     })
 }

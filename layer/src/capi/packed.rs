@@ -1,29 +1,33 @@
 //! A packed shader of any guest: its payload and its resource list.
 
+use std::any::Any;
+
 use ash::vk;
 use vkguest::{ImageDim, Stage};
 
-use super::{d3d, gcn, lend};
+use super::lend;
 
 /// A packed shader. Any number of threads may read it at once.
 pub struct Packed {
-    pub(super) guest: Guest,
+    parts: Box<dyn GuestParts>,
     resources: Vec<Resource>,
 }
 
-pub(super) enum Guest {
-    Gcn(Box<gcn::Parts>),
-    Direct3d(Box<d3d::Parts>),
+/// A guest's packed shader, with what its own calls lend to C.
+pub(super) trait GuestParts: Any {
+    fn payload(&self) -> &[u32];
+    fn resources(&self) -> &[vkguest::Resource];
 }
 
 impl Packed {
-    pub(super) fn new(guest: Guest, stage: Stage) -> *mut Self {
-        let resources = match &guest {
-            Guest::Gcn(parts) => parts.packed.resources(),
-            Guest::Direct3d(parts) => parts.packed.resources(),
-        };
-        let resources = resources.iter().map(|resource| Resource::new(resource, stage)).collect();
-        Box::into_raw(Box::new(Self { guest, resources }))
+    pub(super) fn new(parts: impl GuestParts, stage: Stage) -> *mut Self {
+        let resources = parts.resources().iter().map(|resource| Resource::new(resource, stage)).collect();
+        Box::into_raw(Box::new(Self { parts: Box::new(parts), resources }))
+    }
+
+    /// `None` for a shader of another guest.
+    pub(super) fn parts<T: GuestParts>(&self) -> Option<&T> {
+        (&*self.parts as &dyn Any).downcast_ref()
     }
 }
 
@@ -110,11 +114,7 @@ pub extern "C" fn vkguest_packed_destroy(packed: Option<Box<Packed>>) {
 /// The payload, for `pCode`. Its size in bytes, for `codeSize`, goes to `code_size`.
 #[unsafe(no_mangle)]
 pub extern "C" fn vkguest_packed_payload(packed: Option<&Packed>, code_size: Option<&mut usize>) -> *const u32 {
-    let payload = packed.map(|packed| match &packed.guest {
-        Guest::Gcn(parts) => parts.packed.payload(),
-        Guest::Direct3d(parts) => parts.packed.payload(),
-    });
-    lend::<u8>(payload.map(bytemuck::cast_slice), code_size).cast()
+    lend::<u8>(packed.map(|packed| bytemuck::cast_slice(packed.parts.payload())), code_size).cast()
 }
 
 /// The bindings that the pipeline layout must have.

@@ -6,7 +6,7 @@ use vkguest::d3d::{self, Register};
 use vkguest::{Options, Payload, Target};
 use vkguest_tests::{fixture, fixtures_in, program, run_tool, validate_spirv};
 
-use crate::{file, payload};
+use crate::file;
 
 fn listed(name: &str, options: &d3d::PackOptions<'_>) -> Vec<String> {
     let packed = d3d::pack(&file(name), options).unwrap();
@@ -68,6 +68,11 @@ fn the_tool_packs_translates_and_lists_a_file() {
     for words in ["hs_6_0", ".patch SV_TessFactor 3", "define hs", "= OutputControlPointId i32", "phi i32"] {
         assert!(listing.contains(words), "{words} is not in\n{listing}");
     }
+    assert!(listing.contains("== hs patch constants") && listing.contains("D3D_TESSELLATOR_DOMAIN"), "{listing}");
+
+    let shader = fixture("dxil/specified/root_signature.cs.dxil");
+    let listing = run(&["inspect", "--root-signature", shader.to_str().unwrap()], &shader);
+    assert!(listing.contains("Constants { word: 1, count: 6 }"), "{listing}");
 }
 
 /// `stage` is glslang's name for it.

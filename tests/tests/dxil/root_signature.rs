@@ -1,11 +1,13 @@
 //! Root signatures: every kind of parameter, with the layout that the manual gives.
 
+use std::process::Command;
+
 use ash::vk;
 use serde_json::json;
 use vkguest::d3d::{self, RootArgument, RootSignature};
 use vkguest::{ErrorKind, Payload};
 use vkguest_tests::direct3d::{Region, Results, Scene, words};
-use vkguest_tests::{Driver, Runner};
+use vkguest_tests::{Driver, Runner, fixture, layer_library};
 
 use crate::file;
 
@@ -135,4 +137,37 @@ fn a_damaged_signature_causes_no_panic_or_internal_error() {
         outcomes[usize::from(packed.is_ok())] += 1;
     }
     assert!(outcomes.iter().all(|&count| count > 100), "{outcomes:?}");
+}
+
+#[test]
+fn bindings_name_the_register_of_each_element_that_packing_places() {
+    let slots = |options: &d3d::PackOptions<'_>| {
+        let packed = d3d::pack(&file(SHADER), options).unwrap();
+        let descriptors = packed.bindings().descriptors;
+        assert_eq!(descriptors.len() as u32, packed.resources().iter().map(|resource| resource.count).sum::<u32>());
+        let name = |descriptor| if let d3d::Descriptor::Slot(register) = descriptor { Some(register) } else { None };
+        descriptors.into_iter().filter_map(name).map(|register| register.to_string()).collect::<Vec<_>>()
+    };
+    let (mut options, signature) = (d3d::PackOptions::default(), RootSignature::parse(&file(SHADER)).unwrap());
+    options.unbounded_count = 2;
+    let by_register = ["b1", "b2", "b0, space100", "t0", "t2", "t3", "t0, space1", "t1, space1"];
+    assert_eq!(slots(&options)[..by_register.len()], by_register);
+    // The rest are in tables, or need no descriptor.
+    options.root_signature = Some(&signature);
+    assert_eq!(slots(&options), ["t0, heap", "t1, heap", "s1", "s2"]);
+}
+
+#[test]
+fn a_runtime_in_c_gets_root_signatures_reflection_and_stream_output() {
+    let (folder, root) = (tempfile::tempdir().unwrap(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")));
+    let (program, library) = (folder.path().join("runtime"), layer_library());
+    let succeed = |command: &mut Command| {
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    };
+    let mut compile = Command::new("cc");
+    compile.args(["-std=c11", "-Wall", "-Werror", "-I../layer/include", "tests/dxil/runtime.c"]).current_dir(root);
+    succeed(compile.arg(&library).arg("-o").arg(&program));
+    let shaders = [fixture("dxil").join(SHADER), fixture("direct3d/cases/stream-output/vs.bin")];
+    succeed(Command::new(program).args(shaders).env("LD_LIBRARY_PATH", library.parent().unwrap()));
 }

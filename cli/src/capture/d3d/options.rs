@@ -103,23 +103,22 @@ impl StageOptions {
 }
 
 /// How to pack a Direct3D shader that is a file of its own.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Direct3D")]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 pub struct ContainerArguments {
     /// Place registers by the root signature in this file, which may be the shader itself
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, help_heading = "Direct3D", value_name = "FILE")]
     root_signature: Option<PathBuf>,
     /// Match inputs by their semantics to the outputs of this shader
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, help_heading = "Direct3D", value_name = "FILE")]
     previous_stage: Option<PathBuf>,
     /// Give each range that has no bound this many descriptors
-    #[arg(long, value_name = "COUNT")]
+    #[arg(long, help_heading = "Direct3D", value_name = "COUNT")]
     unbounded_count: Option<u32>,
     /// The samples in each pixel of the targets
-    #[arg(long, value_name = "COUNT")]
+    #[arg(long, help_heading = "Direct3D", value_name = "COUNT")]
     rasterizer_samples: Option<u32>,
     /// A capture's `options`, such as '{"lockstep": true}'
-    #[arg(long, value_name = "JSON", value_parser = parse_options)]
+    #[arg(long, help_heading = "Direct3D", value_name = "JSON", value_parser = parse_options)]
     d3d_options: Option<StageOptions>,
 }
 

@@ -1,10 +1,9 @@
 //! Packing: from a container to a payload and its resource list.
 
-use super::binding::Register;
 use super::code::declarations;
 use super::container::Container;
+use super::guest::{Attribute, Details, Packed};
 use super::link::links;
-use super::location::RegisterRange;
 use super::options::PackOptions;
 use super::placement::{Placed, place};
 use super::range::Declarations;
@@ -12,64 +11,9 @@ use super::signature::{Signatures, SystemValue};
 use super::stored::{Body, Settings};
 use crate::error::{Error, Result};
 use crate::guest::DIRECT3D;
-use crate::{Payload, Resource, Stage};
+use crate::{Payload, Stage};
 
 const COLOR_TARGETS: usize = 8;
-
-/// An input of a vertex shader that comes from a vertex buffer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Attribute {
-    /// The semantic's name, such as `TEXCOORD`. Direct3D ignores its case.
-    pub semantic: String,
-    /// The semantic's index.
-    pub index: u32,
-    /// The location for `VkVertexInputAttributeDescription`.
-    pub location: u32,
-}
-
-/// A packed shader.
-#[derive(Clone, Debug)]
-pub struct Packed {
-    payload: Vec<u32>,
-    stage: Stage,
-    resources: Vec<Resource>,
-    registers: Vec<Register>,
-    ranges: Vec<RegisterRange>,
-    attributes: Vec<Attribute>,
-}
-
-impl Packed {
-    /// The words to give to `vkCreateShaderModule`.
-    pub fn payload(&self) -> &[u32] {
-        &self.payload
-    }
-
-    /// The stage that the shader was compiled for.
-    pub fn stage(&self) -> Stage {
-        self.stage
-    }
-
-    /// The bindings that the pipeline layout must have. Ranges that share a binding each list it.
-    pub fn resources(&self) -> &[Resource] {
-        &self.resources
-    }
-
-    /// For each resource in turn, the first register of its range.
-    pub fn registers(&self) -> &[Register] {
-        &self.registers
-    }
-
-    /// Where each range was placed, in the order of the registers. It also has the ranges that need no descriptor.
-    pub fn ranges(&self) -> &[RegisterRange] {
-        &self.ranges
-    }
-
-    /// What a vertex shader reads from vertex buffers. Other stages have none.
-    pub fn attributes(&self) -> &[Attribute] {
-        &self.attributes
-    }
-}
 
 /// Packs a compiled shader: the contents of a `.cso` file, or of the blob that a compiler returns.
 pub fn pack(container: &[u8], options: &PackOptions<'_>) -> Result<Packed> {
@@ -89,7 +33,7 @@ pub fn pack(container: &[u8], options: &PackOptions<'_>) -> Result<Packed> {
         signatures.input.iter().filter(|input| stage == Stage::Vertex && input.system == SystemValue::None);
     let attributes =
         attributes.map(|input| Attribute { semantic: input.name.into(), index: input.index, location: input.register });
-    Ok(Packed { payload, stage, resources, registers, ranges, attributes: attributes.collect() })
+    Ok(Packed { payload, stage, resources, details: Details { registers, ranges, attributes: attributes.collect() } })
 }
 
 /// Only what shapes this stage, so that it stays the same payload whatever the other options are.
