@@ -5,6 +5,7 @@ mod current;
 mod guest;
 mod jumps;
 mod refusals;
+mod stored;
 mod stores;
 mod tables;
 mod tracking;
