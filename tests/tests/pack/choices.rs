@@ -119,3 +119,31 @@ fn the_image_follows_several_tables_and_indices() {
         ("pointer-from-both-arms", picking(pointer_from_both_arms, [11, 33, 33, 33])),
     ]);
 }
+
+/// Two tables, so that the shader must look each T# up by its words.
+#[test]
+fn each_of_hundreds_of_images_is_found_by_its_words() {
+    const IMAGES: u32 = 300;
+    let source = format!(
+        "s_lshl_b32 s7, s6, 5
+        s_load_dwordx8 s[8:15], s[4:5], s7
+        s_bitcmp1_b32 s6, 0
+        s_cbranch_scc0 chosen
+        s_sub_u32 s7, {}, s7
+        s_load_dwordx8 s[8:15], s[4:5], s7
+        chosen:
+        image_load v4, v[0:3], s[8:15] dmask:0x1 unorm
+        s_lshl_b32 s7, s6, 2
+        buffer_store_dword v4, off, s[0:3], s7
+        s_endpgm",
+        32 * IMAGES
+    );
+    let mut test = Builder::compute(&source, [1, 1, 1], [IMAGES, 1, 1]);
+    let texels = test.map(&Vec::from_iter((0..64 * IMAGES).map(|word| 1000 + word / 64)));
+    let image = |number: u32| [(texels >> 8) as u32 + number, 4 << 20 | 4 << 26, 0, 9 << 28 | 0xfac, 0, 0, 0, 0];
+    let table = test.map(&Vec::from_iter((0..IMAGES).map(image)));
+    let picked = |group: u32| 1000 + if group.is_multiple_of(2) { group } else { IMAGES - group };
+    let output = test.expect(&Vec::from_iter((0..IMAGES).map(picked)));
+    test.user_data(Cs, &[&raw_buffer(output, 4 * IMAGES)[..], &halves(table)].concat());
+    Runner::on(Driver::Lavapipe26).pass(&test.capture);
+}

@@ -1,6 +1,7 @@
 //! One payload serves while addresses, sizes and constants change, and no longer.
 
-use vkguest::gcn::{Bindings, Descriptor};
+use vkguest::ResourceKind;
+use vkguest::gcn::{Bindings, Descriptor, Packed};
 
 use crate::guest::*;
 
@@ -24,7 +25,7 @@ fn with_fetch_shader() -> Guest {
 fn moving_everything_and_changing_constants_keeps_the_payload() {
     let mut guest = with_fetch_shader();
     let packed = guest.pack();
-    let table = [&buffer(0x77_0000_0010, 4, 9)[..], &buffer(0x88_0000_0000, 0, 4), &[7]].concat();
+    let table = [&buffer(0x77_0000_0010, 4, 9)[..], &buffer(0x88_0000_0008, 0, 4), &[7]].concat();
     guest.relocate(CODE, 0xff_ffff_fffc);
     guest.relocate(FETCH, 0x400);
     guest.address = 0xff_ffff_fffc;
@@ -114,4 +115,27 @@ fn a_payload_for_aligned_buffers_is_current_only_while_they_are() {
     assert_eq!(pack(at(0x1020, 48)).payload(), at(0x1040, 48).pack().payload());
     let guest = at(0x1040, 48);
     assert!(aligned.bind(&guest.shader(), &guest, 128).unwrap_err().to_string().contains("64"));
+}
+
+#[test]
+fn constants_in_a_ring_buffer_are_uniform_and_need_few_payloads() {
+    let source = "s_buffer_load_dwordx4 s[20:23], s[4:7], 4
+        s_buffer_load_dword s24, s[8:11], 1
+        s_buffer_load_dword s25, s[12:15], 0
+        s_endpgm";
+    let (code, mut versions) = (assemble(source), Vec::new());
+    let mut random = fastrand::Rng::with_seed(1);
+    for draw in 0..500 {
+        let mut next = || buffer(0x1000 + u64::from(draw != 0) * 16 * random.u64(..4096), 16, random.u32(2..9));
+        let guest = Guest::with_code(code.clone()).user(4, &[next(), next(), next()].concat());
+        if !versions.iter().any(|packed| Packed::is_current(packed, &guest.shader(), &guest)) {
+            versions.push(guest.pack());
+        }
+    }
+    assert_eq!(versions.len(), 2);
+    assert!(
+        versions.iter().all(|packed| packed.resources()[1..].iter().all(|it| it.kind == ResourceKind::UniformBuffer))
+    );
+    let too_short = Guest::new(source).user(4, &[buffer(0x1000, 16, 1); 3].concat());
+    assert!(!too_short.is_current(&versions[1]) && too_short.pack().resources()[1].kind == ResourceKind::StorageBuffer);
 }

@@ -1,6 +1,6 @@
 //! Descriptors are found through whatever scalar code leads to them.
 
-use vkguest::ResourceKind::{self, MemoryMap, StorageBuffer};
+use vkguest::ResourceKind::{self, MemoryMap, StorageBuffer, UniformBuffer};
 use vkguest::{Access, ImageDim, Lowering};
 
 use crate::guest::*;
@@ -37,7 +37,7 @@ fn a_descriptor_is_followed_through_tables_patches_and_spills() {
         .region(TABLE, &[0, 0x4000, 0])
         .region(0x4000, &buffer(0x5000, 16, 2))
         .region(0x5010, &buffer(0x1_ffff_ff00, 0, 64));
-    assert_eq!(guest.layout(), (vec![(StorageBuffer, 1); 2], vec![0x5000, 0x2_0000_0200]));
+    assert_eq!(guest.layout(), (vec![(UniformBuffer, 1), (StorageBuffer, 1)], vec![0x5000, 0x2_0000_0200]));
     assert_eq!(translate(&guest.pack()).unwrap().lowering, Lowering::PerLane);
 }
 

@@ -1,5 +1,6 @@
 //! AMD GCN gfx7 (Sea Islands), the GPU of the PlayStation 4.
 
+mod alignment;
 mod descriptor;
 mod draw;
 mod file;

@@ -39,9 +39,8 @@ pub struct PackOptions {
     pub set: Option<u32>,
     /// The first binding; the others follow it.
     pub first_binding: u32,
-    /// Makes faster code for the buffers that start at a multiple of this, which is the alignment that
-    /// [`Packed::bind`] will get. The payload is then not current once one of them moves to an address that is no such
-    /// multiple, becomes empty, or gets a size that is no longer a multiple of 8 or 16.
+    /// The alignment that [`Packed::bind`] will get; by default 256, which serves on any device. A buffer that starts
+    /// at a multiple of it gets the fastest code.
     pub buffer_alignment: Option<u32>,
     /// The device's `maxComputeSharedMemorySize`; by default 32 KiB. A shader with more LDS gets a
     /// [workspace](crate::ResourceKind::Workspace), which it uses if the device turns out to need it.
@@ -68,8 +67,6 @@ pub struct Details {
     registers: Registers,
     /// One bit for each attribute that a pixel shader reads.
     attributes: u32,
-    /// The largest that `bind` may get.
-    alignment: u32,
     plan: Plan,
 }
 
@@ -81,7 +78,8 @@ impl Packed {
 
     /// Whether the payload and the resource list still serve for `shader`.
     ///
-    /// They do after the code or its buffers have moved, and after constants have changed.
+    /// They do after the code or its buffers have moved, as long as those stay as well aligned, and after constants have
+    /// changed.
     pub fn is_current(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
         shader.stage == self.stage
             && shader.registers.reduce_to(&self.details.registers, self.stage, self.details.attributes)
@@ -105,8 +103,7 @@ impl Packed {
         bindings: &mut Bindings,
     ) -> Result<()> {
         check_alignment(alignment)?;
-        if alignment > self.details.alignment {
-            let packed = self.details.alignment;
+        if let Some(packed) = self.details.plan.widest_alignment.filter(|&packed| alignment > packed) {
             return Err(Error::invalid(format!("the alignment {alignment} is above the {packed} that was packed for")));
         }
         self.details.plan.bind(shader, memory, alignment, bindings)
@@ -141,8 +138,8 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
         Body { registers, set, first_binding, bindings, overlaps, draw_words, mask_pairs, code, blocks, arms, sites };
     let resources = body.resources();
     let payload = Payload::wrap_with_interface(&GCN, stage, &interface, &body.to_bytes()?);
-    let (registers, alignment) = (body.registers, options.buffer_alignment.unwrap_or(MAX_ALIGNMENT));
-    Ok(Packed { payload, stage, resources, details: Details { dependencies, registers, attributes, alignment, plan } })
+    let registers = body.registers;
+    Ok(Packed { payload, stage, resources, details: Details { dependencies, registers, attributes, plan } })
 }
 
 /// The locations that the translated shader will have, so that the payload links as it does.

@@ -4,12 +4,13 @@ use std::ops::{Range, RangeInclusive};
 
 use smallvec::{SmallVec, smallvec};
 
+use super::alignment::{Fit, WIDEST_ALIGNMENT};
 use super::descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
 use super::draw::{self, Origin, Slot, Step, address_of, gather, pointer};
 use super::guest::image_footprint;
 use super::image_facts::{ImageFacts, ImageQuery, SamplerFacts};
 use super::isa::Opcode;
-use super::stored::{Binding, BufferFacts, Extent, Key};
+use super::stored::{BufferFacts, Extent, Key};
 use super::survey::Survey;
 use super::table::{ImageKind, Pools, Table, sampler_facts, sampler_of};
 use super::{Bindings, Descriptor, GuestMemory, Shader};
@@ -39,6 +40,8 @@ pub(super) struct Plan {
     pub state: Range<usize>,
     /// One for each binding.
     pub recipes: Vec<Recipe>,
+    /// The most that `bind` may get as its alignment, if the payload relies on that.
+    pub widest_alignment: Option<u32>,
     pub tables: Vec<Table>,
     pub table_slots: Option<u32>,
     pub slot_map_words: usize,
@@ -68,11 +71,7 @@ pub(super) enum Check {
         mask: BufferFacts,
         facts: BufferFacts,
     },
-    Aligned {
-        descriptor: [Slot; 4],
-        alignment: u32,
-        granule: u8,
-    },
+    Aligned(Fit),
     Image {
         descriptor: [Slot; 8],
         query: ImageQuery,
@@ -94,9 +93,7 @@ impl Check {
                 .range(&|slot| words[slot as usize])
                 .is_some_and(|range| allowed.contains(range.start()) && allowed.contains(range.end())),
             Self::Buffer { descriptor, mask, facts } => mask.of(gather(words, descriptor)) == facts,
-            Self::Aligned { descriptor, alignment, granule } => {
-                self::granule(BufferDescriptor(gather(words, descriptor)), alignment) >= granule
-            }
+            Self::Aligned(fit) => fit.holds(BufferDescriptor(gather(words, fit.descriptor))),
             Self::Image { descriptor, query, kind } => {
                 ImageKind::of(ImageDescriptor(gather(words, descriptor)), query) == kind
             }
@@ -132,6 +129,8 @@ pub(super) enum Recipe {
         extent: u16,
         /// The ways in which accesses go past the last record: by the sum of an SGPR and a constant.
         overhangs: Vec<(Slot, u32)>,
+        /// If it is bound as a uniform buffer, the bytes that are read; else 0.
+        uniform_bytes: u32,
     },
     Image([Slot; 8], ImageFacts),
     Sampler([Slot; 4], SamplerFacts),
@@ -160,19 +159,6 @@ impl Recipe {
 }
 
 impl Plan {
-    /// Relies on the buffers that start at a multiple of `alignment` to stay so, and tells `bindings` which they are.
-    pub fn rely_on_alignment(&mut self, words: &[u32], alignment: u32, bindings: &mut [Binding]) {
-        for (recipe, binding) in self.recipes.iter().zip(bindings) {
-            if let (&Recipe::Buffer { descriptor, ref overhangs, .. }, Binding::Buffer(binding)) = (recipe, binding)
-                && let found @ 1.. = granule(BufferDescriptor(gather(words, descriptor)), alignment)
-            {
-                // An overhang moves the end of the range.
-                binding.granule = if overhangs.is_empty() { found } else { 1 };
-                self.checks.push(Check::Aligned { descriptor, alignment, granule: binding.granule });
-            }
-        }
-    }
-
     pub fn still_holds(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
         let mut words = SmallVec::<[u32; 256]>::from_elem(0, self.checked_slots);
         let words = &mut words[..];
@@ -248,7 +234,7 @@ impl Plan {
                     return None;
                 }
                 if let Some(bindings) = &mut bindings {
-                    entries.write(*lookup, table.key_words, bindings);
+                    entries.write(*lookup, table.key_words, bindings)?;
                 }
             }
         }
@@ -302,9 +288,12 @@ impl Plan {
             match *recipe {
                 Recipe::Host => descriptors.push(Descriptor::Host),
                 Recipe::Zeros { words } => descriptors.push(Descriptor::Zeros { size: 4 * u64::from(words) }),
-                Recipe::Buffer { descriptor, extent, ref overhangs } => {
+                Recipe::Buffer { descriptor, extent, ref overhangs, uniform_bytes } => {
                     let descriptor = BufferDescriptor(gather(words, descriptor));
-                    let size = buffer_bytes(descriptor, overhangs, words);
+                    let (size, alignment) = match uniform_bytes {
+                        0 => (buffer_bytes(descriptor, overhangs, words), alignment),
+                        bytes => (bytes.next_multiple_of(16).into(), WIDEST_ALIGNMENT),
+                    };
                     descriptors.push(bound_range(descriptor, size, alignment, &mut draw_data[usize::from(extent)..]));
                 }
                 Recipe::Image(slots, facts) => descriptors.extend(views(ImageDescriptor(gather(words, slots)), facts)),
@@ -323,12 +312,6 @@ impl Plan {
     }
 }
 
-/// The most words, up to four, of which a V# has a multiple; or 0 if its range needs a bias.
-fn granule(descriptor: BufferDescriptor, alignment: u32) -> u8 {
-    let has_bias = descriptor.size() == 0 || !descriptor.address().is_multiple_of(alignment.max(4).into());
-    if has_bias { 0 } else { 1 << descriptor.size().div_ceil(4).trailing_zeros().min(2) }
-}
-
 /// The bytes that accesses to the records can reach. A swizzled buffer has whole groups of them.
 fn buffer_bytes(descriptor: BufferDescriptor, overhangs: &[(Slot, u32)], words: &[u32]) -> u64 {
     let overhangs = overhangs.iter().map(|&(slot, bytes)| u64::from(words[slot as usize]) + u64::from(bytes));
@@ -342,7 +325,7 @@ fn buffer_bytes(descriptor: BufferDescriptor, overhangs: &[(Slot, u32)], words: 
 
 /// The range to bind for `size` bytes of a V#. Writes its [`Extent`] to the start of `extent`.
 fn bound_range(descriptor: BufferDescriptor, size: u64, alignment: u32, extent: &mut [u32]) -> Descriptor {
-    let bias = descriptor.address() % u64::from(alignment.max(4));
+    let bias = descriptor.address() & u64::from(alignment.max(4) - 1);
     let size = if size == 0 { 0 } else { (bias + size).next_multiple_of(4).min(MAX_RANGE) };
     extent[Extent::Bias as usize] = if size == 0 { EMPTY_BIAS } else { bias as u32 };
     extent[Extent::Records as usize] = descriptor.num_records();

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::descriptor::{ImageDescriptor, SamplerDescriptor};
 use super::image_facts::{ImageFacts, ImageQuery, SamplerFacts};
 use super::isa::Opcode;
-use super::stored::{ENTRY_CASE_SHIFT, HASH_FACTOR, ImageCase, Key, Lookup, MapStorage, SamplerCase};
+use super::stored::{ENTRY_CASE_SHIFT, HASH_FACTOR, HASH_SHIFT, ImageCase, Key, Lookup, MapStorage, SamplerCase};
 use super::survey::{Source, Survey, Words};
 use super::{Bindings, GuestMemory, Shader};
 use crate::bind::memory::read_words;
@@ -168,14 +168,14 @@ impl Entries<'_> {
     /// The least [`Lookup::capacity`] that holds them.
     pub fn needed_capacity(&self, by_slot: bool) -> usize {
         if !by_slot {
-            return 2 * self.listed_keys().count().max(1);
+            return 2 * self.listed_keys().count().max(2);
         }
         let ends = self.listed_slots().next().zip(self.listed_slots().next_back());
         ends.map_or(1, |((first, _), (last, _))| (last - first) as usize + 2)
     }
 
-    /// Writes the map, for which `lookup` has the capacity.
-    pub fn write(&self, lookup: Lookup, key_words: usize, bindings: &mut Bindings) {
+    /// Writes the map, for which `lookup` has the capacity, over zeros.
+    pub fn write(&self, lookup: Lookup, key_words: usize, bindings: &mut Bindings) -> Option<()> {
         let first = self.listed_slots().next().map_or(0, |(index, _)| index);
         if let Key::Slot { first: word, stride, .. } = lookup.key {
             bindings.draw_data[usize::from(word)] =
@@ -184,24 +184,57 @@ impl Entries<'_> {
         let map = match lookup.storage {
             MapStorage::DrawData(start) => &mut bindings.draw_data[start.into()..],
             MapStorage::SlotMaps(start) => &mut bindings.slot_maps[start as usize..],
-            MapStorage::Identity => return,
+            MapStorage::Identity => return None,
         };
         let capacity = lookup.capacity as usize;
         if let Key::Slot { .. } = lookup.key {
             map[..capacity].fill(self.outside);
             self.listed_slots().for_each(|(index, entry)| map[(index - first) as usize] = entry);
-            return;
+            return Some(());
         }
-        for (words, entry) in self.listed_keys() {
-            let key = &words[..key_words];
-            let hash = key.iter().fold(0, |hash: u32, &word| hash.wrapping_add(word).wrapping_mul(HASH_FACTOR));
-            let mut bucket = (hash >> (32 - capacity.ilog2())) as usize;
-            while map[bucket * (1 + key_words)] != 0 {
-                bucket = (bucket + 1) % capacity;
-            }
-            let bucket = &mut map[bucket * (1 + key_words)..][..1 + key_words];
-            bucket[0] = entry + 1;
-            bucket[1..].copy_from_slice(key);
+        write_perfect_hash(self.listed_keys().map(|(words, entry)| (&words[..key_words], entry)), capacity, map)
+    }
+}
+
+/// The words of a map with this capacity.
+pub(super) fn map_words(by_slot: bool, capacity: usize, key_words: usize) -> usize {
+    if by_slot { capacity } else { capacity / 2 + capacity * (1 + key_words) }
+}
+
+/// Writes the table that [`Key::Words`] describes. No entry is 0. Gives `None` if no seed parts some group of keys,
+/// which for a table that is half empty does not happen by chance.
+fn write_perfect_hash<'a>(
+    keys: impl Iterator<Item = (&'a [u32], u32)>,
+    capacity: usize,
+    map: &mut [u32],
+) -> Option<()> {
+    const MAX_SEEDS: u32 = 1 << 12;
+    let (bits, (seeds, buckets)) = (capacity.ilog2(), map.split_at_mut(capacity / 2));
+    let absorb = |hash: u32, word: u32| hash.wrapping_add(word).wrapping_mul(HASH_FACTOR);
+    let group_of = |key: &[u32]| (key.iter().copied().fold(0, absorb) >> (33 - bits)) as usize;
+    let start_of = |key: &[u32], seed: u32| {
+        let hash = key.iter().fold(seed, |hash, &word| absorb(hash ^ hash >> HASH_SHIFT, word));
+        (hash >> (32 - bits)) as usize * (1 + key.len())
+    };
+    let mut keys: Vec<_> = keys.map(|(key, entry)| (group_of(key), key, entry)).collect();
+    keys.sort_unstable_by_key(|&(group, ..)| group);
+    // The largest groups are the hardest to place, so they go first.
+    let mut groups: Vec<_> = keys.chunk_by(|a, b| a.0 == b.0).collect();
+    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    let mut starts = Vec::new();
+    for group in groups {
+        seeds[group[0].0] = (0..MAX_SEEDS).find(|&seed| {
+            starts.clear();
+            group.iter().map(|&(_, key, _)| start_of(key, seed)).all(|start| {
+                let is_free = buckets[start] == 0 && !starts.contains(&start);
+                starts.push(start);
+                is_free
+            })
+        })?;
+        for (&(_, key, entry), &start) in group.iter().zip(&starts) {
+            buckets[start] = entry;
+            buckets[start + 1..][..key.len()].copy_from_slice(key);
         }
     }
+    Some(())
 }

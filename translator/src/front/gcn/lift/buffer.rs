@@ -8,19 +8,17 @@ use super::memory::{Location, alignment};
 use super::{Lifter, WAVE_SIZE, wrong_site};
 use crate::bind::memory_map::ADDRESS_BITS;
 use crate::error::{Error, Result};
+use crate::gcn::alignment::WIDEST_ALIGNMENT;
 use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
 use crate::gcn::scalar::ScalarUnit;
-use crate::gcn::stored::{Binding, BufferBinding, BufferFacts, Extent, Site};
+use crate::gcn::stored::{Bias, Binding, BufferBinding, BufferFacts, Extent, Site};
 use crate::ir::{Block, Builder, Memory, MemoryDecl, Op, Type, Value};
 
 /// A buffer that the application binds.
 #[derive(Clone, Copy)]
 struct Bound {
     memory: Memory,
-    /// These three are as in [`BufferBinding`].
-    extent: u16,
-    granule: u8,
-    changes: bool,
+    binding: BufferBinding,
 }
 
 /// Where an instruction points within its buffer.
@@ -34,9 +32,7 @@ struct Position {
 impl Lifter<'_> {
     fn bound(&self, binding: u16) -> Result<Bound> {
         match (self.body.bindings.get(usize::from(binding)), self.memories.of_binding(binding)) {
-            (Some(&Binding::Buffer(BufferBinding { extent, granule, changes, .. })), Some(memory)) => {
-                Ok(Bound { memory, extent, granule, changes })
-            }
+            (Some(&Binding::Buffer(binding)), Some(memory)) => Ok(Bound { memory, binding }),
             _ => Err(wrong_site()),
         }
     }
@@ -45,13 +41,22 @@ impl Lifter<'_> {
     fn extent(&mut self, buffer: Bound, word: Extent) -> Result<Value> {
         let here = self.b.block();
         Builder::switch_to(&mut self.b, Block::ENTRY);
-        let word = self.draw_word(usize::from(buffer.extent) + word as usize);
+        let word = self.draw_word(usize::from(buffer.binding.extent) + word as usize);
         Builder::switch_to(&mut self.b, here);
         word
     }
 
     fn bias(&mut self, buffer: Bound) -> Result<Value> {
-        if buffer.granule == 0 { self.extent(buffer, Extent::Bias) } else { Ok(Value::ZERO) }
+        Ok(match buffer.binding.bias {
+            Bias::Zero => Value::ZERO,
+            Bias::Any => self.extent(buffer, Extent::Bias)?,
+            // The mask changes nothing, but tells the optimiser what is known.
+            Bias::Sixteens => {
+                let most = if buffer.binding.uniform_bytes == 0 { u32::MAX } else { WIDEST_ALIGNMENT - 1 };
+                let bias = self.extent(buffer, Extent::Bias)?;
+                self.with(Op::And, bias, most & !15)
+            }
+        })
     }
 
     /// Where `offset` lies in the bound range. The end of the range does the check, so an access of `words` words
@@ -61,7 +66,8 @@ impl Lifter<'_> {
         if self.b.constant(offset).is_some_and(|bytes| bytes < 1 << 24) || bias == Value::ZERO && tail == 0 {
             return Ok(self.add(offset, bias));
         }
-        if bias == Value::ZERO {
+        if buffer.binding.bias != Bias::Any {
+            let offset = if bias == Value::ZERO { offset } else { self.b.op(Op::Advance, [offset, bias]) };
             // An aligned offset is never above this, and then the optimiser drops it.
             return Ok(self.with(Op::UMin, offset, (4 * words.next_power_of_two() as u32).wrapping_neg()));
         }
@@ -133,8 +139,8 @@ impl Lifter<'_> {
         let start = self.with(Op::UShr, start, 2);
         for (word, words) in (first..).step_by(4).zip(words.chunks_mut(4)) {
             let (index, ty) = (self.add(start, word), Type::I32.vector(words.len()));
-            let align = alignment(words.len(), buffer.granule);
-            let loaded = if buffer.changes {
+            let align = alignment(words.len(), buffer.binding.granule);
+            let loaded = if buffer.binding.changes {
                 self.b.typed(Op::Load(buffer.memory, align), ty, (true, 0, index))
             } else {
                 self.b.typed(Op::LoadConstant(buffer.memory, align), ty, (0, index))
@@ -261,6 +267,9 @@ impl Lifter<'_> {
     }
 
     fn bound_location(&mut self, bound: Bound, facts: [Value; 4], buffer: &Buffer, family: Family) -> Result<Location> {
+        if bound.binding.uniform_bytes != 0 {
+            return Err(wrong_site());
+        }
         let (Position { stride, index, mut address }, mut guard) = (self.position(facts, buffer), self.exec());
         let dwords = match family {
             Family::Load(Width::Dwords(count)) | Family::Store(Width::Dwords(count)) => Some(count.into()),
@@ -274,7 +283,7 @@ impl Lifter<'_> {
             let mut records = self.extent(bound, Extent::Records)?;
             // No range is this long. The limit lets the wave lowering see that two indices give two addresses.
             if let Some(stride @ 1..) =
-                self.b.constant(stride).filter(|stride| bound.changes && !stride.is_power_of_two())
+                self.b.constant(stride).filter(|stride| bound.binding.changes && !stride.is_power_of_two())
             {
                 records = self.with(Op::UMin, records, 0xff00_0000 / stride as u32);
             }
@@ -282,7 +291,7 @@ impl Lifter<'_> {
             let bias = self.bias(bound)?;
             address = self.add(address, bias);
         }
-        Ok(Location { granule: bound.granule, ..Location::new(bound.memory, guard, address) })
+        Ok(Location { granule: bound.binding.granule, ..Location::new(bound.memory, guard, address) })
     }
 
     fn mapped_location(&mut self, descriptor: [Value; 4], buffer: &Buffer) -> Result<Location> {

@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::gcn::isa::{Image, Instruction, Sgprs};
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::stored::{
-    Binding, Candidate, ENTRY_CASE_SHIFT, HASH_FACTOR, ImageCase, Key, Lookup, MAX_CANDIDATES, MAX_CASES, MapStorage,
-    Pick, Site,
+    Binding, Candidate, ENTRY_CASE_SHIFT, HASH_FACTOR, HASH_SHIFT, ImageCase, Key, Lookup, MAX_CANDIDATES, MAX_CASES,
+    MapStorage, Pick, Site,
 };
 use crate::ir::{Align, Op, Type, Value};
 
@@ -147,38 +147,34 @@ impl Lifter<'_> {
     }
 
     fn hashed_entry(&mut self, lookup: Lookup, registers: Sgprs) -> Result<Value> {
-        if !lookup.capacity.is_power_of_two() || lookup.capacity == 1 {
+        if !lookup.capacity.is_power_of_two() || lookup.capacity < 4 {
             return Err(wrong_site());
         }
-        let words: Vec<Value> = registers.iter().map(|register| self.sgpr(register)).collect();
-        let hash = words.iter().fold(Value::ZERO, |hash, &word| {
-            let sum = self.add(hash, word);
-            self.with(Op::IMul, sum, HASH_FACTOR)
+        let (words, bits): (Vec<Value>, _) =
+            (registers.iter().map(|it| self.sgpr(it)).collect(), lookup.capacity.ilog2());
+        let absorb = |this: &mut Self, hash: Value, word: Value| {
+            let sum = this.add(hash, word);
+            this.with(Op::IMul, sum, HASH_FACTOR)
+        };
+        let plain = words.iter().fold(Value::ZERO, |hash, &word| absorb(self, hash, word));
+        let group = self.with(Op::UShr, plain, 33 - bits);
+        let seed = self.map_word(lookup, group)?;
+        let mixed = words.iter().fold(seed, |hash, &word| {
+            let high = self.with(Op::UShr, hash, HASH_SHIFT);
+            let hash = self.b.op(Op::Xor, [hash, high]);
+            absorb(self, hash, word)
         });
-        let (bucket, first) = (self.b.variable(Type::I32), self.with(Op::UShr, hash, 32 - lookup.capacity.ilog2()));
-        let (probe, done) = (self.b.new_block(), self.b.new_block());
-        self.b.write(bucket, first);
-        self.flush();
-        self.b.jump(probe);
-
-        self.b.begin_open(probe);
-        let current = self.b.read(bucket);
-        let start = self.with(Op::IMul, current, 1 + words.len() as u32);
-        let (stored, mut all_equal) = (self.map_word(lookup, start)?, Value::TRUE);
+        let bucket = self.with(Op::UShr, mixed, 32 - bits);
+        let start = self.with(Op::IMul, bucket, 1 + words.len() as u32);
+        let (start, mut all_equal) = (self.add(start, lookup.capacity / 2), Value::TRUE);
         for (offset, word) in (1u32..).zip(words) {
             let index = self.add(start, offset);
             let key = self.map_word(lookup, index)?;
             let equal = self.b.op(Op::IEq, [key, word]);
             all_equal = self.b.op(Op::And, [all_equal, equal]);
         }
-        let (is_empty, next) = (self.with(Op::IEq, stored, 0), self.add(current, 1));
-        let (ends, next) = (self.b.op(Op::Or, [is_empty, all_equal]), self.with(Op::And, next, lookup.capacity - 1));
-        self.b.write(bucket, next);
-        self.b.branch(ends, done, probe);
-
-        self.b.begin(done);
-        let stored = self.with(Op::UMax, stored, 1);
-        Ok(self.with(Op::ISub, stored, 1))
+        let entry = self.map_word(lookup, start)?;
+        Ok(self.b.op(Op::Select, (all_equal, entry, 0)))
     }
 
     fn map_word(&mut self, lookup: Lookup, index: Value) -> Result<Value> {

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 use super::Lifter;
 use crate::bind::memory_map::{ADDRESS_BITS, ENTRY_WORDS, LEAF_BITS, PAGE_BITS};
 use crate::error::Result;
+use crate::gcn::alignment::WIDEST_ALIGNMENT;
 use crate::gcn::isa::{self, Family, Flat, Instruction, Sgprs, Vgprs, Width};
 use crate::gcn::scalar::ScalarUnit;
-use crate::gcn::stored::{Binding, Body, Key, Site, SiteAddress, damaged};
+use crate::gcn::stored::{Bias, Binding, Body, BufferBinding, Key, Site, SiteAddress, damaged};
 use crate::ir::{self, Align, AtomicOp, Memory, MemoryDecl, Op, SsaBuilder, Type, Value, Variable};
 
 /// The IR's memories for the body's bindings.
@@ -34,6 +35,13 @@ impl Memories {
             let binding = ir_binding(body, index);
             let declaration = match kind {
                 Binding::DrawData => Some(MemoryDecl::Uniform { binding, words: body.draw_words.max(4).into() }),
+                &Binding::Buffer(BufferBinding { uniform_bytes: bytes @ 1.., bias, .. }) => {
+                    let widest_bias = if bias == Bias::Zero { 0 } else { WIDEST_ALIGNMENT - 16 };
+                    Some(MemoryDecl::Uniform {
+                        binding,
+                        words: (widest_bias + u32::from(bytes)).next_multiple_of(16) / 4,
+                    })
+                }
                 Binding::Images { .. } | Binding::Samplers { .. } => None,
                 _ => Some(MemoryDecl::Storage {
                     binding,

@@ -72,10 +72,30 @@ pub(super) struct BufferBinding {
     pub access: Access,
     /// Where the words of its [`Extent`] lie in the draw data.
     pub extent: u16,
-    /// If not 0, the range starts at the V#'s base, is not empty, and has a multiple of this many words.
+    pub bias: Bias,
+    /// The bound range has a multiple of this many words.
     pub granule: u8,
+    /// If not 0, it is a uniform buffer, and its loads end within so many bytes, which the V# has.
+    pub uniform_bytes: u16,
     /// Whether the shader may write its bytes, through this binding or in another way.
     pub changes: bool,
+}
+
+impl BufferBinding {
+    /// A storage buffer of which nothing is known.
+    pub fn anywhere(access: Access, extent: u16) -> Self {
+        Self { access, extent, bias: Bias::Any, granule: 1, uniform_bytes: 0, changes: true }
+    }
+}
+
+/// What is known of the bytes from the start of a bound range to its V#'s base.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Bias {
+    Any,
+    /// They are a multiple of 16, and the V# is not empty.
+    Sixteens,
+    /// There are none, and the V# is not empty.
+    Zero,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,7 +127,8 @@ impl Binding {
             Self::Gds => ResourceKind::Gds,
             Self::SlotMaps => ResourceKind::SlotMaps,
             Self::Workspace { .. } => ResourceKind::Workspace,
-            Self::Buffer(_) => ResourceKind::StorageBuffer,
+            Self::Buffer(BufferBinding { uniform_bytes: 0, .. }) => ResourceKind::StorageBuffer,
+            Self::Buffer(_) => ResourceKind::UniformBuffer,
             Self::Images { dim, usage: ImageUsage::Storage, .. } => ResourceKind::StorageImage { dim },
             Self::Images { dim, usage, .. } => {
                 ResourceKind::SampledImage { dim, compare: usage == ImageUsage::Compared }

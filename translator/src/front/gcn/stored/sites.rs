@@ -122,13 +122,16 @@ pub(crate) enum Key {
         first: u16,
         stride: u32,
     },
-    /// The descriptor's own words. The map is a hash table with linear probing, at most half full. A bucket holds
-    /// an entry plus one, or 0 if it is empty, and then the words.
+    /// The descriptor's own words. The map is a perfect hash table, so that the shader needs no loop. It starts with
+    /// `capacity / 2` seeds, of which the key's plain hash picks one. Its mixed hash, from that seed, picks one of
+    /// `capacity` buckets, which holds an entry and then the words.
     Words,
 }
 
-/// The first bucket to try for a key is the top bits of the fold of its words by `(hash + word) * HASH_FACTOR`.
+/// The plain hash folds a key's words by `(hash + word) * HASH_FACTOR`, from 0. The mixed hash also takes
+/// `hash ^ hash >> HASH_SHIFT` before each word. The top bits of either are used.
 pub(crate) const HASH_FACTOR: u32 = 0x9e37_79b1;
+pub(crate) const HASH_SHIFT: u32 = 15;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum MapStorage {

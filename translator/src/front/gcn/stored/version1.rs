@@ -2,7 +2,9 @@
 
 use serde::Deserialize;
 
-use super::{BufferBinding, BufferFacts, ImageCase, Key, Lookup, MapStorage, Pick, SamplerCase, SiteAddress, damaged};
+use super::{
+    Bias, BufferBinding, BufferFacts, ImageCase, Key, Lookup, MapStorage, Pick, SamplerCase, SiteAddress, damaged,
+};
 use crate::error::{Error, Result};
 use crate::gcn::Registers;
 use crate::gcn::isa::{Family, Opcode, Operands, decode};
@@ -180,15 +182,15 @@ fn possible_overlaps(bindings: &[super::Binding]) -> Vec<[u16; 2]> {
 
 impl From<Binding> for super::Binding {
     fn from(binding: Binding) -> Self {
-        let buffer = |(read, write), extent, granule| {
-            Self::Buffer(BufferBinding { access: Access { read, write }, extent, granule, changes: write })
-        };
+        let buffer = |(read, write), extent| BufferBinding::anywhere(Access { read, write }, extent);
         match binding {
             Binding::DrawData => Self::DrawData,
             Binding::MemoryMap => Self::MemoryMap,
             Binding::Gds => Self::Gds,
-            Binding::Buffer { access, extent } => buffer(access, extent, 0),
-            Binding::AlignedBuffer { access, extent, granule } => buffer(access, extent, granule),
+            Binding::Buffer { access, extent } => Self::Buffer(buffer(access, extent)),
+            Binding::AlignedBuffer { access, extent, granule } => {
+                Self::Buffer(BufferBinding { bias: Bias::Zero, granule, ..buffer(access, extent) })
+            }
             // The sites say what kind of image or sampler it is.
             Binding::Image { count } => {
                 Self::images(count.into(), ResourceKind::StorageImage { dim: ImageDim::D2 }, Access::default())

@@ -157,10 +157,13 @@ impl BindingLayout {
             None if self.bound_buffers == MAX_BOUND_BUFFERS => return Ok(self.dynamic()),
             None => {
                 let extent = self.reserve(Extent::WORDS)?;
-                let recipe =
-                    Recipe::Buffer { descriptor: ids.map(|id| compiler.slot(id)), extent, overhangs: Vec::new() };
-                let binding =
-                    self.add(Binding::Buffer(BufferBinding { access, extent, granule: 0, changes: true }), recipe)?;
+                let recipe = Recipe::Buffer {
+                    descriptor: ids.map(|id| compiler.slot(id)),
+                    extent,
+                    overhangs: Vec::new(),
+                    uniform_bytes: 0,
+                };
+                let binding = self.add(Binding::Buffer(BufferBinding::anywhere(access, extent)), recipe)?;
                 self.buffers
                     .entry(ids)
                     .and_modify(|buffer| buffer.bindings[usize::from(overhang.is_some())] = Some(binding));

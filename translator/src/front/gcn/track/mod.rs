@@ -36,6 +36,7 @@ use self::images::Images;
 use self::layout::BindingLayout;
 pub(super) use self::uses::Touched;
 use self::uses::{Located, ScalarLoad, Use};
+use super::alignment::WIDEST_ALIGNMENT;
 use super::draw::{USER_SLOT, address_of};
 use super::plan::{Plan, Recipe, Span};
 use super::stored::{Arm, Binding, Block, MAX_DRAW_WORDS, Site, SiteAddress};
@@ -296,9 +297,12 @@ impl<'a> Tracker<'a> {
         self.plan.checks = std::mem::take(&mut self.graph.compiler.checks);
         let overlaps = self.find_overlaps(&loads, &tables.pools);
         let Self { mut graph, mut layout, accesses, mut plan, .. } = self;
-        if let Some(alignment) = options.buffer_alignment {
-            plan.rely_on_alignment(graph.compiler.words(), alignment, &mut layout.bindings);
-        }
+        let constant_bytes = constant_bytes(&accesses, &graph.compiler.exprs, layout.bindings.len());
+        let alignment = options.buffer_alignment.unwrap_or(WIDEST_ALIGNMENT);
+        let relies = plan.rely_on_alignment(graph.compiler.words(), alignment, &mut layout.bindings, |binding| {
+            constant_bytes[binding]
+        });
+        plan.widest_alignment = relies.then_some(alignment);
         let sites = accesses.into_iter().filter(|access| !matches!(access.site, Site::Dynamic));
         let sites =
             sites.map(|it| (SiteAddress { block: graph.rank(it.node), offset: it.located.offset }, it.site)).collect();
@@ -318,4 +322,21 @@ impl<'a> Tracker<'a> {
             dependencies,
         })
     }
+}
+
+/// For each binding, where its loads end, if all its accesses are scalar loads at constant offsets.
+fn constant_bytes(accesses: &[Access], exprs: &Exprs, bindings: usize) -> SmallVec<[Option<u32>; 16]> {
+    let mut ends = SmallVec::from_elem(Some(0), bindings);
+    for access in accesses {
+        let Site::Buffer { binding, .. } = access.site else { continue };
+        let end = match access.located.usage {
+            Use::Scalar(load) if load.origin != Id::UNKNOWN => exprs
+                .bits(exprs[load.origin].args[3])
+                .map(|start| (start & !3).saturating_add(load.offset).saturating_add(4 * u32::from(load.count))),
+            _ => None,
+        };
+        let known: &mut Option<u32> = &mut ends[usize::from(binding)];
+        *known = known.zip(end).map(|(a, b)| a.max(b));
+    }
+    ends
 }

@@ -16,7 +16,7 @@ use crate::gcn::isa::Opcode;
 use crate::gcn::plan::Recipe;
 use crate::gcn::stored::{Binding, ImageCase, Key, Lookup, MAX_CASES, MapStorage, Pick, SamplerCase};
 use crate::gcn::survey::{Level, Source, Survey};
-use crate::gcn::table::{ImageKind, Pools, Role, Table, sampler_facts, sampler_of};
+use crate::gcn::table::{ImageKind, Pools, Role, Table, map_words, sampler_facts, sampler_of};
 
 /// A larger map goes in a storage buffer, and not in the draw data.
 const MAX_DRAW_DATA_MAP_WORDS: usize = 1024;
@@ -181,7 +181,7 @@ impl Tables {
         let entries = role.entries(survey, &mut self.pools, graph.compiler.shader, graph.compiler.memory);
         let entries = entries.ok_or_else(|| Error::too_large("kinds of descriptor in one table", MAX_CASES))?;
         let capacity = entries.needed_capacity(picked.slot.is_some()).next_power_of_two();
-        let words = if picked.slot.is_some() { capacity } else { capacity * (1 + table.key_words) };
+        let words = map_words(picked.slot.is_some(), capacity, table.key_words);
         let storage = if words <= MAX_DRAW_DATA_MAP_WORDS && layout.has_ample_room(words) {
             MapStorage::DrawData(layout.reserve(words)?)
         } else if self.slot_map_words + words <= MAX_SLOT_MAP_WORDS {
