@@ -375,9 +375,9 @@ typedef struct VkguestResource {
 // How a pipeline draws to one colour target.
 typedef struct VkguestColorAttachment {
     // The format of the attachment's view, whose texels have the guest's bytes; `VK_FORMAT_UNDEFINED` if it is off.
-    VkguestFormat format;
+    VkFormat format;
     // The write mask and the blending.
-    VkguestPipelineColorBlendAttachmentState blend;
+    VkPipelineColorBlendAttachmentState blend;
     // The blend constants, in the order of this target's channels.
     float blend_constants[4];
 } VkguestColorAttachment;
@@ -573,9 +573,7 @@ enum VkguestStatus vkguest_gcn_registers_set_indirect_sgprs(struct VkguestGcnReg
 
 // Gives the viewport to set, of the 16 that a vertex shader can pick from. Returns false past those, and while
 // `PA_CL_VTE_CNTL` has never been set, when the viewport is the application's own.
-bool vkguest_gcn_registers_viewport(const struct VkguestGcnRegisters *registers,
-                                    uint32_t index,
-                                    VkguestViewport *viewport);
+bool vkguest_gcn_registers_viewport(const struct VkguestGcnRegisters *registers, uint32_t index, VkViewport *viewport);
 
 // The pipeline's `depthClampEnable`.
 bool vkguest_gcn_registers_depth_clamp(const struct VkguestGcnRegisters *registers);
