@@ -255,3 +255,20 @@ fn a_converted_format_still_reads_zero_outside_the_image() {
     let (texels, _) = load_row([10, 11], 1, &[0; 4], 2);
     assert_eq!(texels, [[-1.0; 4], [0.0; 4]]);
 }
+
+#[test]
+fn texels_of_three_words_keep_their_levels_and_faces() {
+    let code = "
+        texture 0
+        sampler 1
+        set 30, 1.75, 1.25, 4.0, 1.0
+        image_sample_l v[40:42], v[30:33], s[8:15], s[16:19] dmask:7 da
+        set 30, 1
+        image_get_resinfo v[43:46], v30, s[8:15] dmask:15 da
+        keep v40, v41, v42, v43, v44, v45, v46";
+    // The T# names more levels than there is room for.
+    let cube = Texture { kind: 11, size: [4, 4, 6], levels: 9, ..Texture::flat([13, 4], 4, 4) };
+    let outcome = Scene::compute(code).texture(cube, &Vec::from_iter(0..3 * 6 * (16 + 4 + 1u32))).sampler([0; 3]).run();
+    let first = 3 * (6 * 16 + 4 * 4 + 1);
+    assert_eq!(outcome.kept::<u32>(7), [first, first + 1, first + 2, 2, 2, 6, 3]);
+}

@@ -242,6 +242,8 @@ impl ImageDescriptor {
         // A cube's faces would no longer be square.
         let new = self.faces_as_layers().with_field(2, 0, 14, resized(old) - 1).with_field(4, 13, 14, pitch - 1);
         let agrees = |level: u32| (resized(old) >> level).max(1) == resized((old >> level).max(1));
+        // A longer row has room for more levels, which a T# that names too many would gain.
+        let new = if new.levels() > self.levels() { new.with_field(3, 16, 4, self.levels() - 1) } else { new };
         let keeps_levels = new.levels() == self.levels() && (0..self.levels()).all(agrees);
         (pitch <= MAX_WIDTH && keeps_levels && new.has_possible_shape()).then_some(new)
     }
