@@ -105,6 +105,8 @@ impl Format {
         let tolerance = match self.number {
             // Vulkan leaves the precision of its sRGB decoding open.
             SRGB if self.data == 10 => 4e-3,
+            // A device may widen these narrow channels to 8 bits first.
+            0 if matches!(self.data, 16 | 17 | 19) => 4e-3,
             _ => 1e-6,
         };
         let agrees = |(got, want): (u32, f64)| match self.is_integer() {

@@ -164,11 +164,15 @@ fn a_whole_unnormalised_coordinate_picks_its_own_texel() {
         sampler 2
         v_cvt_f32_u32 v30, v0
         image_sample_lz v40, v[30:31], s[8:15], s[16:19] dmask:1 unorm
+        v_add_f32 v30, 0.5, v30
+        image_gather4_lz v[44:47], v[30:31], s[8:15], s[16:19] dmask:1 unorm
+        set 41, v44
         put 0";
     let columns: Vec<f32> = (0..41u8).map(f32::from).collect();
     let scene = lanes::scene(code, &[[0.0; 8]; LANES], 1).texture(Texture::flat(Texture::R32_FLOAT, 41, 1), &columns);
-    let got: Vec<f32> = lanes::results(&scene.sampler([0; 3]).run(), 0).iter().map(|texel| texel[0]).collect();
-    assert_eq!(got[..41], columns);
+    let got: Vec<[f32; 2]> =
+        lanes::results(&scene.sampler([0; 3]).run(), 0).iter().map(|texel| [texel[0], texel[1]]).collect();
+    assert_eq!(got[..41], Vec::from_iter(columns.iter().map(|&column| [column; 2])));
 }
 
 #[test]

@@ -193,12 +193,10 @@ impl ImageFacts {
         facts.gathers_levels = gathers && has_levels && !flags.has(ImageFlags::LOD_ZERO);
         facts.has_min_lod = has_levels && t.skips_base_level();
 
-        // For integers, Vulkan would want a sampler that is not linear and has an integer border. A clamp needs the
-        // shader only on some devices, but a cube's view must be chosen now.
-        let has_lod_clamp = facts.has_min_lod || flags.has(ImageFlags::LOD_CLAMP);
+        // For integers, Vulkan would want a sampler that is not linear and has an integer border.
         facts.always_in_shader = !shows_texels
             || format.class() != NumberClass::Float
-            || is_cube(dim) && (flags.has(ImageFlags::OFFSET) || facts.gathers_levels || has_lod_clamp)
+            || is_cube(dim) && (flags.has(ImageFlags::OFFSET) || facts.gathers_levels || facts.has_min_lod)
             || gathers && (axes(dim) != 2 || facts.has_min_lod);
         if needs != SamplerNeeds::NO_DEGAMMA {
             facts.unmet = facts.needs_beyond_host(t, needs);
@@ -222,6 +220,8 @@ impl ImageFacts {
             (SamplerNeeds::FILTER, true),
             (SamplerNeeds::OWN_Z_FILTER, dim == ImageDim::D3),
             (SamplerNeeds::FACES_APART, is_cube(dim)),
+            // This needs the shader only on some devices, but a cube's view must be chosen now.
+            (SamplerNeeds::CLAMPED_ANISOTROPY, is_cube(dim)),
             (SamplerNeeds::LEAVES_LEVEL_ZERO, t.view_levels().len() > 1),
             (SamplerNeeds::DEGAMMA, self.view.shows != Shows::SrgbTexels && format.degammaed().is_some()),
         ]);
@@ -336,6 +336,7 @@ impl SamplerFacts {
                 SamplerNeeds::LEAVES_LEVEL_ZERO,
                 counts_texels && flags.has(ImageFlags::LOD_ZERO) && s.can_leave_level_zero(),
             ),
+            (SamplerNeeds::CLAMPED_ANISOTROPY, flags.has(ImageFlags::LOD_CLAMP) && s.anisotropy() > 1),
             (SamplerNeeds::DEGAMMA, is_set(SamplerField::FORCE_DEGAMMA)),
             (SamplerNeeds::NO_DEGAMMA, !is_set(SamplerField::FORCE_DEGAMMA)),
         ]);

@@ -82,10 +82,9 @@ impl SamplerDescriptor {
             Clamp::HALF_BORDER | Clamp::BORDER => Address::CLAMP_TO_BORDER,
             _ => Address::MIRROR_CLAMP_TO_EDGE,
         });
-        let filters = self.xy_filters();
-        let [mag, min] = filters.map(|filter| if bit(filter, 0) { vk::Filter::LINEAR } else { vk::Filter::NEAREST });
-        let is_anisotropic = bit(filters[0] | filters[1], 1);
-        let anisotropy = if is_anisotropic { 1 << self.field(SamplerField::MAX_ANISO_RATIO).min(4) } else { 1 };
+        let [mag, min] =
+            self.xy_filters().map(|filter| if bit(filter, 0) { vk::Filter::LINEAR } else { vk::Filter::NEAREST });
+        let anisotropy = self.anisotropy();
         let [min_lod, max_lod] = self.lod_limits();
         vk::SamplerCreateInfo::default()
             .address_mode_u(u)
@@ -131,6 +130,12 @@ impl SamplerDescriptor {
     /// The entry of the border colour table, if a sample can reach the border.
     pub(crate) fn border_table_index(self) -> Option<u32> {
         self.custom_border_color().filter(|_| self.has_border())
+    }
+
+    /// The greatest ratio of a footprint's length to its width.
+    pub(crate) fn anisotropy(self) -> u32 {
+        let is_anisotropic = self.xy_filters().into_iter().any(|filter| bit(filter, 1));
+        if is_anisotropic { 1 << self.field(SamplerField::MAX_ANISO_RATIO).min(4) } else { 1 }
     }
 
     pub(crate) fn has_border(self) -> bool {

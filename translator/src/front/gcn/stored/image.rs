@@ -97,9 +97,11 @@ impl SamplerNeeds {
     pub const FACES_APART: Self = Self(1 << 6);
     /// An `_lz` instruction with a gather or an offset may not stay at level 0.
     pub const LEAVES_LEVEL_ZERO: Self = Self(1 << 7);
+    /// An anisotropic filter for a `_cl` instruction, which needs `shaderResourceMinLod`.
+    pub const CLAMPED_ANISOTROPY: Self = Self(1 << 8);
     /// Every S# has one of these two, so that a join tells whether all agree.
-    pub const DEGAMMA: Self = Self(1 << 8);
-    pub const NO_DEGAMMA: Self = Self(1 << 9);
+    pub const DEGAMMA: Self = Self(1 << 9);
+    pub const NO_DEGAMMA: Self = Self(1 << 10);
 }
 
 impl From<version1::ImageFacts> for ImageFacts {

@@ -3,7 +3,7 @@
 use super::operands::{Address, Width};
 use super::{Bound, Lifter, View};
 use crate::gcn::descriptor::{NumberClass, SamplerField};
-use crate::gcn::image_facts::SamplerFacts;
+use crate::gcn::image_facts::{SamplerFacts, SamplerNeeds};
 use crate::gcn::isa::{self, Family, ImageFlags, Opcode};
 use crate::ir::{Op, Sampler, Type, Value};
 use crate::{Feature, Stage};
@@ -53,6 +53,7 @@ impl Lifter<'_> {
         match opcode.family() {
             Family::Gather(_) if in_shader => self.gather_in_shader(lookup, operands.dmask),
             Family::Gather(_) => {
+                let lookup = self.centred(lookup, true);
                 let lookup = self.normalised(lookup);
                 self.gather(lookup, operands.dmask)
             }
@@ -62,6 +63,7 @@ impl Lifter<'_> {
                 if in_shader || !has_one_level && !self.has_small_offset(&lookup) {
                     return self.sample_in_shader(lookup);
                 }
+                let lookup = self.centred(lookup, false);
                 let lookup = self.normalised(lookup);
                 self.sample(lookup)
             }
@@ -184,12 +186,32 @@ impl Lifter<'_> {
             if let Level::Gradients(gradients) = &mut lookup.level {
                 gradients.iter_mut().for_each(|step| step[axis] = self.b.op(Op::FDiv, (step[axis], length)));
             }
-            // A quotient that is rounded down would move a whole number into the texel before it. So an inexact one
-            // is raised by a little more than a division's error.
-            let quotient = self.b.op(Op::FDiv, (lookup.coordinates[axis], length));
-            let (magnitude, bits_set) = (self.b.op(Op::FAbs, quotient), self.b.op(Op::BitCount, texels));
-            let raised = self.scale_and_add(magnitude, 4.0 * f32::EPSILON, quotient);
-            lookup.coordinates[axis] = self.if_equal(bits_set, 1, quotient, raised);
+            lookup.coordinates[axis] = self.b.op(Op::FDiv, (lookup.coordinates[axis], length));
+        }
+        lookup
+    }
+
+    /// Where a filter jumps from texel to texel, moves coordinates that count texels as far from the jumps as can be.
+    ///
+    /// Otherwise the rounding in normalising them, or in the host's sampler, could move a whole number into the texel
+    /// before it.
+    fn centred(&mut self, lookup: Lookup, gathers: bool) -> Lookup {
+        // A gather of these two kinds finds its texels by itself.
+        if !lookup.in_texels || lookup.view.facts.gathers_levels || lookup.view.facts.view.class != NumberClass::Float {
+            return lookup;
+        }
+        let mut lookup = self.with_gradients(lookup);
+        let filters =
+            [SamplerField::XY_MAG_FILTER, SamplerField::XY_MIN_FILTER].map(|f| self.sampler_field(&lookup, f));
+        let either = self.b.op(Op::Or, filters);
+        let jumps = if gathers { Value::TRUE } else { self.b.op(Op::IEq, (either, 0)) };
+        // A gather jumps at the centres of texels, and a point sample at their edges.
+        let (jump, calm) = if gathers { (0.5f32, 1.0f32) } else { (0.0, 0.5) };
+        for coordinate in &mut lookup.coordinates[..lookup.view.axes()] {
+            let from_jump = self.b.op(Op::FSub, (*coordinate, jump));
+            let whole = self.b.op(Op::Floor, from_jump);
+            let centred = self.b.op(Op::FAdd, (whole, calm));
+            *coordinate = self.select_float(jumps, centred, *coordinate);
         }
         lookup
     }
@@ -225,8 +247,10 @@ impl Lifter<'_> {
     pub(super) fn sample(&mut self, mut lookup: Lookup) -> [Value; 4] {
         let is_given = matches!(lookup.level, Level::Given(_));
         if lookup.min_lod.is_some() && (is_given || !self.target.has(Feature::ResourceMinLod)) {
-            // A level that is worked out here would lose anisotropy. Only a payload of version 1 comes here with a cube.
-            if !is_given && !lookup.view.is_cube() {
+            // The host never filters a given level anisotropically. The S#'s facts tell of anisotropy only for `_cl`.
+            let may_be_anisotropic = lookup.view.facts.has_min_lod
+                || lookup.sampler_facts.needs.intersects(SamplerNeeds::CLAMPED_ANISOTROPY);
+            if !is_given && may_be_anisotropic && !lookup.view.is_cube() {
                 return self.sample_in_shader(lookup);
             }
             let lod = self.level_of_detail(&lookup);
