@@ -34,7 +34,7 @@ fn every_swap_puts_the_channels_in_the_guests_order() {
         ["RGB", "RGA", "BGR", "AGB"],
         ["RGBA", "BGRA", "ABGR", "ARGB"],
     ];
-    let formats: [(u32, &[u32]); 9] = [
+    let formats: [(u32, &[u32]); 8] = [
         (1, &[8]),
         (3, &[8, 8]),
         (8, &[2, 10, 10, 10]),
@@ -43,12 +43,10 @@ fn every_swap_puts_the_channels_in_the_guests_order() {
         (12, &[16, 16, 16, 16]),
         (16, &[5, 6, 5]),
         (17, &[5, 5, 5, 1]),
-        (19, &[4, 4, 4, 4]),
     ];
     let mut captures = Vec::new();
     for (format, widths) in formats {
-        // lavapipe 22 cannot draw to R4G4B4A4.
-        for (swap, order) in (0..).zip(orders[widths.len() - 1]).filter(|&(swap, _)| (format, swap) != (19, 2)) {
+        for (swap, order) in (0..).zip(orders[widths.len() - 1]) {
             // Each channel is a whole number of steps in its field, and the three colours differ.
             let steps = |at: usize, width: u32| {
                 ((1u64 << width) - 1).saturating_sub("ARGB".find(&order[at..=at]).unwrap() as u64)
@@ -64,6 +62,14 @@ fn every_swap_puts_the_channels_in_the_guests_order() {
         }
     }
     vkguest_tests::Runner::default().pass_all(captures.iter().map(|(name, capture)| (name, capture)));
+}
+
+#[test]
+fn four_bit_channels_are_swapped_where_the_device_draws_to_them() {
+    match pixel("0.2, 0.4, 0.6, 0.8", [19, UNORM, 1]).try_run() {
+        Ok(outcome) => assert_eq!(outcome.target::<u16>(0), [0xc369]),
+        Err(error) => assert!(error.contains("B4G4R4A4_UNORM_PACK16 for COLOR_ATTACHMENT"), "{error}"),
+    }
 }
 
 #[test]

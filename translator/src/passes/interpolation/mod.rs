@@ -245,9 +245,14 @@ pub fn expose_weights(program: Program, target: &Target) -> Result<Program> {
                 b.op(Op::BuiltinAtOffset(weights, weight + 1), none)
             }
             Sampling::Centroid => b.op(Op::BuiltinAtCentroid(weights, weight + 1), []),
+            // NVIDIA's compiler gets `InterpolateAtSample` of the barycentrics wrong. Samples lie on the grid of offsets.
             Sampling::Sample => {
-                let sample = b.builtin(Builtin::SampleId, 0);
-                b.op(Op::BuiltinAtSample(weights, weight + 1), sample)
+                let offset = [0, 1].map(|axis| {
+                    let position = b.builtin(Builtin::SamplePosition, axis);
+                    b.op(Op::FSub, (position, 0.5f32))
+                });
+                let offset = b.vector(Type::F32, &offset);
+                b.op(Op::BuiltinAtOffset(weights, weight + 1), offset)
             }
         }
     }))

@@ -82,7 +82,7 @@ fn host_formats(format: u32) -> &'static [(F, &'static [u8])] {
         11 => &[(F::R32G32_UINT, &[0, 1])],
         12 => &[(F::R16G16B16A16_UNORM, &[0, 1, 2, 3])],
         14 => &[(F::R32G32B32A32_UINT, &[0, 1, 2, 3])],
-        16 => &[(F::R5G6B5_UNORM_PACK16, &[2, 1, 0]), (F::B5G6R5_UNORM_PACK16, &[0, 1, 2])],
+        16 => &[(F::R5G6B5_UNORM_PACK16, &[2, 1, 0])],
         17 => &[(F::A1R5G5B5_UNORM_PACK16, &[2, 1, 0, 3])],
         18 => &[(F::R5G5B5A1_UNORM_PACK16, &[3, 2, 1, 0]), (F::B5G5R5A1_UNORM_PACK16, &[3, 0, 1, 2])],
         19 => &[(F::B4G4R4A4_UNORM_PACK16, &[3, 0, 1, 2]), (F::R4G4B4A4_UNORM_PACK16, &[3, 2, 1, 0])],

@@ -65,7 +65,7 @@ impl Registers {
     pub(crate) fn vertex(&self) -> Vertex {
         let (control, flags) = (self.0[VS_OUT_CNTL], VertexFlags(self.0[VERTEX_FLAGS]));
         let optional_vectors @ [misc, low, high] = [21, 22, 23].map(|at| bit(control, at));
-        let exported = u32::from(low) * 0xf | u32::from(high) * 0xf0;
+        let exported = (u32::from(low) * 0xf) | (u32::from(high) * 0xf0);
         let distances = if flags.has(VertexFlags::UNCLIPPED) { 0 } else { exported };
         let (point_size, kill_flag) = (self.exports_point_size(), misc && bit(control, 20));
         // The register holds half the width, in sixteenths.

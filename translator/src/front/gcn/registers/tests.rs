@@ -173,7 +173,7 @@ fn a_target_has_vulkans_format_of_its_order_if_there_is_one() {
         ([10, 5, 3], Format::R8G8B8A8_SINT),
         ([9, 0, 1], Format::A2R10G10B10_UNORM_PACK32),
         ([9, 4, 0], Format::A2B10G10R10_UINT_PACK32),
-        ([16, 0, 0], Format::B5G6R5_UNORM_PACK16),
+        ([16, 0, 0], Format::R5G6B5_UNORM_PACK16),
         ([19, 0, 3], Format::B4G4R4A4_UNORM_PACK16),
         ([5, 7, 2], Format::R16G16_SFLOAT),
         ([11, 7, 0], Format::R32G32_SFLOAT),
