@@ -14,8 +14,10 @@ fn target(draw: &capture::Draw, address: u64, format: vk::Format, usage: Usage) 
     GuestImage { address: Some(address), pitch: draw.width, shape }
 }
 
-/// Each colour target's image, and what the registers say of it. Where they name a format, the image has that one.
-fn colors(capture: &Capture, draw: &capture::Draw) -> Result<Vec<Option<(GuestImage, Option<ColorAttachment>)>>> {
+/// A colour target's image, and what the registers say of it. Where they name a format, the image has that one.
+type Color = (GuestImage, Option<ColorAttachment>);
+
+fn colors(capture: &Capture, draw: &capture::Draw) -> Result<Vec<Option<Color>>> {
     let color = |(n, color): (u32, &Option<capture::Target>)| {
         let Some(color) = color else { return Ok(None) };
         let attachment = guest::of(capture).color_attachment(capture, n)?;
