@@ -9,9 +9,9 @@ layout(location = 0) out vec4 normal;
 layout(location = 1) out vec4 tint;
 void main() {
     mat4 blend = bones[int(skin.x * 64.0)] * skin.z + bones[int(skin.y * 64.0)] * (1.0 - skin.z);
-    uint triangle = uint(gl_VertexIndex) / 3, place = triangle * 2654435761u;
-    vec2 centre = vec2(place >> 16, triangle * 40503u & 0xffff) / 32768.0 - 1.0;
+    uint triangle = uint(gl_VertexIndex) / 3;
+    vec2 centre = vec2(triangle * uvec2(3242174889u, 2447445414u) >> 16) / 32768.0 - 1.0;
     normal = vec4(normalize(mat3(blend) * position.xyz + 0.1), skin.w);
     tint = position;
-    gl_Position = vec4(centre + (blend * (position - 0.5)).xy * 0.01, 0.5, 1.0);
+    gl_Position = vec4(centre + (blend * (position - 0.5)).xy * 1.5 * inversesqrt(triangle + 16.0), 0.5, 1.0);
 }

@@ -38,8 +38,8 @@ void main() {
     Surface surface = Surface(vec3(position.w, normal.w, 0.5), bent, 0.7, 0.0);
     shade = vec4(reflected(surface, to_eye(posed), to_sun()) * sun_color.rgb * 2.0 + ambient.rgb * (0.2 + 0.1 * bent.y), bent.z);
 
-    // The triangles are spread over the screen.
+    // The triangles are spread evenly, and shrink as they go, so that any number of them covers a part of the screen.
     uint triangle = uint(gl_VertexIndex) / 3;
-    vec2 centre = vec2(triangle * 2654435761u >> 16, triangle * 40503u & 0xffff) / 32768.0 - 1.0;
-    gl_Position = vec4(centre + clip.xy / clip.w * 0.005, 0.5, 1.0);
+    vec2 centre = vec2(triangle * uvec2(3242174889u, 2447445414u) >> 16) / 32768.0 - 1.0;
+    gl_Position = vec4(centre + clip.xy / clip.w * 1.5 * inversesqrt(triangle + 16.0), 0.5, 1.0);
 }

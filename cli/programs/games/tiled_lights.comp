@@ -48,7 +48,7 @@ void main() {
             Light light = lights[32 * word + findLSB(left)];
             vec3 offset = light.position.xyz * vec3(2, 2, 1) - vec3(1, 1, 0) - point;
             float fade = saturate(1.0 - length(offset) / (0.3 + 0.3 * light.position.w));
-            color += reflected(surface, outward, normalize(offset + vec3(0, 0, 0.7))) * light.color.rgb * fade * fade * 4.0;
+            color += reflected(surface, outward, normalize(offset + vec3(0, 0, 0.7))) * light.color.rgb * fade * fade * 1.5;
         }
     }
     imageStore(target, ivec2(pixel), vec4(to_display(color), 1.0));
