@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034  # The variables are for the scripts that source this one.
-# Functions that install what is missing. run.sh, test.sh and .ci/run source this file.
+# Functions that install what is missing. The other scripts and .ci/run source this file.
 
 BUILD_PACKAGES=(build-essential ca-certificates curl libvulkan1 mesa-vulkan-drivers)
 TEST_PACKAGES=(
@@ -40,14 +40,14 @@ need_packages() {
 
 # Puts on the PATH a Rust that is as new as Cargo.toml asks. Debian 12's is too old.
 need_rust() {
-    local wanted found
-    wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+    local found
+    OLDEST_RUST=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
     PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
     found=$(rustc --version 2>/dev/null | cut -d' ' -f2) || true
-    if [[ -n $found ]] && printf '%s\n' "$wanted" "$found" | sort --version-sort --check=quiet; then
+    if [[ -n $found ]] && printf '%s\n' "$OLDEST_RUST" "$found" | sort --version-sort --check=quiet; then
         return
     fi
-    echo "Installing Rust, since $wanted or later is needed"
+    echo "Installing Rust, since $OLDEST_RUST or later is needed"
     if has rustup; then
         rustup toolchain install stable
     else

@@ -102,7 +102,7 @@ impl Runner {
         self
     }
 
-    /// Packs for the alignment that the buffers have.
+    /// Packs for the device's own buffer alignment.
     pub fn aligned_buffers(self, aligned_buffers: bool) -> Self {
         Self { aligned_buffers, ..self }
     }

@@ -42,7 +42,7 @@ pub struct Arguments {
     /// The share of each program's full size to run [default: 1, or 1/256 on a CPU device]
     #[arg(long, value_name = "SHARE", value_parser = scale)]
     scale: Option<f64>,
-    /// Pack the programs for the alignment that their buffers have
+    /// Pack the programs for the device's own buffer alignment, not for 256
     #[arg(long)]
     aligned_buffers: bool,
     /// How many distinct shaders the workers get

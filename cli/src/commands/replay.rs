@@ -21,7 +21,7 @@ pub struct Arguments {
     /// Exit with 1 if a result does not match what its capture expects
     #[arg(long)]
     check: bool,
-    /// Pack GCN shaders for the alignment that their buffers have
+    /// Pack GCN shaders for the device's own buffer alignment, not for 256
     #[arg(long)]
     aligned_buffers: bool,
     #[command(flatten)]

@@ -6,8 +6,7 @@ use std::ptr::null;
 
 use ash::vk;
 
-pub use super::physical::Field;
-use super::physical::Physical;
+use super::physical::{Field, Physical};
 use crate::chain::{Chain, Structure, size_among};
 use crate::ffi::{array, names_hold};
 use crate::loader::LayerCreateInfo;
