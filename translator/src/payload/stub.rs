@@ -52,10 +52,10 @@ const FIRST_VARIABLE: u32 = 17;
 struct Variable {
     class: StorageClass,
     ty: u32,
-    place: Place,
+    place: VariableSite,
 }
 
-enum Place {
+enum VariableSite {
     Location(u32),
     /// A built-in output, and the constant that is stored in it.
     BuiltIn(BuiltIn, u32),
@@ -71,7 +71,7 @@ fn variables(stage: Stage, interface: &Interface) -> Vec<Variable> {
     };
     let mut variables = Vec::with_capacity(16);
     for &(built_in, ty, value) in built_ins {
-        variables.push(Variable { class: StorageClass::Output, ty, place: Place::BuiltIn(built_in, value) });
+        variables.push(Variable { class: StorageClass::Output, ty, place: VariableSite::BuiltIn(built_in, value) });
     }
     let mut declare = |class, locations: Locations| {
         let mut left = locations.float | locations.uint | locations.sint;
@@ -82,7 +82,7 @@ fn variables(stage: Stage, interface: &Interface) -> Vec<Variable> {
                 (_, 1) => SINT4,
                 _ => FLOAT4,
             };
-            variables.push(Variable { class, ty, place: Place::Location(location) });
+            variables.push(Variable { class, ty, place: VariableSite::Location(location) });
             left &= left - 1;
         }
     };
@@ -117,8 +117,8 @@ pub(super) fn build(
 
     for (id, variable) in ids.clone().zip(&variables) {
         let decoration = match variable.place {
-            Place::Location(location) => [id, Decoration::Location as u32, location],
-            Place::BuiltIn(built_in, _) => [id, Decoration::BuiltIn as u32, built_in as u32],
+            VariableSite::Location(location) => [id, Decoration::Location as u32, location],
+            VariableSite::BuiltIn(built_in, _) => [id, Decoration::BuiltIn as u32, built_in as u32],
         };
         emit(&mut module, Op::Decorate, &decoration);
         if stage == Stage::Hull {
@@ -137,7 +137,7 @@ pub(super) fn build(
     emit(&mut module, Op::Function, &[VOID, MAIN, 0, MAIN_TYPE]);
     emit(&mut module, Op::Label, &[LABEL]);
     for (id, variable) in ids.zip(&variables) {
-        if let Place::BuiltIn(_, value) = variable.place {
+        if let VariableSite::BuiltIn(_, value) = variable.place {
             emit(&mut module, Op::Store, &[id, value]);
         }
     }

@@ -7,16 +7,19 @@ use crate::{ErrorKind, Payload, Stage, Target, ir};
 const END: u32 = 0xbf81_0000;
 const LENGTH: usize = 24;
 
-struct Random(u64);
+struct Generator(fastrand::Rng);
 
-impl Random {
+impl Generator {
+    fn seeded(seed: u64) -> Self {
+        Self(fastrand::Rng::with_seed(seed))
+    }
+
     fn word(&mut self) -> u32 {
-        self.0 = self.0.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-        (self.0 >> 32) as u32
+        self.0.u32(..)
     }
 
     fn below(&mut self, bound: usize) -> usize {
-        self.word() as usize % bound
+        self.0.usize(..bound)
     }
 
     /// Half of them are scalar and most of the rest reach memory. Zero bits are likelier, so registers are often shared.
@@ -50,16 +53,16 @@ impl Random {
         }
     }
 
-    /// The body of a random program, if it packs. Memory outside the code is noise.
+    /// The body of a random program, if it packs. Memory outside the code is noise, with gaps that end tables.
     fn payload(&mut self) -> Option<Payload> {
         let program = (0..LENGTH).flat_map(|_| self.instruction());
         let code: Vec<u32> = [END; 4].into_iter().chain(program).chain([END; 6]).collect();
         let memory = |address: u64, bytes: &mut [u8]| {
             for (byte, at) in bytes.iter_mut().zip(address..) {
-                let word = code.get(at as usize / 4).copied().unwrap_or_else(|| Random(at / 4).word());
+                let word = code.get(at as usize / 4).copied().unwrap_or_else(|| Generator::seeded(at / 4).word());
                 *byte = word.to_le_bytes()[at as usize % 4];
             }
-            true
+            address & 0x400 == 0
         };
         let mut registers = Registers::default();
         for (name, value) in [("RSRC1", 0x2c_0001), ("RSRC2", 0x8000 | 0x80 | 30 << 1 | 1)] {
@@ -85,7 +88,7 @@ fn lifts(body: &Payload, excused: impl Fn(&crate::Error) -> bool) -> bool {
 
 #[test]
 fn random_programs_lift_to_sound_ir() {
-    let mut random = Random(1);
+    let mut random = Generator::seeded(1);
     let excused = |error: &crate::Error| error.kind() != ErrorKind::Internal && !error.cause().contains("damaged");
     let lifted = (0..600).filter_map(|_| random.payload()).filter(|body| lifts(body, excused)).count();
     assert!(lifted > 200, "only {lifted} lifted");
@@ -93,7 +96,7 @@ fn random_programs_lift_to_sound_ir() {
 
 #[test]
 fn a_damaged_body_is_refused_or_lifts_to_sound_ir() {
-    let mut random = Random(2);
+    let mut random = Generator::seeded(2);
     let mut refused = 0;
     for _ in 0..100 {
         let Some(body) = random.payload() else { continue };

@@ -52,7 +52,14 @@ impl Graph<'_> {
         *parts = left;
         let Expr { kind, args: [a, b, c, _] } = self.compiler.exprs[id];
         let own = match kind {
-            Kind::Apply(Op::Select) => self.bound(b, facts, parts).either(self.bound(c, facts, parts)),
+            Kind::Apply(Op::Select) => {
+                let Expr { kind, args: [comparison, ..] } = self.compiler.exprs[a];
+                let [if_true, if_false] = [(b, true), (c, false)].map(|(arm, holds)| {
+                    let own = self.fact(comparison, holds).filter(|_| matches!(kind, Kind::Condition(..)));
+                    self.bound(arm, &[facts, own.as_slice()].concat(), parts)
+                });
+                if_true.either(if_false)
+            }
             Kind::Apply(Op::UBfe) => match self.compiler.exprs.bits(c) {
                 Some(count @ ..32) => at_most(self.compiler.exprs.constant((1 << count) - 1)),
                 _ => Bound::Any,
@@ -183,10 +190,12 @@ impl Graph<'_> {
             (When::Scc0, taken) => !taken,
             _ => return None,
         };
-        let Expr { kind: Kind::Apply(op), args: [a, b, ..] } = self.compiler.exprs[self.nodes[from].result(SCC as u16)]
-        else {
-            return None;
-        };
+        self.fact(self.nodes[from].result(SCC as u16), holds)
+    }
+
+    /// What follows if `comparison` holds, or does not.
+    fn fact(&self, comparison: Id, holds: bool) -> Option<Fact> {
+        let Expr { kind: Kind::Apply(op), args: [a, b, ..] } = self.compiler.exprs[comparison] else { return None };
         let opposite = match op {
             Op::IEq => Op::INe,
             Op::INe => Op::IEq,

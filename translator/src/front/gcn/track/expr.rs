@@ -73,7 +73,7 @@ pub(super) enum Kind {
     },
     /// How often the loop at this node has gone round.
     Turn(u16),
-    /// A bit that may be either. The instruction and the number only name it.
+    /// A bit that may be either. The instruction and the number only name it. For SCC, the argument is what set it.
     Condition(Point, u8),
     /// A VGPR, as this instruction reads it in one lane. The argument tells that lane from others.
     Lane(Point, u8),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::code::{Form, Routine};
-use super::expr::{Exprs, Id, Kind, Point};
+use super::expr::{Expr, Exprs, Id, Kind, Point};
 use super::state::{LANES, SCC, State, spill_number};
 use super::uses::{BufferMode, BufferUse, History, Located, ScalarLoad, Touched, Use};
 use crate::Access;
@@ -192,7 +192,10 @@ impl Machine<'_> {
                 // Selections under one SCC go the same way, and so they can build one descriptor.
                 let scc = self.scc();
                 if !self.exprs.is_fixed(scc) && !matches!(self.exprs[scc].kind, Kind::Condition(..)) {
-                    self.state.registers[SCC] = self.exprs.leaf(Kind::Condition(self.here, 0));
+                    self.state.registers[SCC] = self.exprs.intern(Expr {
+                        kind: Kind::Condition(self.here, 0),
+                        args: [scc, Id::ZERO, Id::ZERO, Id::ZERO],
+                    });
                 }
                 scalar::execute(self, opcode, salu);
             }

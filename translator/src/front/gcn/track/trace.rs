@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::address::{self, Term, Terms};
 use super::expr::{Expr, Exprs, Id, Kind, Point};
-use super::flow::Graph;
+use super::flow::{Graph, START};
 use super::lanes::{Read, Writer};
 use super::vector::LaneView;
 use crate::bind::bound::Bound;
@@ -155,7 +155,7 @@ impl Search<'_, '_> {
                 Some(Cause::Untraceable) => Vec::new(),
             };
             // Where a wave skips the code that loads a descriptor, LLVM leaves other values in its registers.
-            if rewritten.is_empty() && !pending.after_skip {
+            if rewritten.is_empty() && (!pending.after_skip || self.comes_from_lanes(&pending.way.words)) {
                 return Err(Fault::Untraceable);
             }
             has_junk |= rewritten.is_empty();
@@ -173,6 +173,15 @@ impl Search<'_, '_> {
         } else {
             Ok(Traced { ways, sees_stores: self.sees_stores, has_junk })
         }
+    }
+
+    /// Whether four words side by side all come from vector instructions, as a descriptor's would and leftovers do not.
+    fn comes_from_lanes(&self, words: &[Id]) -> bool {
+        let from_lanes = |&word: &Id| match self.graph.compiler.exprs[word].kind {
+            Kind::Opaque(at, _) => usize::from(at.node) != START,
+            kind => matches!(kind, Kind::Lane(..)),
+        };
+        words.chunks(4).any(|quad| quad.iter().all(from_lanes))
     }
 
     /// `offset` is that of the word which is loaded from `id`, if that is an origin.
