@@ -47,6 +47,12 @@ impl PayloadHash {
     }
 }
 
+impl From<PayloadHash> for [u8; 16] {
+    fn from(hash: PayloadHash) -> Self {
+        hash.0
+    }
+}
+
 impl std::fmt::Display for PayloadHash {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:032x}", u128::from_be_bytes(self.0))

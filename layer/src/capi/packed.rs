@@ -75,7 +75,7 @@ pub struct Resource {
 }
 
 impl Resource {
-    fn new(resource: &vkguest::Resource, stage: Stage) -> Self {
+    pub(super) fn new(resource: &vkguest::Resource, stage: Stage) -> Self {
         use vkguest::ResourceKind as Kind;
         let image = |dim| if dim == ImageDim::Buffer { ResourceKind::TexelBuffer } else { ResourceKind::Image };
         let (kind, dim, compare) = match resource.kind {

@@ -2,6 +2,7 @@
 //!
 //! Expected values follow from the Sea Islands manuals and from Vulkan's rules for rasterisation.
 
+mod cache;
 mod clipping;
 mod denormals;
 mod files;

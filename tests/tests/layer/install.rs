@@ -79,6 +79,16 @@ fn the_examples_run() {
 }
 
 #[test]
+fn the_graphics_example_draws() {
+    let machine = Machine::installed_from(&checkout());
+    let mut example = machine.compile("c++ -std=c++17", &checkout().join("examples/cpp/draw.cpp"));
+    // The validation layer writes to standard output.
+    example.env("VK_ADD_LAYER_PATH", "/usr/share/vulkan/explicit_layer.d");
+    let output = ends_with(0, example.env("VK_INSTANCE_LAYERS", format!("{LAYER}:VK_LAYER_KHRONOS_validation")));
+    assert_eq!(output, "aabbwwxx\naabbwwxx\nccddyyzz\nccddyyzz\npipelines: 1\nshaders for the next run: 2\n");
+}
+
+#[test]
 fn the_rest_of_the_c_api_works_from_cpp() {
     let machine = Machine::installed_from(&checkout());
     let mut program = machine.compile("c++ -std=c++17", &checkout().join("tests/tests/layer/api.cpp"));

@@ -1,6 +1,7 @@
 //! AMD GCN gfx7 (Sea Islands), the GPU of the PlayStation 4.
 
 mod alignment;
+mod cache;
 mod descriptor;
 mod draw;
 mod file;
@@ -23,6 +24,7 @@ mod track;
 mod workspace;
 
 pub use crate::bind::{GuestMemory, MappedRange, memory_map};
+pub use cache::{Cache, Version};
 pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor, TexelBlock};
 pub use file::{ShaderFile, VertexInput};
 pub use guest::{Bindings, Descriptor, Gcn, Packed};
