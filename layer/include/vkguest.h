@@ -74,11 +74,112 @@ typedef struct VkguestD3dReflection VkguestD3dReflection;
 // A parsed root signature. Any number of threads may read it at once.
 typedef struct VkguestD3dRootSignature VkguestD3dRootSignature;
 
+// The packed versions of a guest's shaders. Any number of threads may use it at once.
+typedef struct VkguestGcnCache VkguestGcnCache;
+
 // The values of hardware registers.
 typedef struct VkguestGcnRegisters VkguestGcnRegisters;
 
 // A packed shader. Any number of threads may read it at once.
 typedef struct VkguestPacked VkguestPacked;
+
+// Fills `size` bytes from the guest's `address`, or returns false if any of them is not mapped.
+// It is called only during a call that was given it, on that thread, and must not throw.
+typedef bool (*VkguestReadMemory)(void *context, uint64_t address, void *bytes, size_t size);
+
+// A shader as the guest has bound it.
+typedef struct VkguestGcnShader {
+    // The compute, vertex or fragment bit.
+    VkShaderStageFlagBits stage;
+    // The guest address of the first instruction.
+    uint64_t address;
+    // The user SGPRs, from s0 upward.
+    const uint32_t *user_data;
+    size_t user_data_count;
+    const struct VkguestGcnRegisters *registers;
+    VkguestReadMemory read_memory;
+    // The first argument of `read_memory`.
+    void *context;
+} VkguestGcnShader;
+
+// Where a GCN shader's resources go.
+typedef struct VkguestGcnOptions {
+    uint32_t set;
+    // The first binding; the others follow it.
+    uint32_t first_binding;
+    // If not 0, makes faster code for the buffers that start at a multiple of this, which is the alignment that
+    // `vkguest_gcn_bind` will get. The payload is then current only while they stay aligned.
+    uint32_t buffer_alignment;
+} VkguestGcnOptions;
+
+// A range of guest memory.
+typedef struct VkguestGuestRange {
+    uint64_t address;
+    uint64_t size;
+} VkguestGuestRange;
+
+// What the application knows of its device and of guest memory. Later releases may add members at the end.
+typedef struct VkguestGcnEnvironment {
+    // `sizeof(VkguestGcnEnvironment)`.
+    size_t size;
+    // The device's `maxComputeSharedMemorySize`, or 0 for 32 KiB. A shader with more LDS gets a workspace.
+    uint32_t shared_bytes;
+    // How many slots a table of descriptors has at most, from the shader's pointer on, where neither the code nor
+    // a V# limits its index. With 0, such a table is all the mapped memory around the pointer.
+    uint32_t table_slots;
+    // Guest memory that the GPU writes, and that is not up to date on the CPU. The shader loads from there by itself.
+    const struct VkguestGuestRange *gpu_written;
+    size_t gpu_written_count;
+} VkguestGcnEnvironment;
+
+// What tells payloads apart. Equal ones can share modules and pipelines.
+typedef struct VkguestPayloadHash {
+    uint8_t bytes[16];
+} VkguestPayloadHash;
+
+// One way in which a shader was packed. Give it to `vkguest_gcn_version_release` when the draw is recorded.
+typedef struct VkguestGcnVersion {
+    // It is not yours to destroy.
+    const struct VkguestPacked *packed;
+    struct VkguestPayloadHash hash;
+    // Keeps `packed` alive, even if the cache drops it or is destroyed.
+    const void *owner;
+} VkguestGcnVersion;
+
+// One binding of a descriptor set layout.
+typedef struct VkguestResource {
+    uint32_t set;
+    uint32_t binding;
+    // The number of descriptors: above 1 where the shader picks one at run time.
+    uint32_t count;
+    enum VkguestResourceKind kind;
+    VkDescriptorType descriptor_type;
+    VkShaderStageFlagBits stage;
+    // For an image, the type of its view.
+    VkImageViewType view_type;
+    // Whether an image has several samples in each texel.
+    bool multisampled;
+    // Whether an image or a sampler is used for depth comparisons.
+    bool compare;
+    // Whether the shader may read it.
+    bool read;
+    // Whether the shader may write it.
+    bool write;
+} VkguestResource;
+
+// A payload, with all that its module and its pipeline layout need.
+typedef struct VkguestListedPayload {
+    struct VkguestPayloadHash hash;
+    VkShaderStageFlagBits stage;
+    // These two are as in `VkShaderModuleCreateInfo`.
+    const uint32_t *code;
+    size_t code_size;
+    const struct VkguestResource *resources;
+    size_t resource_count;
+} VkguestListedPayload;
+
+// Is shown one payload, which lasts until it returns. It must not throw.
+typedef void (*VkguestVisitPayload)(void *context, const struct VkguestListedPayload *payload);
 
 // A Direct3D register, or the first of a range.
 typedef struct VkguestD3dRegister {
@@ -253,25 +354,6 @@ typedef struct VkguestD3dStaticSampler {
     struct VkguestD3dRegister d3d_register;
 } VkguestD3dStaticSampler;
 
-// Fills `size` bytes from the guest's `address`, or returns false if any of them is not mapped.
-// It is called only during a call that was given it, on that thread, and must not throw.
-typedef bool (*VkguestReadMemory)(void *context, uint64_t address, void *bytes, size_t size);
-
-// A shader as the guest has bound it.
-typedef struct VkguestGcnShader {
-    // The compute, vertex or fragment bit.
-    VkShaderStageFlagBits stage;
-    // The guest address of the first instruction.
-    uint64_t address;
-    // The user SGPRs, from s0 upward.
-    const uint32_t *user_data;
-    size_t user_data_count;
-    const struct VkguestGcnRegisters *registers;
-    VkguestReadMemory read_memory;
-    // The first argument of `read_memory`.
-    void *context;
-} VkguestGcnShader;
-
 // What to put in one descriptor. The kind of its resource says which members count.
 typedef struct VkguestDescriptor {
     // The index in the resource list.
@@ -288,12 +370,6 @@ typedef struct VkguestDescriptor {
     // For a storage image, the one level to view; otherwise -1.
     int32_t level;
 } VkguestDescriptor;
-
-// A range of guest memory.
-typedef struct VkguestGuestRange {
-    uint64_t address;
-    uint64_t size;
-} VkguestGuestRange;
 
 // The image and the view that a T# stands for.
 typedef struct VkguestImageInfo {
@@ -319,30 +395,6 @@ typedef struct VkguestSamplerInfo {
     int32_t custom_border_color;
 } VkguestSamplerInfo;
 
-// Where a GCN shader's resources go.
-typedef struct VkguestGcnOptions {
-    uint32_t set;
-    // The first binding; the others follow it.
-    uint32_t first_binding;
-    // If not 0, makes faster code for the buffers that start at a multiple of this, which is the alignment that
-    // `vkguest_gcn_bind` will get. The payload is then current only while they stay aligned.
-    uint32_t buffer_alignment;
-} VkguestGcnOptions;
-
-// What the application knows of its device and of guest memory. Later releases may add members at the end.
-typedef struct VkguestGcnEnvironment {
-    // `sizeof(VkguestGcnEnvironment)`.
-    size_t size;
-    // The device's `maxComputeSharedMemorySize`, or 0 for 32 KiB. A shader with more LDS gets a workspace.
-    uint32_t shared_bytes;
-    // How many slots a table of descriptors has at most, from the shader's pointer on, where neither the code nor
-    // a V# limits its index. With 0, such a table is all the mapped memory around the pointer.
-    uint32_t table_slots;
-    // Guest memory that the GPU writes, and that is not up to date on the CPU. The shader loads from there by itself.
-    const struct VkguestGuestRange *gpu_written;
-    size_t gpu_written_count;
-} VkguestGcnEnvironment;
-
 // Guest memory that is contiguous on the device too.
 typedef struct VkguestMappedRange {
     uint64_t address;
@@ -350,27 +402,6 @@ typedef struct VkguestMappedRange {
     // The `VkDeviceAddress` of the first byte. It must equal `address` modulo 8.
     uint64_t device_address;
 } VkguestMappedRange;
-
-// One binding of a descriptor set layout.
-typedef struct VkguestResource {
-    uint32_t set;
-    uint32_t binding;
-    // The number of descriptors: above 1 where the shader picks one at run time.
-    uint32_t count;
-    enum VkguestResourceKind kind;
-    VkDescriptorType descriptor_type;
-    VkShaderStageFlagBits stage;
-    // For an image, the type of its view.
-    VkImageViewType view_type;
-    // Whether an image has several samples in each texel.
-    bool multisampled;
-    // Whether an image or a sampler is used for depth comparisons.
-    bool compare;
-    // Whether the shader may read it.
-    bool read;
-    // Whether the shader may write it.
-    bool write;
-} VkguestResource;
 
 // How a pipeline draws to one colour target.
 typedef struct VkguestColorAttachment {
@@ -402,6 +433,42 @@ enum VkguestModuleStatus vkguest_module_status(VkDevice device,
                                                size_t code_size,
                                                char *message,
                                                size_t message_size);
+
+// Makes a cache that keeps up to `capacity` versions, or with 0 up to 16,384. It drops those used longest ago.
+struct VkguestGcnCache *vkguest_gcn_cache_create(size_t capacity);
+
+// Frees a cache, which may be null.
+void vkguest_gcn_cache_destroy(struct VkguestGcnCache *cache);
+
+// Gives a version that is current for `shader`. It is meant for each draw.
+//
+// If the cache has none, it packs one as `vkguest_gcn_pack_in` does. After a failure `*version` holds zeros.
+enum VkguestStatus vkguest_gcn_cache_find_or_pack(const struct VkguestGcnCache *cache,
+                                                  const struct VkguestGcnShader *shader,
+                                                  const struct VkguestGcnOptions *options,
+                                                  const struct VkguestGcnEnvironment *environment,
+                                                  struct VkguestGcnVersion *version);
+
+// Lets go of a version, and clears it. It may be null, or cleared already.
+void vkguest_gcn_version_release(struct VkguestGcnVersion *version);
+
+// Drops the versions at the address of `shader`, so that the next draw packs it again, as with other options.
+enum VkguestStatus vkguest_gcn_cache_forget(const struct VkguestGcnCache *cache, const struct VkguestGcnShader *shader);
+
+// Writes the cache's payloads as bytes, for the next run to load.
+//
+// `*size` goes in as the room at `bytes` and comes out as the size that is needed. With a null `bytes`, only that is
+// given. With too little room, as when another thread has packed in between, the call fails.
+enum VkguestStatus vkguest_gcn_cache_save(const struct VkguestGcnCache *cache, void *bytes, size_t *size);
+
+// Takes the payloads that an earlier run has saved, in place of any loaded before. After a failure it takes none.
+enum VkguestStatus vkguest_gcn_cache_load(const struct VkguestGcnCache *cache, const void *bytes, size_t size);
+
+// Shows each distinct payload to `visit`, so that modules and pipelines can be made at start-up. Those of this run
+// come first, and then those that were loaded. `visit` may call the cache.
+enum VkguestStatus vkguest_gcn_cache_list(const struct VkguestGcnCache *cache,
+                                          VkguestVisitPayload visit,
+                                          void *context);
 
 // Packs a compiled shader: the contents of a `.cso` file, or of the blob that a compiler returns.
 //
