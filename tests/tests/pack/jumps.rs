@@ -36,18 +36,8 @@ fn a_jump_follows_tables_strides_and_choices() {
     let choice = "s_mov_b32 s10, arm1 - here\n s_bitcmp1_b32 s4, 0\n s_cbranch_scc1 chosen\n s_mov_b32 s10, arm2 - here\n chosen:";
     let selected =
         "s_cmp_lt_u32 s4, 3\n s_cselect_b32 s10, s4, 1\n s_lshl_b32 s10, s10, 3\n s_add_u32 s10, s10, arm0 - here";
-    let ended_by_its_buffer = "s_getpc_b64 s[12:13]
-        base:
-        s_add_u32 s12, s12, table - base
-        s_addc_u32 s13, s13, 0
-        s_mov_b32 s14, 16
-        s_lshl_b32 s7, s4, 2
-        s_buffer_load_dword s10, s[12:15], s7
-        s_waitcnt 0
-        s_max_u32 s10, s10, arm0 - here";
     let tests = [
         ("selected", selected, [10, 11, 12, 11, 11]),
-        ("ended-by-its-buffer", ended_by_its_buffer, [12, 10, 12, 11, 10]),
         ("table", guarded_table, [12, 10, 12, 11, 7]),
         ("stride", stride, [10, 11, 12, 12, 12]),
         ("choice", choice, [12, 11, 12, 11, 12]),

@@ -63,6 +63,8 @@ impl PackOptions {
 #[derive(Clone, Debug)]
 pub struct Details {
     dependencies: Vec<Range<u64>>,
+    /// The registers as they were given, which is how they often come again.
+    given: Registers,
     /// The shape that the payload has.
     registers: Registers,
     /// One bit for each attribute that a pixel shader reads.
@@ -82,7 +84,8 @@ impl Packed {
     /// changed.
     pub fn is_current(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
         shader.stage == self.stage
-            && shader.registers.reduce_to(&self.details.registers, self.stage, self.details.attributes)
+            && (*shader.registers == self.details.given
+                || shader.registers.reduce_to(&self.details.registers, self.stage, self.details.attributes))
             && self.details.plan.still_holds(shader, memory)
     }
 
@@ -139,7 +142,12 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
     let resources = body.resources();
     let payload = Payload::wrap_with_interface(&GCN, stage, &interface, &body.to_bytes()?);
     let registers = body.registers;
-    Ok(Packed { payload, stage, resources, details: Details { dependencies, registers, attributes, plan } })
+    Ok(Packed {
+        payload,
+        stage,
+        resources,
+        details: Details { dependencies, given: shader.registers.clone(), registers, attributes, plan },
+    })
 }
 
 /// The locations that the translated shader will have, so that the payload links as it does.

@@ -16,7 +16,7 @@ use super::table::{ImageKind, Pools, Table, sampler_facts, sampler_of};
 use super::{Bindings, Descriptor, GuestMemory, Shader};
 use crate::ResourceKind;
 use crate::bind::bound::Bound;
-use crate::bind::memory::{Recorder, any_meet};
+use crate::bind::memory::{Recorder, any_meet, meet};
 use crate::error::{Error, Result};
 
 /// A bound range stops here, so that no offset into it wraps round.
@@ -72,13 +72,17 @@ pub(super) enum Check {
         facts: BufferFacts,
     },
     Aligned(Fit),
+    /// `packed` is the descriptor that was packed for. It mostly comes again, which saves working out its kind.
     Image {
         descriptor: [Slot; 8],
+        packed: [u32; 8],
         query: ImageQuery,
         kind: ImageKind,
     },
+    /// `packed` is absent if the facts also depend on the table of border colours.
     Sampler {
         descriptor: [Slot; 4],
+        packed: Option<[u32; 4]>,
         opcode: Opcode,
         facts: SamplerFacts,
     },
@@ -94,11 +98,14 @@ impl Check {
                 .is_some_and(|range| allowed.contains(range.start()) && allowed.contains(range.end())),
             Self::Buffer { descriptor, mask, facts } => mask.of(gather(words, descriptor)) == facts,
             Self::Aligned(fit) => fit.holds(BufferDescriptor(gather(words, fit.descriptor))),
-            Self::Image { descriptor, query, kind } => {
-                ImageKind::of(ImageDescriptor(gather(words, descriptor)), query) == kind
+            Self::Image { descriptor, packed, query, kind } => {
+                // The first word holds only the address.
+                let image = gather(words, descriptor);
+                image[1..] == packed[1..] || ImageKind::of(ImageDescriptor(image), query) == kind
             }
-            Self::Sampler { descriptor, opcode, facts } => {
-                sampler_facts(SamplerDescriptor(gather(words, descriptor)), opcode, shader, memory) == facts
+            Self::Sampler { descriptor, packed, opcode, facts } => {
+                let sampler = gather(words, descriptor);
+                Some(sampler) == packed || sampler_facts(SamplerDescriptor(sampler), opcode, shader, memory) == facts
             }
         }
     }
@@ -146,6 +153,7 @@ pub(super) enum Recipe {
 
 impl Recipe {
     /// The guest memory that a buffer or an image covers.
+    #[inline]
     pub fn footprint(&self, words: &[u32]) -> Range<u64> {
         match self {
             Self::Buffer { descriptor, overhangs, .. } => {
@@ -166,7 +174,10 @@ impl Plan {
         draw::run(&self.steps[..self.checked_steps], words, draw::GIVEN_SLOTS, memory);
         self.checks.iter().all(|check| check.holds(words, shader, memory))
             && self.code_is_unchanged(words, memory)
-            && self.fill_pools(words, shader, memory, None).is_some_and(|pools| self.stays_apart(words, &pools))
+            && match self.tables.is_empty() {
+                true => self.stays_apart_without_pools(words),
+                false => self.fill_pools(words, shader, memory, None).is_some_and(|it| self.stays_apart(words, &it)),
+            }
     }
 
     fn code_is_unchanged(&self, words: &[u32], memory: &dyn GuestMemory) -> bool {
@@ -191,15 +202,28 @@ impl Plan {
         })
     }
 
+    /// As [`Self::stays_apart`], where each span is one range.
+    fn stays_apart_without_pools(&self, words: &[u32]) -> bool {
+        self.writers.iter().filter(|(_, others)| !others.is_empty()).all(|(writer, others)| {
+            let written = self.range(Span::Binding(*writer), words);
+            others.iter().all(|&other| !meet(&written, &self.range(other, words)))
+        })
+    }
+
+    #[inline]
+    fn range(&self, span: Span, words: &[u32]) -> Range<u64> {
+        match span {
+            Span::Loaded { origin, offset, count } => origin.range(offset, count, words),
+            Span::Binding(binding) => self.recipes[usize::from(binding)].footprint(words),
+        }
+    }
+
     pub fn ranges(&self, span: Span, words: &[u32], pools: &Pools) -> SmallVec<[Range<u64>; 1]> {
         match span {
-            Span::Loaded { origin, offset, count } => smallvec![origin.range(offset, count, words)],
-            Span::Binding(binding) => match &self.recipes[usize::from(binding)] {
-                Recipe::ImagePool { .. } => {
-                    pools.of(binding).iter().map(|&image| image_footprint(ImageDescriptor(image))).collect()
-                }
-                recipe => smallvec![recipe.footprint(words)],
-            },
+            Span::Binding(binding) if matches!(self.recipes[usize::from(binding)], Recipe::ImagePool { .. }) => {
+                pools.of(binding).iter().map(|&image| image_footprint(ImageDescriptor(image))).collect()
+            }
+            _ => smallvec![self.range(span, words)],
         }
     }
 

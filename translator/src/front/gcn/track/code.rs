@@ -23,6 +23,8 @@ pub(super) struct Routine {
     /// In the order of their addresses.
     pub blocks: Vec<CodeBlock>,
     pub may_set_vskip: bool,
+    /// Whether it has an image instruction or a computed jump, whose operands may have to be traced.
+    pub may_trace: bool,
 }
 
 /// An instruction of a routine.
@@ -83,6 +85,7 @@ impl Routine {
             words,
             blocks: Vec::with_capacity(32),
             may_set_vskip: false,
+            may_trace: false,
         };
         let mut reader = Reader::new(address, memory);
         let mut targets = Vec::with_capacity(64);
@@ -183,6 +186,8 @@ impl Routine {
     #[inline(never)]
     fn decode(&mut self, code: &[u32], offset: i64) -> Option<(Listed, Option<Flow>)> {
         let Ok(instruction) = &decode(code) else { return None };
+        self.may_trace |= matches!(instruction.operands, Operands::Image(_))
+            || matches!(instruction.opcode, Opcode::SSetpcB64 | Opcode::SSwappcB64);
         self.may_set_vskip |= instruction.may_set_vskip();
         let listed =
             Listed { length: instruction.words().len() as u8, form: Form::Decoded, at: self.decoded.len() as u32 };

@@ -141,10 +141,10 @@ impl<'a> Graph<'a> {
             instructions: 0,
             queue: BinaryHeap::new(),
         };
-        let initial = graph.initial_state(registers);
-        graph.nodes.push(Node { states: Some(Box::new([State::zeros(), initial])), ..Node::new(0, 0, START, None) });
         let address = [0, 1].map(|half| graph.compiler.exprs.leaf(Kind::Given(CODE_SLOT + half)));
         let routine = graph.routine(address)?;
+        let initial = graph.initial_state(registers);
+        graph.nodes.push(Node { states: Some(Box::new([State::zeros(), initial])), ..Node::new(0, 0, START, None) });
         graph.nodes[START].successors = smallvec![graph.enter(routine, None)?];
         graph.propagate(START);
         while !graph.queue.is_empty() {
@@ -160,17 +160,23 @@ impl<'a> Graph<'a> {
     /// System SGPRs are zero, as they are when lifted, except for those that tell workgroups and waves apart.
     fn initial_state(&mut self, registers: &Registers) -> State {
         let (mut state, exprs) = (State::zeros(), &mut self.compiler.exprs);
+        // Arithmetic on an unknown value costs nothing to track, so these get an identity only where that can matter.
+        let may_trace = self.routines[0].0.may_trace;
+        let opaque = |exprs: &mut Exprs, register: usize| match may_trace {
+            true => exprs.leaf(Kind::Opaque(Point::new(START, 0), register as u8)),
+            false => Id::UNKNOWN,
+        };
         let user_sgprs = registers.program(self.compiler.shader.stage).user_sgprs as usize;
         for (register, slot) in state.registers[..user_sgprs].iter_mut().zip(USER_SLOT..) {
             *register = exprs.leaf(Kind::Given(slot));
         }
         for sgpr in registers.indirect_sgprs().into_iter().flatten().filter(|&sgpr| (sgpr as usize) < user_sgprs) {
-            state.registers[sgpr as usize] = exprs.leaf(Kind::Opaque(Point::new(START, 0), sgpr as u8));
+            state.registers[sgpr as usize] = opaque(exprs, sgpr as usize);
         }
         let compute = registers.compute();
         let varying = compute.group_id_enabled.into_iter().chain([compute.group_size_enabled]).filter(|&on| on).count();
         for register in user_sgprs..user_sgprs + varying {
-            state.registers[register] = exprs.leaf(Kind::Opaque(Point::new(START, 0), register as u8));
+            state.registers[register] = opaque(exprs, register);
         }
         state.registers[Sgprs::EXEC.first.into()..][..2].fill(Id::UNKNOWN);
         state

@@ -154,7 +154,7 @@ impl Images {
         *self.image_kinds.entry((ids, query)).or_insert_with(|| {
             let found = graph.compiler.evaluate(ids);
             let kind = ImageKind::of(ImageDescriptor(found.words), query);
-            graph.compiler.checks.push(Check::Image { descriptor: found.slots, query, kind });
+            graph.compiler.checks.push(Check::Image { descriptor: found.slots, packed: found.words, query, kind });
             kind
         })
     }
@@ -163,7 +163,8 @@ impl Images {
         *self.sampler_facts.entry((ids, opcode)).or_insert_with(|| {
             let (found, compiler) = (graph.compiler.evaluate(ids), &mut graph.compiler);
             let facts = sampler_facts(SamplerDescriptor(found.words), opcode, compiler.shader, compiler.memory);
-            compiler.checks.push(Check::Sampler { descriptor: found.slots, opcode, facts });
+            let packed = SamplerDescriptor(found.words).border_table_index().is_none().then_some(found.words);
+            compiler.checks.push(Check::Sampler { descriptor: found.slots, packed, opcode, facts });
             facts
         })
     }

@@ -2,16 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::expr::{Expr, Id, Kind, Point};
+use super::expr::{Id, Kind, Point};
 use super::flow::{Frame, Graph};
-use super::trace::{Index, Way};
+use super::trace::Way;
 use super::uses::Use;
-use crate::bind::bound::Bound;
 use crate::error::{Error, Result};
 use crate::gcn::draw::address_of;
 use crate::gcn::plan::Check;
 use crate::gcn::stored::{MAX_CALL_DEPTH, MAX_JUMP_TARGETS};
-use crate::ir::Op;
 
 /// How many slots of a jump table are read. Many may lead to one place.
 const MAX_TABLE_SLOTS: usize = 1024;
@@ -59,8 +57,7 @@ impl Graph<'_> {
     fn each_slot(&mut self, way: Way<1>) -> Option<Vec<Id>> {
         let mut words = way.words.to_vec();
         for (level, index) in (0..).zip(&way.indices) {
-            let (bound, stride) =
-                (self.distance_bound(index).map(&mut |id| self.compiler.slot(id)), i64::from(index.stride));
+            let (bound, stride) = (index.distance.map(&mut |id| self.compiler.slot(id)), i64::from(index.stride));
             let known = self.compiler.words();
             let range = bound.range(&|slot| known[slot as usize])?;
             let slots = -(-range.start()).div_euclid(stride)..=range.end().div_euclid(stride);
@@ -80,25 +77,6 @@ impl Graph<'_> {
             words = choices.map(choose).collect();
         }
         Some(words)
-    }
-
-    /// Every load past the end of a V# gives 0, so the first such one stands for them all.
-    fn distance_bound(&mut self, index: &Index) -> Bound<Id> {
-        let exprs = &mut self.compiler.exprs;
-        let Expr { kind: Kind::Origin { buffer: true, .. }, args: [_, high, records, Id::ZERO] } = exprs[index.origin]
-        else {
-            return index.distance.clone();
-        };
-        let [low_bit, width, one, step] = [16, 14, 1, index.stride].map(|bits| exprs.constant(bits));
-        let stride = exprs.apply(Op::UBfe, [high, low_bit, width]);
-        let unit = exprs.binary(Op::UMax, stride, one);
-        let size = exprs.binary(Op::IMul, records, unit);
-        let past_end = exprs.binary(Op::IAdd, size, step);
-        let past_end = exprs.binary(Op::UMax, past_end, size);
-        if !exprs.is_fixed(past_end) {
-            return index.distance.clone();
-        }
-        Bound::apply(Op::UMin, index.distance.clone(), Bound::Exactly(past_end))
     }
 
     /// The node that a jump from `from` reaches. Gives `None` if its routine must first be read again with that entry.
