@@ -111,7 +111,20 @@ fn the_image_follows_several_tables_and_indices() {
         s_or_b64 exec, exec, s[16:17]
         v_readfirstlane_b32 s4, v5
         s_load_dwordx8 s[8:15], s[4:5], 0";
+    let pointer_over_leftovers = |leftovers: &str| {
+        format!(
+            "{leftovers}
+            v_cmp_gt_u32 vcc, 32, v0
+            s_and_saveexec_b64 s[16:17], vcc
+            v_add_i32_e64 v5, s[18:19], s4, 32
+            s_mov_b64 exec, s[16:17]
+            v_readfirstlane_b32 s4, v5
+            s_load_dwordx8 s[8:15], s[4:5], 0"
+        )
+    };
     pass(&[
+        ("pointer-over-nothing", picking(&pointer_over_leftovers(""), [22; 4])),
+        ("pointer-over-a-float", picking(&pointer_over_leftovers("v_cvt_f32_u32 v5, v0"), [22; 4])),
         ("table-or-fixed", picking(table_or_fixed, [33, 33, 22, 11])),
         ("loaded-a-turn-ahead", picking(loaded_a_turn_ahead, [11, 22, 33, 33])),
         ("halves-from-two-slots", picking(halves_from_two_slots, [22, 11, 22, 0])),

@@ -76,6 +76,7 @@ fn a_descriptor_that_the_shader_patches_in_memory_is_the_patched_one() {
     let one_integer = |address: u64| vec![(address >> 8) as u32, 4 << 20 | 4 << 26, 0, 9 << 28 | 0xfac, 0, 0, 0, 0];
     let patch = "v_mov_b32 v5, s12\n buffer_store_dword v5, off, s[8:11], 0 glc";
     let copy = "buffer_load_dwordx4 v[5:8], off, s[8:11], 0 offset:32\n s_waitcnt 0\n buffer_store_dwordx4 v[5:8], off, s[8:11], 0";
+    let by_pointer = "v_mov_b32 v5, s12\n v_mov_b32 v6, s4\n v_mov_b32 v7, s5\n flat_store_dword v[6:7], v5";
     let then = |first: &str, rest: &str| format!("{first}\n s_waitcnt 0\n s_dcache_inv\n {rest}");
     let image = |load: &str| format!("{load}\n s_waitcnt 0\n image_load v4, v[0:3], s[16:23] dmask:0x1 unorm");
     let load_buffer = "s_load_dwordx4 s[16:19], s[4:5], 0\n s_waitcnt 0\n buffer_load_dword v4, off, s[16:19], 0";
@@ -83,6 +84,7 @@ fn a_descriptor_that_the_shader_patches_in_memory_is_the_patched_one() {
         ("buffer", patching(&then(patch, load_buffer), |address| raw_buffer(address, 4).into())),
         ("image", patching(&then(patch, &image("s_load_dwordx8 s[16:23], s[4:5], 0")), one_integer)),
         ("through-a-buffer", patching(&then(patch, &image("s_buffer_load_dwordx8 s[16:23], s[8:11], 0")), one_integer)),
+        ("by-pointer", patching(&then(by_pointer, &image("s_load_dwordx8 s[16:23], s[4:5], 0")), one_integer)),
         ("copied", patching(&then(copy, &image("s_load_dwordx8 s[16:23], s[4:5], 0")), one_integer)),
     ];
     Runner::default().pass_all(tests.iter().map(|(name, test)| (name, &test.capture)));

@@ -28,6 +28,8 @@ pub(super) enum Writer {
     NotReached,
     Sought,
     Found(Point),
+    /// No instruction has written it since the wave started.
+    Hardware,
     Unknown,
 }
 
@@ -263,7 +265,7 @@ impl Graph<'_> {
             // Only helper pixels run without having been active at the start.
             path.masks.with(EXEC, true).or((self.compiler.shader.stage == Stage::Pixel).then_some(path.masks))?;
             let unwritten =
-                |&writer: &Writer| if matches!(writer, Writer::Found(_)) { writer } else { Writer::Unknown };
+                |&writer: &Writer| if matches!(writer, Writer::Found(_)) { writer } else { Writer::Hardware };
             return Some(Path { writers: path.writers.iter().map(unwritten).collect(), ..path.clone() });
         }
         let masks = match self.branch_to(from, path.at.node.into()) {

@@ -16,6 +16,7 @@ mod images;
 mod jumps;
 mod lanes;
 mod layout;
+mod leftovers;
 mod machine;
 mod order;
 mod state;
@@ -147,7 +148,7 @@ impl<'a> Tracker<'a> {
                     let range = self.layout.recipes[usize::from(binding)].footprint(self.graph.compiler.words());
                     self.graph.stores.bound.push((access.point(), range));
                 }
-                Site::Dynamic => self.graph.stores.by_pointer = true,
+                Site::Dynamic => self.graph.stores.by_pointer.push(access.point()),
                 _ => {}
             }
         }
@@ -225,8 +226,9 @@ impl<'a> Tracker<'a> {
         }
         for (index, binding) in (0..).zip(&mut self.layout.bindings) {
             if let Binding::Buffer(buffer) = binding {
-                buffer.changes =
-                    buffer.access.write || self.graph.stores.by_pointer || overlaps.as_flattened().contains(&index);
+                buffer.changes = buffer.access.write
+                    || !self.graph.stores.by_pointer.is_empty()
+                    || overlaps.as_flattened().contains(&index);
             }
         }
         overlaps

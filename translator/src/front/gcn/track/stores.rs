@@ -20,7 +20,8 @@ use crate::ir::Op;
 pub(super) struct Stores {
     /// Each store to a bound buffer, with the range of that buffer.
     pub bound: Vec<(Point, Range<u64>)>,
-    pub by_pointer: bool,
+    /// Each store that goes through the memory map.
+    pub by_pointer: Vec<Point>,
 }
 
 impl Stores {
@@ -76,7 +77,7 @@ impl Graph<'_> {
                 }
                 let range =
                     if may_be_written { self.compiler.range(load.origin, load.offset, load.count) } else { 0..0 };
-                if history.invalidated && self.stores.by_pointer
+                if history.invalidated && !self.stores.by_pointer.is_empty()
                     || history.stored && self.stores.reach(std::slice::from_ref(&range))
                     || any_meet(gpu_written, &[range])
                 {
@@ -102,11 +103,11 @@ impl Graph<'_> {
         match (follow, must_see) {
             (false, false) => Ok(word),
             (false, true) => Err(Fault::Overwritten),
-            (true, true) if self.stores.by_pointer => Err(Fault::Overwritten),
             (true, _) => {
                 let target = self.compiler.range(origin, offset, 1);
                 let stores = self.stores.bound.iter().filter(|(_, range)| meet(range, &target)).map(|&(at, _)| at);
-                let stores: Vec<Point> = stores.collect();
+                let stores: Vec<Point> =
+                    stores.chain(self.stores.by_pointer.iter().copied().filter(|_| must_see)).collect();
                 stores.into_iter().try_fold(word, |old, store| {
                     self.after_store(store, origin, target.start, old).ok_or(Fault::Overwritten)
                 })
@@ -116,22 +117,25 @@ impl Graph<'_> {
 
     /// The word at `address`, which was `old`, once `store` may have run.
     fn after_store(&mut self, store: Point, origin: Id, address: u64, old: Id) -> Option<Id> {
-        let Instruction { opcode, operands: Operands::Buffer(buffer), .. } = self.instruction(store)? else {
-            return None;
+        let (Instruction { opcode, operands, .. }, lane) =
+            (self.instruction(store)?, self.compiler.exprs.leaf(Kind::Opaque(store, 0)));
+        let mut view = LaneView::new(self, store, lane);
+        let ([low, high, _, offset], constant, data) = match operands {
+            Operands::Buffer(buffer) => (view.buffer_origin(&buffer)?, buffer.offset, buffer.data),
+            Operands::Flat(flat) => (view.flat_origin(&flat), 0, flat.data),
+            _ => return None,
         };
-        let lane = self.compiler.exprs.leaf(Kind::Opaque(store, 0));
-        let [low, high, _, offset] = LaneView::new(self, store, lane).buffer_origin(&buffer)?;
         // The address could come from words that this same store overwrites.
         let stores = std::mem::take(&mut self.stores);
-        let traced = self.trace([offset], store);
+        let traced = self.trace([low, high, offset], store);
         self.stores = stores;
 
         let mut word = old;
         for (choice, way) in (0..).zip(traced.ok().filter(|it| !it.has_junk)?.ways) {
-            let [offset] = Some(way.words).filter(|_| way.indices.is_empty())?;
+            let [low, high, offset] = Some(way.words).filter(|_| way.indices.is_empty())?;
             let [base_low, base_high, bytes] = self.compiler.evaluate([low, high, offset]).words;
             let start =
-                BufferDescriptor([base_low, base_high, 0, 0]).address() + u64::from(bytes) + u64::from(buffer.offset);
+                BufferDescriptor([base_low, base_high, 0, 0]).address() + u64::from(bytes) + u64::from(constant);
 
             // Each draw must find the store as far from the load as it is now.
             let exprs = &mut self.compiler.exprs;
@@ -146,7 +150,7 @@ impl Graph<'_> {
             };
             let Family::Store(Width::Dwords(count)) = opcode.family() else { return None };
             if index < count.into() {
-                let value = LaneView::new(self, store, lane).vgpr(buffer.data.first + index as u8);
+                let value = LaneView::new(self, store, lane).vgpr(data.first + index as u8);
                 let has_run = self.compiler.exprs.leaf(Kind::Condition(store, choice));
                 word = self.compiler.exprs.apply(Op::Select, [has_run, value, word]);
             }

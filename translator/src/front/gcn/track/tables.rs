@@ -74,8 +74,13 @@ impl Tables {
         let (compiler, mut reads) = (&mut graph.compiler, Vec::new());
         let survey =
             Survey::of(&sources, compiler.shader, &Recorder::new(compiler.memory, &mut reads), self.table_slots)?;
-        if sees_stores && (graph.stores.by_pointer || graph.stores.reach(&reads)) {
+        if sees_stores && (!graph.stores.by_pointer.is_empty() || graph.stores.reach(&reads)) {
             return Err(refuse(Fault::Overwritten));
+        }
+        // With no stride to show which addend is the index, an empty table means that the other one was the pointer.
+        let has_no_stride = |way: &Way<N>| way.indices.iter().any(|index| index.moves_pointer && index.stride == 4);
+        if survey.slots.is_empty() && ways.iter().any(has_no_stride) {
+            return Err(refuse(Fault::Untraceable));
         }
         compiler.exprs.spend(survey.slots.len() / 4 + sources.len() * compiler.exprs.len() / 16)?;
         compiler.reads.extend(reads);

@@ -102,6 +102,8 @@ struct Pending<const N: usize> {
     fresh_loads: FreshLoads,
     /// Whether the way passes a branch that a wave takes when it has no active lane.
     after_skip: bool,
+    /// Whether the way picks one of several instructions that may have written a lane.
+    among_writers: bool,
     passed_phi: bool,
 }
 
@@ -137,6 +139,7 @@ impl Search<'_, '_> {
             way: Way { words, indices: Vec::new() },
             fresh_loads: FreshLoads::All,
             after_skip: false,
+            among_writers: false,
             passed_phi: false,
         }];
         let (mut ways, mut has_junk, mut next) = (Vec::new(), false, 0);
@@ -154,8 +157,7 @@ impl Search<'_, '_> {
                 Some(Cause::Table { origin, offset }) => self.index(&pending, origin, offset).into_iter().collect(),
                 Some(Cause::Untraceable) => Vec::new(),
             };
-            // Where a wave skips the code that loads a descriptor, LLVM leaves other values in its registers.
-            if rewritten.is_empty() && (!pending.after_skip || self.comes_from_lanes(&pending.way.words)) {
+            if rewritten.is_empty() && !self.is_leftover(&pending) {
                 return Err(Fault::Untraceable);
             }
             has_junk |= rewritten.is_empty();
@@ -175,13 +177,9 @@ impl Search<'_, '_> {
         }
     }
 
-    /// Whether four words side by side all come from vector instructions, as a descriptor's would and leftovers do not.
-    fn comes_from_lanes(&self, words: &[Id]) -> bool {
-        let from_lanes = |&word: &Id| match self.graph.compiler.exprs[word].kind {
-            Kind::Opaque(at, _) => usize::from(at.node) != START,
-            kind => matches!(kind, Kind::Lane(..)),
-        };
-        words.chunks(4).any(|quad| quad.iter().all(from_lanes))
+    fn is_leftover<const N: usize>(&mut self, pending: &Pending<N>) -> bool {
+        pending.after_skip && self.graph.is_left_by_skip(&pending.way.words)
+            || pending.among_writers && self.graph.is_left_in_lanes(pending.way.words)
     }
 
     /// `offset` is that of the word which is loaded from `id`, if that is an origin.
@@ -265,11 +263,14 @@ impl Search<'_, '_> {
             Some(Kind::Origin { load: Some(load), .. }) if pending.fresh_loads.has(load) => FreshLoads::Only(load),
             _ => FreshLoads::None,
         };
-        let passed_phi = pending.passed_phi || matches!(self.graph.compiler.exprs[id].kind, Kind::Phi { .. });
+        let kind = self.graph.compiler.exprs[id].kind;
+        let among_writers = pending.among_writers || matches!(kind, Kind::Lane(..)) && chosen.len() > 1;
+        let passed_phi = pending.passed_phi || matches!(kind, Kind::Phi { .. });
         let follow = |(words, skips): ([Id; N], bool)| Pending {
             way: Way { words, indices: pending.way.indices.clone() },
             fresh_loads,
             after_skip: pending.after_skip || skips,
+            among_writers,
             passed_phi,
         };
         Ok(chosen.into_iter().map(follow).collect())
@@ -328,6 +329,10 @@ impl Search<'_, '_> {
         let way = |writers: SmallVec<[Writer; 8]>| {
             let value = |(&writer, read): (&Writer, &Read)| match writer {
                 Writer::Found(at) => LaneView::new(self.graph, at, lane).result(read.register),
+                Writer::Hardware => self.graph.compiler.exprs.intern(Expr {
+                    kind: Kind::Opaque(Point::new(START, 1), read.register),
+                    args: [lane, Id::ZERO, Id::ZERO, Id::ZERO],
+                }),
                 _ => self.graph.compiler.exprs.leaf(Kind::Opaque(read.at, read.register)),
             };
             let values: Vec<Id> = writers.iter().zip(&reads).map(value).collect();

@@ -5,7 +5,9 @@ use super::flow::Graph;
 use super::lanes::writes_sgprs;
 use super::state::State;
 use crate::gcn::descriptor::BufferDescriptor;
-use crate::gcn::isa::{Buffer, Extension, Family, Formula, Instruction, Opcode, Operands, Source, Valu, Vgprs, Width};
+use crate::gcn::isa::{
+    Buffer, Extension, Family, Flat, Formula, Instruction, Opcode, Operands, Source, Valu, Vgprs, Width,
+};
 use crate::ir::Op;
 
 /// An instruction, as one lane runs it.
@@ -29,8 +31,8 @@ impl<'g, 'm> LaneView<'g, 'm> {
             match operands {
                 Operands::Valu(valu) => self.arithmetic(opcode, &valu, register - valu.dst.first),
                 Operands::Flat(flat) if is_load => {
-                    let [low, high] = [0, 1].map(|half| self.vgpr(flat.address.first + half));
-                    self.loaded(false, [low, high, Id::ZERO, Id::ZERO], 0, flat.dst, register)
+                    let origin = self.flat_origin(&flat);
+                    self.loaded(false, origin, 0, flat.dst, register)
                 }
                 Operands::Buffer(buffer) if is_load => {
                     let origin = self.buffer_origin(&buffer)?;
@@ -44,6 +46,11 @@ impl<'g, 'm> LaneView<'g, 'm> {
 
     pub fn vgpr(&mut self, register: u8) -> Id {
         self.leaf(Kind::Lane(self.at, register))
+    }
+
+    /// The arguments of the [`Kind::Origin`] of a FLAT instruction.
+    pub fn flat_origin(&mut self, flat: &Flat) -> [Id; 4] {
+        [self.vgpr(flat.address.first), self.vgpr(flat.address.first + 1), Id::ZERO, Id::ZERO]
     }
 
     /// The arguments of the [`Kind::Origin`] that a buffer instruction's constant offset counts from.
