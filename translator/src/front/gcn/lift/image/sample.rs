@@ -1,4 +1,4 @@
-//! The image instructions that take a sampler: reads their address, and hands it to the host's sampler if that is exact.
+//! The image instructions that take a sampler: reads the address, and hands it to the host if that is exact.
 
 use super::operands::{Address, Width};
 use super::{Bound, Lifter, View};
