@@ -205,8 +205,8 @@ fn hardware_register(wave: &Wave, number: u32) -> Option<u32> {
         MODE_REGISTER => wave.mode.0,
         2 => status.into_iter().map(|(bit, is_set)| u32::from(is_set) << bit).sum(),
         5 | 6 => wave.allocations[number as usize - 5],
-        // Nothing is ever outstanding.
-        7 => 0,
+        // Waves run one at a time in one place, and nothing is ever outstanding.
+        4 | 7 => 0,
         _ => return None,
     })
 }

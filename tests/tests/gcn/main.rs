@@ -6,6 +6,7 @@ mod compare;
 mod graphics;
 mod interpreter;
 mod memory;
+mod ordering;
 mod pitfalls;
 mod pro;
 mod probe;

@@ -177,7 +177,7 @@ pub fn state() -> Vec<Case> {
     clock.expect("whether it is later", 40, |_| 1);
 
     let mut registers = Case::new("hardware-registers").sized(128, 2).lds(1536);
-    for field in ["STATUS", "STATUS, 9, 2", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"] {
+    for field in ["STATUS", "STATUS, 9, 2", "HW_ID, 8, 7", "GPR_ALLOC", "LDS_ALLOC", "IB_STS"] {
         registers
             .code(&format!("v_cmp_eq_u32 vcc, 9, v1; s_cmp_eq_u32 s12, 1; s_getreg_b32 s20, hwreg(HW_REG_{field})"));
         registers.code("v_mov_b32 v40, s20");

@@ -56,10 +56,10 @@ const DOUBLE: &[(&str, &str)] = &[
 /// The absolute and relative error that an opcode is allowed. `docs/testing.md` lists them.
 fn tolerance(name: &str, mode: Mode) -> (f64, f64) {
     match name.split('_').next().unwrap() {
-        // These pass a source on. The manual does not say whether they flush it, or which of two zeros is the less.
+        // These pass a source on. The manual does not say whether they flush it.
         "min" | "max" | "min3" | "med3" | "max3" | "cubesc" | "cubetc" if name.contains("_f") => {
             let may_flush = name.ends_with("32") && mode != Mode::DENORMALS;
-            (if may_flush { f32::MIN_POSITIVE.next_down().into() } else { 0.0 }, f64::MIN_POSITIVE)
+            (if may_flush { f32::MIN_POSITIVE.next_down().into() } else { 0.0 }, 0.0)
         }
         // A device may flush what rounds up to the smallest normal number. A modifier can double that twice.
         "ldexp" if name.ends_with("32") && mode != Mode::DENORMALS => (4.0 * f64::from(f32::MIN_POSITIVE), 0.0),
@@ -159,6 +159,13 @@ fn single_probes(mode: Mode) -> Vec<Probe> {
 
 pub fn floats() -> Vec<Case> {
     let mut cases = both_forms(&Case::new("float"), File::Vector, &single_probes(Mode::USUAL), 32);
+    let mut zeros = Case::new("zeros").sized(4, 1);
+    zeros.code("v_lshlrev_b32 v10, 31, v0; v_lshlrev_b32 v11, 30, v0; v_and_b32 v11, 0x80000000, v11");
+    zeros.code("v_min_f32 v40, v10, v11; v_max_f32 v41, v10, v11; v_max_f32 v42, 0, v10");
+    zeros.expect("the least", 40, |thread| u32::from(thread != 0) << 31);
+    zeros.expect("the greatest", 41, |thread| u32::from(thread == 3) << 31);
+    zeros.expect("the greatest with +0", 42, |_| 0);
+    cases.push(zeros);
     let probes = [single_probes(Mode::DENORMALS), vec![division('f')]].concat();
     cases.extend(loaded_form(&Case::new("float-denormals").mode(Mode::DENORMALS), &probes, 33));
     cases

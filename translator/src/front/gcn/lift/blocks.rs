@@ -1,6 +1,7 @@
 //! Lifts the blocks, and the jumps between them.
 
 use super::Lifter;
+use super::fences::Publishing;
 use super::mode::Mode;
 use super::state::Pairs;
 use crate::Stage;
@@ -17,6 +18,7 @@ struct Label {
     /// The last block that jumps back to it, if it heads a loop.
     loop_end: Option<u32>,
     masks: Pairs,
+    has_new_stores: bool,
     mode: Option<Mode>,
 }
 
@@ -24,8 +26,10 @@ impl Lifter<'_> {
     pub(super) fn lift_blocks(&mut self) -> Result<()> {
         let (blocks, arms, words) = (&self.body.blocks, &self.body.arms, self.body.words());
         self.b.reserve_blocks(blocks.len());
-        let mut labels: Vec<_> =
-            blocks.iter().map(|_| Label { block: self.b.new_block(), loop_end: None, masks: 0, mode: None }).collect();
+        let mut labels: Vec<_> = blocks
+            .iter()
+            .map(|_| Label { block: self.b.new_block(), loop_end: None, masks: 0, has_new_stores: false, mode: None })
+            .collect();
         for (index, block) in blocks.iter().enumerate() {
             let heads = block.exit.targets(arms).filter(|&target| target <= index);
             heads.for_each(|head| labels[head].loop_end = Some(index as u32));
@@ -46,7 +50,9 @@ impl Lifter<'_> {
             self.state.masks = label.masks;
             self.begin_in_mode(&mut labels[index].mode, label.loop_end.is_some());
             loop_end = loop_end.max(label.loop_end);
-            self.traffic.begin_block(loop_end >= Some(index as u32));
+            self.traffic.is_in_loop = loop_end >= Some(index as u32);
+            self.traffic.has_new_stores =
+                label.has_new_stores || label.loop_end.is_some() && self.known.publishing == Publishing::AlsoInLoops;
             self.here = SiteAddress { block: index as u32, offset: 0 };
             let (last, target) = self.lift_instructions(block, block.code(&words))?;
             match block.exit {
@@ -55,6 +61,8 @@ impl Lifter<'_> {
             }
             for target in block.exit.targets(arms) {
                 labels[target].masks |= self.state.masks;
+                labels[target].has_new_stores |= self.traffic.has_new_stores;
+                self.traffic.stores_go_round |= self.traffic.has_new_stores && target <= index;
                 self.leave_in_mode(&mut labels[target].mode, target <= index);
             }
         }

@@ -11,8 +11,6 @@ use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::stored::damaged;
 use crate::ir::{AtomicOp, Memory, Op, Value};
 
-pub(super) const NO_LDS: &str = "only compute shaders load from a buffer to LDS";
-
 impl Lifter<'_> {
     pub(super) fn lift_ds(&mut self, instruction: &Instruction, ds: &Ds) -> Result<()> {
         let opcode = instruction.opcode;

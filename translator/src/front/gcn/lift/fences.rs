@@ -5,40 +5,56 @@
 //! compute shader that also acquires.
 
 use super::Lifter;
-use crate::Stage;
 use crate::gcn::isa::{Family, Instruction, Opcode, Operands};
 use crate::ir::Op;
 
 /// The bits of `s_waitcnt` that say how many vector accesses may still be under way.
 const VMCNT: i16 = 0xf;
 
+/// Which waits for stores are fences.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Publishing {
+    #[default]
+    Never,
+    AfterStores,
+    /// And the first in each loop, since a store at the end of some loop comes before it.
+    AlsoInLoops,
+}
+
 /// What the instructions so far have done to memory.
 #[derive(Default)]
 pub(super) struct Traffic {
-    is_in_loop: bool,
+    pub is_in_loop: bool,
+    /// Whether a store may have come since the last wait, on some path.
+    pub has_new_stores: bool,
+    /// Whether that has been so at a jump back.
+    pub stores_go_round: bool,
     has_stored: bool,
-    /// Whether a store may have come since the last fence.
-    has_new_stores: bool,
     waits_for_stores: bool,
     acquires: bool,
 }
 
 impl Traffic {
-    pub fn begin_block(&mut self, is_in_loop: bool) {
-        (self.is_in_loop, self.has_new_stores) = (is_in_loop, self.has_stored);
-    }
-
-    /// Whether it turned out that waits should have been fences.
-    pub fn publishes(&self) -> bool {
-        self.waits_for_stores && self.acquires
+    /// What should have been done, now that the whole shader has been seen.
+    pub fn publishing(&self) -> Publishing {
+        match self {
+            Self { acquires: true, stores_go_round: true, .. } => Publishing::AlsoInLoops,
+            Self { acquires: true, waits_for_stores: true, .. } => Publishing::AfterStores,
+            _ => Publishing::Never,
+        }
     }
 
     /// Notes an access to a buffer, an image or a flat address.
     pub fn note(&mut self, family: Family, glc: bool) {
-        let writes = matches!(family, Family::Store(_) | Family::ImageStore(_) | Family::Atomic(_));
-        self.has_stored |= writes;
-        self.has_new_stores |= writes && !matches!(family, Family::Atomic(_));
-        self.acquires |= glc && if writes { self.is_in_loop && matches!(family, Family::Atomic(_)) } else { true };
+        match family {
+            Family::Store(_) | Family::ImageStore(_) => (self.has_stored, self.has_new_stores) = (true, true),
+            // With `glc` an atomic returns a value, which a loop may be waiting for.
+            Family::Atomic(_) => {
+                self.has_stored = true;
+                self.acquires |= glc && self.is_in_loop;
+            }
+            _ => self.acquires |= glc,
+        }
     }
 }
 
@@ -46,11 +62,10 @@ impl Lifter<'_> {
     pub(super) fn lift_hint(&mut self, instruction: &Instruction) {
         let traffic = &mut self.traffic;
         let is_fence = match (instruction.opcode, &instruction.operands) {
-            (Opcode::SWaitcnt, Operands::Salu(salu)) => {
-                let waits = salu.simm16 & VMCNT == 0 && self.stage == Stage::Compute;
-                traffic.waits_for_stores |= waits && traffic.has_new_stores;
-                // A store at the end of a loop comes before a wait at its start.
-                waits && self.known.publishes && (traffic.has_new_stores || traffic.is_in_loop)
+            (Opcode::SWaitcnt, Operands::Salu(salu)) if salu.simm16 & VMCNT == 0 => {
+                let waits = std::mem::take(&mut traffic.has_new_stores);
+                traffic.waits_for_stores |= waits;
+                waits && self.known.publishing != Publishing::Never
             }
             (Opcode::BufferWbinvl1 | Opcode::BufferWbinvl1Vol, _) => {
                 traffic.acquires = true;
@@ -60,7 +75,6 @@ impl Lifter<'_> {
             _ => false,
         };
         if is_fence {
-            traffic.has_new_stores = false;
             self.b.op(Op::Fence, []);
         }
     }

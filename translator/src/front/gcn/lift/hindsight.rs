@@ -4,6 +4,7 @@
 //! searching every shader for them would slow the rest. So the lifter notes what it learns, and if that is more than
 //! it knew, it starts again. Each fact only grows, so this ends; nearly always after the first time.
 
+use super::fences::Publishing;
 use super::relative::Reach;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -12,8 +13,7 @@ pub(super) struct Hindsight {
     pub unsettled_mode: u32,
     /// How many ordered sections a wave may pass through, or 0 if the shader has no `ds_ordered_count`.
     pub ordered_sections: u32,
-    /// Whether a wait for stores must be a fence.
-    pub publishes: bool,
+    pub publishing: Publishing,
     /// For the SGPRs and the VGPRs, those that must live in an array because so many moves pick among them.
     pub arrays: [Option<Reach>; 2],
 }

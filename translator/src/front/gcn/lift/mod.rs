@@ -49,7 +49,9 @@ pub(crate) fn lift(payload: &Payload, target: &Target) -> Result<Program> {
         let mut lifter = Lifter::new(&body, stage, target, known);
         lifter.enter()?;
         lifter.lift_blocks()?;
-        lifter.learnt.publishes |= lifter.traffic.publishes();
+        if stage == Stage::Compute {
+            lifter.learnt.publishing = lifter.traffic.publishing().max(known.publishing);
+        }
         if lifter.learnt == known {
             return lifter.b.finish();
         }

@@ -20,9 +20,12 @@ const IEEE: u32 = 1 << 9;
 const VSKIP: u32 = HardwareField::VSKIP;
 
 const STATUS: u32 = 2;
+const HW_ID: u32 = 4;
 const GPR_ALLOC: u32 = 5;
 const LDS_ALLOC: u32 = 6;
 const IB_STS: u32 = 7;
+/// The fields of HW_ID that tell a wave, or its workgroup, from the others on its compute unit.
+const WAVE_AND_GROUP: u32 = 0xf_000f;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Mode {
@@ -238,6 +241,8 @@ impl Lifter<'_> {
                 let units = if self.stage == Stage::Vertex { 0 } else { self.lds_bytes() / 256 };
                 self.b.literal(units << 12)
             }
+            // All waves may as well run on the first compute unit.
+            HW_ID if mask & WAVE_AND_GROUP == 0 => Value::ZERO,
             // No access is ever outstanding.
             IB_STS => Value::ZERO,
             _ => return None,

@@ -89,7 +89,9 @@ impl Lifter<'_> {
             let turn =
                 this.once_for_the_wave(order.workspace, AtomicOp::Or, Value::TRUE, index, [Value::ZERO, Value::NONE]);
             let has_turn = this.b.op(Op::IEq, (turn, order.member));
-            this.b.op(Op::Or, (is_done, has_turn))
+            let may_go_on = this.b.op(Op::Or, (is_done, has_turn));
+            this.pause_unless(order, may_go_on);
+            may_go_on
         });
         self.b.op(Op::Fence, []);
 
@@ -123,6 +125,18 @@ impl Lifter<'_> {
         self.pass_turns_until(order, ends_member, self.known.ordered_sections);
     }
 
+    /// Where the driver ends a loop after so many turns, each turn of a wait must last long enough for the system
+    /// to run the thread that is waited for. Atomics take time, and no driver drops them.
+    fn pause_unless(&mut self, order: Order, condition: Value) {
+        const PAUSING_ATOMICS: u32 = 16;
+        if self.target.quirks().cuts_loops_short {
+            let waits = self.b.op(Op::Not, condition);
+            for _ in 0..PAUSING_ATOMICS {
+                self.b.op(Op::Atomic(order.progress, AtomicOp::Add), (waits, 0, ENDED_WAVES, 0, Value::NONE));
+            }
+        }
+    }
+
     fn section(&mut self, order: Order) -> Value {
         self.once_for_the_wave(
             order.progress,
@@ -137,7 +151,9 @@ impl Lifter<'_> {
         self.b.op(Op::Fence, []);
         self.repeat_until(|this| {
             let had_more = this.try_to_pass_turn(order, condition, end);
-            this.b.op(Op::Not, had_more)
+            let is_done = this.b.op(Op::Not, had_more);
+            this.pause_unless(order, is_done);
+            is_done
         });
     }
 

@@ -32,7 +32,8 @@ pub(super) struct Reach {
 pub(super) struct Moves {
     reach: Reach,
     selects: u32,
-    /// It holds the registers from `reach.first` on.
+    /// It holds the registers from `reach.first` on. Two spare words after them take the moves that are out of
+    /// range, which so need no branch.
     array: Option<Memory>,
 }
 
@@ -61,7 +62,7 @@ impl Lifter<'_> {
         for file in [File::Scalar, File::Vector] {
             let Some(reach) = self.known.arrays[file as usize] else { continue };
             // The length is odd so that scratch memory, which is found by its length, is never taken for this.
-            let words = self.file_len(file).saturating_sub(reach.first) | 1;
+            let words = (self.file_len(file).saturating_sub(reach.first) + 2) | 1;
             let memory = self.b.interface_mut().memories.push(MemoryDecl::Private { words });
             let cleared = self.b.variable(Type::I32);
             self.repeat_until(|this| {
@@ -82,7 +83,7 @@ impl Lifter<'_> {
         let Moves { reach, array, .. } = self.state.moves[file as usize];
         let memory = array.filter(|_| (reach.first_written..self.file_len(file)).contains(&register.into()))?;
         let index = self.b.literal(u32::from(register) - reach.first);
-        Some(self.load_from_array(file, memory, Value::TRUE, index))
+        Some(self.load_from_array(file, memory, index))
     }
 
     #[cold]
@@ -93,8 +94,8 @@ impl Lifter<'_> {
         }
     }
 
-    fn load_from_array(&mut self, file: File, memory: Memory, guard: Value, index: Value) -> Value {
-        let word = self.b.typed(Op::Load(memory, Align::Word), Type::I32, (guard, 0, index));
+    fn load_from_array(&mut self, file: File, memory: Memory, index: Value) -> Value {
+        let word = self.b.typed(Op::Load(memory, Align::Word), Type::I32, (true, 0, index));
         // Every lane has stored the same scalar, but the passes cannot see that.
         if file == File::Scalar { self.b.op(Op::ReadFirst, (word, true)) } else { word }
     }
@@ -102,13 +103,17 @@ impl Lifter<'_> {
     /// The way to the register that lies M0 past `base`. It and `spare` more after it must exist.
     fn route(&mut self, file: File, base: u8, spare: u8, is_written: bool) -> Route {
         let (m0, first) = (self.sgpr(Sgprs::M0.first), u32::from(base));
-        let count = self.file_len(file).saturating_sub(first + u32::from(spare));
+        let len = self.file_len(file);
+        let count = len.saturating_sub(first + u32::from(spare));
         let moves = &mut self.state.moves[file as usize];
         if let Some(memory) = moves.array {
-            let (start, is_in_range) = (first - moves.reach.first, self.b.op(Op::ULt, (m0, count)));
-            let distance = self.b.op(Op::UMin, (m0, count));
+            let (start, end) = (first - moves.reach.first, len.saturating_sub(moves.reach.first));
+            // The minimum changes nothing in range, but shows the passes that the index needs no check.
+            let (is_in_range, distance) = (self.b.op(Op::ULt, (m0, count)), self.b.op(Op::UMin, (m0, count)));
+            let picked = self.add(distance, start.min(end));
+            let index = self.b.op(Op::Select, (is_in_range, picked, end));
             self.settle_registers(file);
-            return Route::Array { memory, index: self.add(distance, start), is_in_range };
+            return Route::Array { memory, index, is_in_range };
         }
 
         let distances = self.b.constant(m0).map_or(0..count, |m0| m0 as u32..count.min((m0 as u32).saturating_add(1)));
@@ -138,7 +143,7 @@ impl Lifter<'_> {
             }),
             Route::Array { memory, index, is_in_range } => {
                 let index = self.add(index, u32::from(next));
-                let word = self.load_from_array(file, memory, is_in_range, index);
+                let word = self.load_from_array(file, memory, index);
                 self.b.op(Op::Select, (is_in_range, word, otherwise))
             }
         }
@@ -156,10 +161,10 @@ impl Lifter<'_> {
                     }
                 }
             }
-            Route::Array { memory, index, is_in_range } => {
+            Route::Array { memory, index, .. } => {
                 let lanes = if file == File::Scalar { Value::TRUE } else { self.exec() };
-                let (guard, index) = (self.b.op(Op::And, (lanes, is_in_range)), self.add(index, u32::from(next)));
-                self.b.op(Op::Store(memory, Align::Word), (guard, 0, index, value));
+                let index = self.add(index, u32::from(next));
+                self.b.op(Op::Store(memory, Align::Word), (lanes, 0, index, value));
             }
         }
     }
