@@ -160,7 +160,7 @@ impl Decoder {
         if matches!(family, Family::Accumulate) {
             codes[2] = FIRST_VGPR + vdst;
         }
-        if codes[1..].iter().take(sources.len().saturating_sub(1)).any(|&code| code == LDS_DIRECT) {
+        if codes[1] == LDS_DIRECT && sources.len() > 1 || codes[2] == LDS_DIRECT && sources.len() > 2 {
             return Err("reads LDS directly in other than its first source");
         }
         let src = [

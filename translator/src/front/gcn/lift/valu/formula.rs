@@ -5,7 +5,7 @@ use super::builder::Float;
 use super::{Outcome, Words, compare, convert, divide, float, half, integer, wide};
 use crate::gcn::isa::{Family, Formula, Info, Opcode, Type};
 use crate::gcn::lift::mode::Mode;
-use crate::ir::{Builder, Op, Value};
+use crate::ir::{self, Builder, Denormals, Op, Value};
 
 /// A 16-bit result comes back as a single or a 32-bit integer that is not yet narrowed.
 pub(super) fn compute(b: &mut Builder, mode: Mode, info: &Info, sources: &[Words; 4]) -> Option<Outcome> {
@@ -48,6 +48,10 @@ pub(super) fn word(b: &mut Builder, mode: Mode, info: &Info, values: [Value; 4])
             let partial = binary(b, mode, source_type, first, x, y);
             binary(b, mode, source_type, second, partial, z)
         }
+        Formula::Unfused(multiply) if mode.is_native() && mode.program_denormals() == Denormals::Flush => {
+            let product = b.typed(multiply, ir::Type::F32, (x, y));
+            b.op(Op::FAdd, (product, z))
+        }
         Formula::Unfused(multiply) => float::multiply_add(&mut Float::new(b, mode, Type::F32), multiply, [x, y, z]),
         Formula::Special | Formula::Like(_) => special(b, mode, info, values)?,
     })
@@ -55,6 +59,7 @@ pub(super) fn word(b: &mut Builder, mode: Mode, info: &Info, values: [Value; 4])
 
 fn binary(b: &mut Builder, mode: Mode, ty: Type, op: Op, x: Value, y: Value) -> Value {
     match op {
+        _ if ty == Type::F32 && mode.is_native() => b.typed(op, ir::Type::F32, (x, y)),
         _ if ty.is_float() => Float::new(b, mode, ty).op(op, (x, y)),
         Op::Shl | Op::UShr | Op::SShr => {
             let count = if ty.is_16_bit() { b.op(Op::And, (y, 15)) } else { y };

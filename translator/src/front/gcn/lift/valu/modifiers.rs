@@ -68,6 +68,7 @@ impl Modified<'_> {
         self.cubes.note(self.info.opcode, values, result);
         match self.info.results[0] {
             Type::Half => outcome.words[0] = self.finish_half(result),
+            Type::F32 if self.valu.omod == 0 && !self.valu.clamp && self.mode.is_native() => {}
             ty @ (Type::F16 | Type::F32 | Type::F64) => outcome.words = self.finish_float(ty, result),
             _ if self.valu.clamp => outcome.words[0] = self.saturate(values, outcome),
             _ => {}
