@@ -97,6 +97,8 @@ impl Op {
             Op::FlushDenormal => a,
             Op::Reciprocal => 1.0 / a,
             Op::Sqrt => a.sqrt(),
+            // Left to NVIDIA's compiler, a denormal double would count as zero.
+            Op::InverseSqrt => 1.0 / a.sqrt(),
             Op::FMin if a == b => f64::from_bits(a.to_bits() | b.to_bits()),
             Op::FMax if a == b => f64::from_bits(a.to_bits() & b.to_bits()),
             Op::FMin => [a.min(b), b][usize::from(a.is_nan())],

@@ -140,6 +140,10 @@ impl<H: Handle, T> Arena<H, T> {
         self.0.get(handle.index())
     }
 
+    pub fn capacity(&self) -> usize {
+        self.0.capacity()
+    }
+
     /// Whether a push would allocate.
     #[inline]
     pub fn is_full(&self) -> bool {

@@ -359,9 +359,8 @@ ops! {
     InputAtCentroid(Varying, u8) = Pure() -> F32;
     InputAtSample(Varying, u8) = Pure(sample: I32) -> F32;
     InputAtOffset(Varying, u8) = Pure(offset: F32x2) -> F32;
-    /// The same three for `BaryCoord` and `BaryCoordNoPersp`.
+    /// The first and the last of these for `BaryCoord` and `BaryCoordNoPersp`.
     BuiltinAtCentroid(Builtin, u8) = Pure() -> F32;
-    BuiltinAtSample(Builtin, u8) = Pure(sample: I32) -> F32;
     BuiltinAtOffset(Builtin, u8) = Pure(offset: F32x2) -> F32;
     /// The weight of the second (0) or third (1) vertex in this pixel.
     Barycentric(Interpolation, Sampling, u8) = Pure late() -> F32;
@@ -491,9 +490,9 @@ impl Op {
             Self::InputAtCentroid(varying, component)
             | Self::InputAtSample(varying, component)
             | Self::InputAtOffset(varying, component) => Some((Io::Varying(varying), component)),
-            Self::BuiltinAtCentroid(builtin, component)
-            | Self::BuiltinAtSample(builtin, component)
-            | Self::BuiltinAtOffset(builtin, component) => Some((Io::Builtin(builtin), component)),
+            Self::BuiltinAtCentroid(builtin, component) | Self::BuiltinAtOffset(builtin, component) => {
+                Some((Io::Builtin(builtin), component))
+            }
             _ => None,
         }
     }

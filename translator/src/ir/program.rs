@@ -180,7 +180,7 @@ impl Program {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn create(&mut self, op: Op, ty: Type, args: &[Value], block: Block) -> Value {
         let near_args = padded(args).unwrap_or_else(|| {
-            self.far_args.reserve(64);
+            self.far_args.reserve(if self.far_args.is_empty() { 192 } else { 0 });
             self.far_args.extend_from_slice(args);
             [Value::new(self.far_args.len() - args.len()); NEAR_ARGS]
         });
@@ -197,6 +197,11 @@ impl Program {
     /// The size of a table with an entry for each value.
     pub fn value_count(&self) -> usize {
         self.insts.len()
+    }
+
+    /// The size of such a table that is likely to be enough for a program that is still being built.
+    pub fn value_capacity(&self) -> usize {
+        self.insts.capacity()
     }
 
     #[inline]

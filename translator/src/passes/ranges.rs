@@ -104,7 +104,7 @@ impl Ranges {
         }
         let range = self.compute(program, inst.op, program.args(value), depth - 1);
         if self.places.len() <= value.index() {
-            self.places.resize(program.value_count() + program.value_count() / 2 + 64, 0);
+            self.places.resize(program.value_capacity(), 0);
             self.known.reserve(self.places.len() / 4);
         }
         self.known.push(range);

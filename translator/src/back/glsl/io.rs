@@ -76,9 +76,7 @@ impl Writer<'_> {
                 let mut operands = vec![self.io_component(io, false, Value::NONE, component)];
                 let (name, place) = match op {
                     Op::InputAtCentroid(..) | Op::BuiltinAtCentroid(..) => ("interpolateAtCentroid", None),
-                    Op::InputAtSample(..) | Op::BuiltinAtSample(..) => {
-                        ("interpolateAtSample", Some(self.signed(args[0])))
-                    }
+                    Op::InputAtSample(..) => ("interpolateAtSample", Some(self.signed(args[0]))),
                     _ => ("interpolateAtOffset", Some(self.float(args[0]))),
                 };
                 operands.extend(place);

@@ -27,9 +27,7 @@ impl Writer<'_> {
                 self.module.capability(Capability::InterpolationFunction);
                 let (function, place) = match op {
                     Op::InputAtCentroid(..) | Op::BuiltinAtCentroid(..) => (GLOp::InterpolateAtCentroid, None),
-                    Op::InputAtSample(..) | Op::BuiltinAtSample(..) => {
-                        (GLOp::InterpolateAtSample, Some(self.int(args[0])))
-                    }
+                    Op::InputAtSample(..) => (GLOp::InterpolateAtSample, Some(self.int(args[0]))),
                     _ => (GLOp::InterpolateAtOffset, Some(self.float(args[0]))),
                 };
                 let pointer = self.io_pointer(io, false, Value::NONE, Some(component));

@@ -330,7 +330,6 @@ fn vertex_and_pixel_stages() {
         sink.keep(Op::InputAtSample(smooth, 2), Type::F32, &[word]);
         sink.keep(Op::InputAtOffset(smooth, 3), Type::F32, &[pair]);
         sink.keep(Op::BuiltinAtCentroid(BaryCoord, 1), Type::F32, &[]);
-        sink.keep(Op::BuiltinAtSample(BaryCoordNoPersp, 2), Type::F32, &[word]);
         sink.keep(Op::BuiltinAtOffset(BaryCoord, 1), Type::F32, &[pair]);
         for (fine, guard) in [(true, guard), (false, Value::TRUE)] {
             [Op::Ddx(fine), Op::Ddy(fine)].into_iter().for_each(|op| sink.keep(op, Type::F32, &[word]));

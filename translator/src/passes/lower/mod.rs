@@ -22,7 +22,9 @@ pub fn lower(program: &Program, target: &Target, traffic: &Traffic, simplify: bo
     let mut ranges = Ranges::default();
     let paired = &memory::paired_memories(program, target);
     let wanted = |op: Op| may_be_replaced(op, target);
-    let mut lowered = rebuild_where(program, wanted, |b, op, ty, args| {
+    // The simplifier never settles the rare bit fields that are replaced.
+    let even_if_settled = |op: Op| !matches!(op, Op::UBfe | Op::SBfe) && wanted(op);
+    let mut lowered = rebuild_where(program, even_if_settled, |b, op, ty, args| {
         let replace = || {
             Lowerer { b, ranges: &mut ranges, target, traffic, paired }.simplified_replacement(op, ty, args, simplify)
         };

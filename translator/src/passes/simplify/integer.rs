@@ -17,7 +17,11 @@ impl Simplifier<'_> {
             }
             (Op::Not | Op::ByteSwap, &[a]) => self.b.matching(a, op).map(|[inner]| inner),
             (Op::UBfe | Op::SBfe, &[Value::ZERO, ..]) => Some(Value::ZERO),
-            (Op::UBfe | Op::SBfe, &[a, offset, count]) => self.bit_field(op, a, self.word(offset)?, self.word(count)?),
+            (Op::UBfe | Op::SBfe, &[a, offset, count]) => match self.word(count) {
+                Some(count) => self.bit_field(op, a, self.word(offset)?, count),
+                // `lower` must look at a field of unknown width, so it is not marked as settled.
+                None => Some(self.b.op(op, (a, offset, count))),
+            },
             (_, &[a, b]) => match self.word(b) {
                 Some(constant) => self.by_constant(op, a, constant),
                 None => self.by_value(op, a, b).or_else(|| self.division(op, args)),

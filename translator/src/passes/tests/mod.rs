@@ -129,6 +129,16 @@ fn lower() {
 }
 
 #[test]
+fn a_simplified_bit_field_of_unknown_width_is_still_lowered() {
+    let program = parse(
+        "v0: I32 = LoadConstant(m2,Word) 0 0
+         v1: I32 = UBfe v0 v0 v0
+         Store(m1,Word) true 0 0 v1",
+    );
+    assert!(!lowered(&simplify::simplify(&program), &Target::default()).contains("UBfe"));
+}
+
+#[test]
 fn lower_under_robust_access() {
     check("robust.ir", |program| lowered(&program, &Target::default()));
 }
