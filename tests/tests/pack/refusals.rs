@@ -106,3 +106,12 @@ fn a_loop_with_thousands_of_back_edges_stays_within_the_limit_on_tracking() {
     let end = CODE + 4 * code.len() as u64;
     assert_eq!(Guest::with_code(code).pack().dependencies()[0], CODE..end);
 }
+
+#[test]
+fn an_image_that_vulkan_cannot_show_is_named() {
+    const GB_GR: u32 = 32;
+    // Rows of 10 and 5 texels take 5 and 3 words.
+    let two_levels = [1, GB_GR << 20, 9 | 9 << 14, 9 << 28 | 1 << 16 | 0xfac, 9 << 13, 0, 0, 0];
+    let guest = Guest::new("image_load v4, v[0:3], s[4:11] dmask:0x1 unorm\n s_endpgm").user(4, &two_levels);
+    assert_says(guest.try_pack().unwrap_err(), ErrorKind::Unsupported, &["offset 0x0", "share bytes"]);
+}

@@ -101,7 +101,9 @@ impl Check {
             Self::Image { descriptor, packed, query, kind } => {
                 // The first word holds only the address.
                 let image = gather(words, descriptor);
-                image[1..] == packed[1..] || ImageKind::of(ImageDescriptor(image), query) == kind
+                image[1..] == packed[1..]
+                    || ImageKind::of(ImageDescriptor(image), query) == kind
+                        && (kind != ImageKind::Null || !ImageDescriptor(image).has_no_view())
             }
             Self::Sampler { descriptor, packed, opcode, facts } => {
                 let sampler = gather(words, descriptor);

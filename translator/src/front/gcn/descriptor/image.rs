@@ -227,6 +227,12 @@ impl ImageDescriptor {
         }
     }
 
+    /// Whether it is a sound image whose texels share bytes, in levels that no Vulkan image can have.
+    pub(crate) fn has_no_view(self) -> bool {
+        let shares_bytes = self.texel_block().is_some_and(|block| block.width > 1 && block.height == 1);
+        shares_bytes && self.dim().is_some() && self.is_well_formed() && self.as_bits().is_none()
+    }
+
     /// The faces of a cube as the layers of a flat image. Any other image stays as it is.
     fn faces_as_layers(self) -> Self {
         if self.image_type() != 11 {

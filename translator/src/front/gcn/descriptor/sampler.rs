@@ -37,6 +37,8 @@ impl SamplerField {
     pub const MIN_LOD: Self = Self::at(1, 0, 12);
     pub const MAX_LOD: Self = Self::at(1, 12, 12);
     pub const LOD_BIAS: Self = Self::at(2, 0, 14);
+    /// A second bias, in signed sixteenths of a level.
+    pub const LOD_BIAS_SEC: Self = Self::at(2, 14, 6);
     /// In these two, bit 0 makes the filter linear and bit 1 anisotropic.
     pub const XY_MAG_FILTER: Self = Self::at(2, 20, 2);
     pub const XY_MIN_FILTER: Self = Self::at(2, 22, 2);
@@ -200,7 +202,8 @@ impl SamplerDescriptor {
     }
 
     fn lod_bias(self) -> f32 {
-        f32::from((self.field(SamplerField::LOD_BIAS) << 2) as i16 >> 2) / 256.0
+        let second = (self.field(SamplerField::LOD_BIAS_SEC) << 2) as i8 >> 2;
+        f32::from((self.field(SamplerField::LOD_BIAS) << 2) as i16 >> 2) / 256.0 + f32::from(second) / 16.0
     }
 
     fn lod_limits(self) -> [f32; 2] {

@@ -87,6 +87,9 @@ fn a_sampler_gives_its_modes_and_limits() {
     let modes = [info.address_mode_u, info.address_mode_v, info.address_mode_w];
     assert_eq!(modes, [Mode::MIRRORED_REPEAT, Mode::CLAMP_TO_EDGE, Mode::CLAMP_TO_BORDER]);
     assert_eq!([info.mip_lod_bias, info.min_lod, info.max_lod, info.max_anisotropy], [-1.5, 0.5, 3.0, 8.0]);
+    let minus_a_quarter = 0x40 - 4;
+    let with_second_bias = SamplerDescriptor([0, 0, minus_one_and_a_half | minus_a_quarter << 14, 0]);
+    assert_eq!(with_second_bias.vk_sampler(false).mip_lod_bias, -1.75);
     assert_eq!((info.mag_filter, info.min_filter), (vk::Filter::NEAREST, vk::Filter::LINEAR));
     assert_eq!(
         (info.compare_op, info.border_color),

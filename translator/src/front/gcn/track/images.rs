@@ -129,7 +129,12 @@ impl Images {
             samplers: samplers.iter().fold(SamplerNeeds::default(), |needs, facts| needs.join(facts.needs())),
         };
         let images: SmallVec<[ImageKind; 1]> = match *image {
-            Operand::Fixed(ids) => smallvec![self.image_kind(graph, ids, query)],
+            Operand::Fixed(ids) => match self.image_kind(graph, ids, query) {
+                ImageKind::Null if ImageDescriptor(graph.compiler.evaluate(ids).words).has_no_view() => {
+                    return Err(Error::unsupported("an image whose texels share bytes, with levels that do not halve"));
+                }
+                kind => smallvec![kind],
+            },
             Operand::Table(pick) => self.tables.image_kinds(graph, pick, query).into(),
         };
 

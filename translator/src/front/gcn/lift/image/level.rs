@@ -182,8 +182,12 @@ impl Lifter<'_> {
     }
 
     fn sampler_bias(&mut self, lookup: &Lookup) -> Value {
-        let bits = self.sampler_field(lookup, SamplerField::LOD_BIAS);
-        let fixed = self.b.op(Op::SBfe, (bits, 0, SamplerField::LOD_BIAS.width));
+        let [first, second] = [SamplerField::LOD_BIAS, SamplerField::LOD_BIAS_SEC].map(|field| {
+            let bits = self.sampler_field(lookup, field);
+            self.b.op(Op::SBfe, (bits, 0, field.width))
+        });
+        let second = self.b.op(Op::Shl, (second, 4));
+        let fixed = self.b.op(Op::IAdd, [first, second]);
         self.levels_from_256ths(fixed)
     }
 
