@@ -55,7 +55,8 @@ fn an_offset_on_a_cube_moves_within_the_face() {
     let cube = Texture { kind: 11, size: [4, 4, 6], ..Texture::flat(Texture::R32_FLOAT, 4, 4) };
     let texels: Vec<f32> = (0..96u8).map(f32::from).collect();
     let scene = sampling("image_sample_lz_o", "0x3f02, 1.3, 1.6, 3.0").texture(cube, &texels).sampler([0; 3]);
-    assert_eq!(scene.run().kept::<f32>(1), [(16 * 3 + 4 * (2 - 1) + (1 + 2)) as f32]);
+    let (face, x, y) = (3, 1, 2);
+    assert_eq!(scene.run().kept::<f32>(1), [(16 * face + 4 * (y - 1) + (x + 2)) as f32]);
 }
 
 #[test]
