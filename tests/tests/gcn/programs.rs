@@ -109,6 +109,12 @@ const TWISTS: &[Twist] = &[
         s_cmp_lt_u32 s16, 2; s_cbranch_scc1 %b; s_mul_i32 %n, s16, 7; buffer_load_dword v5, v4, s[8:11], s38 offen
         s_waitcnt 0; v_xor_b32 %w, v5, %w; %b: v_add_i32 %w, vcc, %n, %w; s_xor_b64 exec, exec, %j
         s_cbranch_execnz %a; s_mov_b64 exec, %k" },
+    Twist { name: "waterfall-searches-by-its-key", text: "s_mov_b64 %k, exec; v_and_b32 v6, 7, %v
+        %a: v_readfirstlane_b32 s16, v6; v_cmp_eq_u32 vcc, s16, v6; s_and_saveexec_b64 %j, vcc; s_mov_b32 %n, 0
+        %b: s_add_u32 %n, %n, 3; s_cmp_lt_u32 %n, s16; s_cbranch_scc1 %b; v_add_i32 %w, vcc, %n, %w
+        s_xor_b64 exec, exec, %j; s_cbranch_execnz %a; s_mov_b64 exec, %k" },
+    Twist { name: "mask-passed-on-as-a-number", text: "%test; s_mov_b32 %n, vcc_lo; s_bitcmp1_b32 %s, 5
+        s_cbranch_scc1 %a; s_mov_b32 %n, 9; %block; %a: v_mov_b32 v5, %n; %test; v_cndmask_b32 %w, %w, v5, vcc" },
     Twist { name: "waterfall-compares-one-key", text: "s_mov_b64 %k, exec; v_and_b32 v6, 3, %v
         %a: v_readfirstlane_b32 s16, v6; v_readfirstlane_b32 s17, %v; v_cmp_eq_u32 vcc, s16, v6
         s_and_saveexec_b64 %j, vcc; v_add_i32 %w, vcc, s17, %w; s_xor_b64 exec, exec, %j; s_cbranch_execnz %a

@@ -153,6 +153,12 @@ impl<'a> Propagation<'a> {
         }
     }
 
+    /// Whether the last walk came to `block`.
+    pub fn reaches(&self, block: Block) -> bool {
+        let is_taken = |&(from, slot): &(Block, u8)| self.taken[from][usize::from(slot)];
+        block == Block::ENTRY || self.cfg.predecessors(block).iter().any(is_taken)
+    }
+
     fn forget_scopes(&mut self) {
         self.scoped.drain(..).for_each(|mask| self.knowledge[mask].scopes = [Block::ENTRY; 2]);
     }

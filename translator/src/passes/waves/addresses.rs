@@ -141,10 +141,8 @@ impl<'a> Addresses<'a> {
         let (inst, args) = (self.program.inst(value), self.program.args(value));
         let has_fixed_args = || depth > 0 && args.iter().all(|&arg| self.is_fixed_within(arg, depth - 1));
         match inst.op {
-            Op::Const(_) | Op::WaveId => true,
-            Op::Input(Io::Builtin(Builtin::WorkgroupId | Builtin::NumWorkgroups), _) => true,
-            // These two spare most programs the search for what is uniform.
-            Op::LoadConstant(..) | Op::Extract(_) if has_fixed_args() => true,
+            // This spares most programs the search for what is uniform.
+            _ if inst.op == Op::WaveId || self.program.is_dynamically_uniform(value) => true,
             _ if !self.uniformity.is_uniform(value) => false,
             op => !self.repeats[inst.block] || op != Op::Phi && op.class() == Class::Pure && has_fixed_args(),
         }

@@ -4,8 +4,9 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::{Block, Builder, Class, Edge, MemoryDecl, Op, Program, Terminator, Type, Value};
 
-#[derive(Default)]
 pub struct Drain {
+    /// The lanes that enter the loop.
+    pending: Value,
     /// The keys and their comparisons, with what each is for a lane that is served.
     pub replacements: Vec<(Value, Value)>,
     /// The blocks that such a lane may run, in order, each with the edge that it takes if that is known.
@@ -15,6 +16,10 @@ pub struct Drain {
 }
 
 impl Drain {
+    pub fn new(pending: Value) -> Self {
+        Self { pending, replacements: Vec::new(), path: Vec::new(), parts_lanes: false }
+    }
+
     pub fn has(&self, block: Block) -> bool {
         self.path.iter().any(|&(on_path, _)| on_path == block)
     }
@@ -51,23 +56,40 @@ impl Drain {
             let (block, lanes) = (pair[0].0, arrivals.get(&pair[0].0).map_or(Value::TRUE, |&(lanes, _)| lanes));
             masks.push((block, lanes));
             b.switch_to(block);
-            let terminator = b.blocks[block].terminator.clone();
+            let (terminator, mut search) = (b.blocks[block].terminator.clone(), None);
             for (slot, edge) in terminator.edges().iter().enumerate() {
                 let condition = terminator.condition().unwrap_or(Value::TRUE);
                 let condition = if slot == 0 { condition } else { b.op(Op::Not, condition) };
                 let takers = b.op(Op::And, [lanes, condition]);
+                if edge.to == block {
+                    search = Some(self.while_any_searches(&mut b, takers, edge));
+                    continue;
+                }
                 let (all, merged) = arrivals.entry(edge.to).or_insert_with(|| (takers, edge.clone()));
                 *all = b.op(Op::Or, [*all, takers]);
                 for (earlier, &arg) in merged.args.iter_mut().zip(&edge.args) {
                     *earlier = b.op(Op::Select, [takers, arg, *earlier]);
                 }
             }
-            b.terminate(Terminator::Jump(arrivals[&pair[1].0].1.clone()));
+            let onward = arrivals[&pair[1].0].1.clone();
+            b.terminate(match search {
+                Some((any, back)) => Terminator::Branch(any, [back, onward]),
+                None => Terminator::Jump(onward),
+            });
         }
         *program = b.finish();
         for (block, lanes) in masks.into_iter().filter(|&(_, lanes)| lanes != Value::TRUE) {
             program.blocks[block].insts.clone().into_iter().for_each(|value| confine(program, value, lanes));
         }
+    }
+
+    /// The condition and the back edge of a search that goes on while any lane does. A lane that has finished keeps
+    /// its phis, so it computes the same again.
+    fn while_any_searches(&self, b: &mut Builder, lanes: Value, back: &Edge) -> (Value, Edge) {
+        let (goes_on, phis) = (b.op(Op::And, [self.pending, lanes]), b.blocks[back.to].phis.clone());
+        let args =
+            phis.into_iter().zip(&back.args).map(|(phi, &next)| b.op(Op::Select, [goes_on, next, phi])).collect();
+        (b.op(Op::Any, goes_on), Edge { to: back.to, args })
     }
 }
 

@@ -219,7 +219,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn words(program: &Program, data: Value) -> u32 {
+pub fn words(program: &Program, data: Value) -> u32 {
     if program.ty(data).is_64_bit() { 2 } else { program.ty(data).components() as u32 }
 }
 

@@ -15,11 +15,12 @@ use super::reroute::{Rerouter, dispatch};
 use crate::Stage;
 use crate::error::Result;
 use crate::ir::{Block, Cfg, Dominators, Handle, Loops, Op, Program, SsaBuilder, Table, Type, Value, Variable};
+use crate::passes::propagate::propagate;
 
 /// With more hazards than this, a whole wave is the cheaper way to order them.
 const MOST_HAZARDS: usize = 32;
 /// The same for those in loops, where a barrier holds up several waves.
-const MOST_HAZARDS_IN_LOOPS: usize = 2;
+const MOST_HAZARDS_IN_LOOPS: usize = 1;
 
 /// Where the barriers go.
 pub struct Gates {
@@ -84,11 +85,22 @@ impl Gates {
     }
 
     /// Puts the barriers into the program, whose lanes run alone by now. `cfg` is the graph that was planned for.
-    pub fn build(&self, program: &Program, cfg: &Cfg) -> Result<Program> {
+    pub fn build(&self, mut program: Program, cfg: &Cfg) -> Result<Program> {
+        let barrier = if program.interface.stage == Stage::Compute { Op::Barrier } else { Op::SubgroupBarrier };
+        for &hazard in self.hazards.iter().filter(|hazard| !self.gated.contains(hazard)) {
+            program.insert_before(hazard, barrier, Type::Void, &[]);
+        }
+        if !self.gated.is_empty() {
+            program = self.with_gates(&program, cfg, barrier)?;
+            propagate(&mut program);
+        }
+        Ok(program)
+    }
+
+    fn with_gates(&self, program: &Program, cfg: &Cfg, barrier: Op) -> Result<Program> {
         let mut copy = Rerouter::new(program, program.interface.clone());
         let gates = self.gated.iter().map(|_| copy.b.new_block()).collect();
         let mut traffic = Traffic { gates, target: copy.b.variable(Type::I32), waiting: Vec::new() };
-        let barrier = if program.interface.stage == Stage::Compute { Op::Barrier } else { Op::SubgroupBarrier };
         // The stretches of code in each phase: an old block, where in it they start, and their new block.
         let mut stretches = vec![Vec::new(); self.gated.len() + 1];
         let mut is_reached = Table::filled(cfg.block_count(), false);
@@ -106,15 +118,13 @@ impl Gates {
                     _ => copy.b.begin(new),
                 }
                 for (place, &value) in program.blocks[block].insts.iter().enumerate().skip(start) {
-                    match self.gated.iter().position(|&gated| gated == value) {
-                        Some(gate) if gate >= phase => {
-                            let rest = copy.b.new_block();
-                            stretches[gate + 1].insert(0, (block, place, rest));
-                            traffic.go(&mut copy.b, phase, rest, gate + 1);
-                            continue 'stretches;
-                        }
-                        None if self.hazards.binary_search(&value).is_ok() => _ = copy.b.op(barrier, []),
-                        _ => {}
+                    if let Some(gate) =
+                        self.gated.iter().position(|&gated| gated == value).filter(|&gate| gate >= phase)
+                    {
+                        let rest = copy.b.new_block();
+                        stretches[gate + 1].insert(0, (block, place, rest));
+                        traffic.go(&mut copy.b, phase, rest, gate + 1);
+                        continue 'stretches;
                     }
                     copy.copy(value);
                 }

@@ -4,14 +4,19 @@
 //! bytes that another lane has touched since the last barrier, and one of the two writes. The later access is then a
 //! *hazard*: it must wait for the rest of its wave. Once it has, the earlier accesses no longer count.
 //!
+//! Another wave can see it too, if one lane signals after a fence that all the lanes' stores are done. So the signal
+//! is a hazard as well.
+//!
 //! The lanes of one instruction have no order, on the guest either.
 
 use smallvec::SmallVec;
 
+use super::addresses::Addresses;
 use super::footprint::{Aliasing, Relation, Resource, Survey};
+use super::records::lanes_keep_apart;
 use super::uniformity::Uniformity;
 use crate::Stage;
-use crate::ir::{Kind, Op, Program, Table, Value};
+use crate::ir::{Align, Block, Kind, Op, Program, Table, Value};
 
 /// Rounds after which every access counts as made at the head of a loop.
 const PATIENCE: usize = 8;
@@ -20,6 +25,9 @@ const PATIENCE: usize = 8;
 /// so do the writes.
 const MOST: usize = 1024;
 
+/// Stands in a set of accesses for a fence that came after a write.
+const FENCE: usize = MOST + 2;
+
 /// A set of accesses, by their places in the program's list.
 #[derive(Clone, Default, PartialEq)]
 struct Accesses(SmallVec<[u64; 2]>);
@@ -27,6 +35,10 @@ struct Accesses(SmallVec<[u64; 2]>);
 impl Accesses {
     fn word(&self, at: usize) -> u64 {
         self.0.get(at).copied().unwrap_or(0)
+    }
+
+    fn has(&self, number: usize) -> bool {
+        self.word(number / 64) >> (number % 64) & 1 != 0
     }
 
     fn insert(&mut self, number: usize) {
@@ -52,8 +64,15 @@ pub fn find(uniformity: &Uniformity) -> Vec<Value> {
         return Vec::new();
     }
     let aliasing = Aliasing::new(interface);
-    let accesses = accesses_that_can_clash(program, &cfg.order, &aliasing);
+    let mut accesses = accesses_that_can_clash(program, &cfg.order, &aliasing);
     if accesses.len() < 2 && !cfg.has_loops {
+        return Vec::new();
+    }
+    // A signal depends on all the writes before it, wherever they go.
+    if !program.may_have([Kind::Fence]) {
+        drop_own_records(uniformity, &aliasing, &mut accesses);
+    }
+    if accesses.is_empty() {
         return Vec::new();
     }
     let mut comparer = Comparer::new(program, Survey::new(uniformity, &aliasing, &accesses), &accesses);
@@ -65,12 +84,15 @@ pub fn find(uniformity: &Uniformity) -> Vec<Value> {
         for &block in &cfg.order {
             if round == PATIENCE && cfg.is_loop_head(block) {
                 at_start[block] = comparer.all.clone();
+                if program.may_have([Kind::Fence]) {
+                    at_start[block].insert(FENCE);
+                }
             }
             let (data, mut made) = (&program.blocks[block], at_start[block].clone());
             for &value in &data.insts {
                 if accesses.get(next).is_some_and(|&(access, _)| access == value) {
                     let number = number_of(program, value, next);
-                    if comparer.must_wait(number, &made) {
+                    if made.has(FENCE) && is_signal(program, value) || comparer.must_wait(number, &made) {
                         hazards.push(value);
                         made.0.clear();
                     }
@@ -78,6 +100,10 @@ pub fn find(uniformity: &Uniformity) -> Vec<Value> {
                     next += 1;
                 } else if program.op_of(value) == Op::Barrier {
                     made.0.clear();
+                } else if program.op_of(value) == Op::Fence
+                    && made.0.iter().zip(&comparer.writes.0).any(|(a, b)| a & b != 0)
+                {
+                    made.insert(FENCE);
                 }
             }
             for edge in data.terminator.edges() {
@@ -93,11 +119,7 @@ pub fn find(uniformity: &Uniformity) -> Vec<Value> {
 }
 
 /// The writes, and the reads of what they may reach, in the order of the blocks.
-fn accesses_that_can_clash(
-    program: &Program,
-    order: &[crate::ir::Block],
-    aliasing: &Aliasing,
-) -> Vec<(Value, Resource)> {
+fn accesses_that_can_clash(program: &Program, order: &[Block], aliasing: &Aliasing) -> Vec<(Value, Resource)> {
     let (mut accesses, mut written) = (Vec::with_capacity(32), SmallVec::<[Resource; 8]>::new());
     for &value in order.iter().flat_map(|&block| &program.blocks[block].insts) {
         let op = program.op_of(value);
@@ -111,6 +133,40 @@ fn accesses_that_can_clash(
     accesses
         .retain(|&(_, resource)| written.iter().any(|&other| aliasing.relation(resource, other) != Relation::Apart));
     accesses
+}
+
+/// Drops the accesses to each memory in which the lanes are quickly seen to keep to their own records.
+fn drop_own_records(uniformity: &Uniformity, aliasing: &Aliasing, accesses: &mut Vec<(Value, Resource)>) {
+    const MOST_RESOURCES: usize = 16;
+    let (program, mut resources) = (uniformity.program, SmallVec::<[Resource; MOST_RESOURCES]>::new());
+    for &(_, resource) in &*accesses {
+        if !resources.contains(&resource) {
+            if resources.len() == MOST_RESOURCES {
+                return;
+            }
+            resources.push(resource);
+        }
+    }
+    let mut addresses = Addresses::new(program, uniformity.cfg, uniformity);
+    for &resource in &resources {
+        let Resource::Memory(memory) = resource else { continue };
+        let is_alone =
+            resources.iter().all(|&other| other == resource || aliasing.relation(resource, other) == Relation::Apart);
+        let own: Vec<Value> = accesses.iter().filter(|&&(_, to)| to == resource).map(|&(access, _)| access).collect();
+        let is_made_once = own.len() == 1 && !uniformity.cfg.has_loops;
+        if is_alone && (is_made_once || lanes_keep_apart(program, &mut addresses, memory, &own)) {
+            accesses.retain(|&(_, to)| to != resource);
+        }
+    }
+}
+
+/// Whether an access is a write that another wave may be watching for.
+fn is_signal(program: &Program, access: Value) -> bool {
+    match program.op_of(access) {
+        Op::Atomic(..) | Op::ImageAtomic(..) | Op::Store(_, Align::Coherent) => true,
+        Op::ImageStore(image) => program.interface.images[image].coherent,
+        _ => false,
+    }
 }
 
 fn number_of(program: &Program, access: Value, place: usize) -> usize {
@@ -138,9 +194,9 @@ impl<'a> Comparer<'a> {
     }
 
     fn must_wait(&mut self, access: usize, earlier: &Accesses) -> bool {
-        let is_write = self.writes.word(access / 64) >> (access % 64) & 1 != 0;
         for (at, &word) in earlier.0.iter().enumerate() {
-            let mut others = word & !self.harmless[access].word(at) & if is_write { !0 } else { self.writes.word(at) };
+            let rivals = if self.writes.has(access) { &self.all } else { &self.writes };
+            let mut others = word & rivals.word(at) & !self.harmless[access].word(at);
             while others != 0 {
                 let other = 64 * at + others.trailing_zeros() as usize;
                 if access.max(other) >= MOST || self.survey.clash([access, other]) {

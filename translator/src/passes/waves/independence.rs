@@ -28,8 +28,9 @@ pub fn obstacle<'a>(
 ) -> Option<&'static str> {
     let is_compute = program.interface.stage == Stage::Compute;
     let everywhere = is_compute || has_hazards;
-    let others =
-        program.may_have([Kind::ReadFirst]) || is_compute && program.may_have([Kind::QuadSwizzle, Kind::QuadAny]);
+    let others = program.may_have([Kind::ReadFirst])
+        || is_compute && program.may_have([Kind::QuadSwizzle, Kind::QuadAny])
+        || uniformity.counts_lanes();
     if !others && !program.may_have([Kind::Any]) {
         return None;
     }
@@ -70,7 +71,7 @@ pub fn obstacle<'a>(
         }
     });
     leaky.sort_unstable();
-    obstacle.or_else(|| Tracer::prove(&mut idler, alone, &leaky).err())
+    obstacle.or_else(|| Tracer::prove(&mut idler, alone, uniformity, &leaky).err())
 }
 
 /// The blocks from whose start an operation that needs the whole quad can be reached.

@@ -125,7 +125,12 @@ impl<'a> Future<'a> {
 
         this.is_reached[home] = true;
         let rest = &cfg.order[cfg.rank(home) as usize..];
-        while rest.iter().fold(false, |again, &block| this.is_reached[block] && this.visit(block) || again) {}
+        let mut again = true;
+        while std::mem::take(&mut again) {
+            for &block in rest {
+                again |= this.is_reached[block] && this.visit(block);
+            }
+        }
         this
     }
 

@@ -4,6 +4,8 @@
 //! `if`, the counter then depends on the other lanes: it has *leaked*. But such a lane is on its way out of the loop,
 //! and does not look at the counter again.
 //!
+//! A mask that is read as a number has leaked too.
+//!
 //! So this goes on along the lane's own path from the end of the detour, with the set of values that may differ from
 //! those of the lane alone, until the set is empty. No such value may steer the lane, or reach memory or its quad.
 
@@ -13,6 +15,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::idle::{Idler, LEAKS, Proof, TOO_COMPLEX, UNKNOWN};
+use super::uniformity::Uniformity;
 use crate::ir::{Block, Cfg, Class, Dominators, Edge, Op, Program, Table, Terminator, Type, Value};
 use crate::passes::propagate::{Propagation, implications, reduce, truth};
 
@@ -46,11 +49,21 @@ impl LaneState {
         self.known.iter().find(|&&(mask, _)| mask == value).map_or(value, |&(_, is)| truth(is))
     }
 
-    fn define(&mut self, value: Value, alone: Value, has_leaked: bool) {
-        self.known.retain(|(mask, _)| *mask != value);
-        self.known.extend(matches!(alone, Value::TRUE | Value::FALSE).then_some((value, alone == Value::TRUE)));
-        self.leaked.retain(|leaked| *leaked != value);
-        self.leaked.extend(has_leaked.then_some(value));
+    fn define_mask(&mut self, mask: Value, alone: Value) {
+        if self.resolve(mask) != mask {
+            self.known.retain(|(known, _)| *known != mask);
+        }
+        if matches!(alone, Value::TRUE | Value::FALSE) {
+            self.known.push((mask, alone == Value::TRUE));
+        }
+    }
+
+    fn set_leaked(&mut self, value: Value, has_leaked: bool) {
+        match self.leaked.iter().position(|&leaked| leaked == value) {
+            Some(at) if !has_leaked => _ = self.leaked.swap_remove(at),
+            None if has_leaked => self.leaked.push(value),
+            _ => {}
+        }
     }
 }
 
@@ -59,6 +72,7 @@ pub struct Tracer<'a, 'b> {
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     alone: &'a Propagation<'a>,
+    uniformity: &'a Uniformity<'a>,
     idler: &'a mut Idler<'b>,
     /// The branches whose detours leave something different.
     leaky: &'a [Block],
@@ -71,16 +85,36 @@ pub struct Tracer<'a, 'b> {
 }
 
 impl<'a, 'b> Tracer<'a, 'b> {
-    pub fn prove(idler: &'a mut Idler<'b>, alone: &'a Propagation<'a>, leaky: &'a [Block]) -> Proof {
+    pub fn prove(
+        idler: &'a mut Idler<'b>,
+        alone: &'a Propagation<'a>,
+        uniformity: &'a Uniformity<'a>,
+        leaky: &'a [Block],
+    ) -> Proof {
         let (program, cfg, dominators) = (idler.program, idler.cfg, idler.dominators);
         let (last_uses, seen, steps) = (OnceCell::new(), FxHashMap::default(), STEPS_PER_VALUE * program.value_count());
-        let mut tracer =
-            Self { program, cfg, dominators, alone, idler, leaky, last_uses, seen, pending: Vec::new(), steps };
-        for &branch in leaky {
-            tracer.leave(branch, LaneState::default())?;
-            while let Some((block, state)) = tracer.pending.pop() {
-                tracer.visit(block, state)?;
-            }
+        let mut tracer = Self {
+            program,
+            cfg,
+            dominators,
+            alone,
+            uniformity,
+            idler,
+            leaky,
+            last_uses,
+            seen,
+            pending: Vec::new(),
+            steps,
+        };
+        leaky.iter().try_for_each(|&branch| tracer.leave(branch, LaneState::default()))?;
+        if uniformity.counts_lanes() {
+            let counts =
+                |&block: &Block| program.blocks[block].insts.iter().any(|&value| uniformity.shows_lanes(value));
+            let sources = cfg.order.iter().copied().filter(|&block| alone.reaches(block)).filter(counts);
+            tracer.pending.extend(sources.map(|block| (block, LaneState::default())));
+        }
+        while let Some((block, state)) = tracer.pending.pop() {
+            tracer.visit(block, state)?;
         }
         Ok(())
     }
@@ -92,6 +126,9 @@ impl<'a, 'b> Tracer<'a, 'b> {
 
     /// A branch tells of masks that were computed before it, so this looks `depth` operations back.
     fn read_within(&self, state: &LaneState, value: Value, block: Block, depth: u32) -> Value {
+        if matches!(value, Value::TRUE | Value::FALSE) {
+            return value;
+        }
         let (program, known) = (self.program, state.resolve(value));
         let own = if known != value { known } else { state.resolve(self.alone.resolve(program, value, block)) };
         let op = program.op_of(own);
@@ -108,24 +145,31 @@ impl<'a, 'b> Tracer<'a, 'b> {
         self.steps = self.steps.checked_sub(program.blocks[block].insts.len() + 1).ok_or(TOO_COMPLEX)?;
         for &value in &program.blocks[block].insts {
             let (op, args) = (program.op_of(value), program.args(value));
-            let own: SmallVec<[Value; 10]> = args.iter().map(|&arg| self.read(&state, arg, block)).collect();
-            let is_surely = |position: usize, is: Value| own[position] == is && !state.has_leaked(args[position]);
             let is_mask = program.ty(value) == Type::Bool;
+            let is_logic = is_mask && matches!(op, Op::And | Op::Or | Op::Xor | Op::Not | Op::Select);
+            let is_surely = |position: usize, is: Value| {
+                !state.has_leaked(args[position]) && self.read(&state, args[position], block) == is
+            };
             let has_leaked = match op {
+                _ if self.uniformity.shows_lanes(value) => true,
+                _ if op != Op::Any && !args.iter().any(|&arg| state.has_leaked(arg)) => false,
                 Op::And if is_mask && (is_surely(0, Value::FALSE) || is_surely(1, Value::FALSE)) => false,
                 Op::Or if is_mask && (is_surely(0, Value::TRUE) || is_surely(1, Value::TRUE)) => false,
                 Op::Select if is_surely(0, Value::TRUE) => state.has_leaked(args[1]),
                 Op::Select if is_surely(0, Value::FALSE) => state.has_leaked(args[2]),
                 Op::Any => state.has_leaked(args[0]) || self.rests_on_leak(&state, args[0], block, 4),
                 _ if op.is_guarded() && is_surely(0, Value::FALSE) => false,
-                _ => args.iter().any(|&arg| state.has_leaked(arg)),
+                _ => true,
             };
             if has_leaked && (op.class() == Class::Write || program.needs_quad(value)) {
                 return Err(LEAKS);
             }
-            let is_logic = is_mask && matches!(op, Op::And | Op::Or | Op::Xor | Op::Not | Op::Select);
-            let alone = if is_logic { reduce(op, &own) } else { None };
-            state.define(value, alone.unwrap_or(UNKNOWN), has_leaked);
+            if is_mask {
+                let own = args.iter().filter(|_| is_logic).map(|&arg| self.read(&state, arg, block));
+                let alone = reduce(op, &own.collect::<SmallVec<[Value; 3]>>());
+                state.define_mask(value, alone.unwrap_or(UNKNOWN));
+            }
+            state.set_leaked(value, has_leaked);
         }
         self.leave(block, state)
     }
@@ -174,16 +218,17 @@ impl<'a, 'b> Tracer<'a, 'b> {
     fn enter(&mut self, from: Block, block: Block, passed: &[(Value, Value)], before: LaneState) -> Proof {
         self.steps = self.steps.checked_sub(passed.len()).ok_or(TOO_COMPLEX)?;
         let mut state = before.clone();
-        for &(value, held) in passed {
-            state.define(value, self.read(&before, held, from), held == UNKNOWN || before.has_leaked(held));
-        }
+        passed.iter().for_each(|&(value, held)| state.set_leaked(value, held == UNKNOWN || before.has_leaked(held)));
         state.leaked.retain(|value| self.may_be_used(*value, block));
-        state.known.retain(|(mask, _)| self.is_defined(*mask, block));
-        state.known.drain(..state.known.len().saturating_sub(MOST_FACTS));
         state.leaked.sort_unstable();
         if state.leaked.is_empty() || state.leaked.len() > MOST_LEAKS {
             return if state.leaked.is_empty() { Ok(()) } else { Err(TOO_COMPLEX) };
         }
+        for &(mask, held) in passed.iter().filter(|&&(value, _)| self.program.ty(value) == Type::Bool) {
+            state.define_mask(mask, self.read(&before, held, from));
+        }
+        state.known.retain(|(mask, _)| self.is_defined(*mask, block));
+        state.known.drain(..state.known.len().saturating_sub(MOST_FACTS));
         if let Some(earlier) = self.seen.get(&(block, state.leaked.clone())) {
             if earlier.known.iter().all(|fact| state.known.contains(fact)) {
                 return Ok(());

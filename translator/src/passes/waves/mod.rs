@@ -20,6 +20,7 @@ mod interpreter;
 mod kills;
 mod leaks;
 mod lockstep;
+mod records;
 mod rendezvous;
 mod reroute;
 mod spread;
@@ -124,17 +125,17 @@ enum Verdict {
 fn without_idioms(mut program: Program, target: &Target) -> Program {
     // A loop for an image may hold one for its sampler.
     const DEEPEST_WATERFALL: usize = 3;
-    let tidied = |mut program: Program| {
-        propagate(&mut program);
-        simplify(&program)
-    };
     for _ in 0..DEEPEST_WATERFALL {
         if !waterfall::drain_waterfalls(&mut program) {
             break;
         }
-        program = tidied(program);
+        propagate(&mut program);
+        program = simplify(&program);
     }
-    if kills::demote_kills(&mut program, target.has(Feature::Demote)) { tidied(program) } else { program }
+    if kills::demote_kills(&mut program, target.has(Feature::Demote)) {
+        propagate(&mut program);
+    }
+    program
 }
 
 /// Makes each lane a wave by itself, if that is seen to be right before the program is simplified, as it is for most.
@@ -186,14 +187,15 @@ impl<'a> Findings<'a> {
         dominators: &'p Dominators,
         alone: &mut Option<Propagation<'p>>,
     ) -> Option<&'static str> {
-        let program = self.uniformity.program;
-        if self.counts_lanes && !self.uniformity.counts_for_nothing(dominators) {
-            Some("it reads other lanes, or uses a mask as a number")
-        } else if program.interface.stage == Stage::Compute || self.has_quads {
-            independence::obstacle(program, cfg, dominators, &self.uniformity, !self.hazards.is_empty(), alone)
-        } else {
-            None
+        const COUNTS: &str = "it reads other lanes, or uses a mask as a number";
+        let (uniformity, program) = (&self.uniformity, self.uniformity.program);
+        if self.counts_lanes && !uniformity.may_count_for_nothing() {
+            return Some(COUNTS);
         }
+        let needs_proof = program.interface.stage == Stage::Compute || self.has_quads || self.counts_lanes;
+        let obstacle = needs_proof
+            .then(|| independence::obstacle(program, cfg, dominators, uniformity, !self.hazards.is_empty(), alone))?;
+        obstacle.map(|reason| if self.counts_lanes { COUNTS } else { reason })
     }
 }
 
@@ -230,9 +232,7 @@ fn lower_lockstep(
         && let Some(gates) = Gates::plan(&program, &cfg, &dominators, &findings.hazards)
     {
         part_lanes(&mut program, &cfg, &dominators, alone);
-        let mut ordered = gates.build(&program, &cfg)?;
-        propagate(&mut ordered);
-        return Ok((ordered, Choice::ORDERED));
+        return Ok((gates.build(program, &cfg)?, Choice::ORDERED));
     }
 
     let (Findings { uniformity, has_quads, counts_lanes, hazards }, stage) = (findings, program.interface.stage);

@@ -5,8 +5,7 @@
 
 use std::cell::OnceCell;
 
-use crate::ir::{Builtin, Cfg, Class, Dominators, Flow, Io, Kind, MemoryDecl, Op, Program, Table, Value, live_values};
-use crate::passes::propagate::{Company, Propagation};
+use crate::ir::{Builtin, Cfg, Class, Flow, Io, Kind, MemoryDecl, Op, Program, Table, Value};
 
 /// Rounds after which all phis of loops are taken to vary.
 const PATIENCE: usize = 12;
@@ -39,7 +38,7 @@ impl<'a> Uniformity<'a> {
     }
 
     /// Whether an instruction shows which lane holds what, so that even an idle lane matters.
-    fn shows_lanes(&self, value: Value) -> bool {
+    pub fn shows_lanes(&self, value: Value) -> bool {
         matches!(self.program.op_of(value), Op::Ballot(_) | Op::ReadLane | Op::Shuffle)
             && !self.is_uniform(self.program.args(value)[0])
     }
@@ -50,21 +49,15 @@ impl<'a> Uniformity<'a> {
             && program.instructions().any(|value| self.shows_lanes(value))
     }
 
-    /// Whether a lane that runs alone uses no such result. Compilers merge a mask into registers that hold anything,
-    /// such as half of an older mask, and that passes on bits which only idle lanes keep.
-    pub fn counts_for_nothing(&self, dominators: &Dominators) -> bool {
+    /// Whether such results are only passed on. A register that once held a mask may fill a place that the lanes
+    /// which get it never read.
+    pub fn may_count_for_nothing(&self) -> bool {
         let program = self.program;
         let uses_number = |user: Value| {
             !matches!(program.op_of(user), Op::LaneBit | Op::Select)
                 && program.args(user).iter().any(|&it| self.shows_lanes(it))
         };
-        if program.instructions().any(uses_number) {
-            return false;
-        }
-        let mut alone = program.clone();
-        Propagation::solve(program, self.cfg, dominators, Company::Alone).apply(&mut alone);
-        let live = live_values(&alone, &Cfg::new(&alone));
-        !program.instructions().any(|value| live[value] && self.shows_lanes(value))
+        !program.instructions().any(uses_number)
     }
 }
 

@@ -25,34 +25,59 @@ pub fn drain_waterfalls(program: &mut Program) -> bool {
     }
     let cfg = Cfg::new(program);
     let loops = Loops::new(cfg.block_count(), &cfg, &Dominators::new(&cfg));
-    let mut bodies = Table::filled(cfg.block_count(), Vec::new());
-    cfg.order.iter().for_each(|&block| bodies[loops.innermost(block)].push(block));
-    let innermost =
-        cfg.order[1..].iter().filter(|&&head| loops.reducible && cfg.is_loop_head(head) && loops.span(head).len() == 1);
-    let mut candidates: Vec<_> =
-        innermost.filter_map(|&head| Waterfall::new(program, &cfg, &loops, &bodies[head])).collect();
+    // The loop of each block, where a search counts as part of the loop around it.
+    let (mut heads, mut bodies) =
+        (Table::filled(cfg.block_count(), Block::ENTRY), Table::filled(cfg.block_count(), Vec::new()));
+    for &block in &cfg.order {
+        let around = cfg.predecessors(block).first().map_or(Block::ENTRY, |&(from, _)| heads[from]);
+        let is_part = is_search(program, &cfg, block) && loops.contains(around, block);
+        heads[block] = if is_part { around } else { loops.innermost(block) };
+        bodies[heads[block]].push(block);
+    }
+    let is_innermost = |&&head: &&Block| {
+        let count = bodies[head].iter().filter(|&&block| cfg.is_loop_head(block)).count();
+        loops.reducible && count > 0 && count == loops.span(head).len()
+    };
+    let mut candidates: Vec<_> = cfg.order[1..]
+        .iter()
+        .filter(is_innermost)
+        .filter_map(|&head| Waterfall::new(program, &cfg, &loops, &bodies[head]))
+        .collect();
     if candidates.is_empty() {
         return false;
     }
     // The order of the turns must not show in memory.
     let mut is_ordered = Table::filled(cfg.block_count(), false);
     for hazard in hazards::find(&Uniformity::new(program, &cfg)) {
-        let is_written = |block: &Block| program.blocks[*block].insts.iter().any(|&it| program.op_of(it).has_effect());
-        let head = loops.innermost(program.inst(hazard).block);
+        let is_written =
+            |block: &Block| program.blocks[*block].insts.iter().any(|&it| program.op_of(it).class() == Class::Write);
+        let head = heads[program.inst(hazard).block];
         is_ordered[head] = is_ordered[head] || bodies[head].iter().any(is_written);
     }
-    let used_after = used_after_their_loops(program, &cfg, &loops);
+    let used_after = used_after_their_loops(program, &cfg, &loops, &heads);
     candidates.retain(|waterfall| !is_ordered[waterfall.body[0]]);
     let proved: Vec<Drain> = candidates.iter().filter_map(|waterfall| waterfall.prove(&used_after)).collect();
     proved.iter().for_each(|drain| drain.apply(program));
     !proved.is_empty()
 }
 
-fn used_after_their_loops(program: &Program, cfg: &Cfg, loops: &Loops) -> Table<Value, bool> {
+/// Whether `block` is a loop by itself that only computes, as the search of a table for a descriptor does.
+fn is_search(program: &Program, cfg: &Cfg, block: Block) -> bool {
+    let data = &program.blocks[block];
+    matches!(cfg.predecessors(block), [_, (latch, _)] if *latch == block)
+        && data.terminator.edges().len() == 2
+        && data.insts.iter().all(|&value| program.op_of(value).class() == Class::Pure)
+}
+
+fn used_after_their_loops(
+    program: &Program,
+    cfg: &Cfg,
+    loops: &Loops,
+    heads: &Table<Block, Block>,
+) -> Table<Value, bool> {
     let mut used = Table::filled(program.value_count(), false);
     for &block in &cfg.order {
-        let mut note =
-            |arg: Value, user: Block| used[arg] |= !loops.contains(loops.innermost(program.inst(arg).block), user);
+        let mut note = |arg: Value, user: Block| used[arg] |= !loops.contains(heads[program.inst(arg).block], user);
         let data = &program.blocks[block];
         data.insts.iter().for_each(|&value| program.for_each_arg(value, |arg| note(arg, block)));
         data.terminator.edges().iter().for_each(|edge| edge.args.iter().for_each(|&arg| note(arg, edge.to)));
@@ -177,7 +202,7 @@ impl<'a> Waterfall<'a> {
     /// `None` if the lane does anything in it that its role does not allow.
     fn turn(&self, role: Role, stale: &[Value]) -> Option<Turn> {
         let (program, is_pending) = (self.program, truth(role != Role::Done));
-        let mut turn = Turn { values: FxHashMap::default(), drain: Drain::default() };
+        let mut turn = Turn { values: FxHashMap::default(), drain: Drain::new(self.pending) };
         if role != Role::Done {
             let (_, lanes, _) = self.phis().find(|&(phi, ..)| phi == self.pending)?;
             turn.values.insert(lanes, Held::fixed(Value::TRUE));
@@ -197,8 +222,15 @@ impl<'a> Waterfall<'a> {
             }
             // What follows the exit runs for a served lane only if others are left, and only then for an idle one.
             let duty = if is_past_exit && role == Role::Served { Role::Done } else { role };
-            for &value in &program.blocks[block].insts {
+            let data = &program.blocks[block];
+            let searches = block != self.body[0] && data.terminator.edges().iter().any(|edge| edge.to == block);
+            for &phi in data.phis.iter().filter(|_| searches) {
+                let is_stale = turn.read(phi).is_stale;
+                turn.values.insert(phi, Held { equal: phi, varies: true, is_stale });
+            }
+            for &value in &data.insts {
                 let held = self.evaluate(&mut turn, duty, value)?;
+                (!searches || role != Role::Served || !held.is_stale).then_some(())?;
                 turn.values.insert(value, held);
             }
             if block == self.exit {
@@ -231,7 +263,7 @@ impl<'a> Waterfall<'a> {
             turn.drain.parts_lanes |= only.is_none() && condition.varies;
         }
         let edges = terminator.edges().iter().enumerate().filter(|&(slot, _)| only.is_none_or(|only| only == slot));
-        for (_, edge) in edges.filter(|(_, edge)| edge.to != self.body[0]) {
+        for (_, edge) in edges.filter(|(_, edge)| edge.to != self.body[0] && edge.to != block) {
             let is_first = !reached.contains(&edge.to);
             reached.push(edge.to);
             for (&phi, &arg) in self.program.blocks[edge.to].phis.iter().zip(&edge.args) {
@@ -277,7 +309,7 @@ impl<'a> Waterfall<'a> {
             Class::Write if role != Role::Served && equal(0) != Value::FALSE => None,
             Class::Write if own.is_stale && equal(0) != Value::FALSE => None,
             Class::Read | Class::Write => Some(Held { varies: true, ..own }),
-            _ if op == Op::Any => Some(Held { varies: true, ..own }),
+            _ if matches!(op, Op::Any | Op::Fence) => Some(Held { varies: true, ..own }),
             _ if op.image().is_some() && (!program.needs_quad(value) || args[2..].iter().all(is_steady)) => Some(own),
             _ => None,
         }

@@ -162,6 +162,19 @@ impl Widener<'_> {
 
     fn wave_operation(&mut self, value: Value) -> Lanes {
         let (group, op, args) = (self.group, self.old.op_of(value), self.old.args(value));
+        if let (Op::Any | Op::Ballot(_), Some(words)) = (op, self.old.matching::<2>(args[0], Op::LaneBit))
+            && self.rows as u32 * group.size() == 64
+            && words.iter().all(|&word| self.uniformity.is_uniform(word))
+        {
+            // A mask that was made from a number gives that number back.
+            let words = words.map(|word| self.copy(word, 0));
+            let either = self.b.op(Op::Or, words);
+            return Lanes::from_slice(&[if let Op::Ballot(word) = op {
+                words[usize::from(word)]
+            } else {
+                self.b.op(Op::INe, (either, 0))
+            }]);
+        }
         let first = self.all_rows(args[0]);
         let result = match op {
             Op::Ballot(word) if self.old.interface.wave_size.is_some_and(|size| size <= 32 * u32::from(word)) => {
@@ -174,6 +187,9 @@ impl Widener<'_> {
             Op::ReadLane => {
                 let lane = self.copy(args[1], 0);
                 group.read_lane(&mut self.b, &first, lane)
+            }
+            Op::ReadFirst if args[1] == Value::TRUE || self.old.op_of(args[1]) == Op::LaneExists => {
+                group.read_lane(&mut self.b, &first, Value::ZERO)
             }
             Op::ReadFirst => {
                 let masks = self.all_rows(args[1]);
