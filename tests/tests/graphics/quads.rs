@@ -111,6 +111,20 @@ fn kills_become_demotes_only_where_no_pixel_can_tell() {
 }
 
 #[test]
+fn a_branch_that_one_pixel_takes_shows_in_all_its_quad() {
+    let code = format!(
+        "{NUMBER}
+        s_mov_b32 s24, 0x10000
+        v_and_b32 v32, 9, v30
+        v_cmp_eq_u32 vcc, 0, v32
+        s_cbranch_vccz show
+        s_mov_b32 s24, 0x20000
+        show: v_mov_b32 v30, s24{SHOW}"
+    );
+    assert_eq!(in_a_corner(&code).run().colors(), target(&each_pixel(SIDE, |_, _| [2.0; 4])));
+}
+
+#[test]
 fn a_pixel_reads_what_its_neighbour_has_stored_and_not_what_it_stores_next() {
     let code = format!(
         "{NUMBER}

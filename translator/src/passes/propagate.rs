@@ -27,6 +27,8 @@ pub enum Company {
     Wave,
     /// The lane is a wave by itself.
     Alone,
+    /// The same, for a pixel that is known to be covered.
+    AloneAndCovered,
 }
 
 /// Truths about masks: a value, and what it is.
@@ -398,7 +400,7 @@ impl<'a> Propagation<'a> {
     fn evaluate(&mut self, program: &Program, value: Value, block: Block) {
         use Op::*;
         let inst = program.inst(value);
-        if matches!(inst.op, Select | ReadFirst | LaneExists | Any | QuadAny)
+        if matches!(inst.op, Select | ReadFirst | LaneExists | IsLive | Any | QuadAny)
             || inst.ty == Type::Bool && matches!(inst.op, And | Or | Xor | Not)
         {
             self.knowledge[value].equal = self.reduced(program, value, block).unwrap_or(value);
@@ -409,9 +411,10 @@ impl<'a> Propagation<'a> {
     fn reduced(&self, program: &Program, value: Value, block: Block) -> Option<Value> {
         let op = program.op_of(value);
         let resolve = |value: Value| self.resolve(program, value, block);
-        let alone = self.company == Company::Alone;
+        let alone = self.company != Company::Wave;
         match (op, program.args(value)) {
             (Op::LaneExists, _) if alone => Some(Value::TRUE),
+            (Op::IsLive, _) if self.company == Company::AloneAndCovered => Some(Value::TRUE),
             (Op::Any | Op::ReadFirst, &[own, ..]) if alone => Some(resolve(own)),
             (Op::Select, &[condition, a, b]) if program.ty(value) != Type::Bool => {
                 reduce(Op::Select, &[resolve(condition), self.equal(a), self.equal(b)])

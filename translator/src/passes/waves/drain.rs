@@ -6,9 +6,11 @@ use crate::ir::{Block, Builder, Class, Edge, MemoryDecl, Op, Program, Terminator
 
 pub struct Drain {
     /// The lanes that enter the loop.
-    pending: Value,
+    pub pending: Value,
     /// The keys and their comparisons, with what each is for a lane that is served.
     pub replacements: Vec<(Value, Value)>,
+    /// The keys that are used after the loop, where another lane's may have been the last.
+    pub leftovers: Vec<Value>,
     /// The blocks that such a lane may run, in order, each with the edge that it takes if that is known.
     pub path: Vec<(Block, Option<usize>)>,
     /// Whether a branch on the path depends on a key, as one on the kind of a descriptor does.
@@ -17,7 +19,7 @@ pub struct Drain {
 
 impl Drain {
     pub fn new(pending: Value) -> Self {
-        Self { pending, replacements: Vec::new(), path: Vec::new(), parts_lanes: false }
+        Self { pending, replacements: Vec::new(), leftovers: Vec::new(), path: Vec::new(), parts_lanes: false }
     }
 
     pub fn has(&self, block: Block) -> bool {
@@ -34,7 +36,14 @@ impl Drain {
     }
 
     pub fn apply(&self, program: &mut Program) {
-        self.replacements.iter().for_each(|&(value, by)| program.replace(value, Op::Select, [Value::TRUE, by, by]));
+        for &(value, by) in &self.replacements {
+            if self.leftovers.contains(&value) {
+                self.replace_in_loop(program, value, by);
+                program.replace(value, Op::ReadLane, [by, Value::ZERO]);
+            } else {
+                program.replace(value, Op::Select, [Value::TRUE, by, by]);
+            }
+        }
         for &(block, slot) in &self.path {
             let terminator = &mut program.blocks[block].terminator;
             if let Some(slot) = slot {
@@ -43,6 +52,15 @@ impl Drain {
         }
         if self.parts_lanes {
             self.flatten(program);
+        }
+    }
+
+    fn replace_in_loop(&self, program: &mut Program, key: Value, by: Value) {
+        let replace = |args: &mut [Value]| args.iter_mut().filter(|arg| **arg == key).for_each(|arg| *arg = by);
+        for &(block, _) in &self.path {
+            program.blocks[block].insts.clone().into_iter().for_each(|value| replace(program.args_mut(value)));
+            let edges = program.blocks[block].terminator.edges_mut().iter_mut();
+            edges.filter(|edge| self.has(edge.to)).for_each(|edge| replace(&mut edge.args));
         }
     }
 

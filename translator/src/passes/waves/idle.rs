@@ -33,6 +33,8 @@ pub struct Idler<'a> {
     pub cfg: &'a Cfg,
     pub dominators: &'a Dominators,
     pub loops: Loops,
+    /// Branches whose second edge is taken only where the lane no longer matters.
+    exits: Vec<Block>,
     /// The loop positions between which each value is used.
     uses: OnceCell<Table<Value, (u32, u32)>>,
     /// Branches whose detour is harmless whatever came before, so that an idle lane may skip it.
@@ -71,7 +73,7 @@ fn meet(a: Value, b: Value) -> Value {
 }
 
 impl<'a> Idler<'a> {
-    pub fn new(program: &'a Program, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
+    pub fn new(program: &'a Program, cfg: &'a Cfg, dominators: &'a Dominators, exits: Vec<Block>) -> Self {
         let (blocks, values) = (program.blocks.len(), program.value_count());
         let loops = Loops::new(blocks, cfg, dominators);
         let mut idler = Self {
@@ -79,6 +81,7 @@ impl<'a> Idler<'a> {
             cfg,
             dominators,
             loops,
+            exits,
             uses: OnceCell::new(),
             queue: BinaryHeap::with_capacity(16),
             computed: Vec::with_capacity(values),
@@ -94,10 +97,14 @@ impl<'a> Idler<'a> {
         for &block in cfg.order.iter().rev() {
             let condition = program.blocks[block].terminator.condition();
             if condition.is_some_and(|condition| program.op_of(condition) == Op::Any) {
-                idler.harmless[block] = idler.prove(block, None).is_ok();
+                idler.harmless[block] = idler.exits.contains(&block) || idler.prove(block, None).is_ok();
             }
         }
         idler
+    }
+
+    pub fn has_exits(&self) -> bool {
+        !self.exits.is_empty()
     }
 
     /// Whether `block` leads to no detour, or to one that is harmless whatever came before.
@@ -318,6 +325,7 @@ impl<'a> Idler<'a> {
             Terminator::Jump(edge) => std::slice::from_ref(edge),
             Terminator::Branch(condition, edges) => match self.read(detour, *condition) {
                 Value::TRUE => &edges[..1],
+                _ if self.exits.contains(&block) => &edges[..1],
                 Value::FALSE => &edges[1..],
                 _ if self.harmless[block] && self.read(detour, program.args(*condition)[0]) == Value::FALSE => {
                     &edges[1..]

@@ -4,74 +4,117 @@
 //! operation that looks at other lanes. Such an operation is harmless if the answer must be the
 //! lane's own. The one exception is a branch on whether any lane is in a mask: the wave may go on
 //! where the lone lane turns off. That is harmless too if [`Idler`] shows that the detour changes
-//! nothing for a lane outside the mask, or [`Tracer`] that the lane never uses what it changes. By induction on detours, the two runs then agree.
+//! nothing for a lane outside the mask, or [`Tracer`] that the lane never uses what it changes. By induction on
+//! detours, the two runs then agree.
 //!
-//! Pixels need the proof only while a quad has work to do together. From there on, each may be a wave by itself.
-//! A quad that meets in memory has work to do together throughout.
+//! Pixels take two proofs. A covered pixel matters to its end, unless it is doomed. A helper or a doomed pixel matters
+//! only while its quad has work to do together.
 
 use super::footprint::used_values;
 use super::idle::{Idler, LEAKS};
+use super::kills::exits_of_dead_waves;
 use super::leaks::Tracer;
 use super::uniformity::Uniformity;
 use crate::Stage;
-use crate::ir::{Block, Cfg, Dominators, Kind, Op, Program, Table, Value};
+use crate::ir::{Block, Cfg, Class, Dominators, Kind, Op, Program, Table, Value};
 use crate::passes::propagate::{Company, Propagation};
 
 /// The first reason found why the lanes might not be independent. If that takes a lone lane's run, it is left in `alone`.
 pub fn obstacle<'a>(
-    program: &Program,
+    uniformity: &Uniformity,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
-    uniformity: &Uniformity,
-    has_hazards: bool,
     alone: &mut Option<Propagation<'a>>,
 ) -> Option<&'static str> {
-    let is_compute = program.interface.stage == Stage::Compute;
-    let everywhere = is_compute || has_hazards;
+    let program = uniformity.program;
+    let is_pixel = program.interface.stage == Stage::Pixel;
     let others = program.may_have([Kind::ReadFirst])
-        || is_compute && program.may_have([Kind::QuadSwizzle, Kind::QuadAny])
+        || !is_pixel && program.may_have([Kind::QuadSwizzle, Kind::QuadAny])
         || uniformity.counts_lanes();
     if !others && !program.may_have([Kind::Any]) {
         return None;
     }
-    let used_as_data = used_values(program, cfg);
-    let mut idler = Idler::new(program, cfg, dominators);
-    let is_data = |value: Value| program.op_of(value) == Op::Any && used_as_data[value];
-    if !others && cfg.order.iter().all(|&block| idler.is_harmless(block)) && !program.instructions().any(is_data) {
+    let proof = Proof { uniformity, used_as_data: used_values(program, cfg) };
+    let is_data = |value: Value| program.op_of(value) == Op::Any && proof.used_as_data[value];
+    let is_plain = |idler: &Idler| {
+        !others && cfg.order.iter().all(|&block| idler.is_harmless(block)) && !program.instructions().any(is_data)
+    };
+    let solve = |company: Company| Propagation::solve(program, cfg, dominators, company);
+    let mut idler =
+        Idler::new(program, cfg, dominators, if is_pixel { exits_of_dead_waves(program, cfg) } else { Vec::new() });
+    if !is_pixel {
+        return if is_plain(&idler) {
+            None
+        } else {
+            proof.obstacle(&mut idler, alone.insert(solve(Company::Alone)), None)
+        };
+    }
+    if !is_plain(&idler) {
+        if let Some(obstacle) = proof.obstacle(&mut idler, &mut solve(Company::AloneAndCovered), None) {
+            return Some(obstacle);
+        }
+    } else if !idler.has_exits() {
         return None;
     }
-    let (ahead, mut obstacle) = (leads_to_quads(program, cfg), None);
-    let (alone, mut leaky) = (alone.insert(Propagation::solve(program, cfg, dominators, Company::Alone)), Vec::new());
-    alone.walk(program, |alone, block| {
-        if obstacle.is_some() || !everywhere && !ahead[block] {
-            return;
-        }
-        let lane = Lane { program, uniformity, alone, block };
-        obstacle =
-            program.blocks[block].insts.iter().find_map(|&value| match (program.op_of(value), program.args(value)) {
-                (Op::Any, &[mask]) if used_as_data[value] && !lane.speaks_for_wave(mask, Value::TRUE, 4) => {
-                    Some("a value depends on whether any lane is in a mask")
-                }
-                (Op::ReadFirst, &[value, mask]) if !lane.has_first(value, mask) => {
-                    Some("it reads the first active lane")
-                }
-                (Op::QuadSwizzle(_) | Op::QuadAny, _) if is_compute => Some("it reads other lanes of a quad"),
-                _ => None,
-            });
-        if let Some(condition) = program.blocks[block].terminator.condition()
-            && (everywhere || program.blocks[block].terminator.edges().iter().any(|edge| ahead[edge.to]))
-            && let Some([mask]) = program.matching(condition, Op::Any)
-            && !idler.is_harmless(block)
-            && !lane.speaks_for_wave(mask, Value::TRUE, 4)
-        {
-            match idler.detour(block, alone) {
-                Err(LEAKS) => leaky.push(block),
-                proof => obstacle = obstacle.or(proof.err()),
+    let ahead = leads_to_quads(program, cfg);
+    let votes = |value: &Value| program.op_of(*value).class() == Class::Wave;
+    if !cfg.order.iter().any(|&block| ahead[block] && program.blocks[block].insts.iter().any(votes)) {
+        return None;
+    }
+    if idler.has_exits() {
+        idler = Idler::new(program, cfg, dominators, Vec::new());
+    }
+    proof.obstacle(&mut idler, alone.insert(solve(Company::Alone)), Some(&ahead))
+}
+
+struct Proof<'a> {
+    uniformity: &'a Uniformity<'a>,
+    used_as_data: Table<Value, bool>,
+}
+
+impl Proof<'_> {
+    /// It looks at all blocks, or at those in `only`.
+    fn obstacle(
+        &self,
+        idler: &mut Idler,
+        alone: &mut Propagation,
+        only: Option<&Table<Block, bool>>,
+    ) -> Option<&'static str> {
+        let (Self { uniformity, used_as_data }, program) = (self, self.uniformity.program);
+        let (matters, mut obstacle, mut leaky) = (|block: Block| only.is_none_or(|only| only[block]), None, Vec::new());
+        let is_pixel = program.interface.stage == Stage::Pixel;
+        alone.walk(program, |alone, block| {
+            if obstacle.is_some() || !matters(block) {
+                return;
             }
-        }
-    });
-    leaky.sort_unstable();
-    obstacle.or_else(|| Tracer::prove(&mut idler, alone, uniformity, &leaky).err())
+            let lane = Lane { program, uniformity, alone, block };
+            obstacle = program.blocks[block].insts.iter().find_map(|&value| {
+                match (program.op_of(value), program.args(value)) {
+                    (Op::Any, &[mask]) if used_as_data[value] && !lane.speaks_for_wave(mask, Value::TRUE, 4) => {
+                        Some("a value depends on whether any lane is in a mask")
+                    }
+                    (Op::ReadFirst, &[value, mask]) if !lane.has_first(value, mask) => {
+                        Some("it reads the first active lane")
+                    }
+                    (Op::QuadSwizzle(_) | Op::QuadAny, _) if !is_pixel => Some("it reads other lanes of a quad"),
+                    _ => None,
+                }
+            });
+            if let Some(condition) = program.blocks[block].terminator.condition()
+                && program.blocks[block].terminator.edges().iter().any(|edge| matters(edge.to))
+                && let Some([mask]) = program.matching(condition, Op::Any)
+                && !idler.is_harmless(block)
+                && !lane.speaks_for_wave(mask, Value::TRUE, 4)
+            {
+                match idler.detour(block, alone) {
+                    Err(LEAKS) => leaky.push(block),
+                    proof => obstacle = obstacle.or(proof.err()),
+                }
+            }
+        });
+        leaky.sort_unstable();
+        obstacle.or_else(|| Tracer::prove(idler, alone, uniformity, &leaky).err())
+    }
 }
 
 /// The blocks from whose start an operation that needs the whole quad can be reached.

@@ -10,6 +10,7 @@ mod addresses;
 mod convergence;
 mod drain;
 mod footprint;
+mod future;
 mod gates;
 mod group;
 mod hazards;
@@ -36,6 +37,7 @@ use self::gates::Gates;
 use self::group::Group;
 pub use self::group::{lone_lane, quad_any_by_swaps};
 use self::uniformity::Uniformity;
+use self::waterfall::{Leftovers, drain_waterfalls};
 use super::dead::remove_dead_code;
 use super::propagate::{Company, Propagation, propagate};
 use super::simplify::simplify;
@@ -123,19 +125,38 @@ enum Verdict {
 
 /// Rewrites the idioms that use the wave only because the guest has no other way to say them.
 fn without_idioms(mut program: Program, target: &Target) -> Program {
-    // A loop for an image may hold one for its sampler.
-    const DEEPEST_WATERFALL: usize = 3;
-    for _ in 0..DEEPEST_WATERFALL {
-        if !waterfall::drain_waterfalls(&mut program) {
-            break;
-        }
-        propagate(&mut program);
-        program = simplify(&program);
-    }
+    drain(&mut program, Leftovers::KeepLoop);
     if kills::demote_kills(&mut program, target.has(Feature::Demote)) {
         propagate(&mut program);
     }
+    if program.may_have([Kind::ReadFirst]) && program.may_loop() {
+        // The proof for per-lane shows that no value from another lane has an effect, and so that no leftover has.
+        let mut drained = program.clone();
+        if drain(&mut drained, Leftovers::Replace) && has_independent_lanes(&mut drained) {
+            return drained;
+        }
+    }
     program
+}
+
+/// Says whether there was a waterfall.
+fn drain(program: &mut Program, leftovers: Leftovers) -> bool {
+    // A loop for an image may hold one for its sampler.
+    const DEEPEST_WATERFALL: usize = 3;
+    let mut depth = 0;
+    while depth < DEEPEST_WATERFALL && drain_waterfalls(program, leftovers) {
+        propagate(program);
+        *program = simplify(program);
+        depth += 1;
+    }
+    depth > 0
+}
+
+fn has_independent_lanes(program: &mut Program) -> bool {
+    let cfg = Cfg::new(program);
+    remove_dead_code(program, &cfg);
+    let findings = Findings::new(program, &cfg);
+    findings.hazards.is_empty() && findings.obstacle(&cfg, &Dominators::new(&cfg), &mut None).is_none()
 }
 
 /// Makes each lane a wave by itself, if that is seen to be right before the program is simplified, as it is for most.
@@ -164,8 +185,6 @@ fn part_plain_lanes(program: &mut Program) -> bool {
 /// What the choice of a lowering depends on.
 struct Findings<'a> {
     uniformity: Uniformity<'a>,
-    /// Whether pixels work together, by derivatives or through memory.
-    has_quads: bool,
     counts_lanes: bool,
     hazards: Vec<Value>,
 }
@@ -174,9 +193,7 @@ impl<'a> Findings<'a> {
     fn new(program: &'a Program, cfg: &'a Cfg) -> Self {
         let uniformity = Uniformity::new(program, cfg);
         let hazards = hazards::find(&uniformity);
-        let has_quads = program.interface.stage == Stage::Pixel
-            && (!hazards.is_empty() || program.instructions().any(|value| program.needs_quad(value)));
-        Self { has_quads, counts_lanes: uniformity.counts_lanes(), hazards, uniformity }
+        Self { counts_lanes: uniformity.counts_lanes(), hazards, uniformity }
     }
 
     /// Why the lanes cannot run alone, hazards aside. If the proof has worked out a lone lane's run, it leaves that
@@ -192,9 +209,8 @@ impl<'a> Findings<'a> {
         if self.counts_lanes && !uniformity.may_count_for_nothing() {
             return Some(COUNTS);
         }
-        let needs_proof = program.interface.stage == Stage::Compute || self.has_quads || self.counts_lanes;
-        let obstacle = needs_proof
-            .then(|| independence::obstacle(program, cfg, dominators, uniformity, !self.hazards.is_empty(), alone))?;
+        let needs_proof = matches!(program.interface.stage, Stage::Compute | Stage::Pixel) || self.counts_lanes;
+        let obstacle = needs_proof.then(|| independence::obstacle(uniformity, cfg, dominators, alone))?;
         obstacle.map(|reason| if self.counts_lanes { COUNTS } else { reason })
     }
 }
@@ -235,12 +251,10 @@ fn lower_lockstep(
         return Ok((gates.build(program, &cfg)?, Choice::ORDERED));
     }
 
-    let (Findings { uniformity, has_quads, counts_lanes, hazards }, stage) = (findings, program.interface.stage);
+    let (Findings { uniformity, counts_lanes, hazards }, stage) = (findings, program.interface.stage);
     let (group, lowering) = match stage {
         Stage::Compute => (subgroup_for(wave_size, target)?, Lowering::WholeWave),
-        Stage::Pixel if has_quads || counts_lanes || verdict == Verdict::Together => {
-            (Group::Quad, Lowering::PartialWave)
-        }
+        Stage::Pixel => (Group::Quad, Lowering::PartialWave),
         _ => (Group::Single, Lowering::PartialWave),
     };
     // Lanes that were never launched matter only to a program that can look at them.

@@ -18,8 +18,16 @@ use crate::passes::propagate::{reduce, truth};
 /// The most values that one loop may compare: those of an image's descriptor and a sampler's.
 const MOST_KEYS: usize = 12;
 
+/// What to do with a loop whose last turn leaves a key in a register that may be read later.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leftovers {
+    KeepLoop,
+    /// The key of an arbitrary lane stands in. The caller must prove that it has no effect.
+    Replace,
+}
+
 /// Replaces the innermost loops that are waterfalls, and says whether there were any.
-pub fn drain_waterfalls(program: &mut Program) -> bool {
+pub fn drain_waterfalls(program: &mut Program, leftovers: Leftovers) -> bool {
     if !program.may_have([Kind::ReadFirst]) || !program.may_loop() {
         return false;
     }
@@ -56,7 +64,8 @@ pub fn drain_waterfalls(program: &mut Program) -> bool {
     }
     let used_after = used_after_their_loops(program, &cfg, &loops, &heads);
     candidates.retain(|waterfall| !is_ordered[waterfall.body[0]]);
-    let proved: Vec<Drain> = candidates.iter().filter_map(|waterfall| waterfall.prove(&used_after)).collect();
+    let proved: Vec<Drain> =
+        candidates.iter().filter_map(|waterfall| waterfall.prove(&used_after, leftovers)).collect();
     proved.iter().for_each(|drain| drain.apply(program));
     !proved.is_empty()
 }
@@ -169,7 +178,7 @@ impl<'a> Waterfall<'a> {
         phis.map(|((&phi, &first), &next)| (phi, first, next))
     }
 
-    fn prove(&self, used_after: &Table<Value, bool>) -> Option<Drain> {
+    fn prove(&self, used_after: &Table<Value, bool>, leftovers: Leftovers) -> Option<Drain> {
         // The phis that may change while a lane waits. The others keep what they had on entry.
         let mut stale = Vec::new();
         let mut keys = self.keys.iter();
@@ -196,7 +205,10 @@ impl<'a> Waterfall<'a> {
         let blocks = self.body.iter().map(|&block| &self.program.blocks[block]);
         let mut results =
             blocks.flat_map(|data| data.phis.iter().chain(&data.insts)).filter(|&&value| used_after[value]);
-        (!stale.contains(&self.pending) && results.all(|&value| lasts(value))).then_some(served.drain)
+        let is_left_over = |value: &Value| leftovers == Leftovers::Replace && self.keys.contains(value);
+        let is_proved = !stale.contains(&self.pending) && results.all(|value| is_left_over(value) || lasts(*value));
+        let leftovers = self.keys.iter().copied().filter(|key| used_after[*key] && is_left_over(key)).collect();
+        is_proved.then_some(Drain { leftovers, ..served.drain })
     }
 
     /// `None` if the lane does anything in it that its role does not allow.

@@ -1,0 +1,204 @@
+//! What becomes of a covered pixel after a vote, given its own bit of the vote's mask, whatever the other pixels do.
+
+use crate::ir::{Block, Cfg, Class, MemoryDecl, Op, Program, Table, Type, Value};
+use crate::passes::propagate::{reduce, truth};
+
+/// A mask that is not known.
+const UNKNOWN: Value = Value::NONE;
+
+pub struct Future<'a> {
+    program: &'a Program,
+    cfg: &'a Cfg,
+    vote: Value,
+    /// The vote's mask, without the parts that hold for every covered pixel.
+    pub cause: Value,
+    /// Whether the pixel is discarded on every path, and writes no memory before that.
+    pub is_doomed: bool,
+    /// `TRUE`, `FALSE` or `UNKNOWN`.
+    masks: Table<Value, Value>,
+    /// The cause, and the parts of it that its value settles.
+    given: Vec<Value>,
+    is_reached: Table<Block, bool>,
+    /// The rank of the first block that the current walk may start. A loop around the vote computes the masks before
+    /// the vote anew, so its further turns are a walk of their own.
+    horizon: u32,
+    /// The heads of such loops that the pixel comes back to, with what their phis get.
+    deferred: Vec<(Block, Vec<Value>)>,
+}
+
+impl<'a> Future<'a> {
+    /// `survived` are masks that the pixel has been in whenever it left their blocks.
+    pub fn new(program: &'a Program, cfg: &'a Cfg, vote: Value, is_inside: bool, survived: &[Value]) -> Self {
+        let (masks, is_reached) =
+            (Table::filled(program.value_count(), UNKNOWN), Table::filled(cfg.block_count(), false));
+        let (home, cause, deferred) = (program.inst(vote).block, program.args(vote)[0], Vec::new());
+        let (horizon, given) = (cfg.rank(home) + 1, Vec::new());
+        let mut this = Self { program, cfg, vote, cause, is_doomed: true, masks, given, is_reached, horizon, deferred };
+        (this.masks[Value::FALSE], this.masks[Value::TRUE]) = (Value::FALSE, Value::TRUE);
+        this.assume_survival(survived);
+        let before = |this: &mut Self| {
+            let insts = cfg.order[..=cfg.rank(home) as usize].iter().flat_map(|&block| &program.blocks[block].insts);
+            insts.take_while(|&&value| value != vote).for_each(|&value| this.evaluate(value));
+        };
+        before(&mut this);
+        while let Some([a, b]) = program.matching(this.cause, Op::And)
+            && let Some(other) = [(a, b), (b, a)].into_iter().find(|&(all, _)| this.is_everywhere(all))
+        {
+            this.cause = other.1;
+        }
+        this.assume(this.cause, is_inside);
+        before(&mut this);
+
+        this.walk_from(home);
+        while let Some(head) = this.deferred.iter().map(|&(head, _)| head).max_by_key(|&head| cfg.rank(head)) {
+            (this.horizon, this.is_reached) = (cfg.rank(head), Table::filled(cfg.block_count(), false));
+            let arrivals: Vec<_> = this.deferred.extract_if(.., |(to, _)| *to == head).collect();
+            arrivals.iter().for_each(|(_, masks)| _ = this.arrive(head, masks));
+            this.walk_from(head);
+        }
+        this
+    }
+
+    /// `TRUE` or `FALSE`, if that is known. It holds for a vote that is in no loop.
+    pub fn mask(&self, value: Value) -> Value {
+        self.masks[value]
+    }
+
+    fn assume_survival(&mut self, survived: &[Value]) {
+        if survived.is_empty() {
+            return;
+        }
+        let (program, cfg, home) = (self.program, self.cfg, self.program.inst(self.vote).block);
+        for &mask in survived.iter().filter(|&&mask| program.inst(mask).block != home) {
+            self.assume(mask, true);
+        }
+        for &block in &cfg.order[..=cfg.rank(home) as usize] {
+            for (position, &phi) in program.blocks[block].phis.iter().enumerate() {
+                let passed = |&(from, slot): &(Block, u8)| {
+                    program.blocks[from].terminator.edges()[usize::from(slot)].args[position]
+                };
+                if cfg.predecessors(block).iter().map(passed).all(|arg| survived.contains(&arg)) {
+                    self.masks[phi] = Value::TRUE;
+                }
+            }
+        }
+    }
+
+    fn assume(&mut self, mask: Value, is: bool) {
+        self.masks[mask] = truth(is);
+        self.given.push(mask);
+        let settled = match (self.program.op_of(mask), self.program.args(mask), is) {
+            (Op::Not, &[a], _) => Some((a, !is)),
+            (Op::And, &[a, b], false) if self.masks[a] == Value::TRUE => Some((b, false)),
+            (Op::And, &[a, b], false) if self.masks[b] == Value::TRUE => Some((a, false)),
+            _ => None,
+        };
+        if let Some((part, is)) = settled.filter(|&(part, _)| self.masks[part] == UNKNOWN) {
+            self.assume(part, is);
+        }
+    }
+
+    fn is_first_walk(&self) -> bool {
+        self.horizon > self.cfg.rank(self.program.inst(self.vote).block)
+    }
+
+    fn walk_from(&mut self, start: Block) {
+        self.is_reached[start] = true;
+        let rest = &self.cfg.order[self.cfg.rank(start) as usize..];
+        let mut again = true;
+        while std::mem::take(&mut again) {
+            for &block in rest {
+                again |= self.is_reached[block] && self.visit(block);
+            }
+        }
+        let ends_alive =
+            |block: Block| self.program.blocks[block].terminator.edges().is_empty() && !self.discards(block);
+        self.is_doomed &= !self.blocks().any(ends_alive) && self.instructions().all(|it| self.leaves_no_trace(it));
+    }
+
+    /// Whether `mask` is true in helpers too.
+    fn is_everywhere(&self, mask: Value) -> bool {
+        self.program.op_of(mask) == Op::LaneExists || self.program.matching(mask, Op::Or) == Some([Value::TRUE; 2])
+    }
+
+    fn evaluate(&mut self, value: Value) {
+        let (op, args) = (self.program.op_of(value), self.program.args(value));
+        if self.program.ty(value) != Type::Bool || self.given.contains(&value) && self.is_first_walk() {
+            return;
+        }
+        let known = match (op, args) {
+            (Op::IsLive | Op::LaneExists, _) => Some(Value::TRUE),
+            (Op::Not | Op::Any | Op::QuadAny, &[a]) => reduce(op, &[self.masks[a]]),
+            (Op::And | Op::Or | Op::Xor, &[a, b]) => reduce(op, &[self.masks[a], self.masks[b]]),
+            (Op::Select, &[a, b, c]) => reduce(op, &[a, b, c].map(|arg| self.masks[arg])),
+            _ => None,
+        };
+        self.masks[value] = known.unwrap_or(UNKNOWN);
+    }
+
+    fn after_vote(&self, block: Block) -> &'a [Value] {
+        let insts = &self.program.blocks[block].insts;
+        &insts[insts.iter().position(|&value| value == self.vote && self.is_first_walk()).unwrap_or(0)..]
+    }
+
+    /// Says whether a back edge has changed what is known.
+    fn visit(&mut self, block: Block) -> bool {
+        self.after_vote(block).iter().for_each(|&value| self.evaluate(value));
+        let (terminator, mut again) = (&self.program.blocks[block].terminator, false);
+        let edges = match terminator.condition().map(|condition| self.masks[condition]) {
+            _ if self.discards(block) => &[],
+            Some(Value::TRUE) => &terminator.edges()[..1],
+            Some(Value::FALSE) => &terminator.edges()[1..],
+            _ => terminator.edges(),
+        };
+        for edge in edges {
+            let masks: Vec<Value> = edge.args.iter().map(|&arg| self.masks[arg]).collect();
+            if self.cfg.rank(edge.to) < self.horizon {
+                self.deferred.push((edge.to, masks));
+            } else {
+                again |= self.arrive(edge.to, &masks) && self.cfg.rank(edge.to) <= self.cfg.rank(block);
+            }
+        }
+        again
+    }
+
+    /// Says whether that has changed what is known.
+    fn arrive(&mut self, block: Block, masks: &[Value]) -> bool {
+        let is_first = !std::mem::replace(&mut self.is_reached[block], true);
+        let mut changed = is_first;
+        for (&phi, &mask) in self.program.blocks[block].phis.iter().zip(masks) {
+            let merged = if is_first || self.masks[phi] == mask { mask } else { UNKNOWN };
+            changed |= std::mem::replace(&mut self.masks[phi], merged) != merged;
+        }
+        changed
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = Block> {
+        self.cfg.order.iter().copied().filter(|&block| self.is_reached[block])
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = Value> {
+        self.blocks().flat_map(|block| self.after_vote(block)).copied()
+    }
+
+    fn guard(&self, value: Value) -> Value {
+        self.masks[self.program.args(value)[0]]
+    }
+
+    fn discards(&self, block: Block) -> bool {
+        self.after_vote(block).iter().any(|&it| self.program.op_of(it) == Op::Discard && self.guard(it) == Value::TRUE)
+    }
+
+    fn leaves_no_trace(&self, value: Value) -> bool {
+        let is_own = |memory| matches!(self.program.interface.memories[memory], MemoryDecl::Private { .. });
+        match self.program.op_of(value) {
+            Op::Output(..) | Op::Discard => true,
+            op => op.class() != Class::Write || self.guard(value) == Value::FALSE || op.memory().is_some_and(is_own),
+        }
+    }
+
+    pub fn meets_divergent_loop(&self, repeats: &Table<Block, bool>) -> bool {
+        let mut insts = self.blocks().filter(|&block| repeats[block]).flat_map(|block| self.after_vote(block));
+        insts.any(|&value| self.program.op_of(value).class() == Class::Wave)
+    }
+}
