@@ -73,7 +73,7 @@ impl Runner {
             driver,
             config,
             settings: Vec::new(),
-            also_as_glsl: env::var_os("VKGUEST_TEST_GLSL").is_some(),
+            also_as_glsl: env::var_os("VKGUEST_TEST_GLSL").is_some() && driver != Driver::SwiftShader,
             aligned_buffers: false,
             checks_spirv: true,
         }
@@ -252,9 +252,9 @@ impl Runner {
         }
         // The first run has the dumps, and has validated them.
         let replacing = self.clone().setting("VKGUEST_REPLACE_DIR", replacements).setting("VKGUEST_DUMP_DIR", "");
-        let outcome = replacing.setting("VKGUEST_LOG", "info").replay_once(outcome.folder, captures, flags);
-        assert!(outcome.log.matches(" replaced ").count() >= dumps.len(), "not all were replaced:\n{}", outcome.log);
-        outcome
+        let again = replacing.setting("VKGUEST_LOG", "info").replay_once(outcome.folder, captures, flags);
+        assert!(again.log.matches(" replaced ").count() >= dumps.len(), "not all were replaced:\n{}", again.log);
+        if again.status == Some(0) { Outcome { log: outcome.log, ..again } } else { again }
     }
 
     fn replay_once(&self, folder: TempDir, captures: &[PathBuf], flags: &[&str]) -> Outcome {

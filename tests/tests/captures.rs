@@ -34,7 +34,11 @@ const SPREAD: &[&str] = &[
 
 #[test]
 fn compute() {
-    Runner::default().also_as_glsl().pass_folders(&fixtures_in("captures/compute"));
+    // Lavapipe 22.3 miscompiles what glslang makes of this one.
+    let (spoilt, others): (Vec<_>, Vec<_>) =
+        fixtures_in("captures/compute").into_iter().partition(|path| path.ends_with("bytecode_switch-llvm"));
+    Runner::default().also_as_glsl().pass_folders(&others);
+    Runner::on(Driver::Lavapipe26).also_as_glsl().pass_folders(&spoilt);
 }
 
 #[test]

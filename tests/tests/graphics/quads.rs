@@ -125,6 +125,23 @@ fn a_branch_that_one_pixel_takes_shows_in_all_its_quad() {
 }
 
 #[test]
+fn what_a_waterfall_leaves_in_a_register_is_of_the_last_turn() {
+    let code = format!(
+        "{NUMBER}
+        s_mov_b64 s[20:21], exec
+        v_and_b32 v32, 1, v30
+        again: v_readfirstlane_b32 s24, v32
+        v_cmp_eq_u32 vcc, s24, v32
+        s_and_saveexec_b64 s[22:23], vcc
+        s_xor_b64 exec, exec, s[22:23]
+        s_cbranch_execnz again
+        s_mov_b64 exec, s[20:21]
+        v_lshl_b32 v30, s24, 16{SHOW}"
+    );
+    assert_eq!(in_a_corner(&code).run().colors(), target(&each_pixel(SIDE, |_, _| [1.0; 4])));
+}
+
+#[test]
 fn a_pixel_reads_what_its_neighbour_has_stored_and_not_what_it_stores_next() {
     let code = format!(
         "{NUMBER}

@@ -183,8 +183,9 @@ fn each_access_to_each_memory() {
         MemoryDecl::Uniform { binding: array(5), words: 32 },
         MemoryDecl::Shared { words: 31 },
         MemoryDecl::Shared { words: 32 },
-        MemoryDecl::Private { words: 32 },
-        MemoryDecl::Constant((0..32).collect()),
+        // Other lengths, or glslang 12 gives these the shared array's type, with its stride.
+        MemoryDecl::Private { words: 36 },
+        MemoryDecl::Constant((0..36).collect()),
         MemoryDecl::Device,
     ] {
         let memory = sink.b.interface_mut().memories.push(declaration.clone());
