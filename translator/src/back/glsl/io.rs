@@ -73,14 +73,21 @@ impl Writer<'_> {
             }
             _ if op.interpolant().is_some() => {
                 let (io, component) = op.interpolant()?;
-                let mut operands = vec![self.io_component(io, false, Value::NONE, component)];
+                // NVIDIA cannot compile what glslang makes of one component of the barycentrics.
+                let is_whole = matches!(io, Io::Builtin(_));
+                let mut operands = vec![if is_whole {
+                    Expr::atom(self.io_variable(io, false, Value::NONE), Kind::Float)
+                } else {
+                    self.io_component(io, false, Value::NONE, component)
+                }];
                 let (name, place) = match op {
                     Op::InputAtCentroid(..) | Op::BuiltinAtCentroid(..) => ("interpolateAtCentroid", None),
                     Op::InputAtSample(..) => ("interpolateAtSample", Some(self.signed(args[0]))),
                     _ => ("interpolateAtOffset", Some(self.float(args[0]))),
                 };
                 operands.extend(place);
-                Expr::call(name, &operands, Kind::Float)
+                let result = Expr::call(name, &operands, Kind::Float);
+                if is_whole { result.component(component.into()) } else { result }
             }
             Op::Ddx(fine) | Op::Ddy(fine) => {
                 let (axis, grain) = (if let Op::Ddx(_) = op { 'x' } else { 'y' }, if fine { "Fine" } else { "Coarse" });

@@ -202,11 +202,13 @@ impl<'a> Waterfall<'a> {
             };
             !made.is_stale && (!later.varies && made == later || self.phis().any(carries))
         };
+        let negates_lasting = |value: Value| self.program.matching(value, Op::Not).is_some_and(|[mask]| lasts(mask));
         let blocks = self.body.iter().map(|&block| &self.program.blocks[block]);
         let mut results =
             blocks.flat_map(|data| data.phis.iter().chain(&data.insts)).filter(|&&value| used_after[value]);
         let is_left_over = |value: &Value| leftovers == Leftovers::Replace && self.keys.contains(value);
-        let is_proved = !stale.contains(&self.pending) && results.all(|value| is_left_over(value) || lasts(*value));
+        let is_proved = !stale.contains(&self.pending)
+            && results.all(|value| is_left_over(value) || lasts(*value) || negates_lasting(*value));
         let leftovers = self.keys.iter().copied().filter(|key| used_after[*key] && is_left_over(key)).collect();
         is_proved.then_some(Drain { leftovers, ..served.drain })
     }
