@@ -40,7 +40,7 @@ pub fn files(path: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// A payload's guest, stage and body, read as `docs/payload.md` specifies.
+/// A payload's version, guest, stage and body, read as `docs/payload.md` specifies.
 fn unwrapped(module: &[u32]) -> Vec<u8> {
     let (mut rest, mut strings) = (&module[5..], Vec::new());
     while let Some(first) = rest.first() {
@@ -51,7 +51,7 @@ fn unwrapped(module: &[u32]) -> Vec<u8> {
     let data: Vec<u8> =
         groups.flat_map(|text| (0..12).map(|i| text[i] & 63 | text[12 + i % 4] >> (i / 4 * 2) << 6)).collect();
     let length = u32::from_le_bytes(data[4..8].try_into().unwrap()) as usize;
-    [&data[2..4], &data[24..24 + length]].concat()
+    [&data[..1], &data[2..4], &data[24..24 + length]].concat()
 }
 
 fn part<'a>(container: &'a [u8], tag: &[u8; 4]) -> Option<&'a [u8]> {

@@ -78,11 +78,11 @@ fn translate(payload: &Payload, choices: u8) -> Option<Vec<u32>> {
     sound(vkguest::translate(payload, &target, &options)).map(|translation| translation.spirv)
 }
 
-/// The guest, the stage and a body, wrapped with a valid checksum as `docs/payload.md` specifies.
+/// The version, the guest, the stage and a body, wrapped with a valid checksum as `docs/payload.md` specifies.
 fn payload(input: &[u8]) -> Option<Vec<u32>> {
     const SOURCE_EXTENSION: u32 = 4;
-    let (&[guest, stage], body) = input.split_first_chunk()?;
-    let fields = [[1, 0, guest, stage], (body.len() as u32).to_le_bytes()].concat();
+    let (&[version, guest, stage], body) = input.split_first_chunk()?;
+    let fields = [[version, 0, guest, stage], (body.len() as u32).to_le_bytes()].concat();
     let hash = blake3::hash(&[&fields, body].concat());
     let mut data = [&fields, &hash.as_bytes()[..16], body].concat();
     data.resize(data.len().next_multiple_of(12), 0);
