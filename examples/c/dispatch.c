@@ -252,8 +252,8 @@ int main(void) {
         for (uint32_t i = 0; i < COUNT; i++) CHECK(data[i] == i * user_data[4], "the result is wrong");
         printf("%u times %u is %u\n", COUNT - 1, user_data[4], data[COUNT - 1]);
 
-        // Another buffer and another factor need no new pipeline.
-        user_data[0] += 0x1004;
+        // Another factor, and another buffer that is as well aligned, need no new pipeline.
+        user_data[0] += 0x1000;
         user_data[4] = 7;
     }
 

@@ -43,9 +43,9 @@ fn main() -> Result<()> {
     registers.set("COMPUTE_NUM_THREAD_Y", 1)?;
     registers.set("COMPUTE_NUM_THREAD_Z", 1)?;
 
-    // Another buffer and another factor need no new pipeline.
+    // Another factor, and another buffer that is as well aligned, need no new pipeline.
     let mut cached: Option<(gcn::Packed, Pipeline)> = None;
-    for (offset, factor) in [(0x1000, 3), (0x2004, 7)] {
+    for (offset, factor) in [(0x1000, 3), (0x2000, 7)] {
         guest.write(offset, &Vec::from_iter(0..COUNT));
         let user_data = [GUEST_BASE as u32 + offset as u32, 4 << 16, COUNT, 0x2_7fac, factor];
         let shader =

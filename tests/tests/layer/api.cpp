@@ -64,8 +64,8 @@ static void images_and_samplers() {
 
     shader.address = 0x8000;
     assert(vkguest_gcn_pack(&shader, nullptr, &packed) == VKGUEST_STATUS_INVALID && !packed && said("unmapped"));
+    assert(vkguest_gcn_registers_set(registers, "SPI_SHADER_PGM_RSRC1_HS", 1) == VKGUEST_STATUS_OK);
     assert(vkguest_gcn_registers_set(registers, "COMPUTE_PGM_RSRC9", 0) == VKGUEST_STATUS_INVALID && said("RSRC9"));
-    assert(vkguest_gcn_registers_set(registers, "SPI_SHADER_PGM_RSRC1_HS", 1) == VKGUEST_STATUS_UNSUPPORTED);
     std::thread([] { assert(!*vkguest_last_error()); }).join();
     vkguest_bindings_destroy(bindings);
     vkguest_gcn_registers_destroy(registers);
