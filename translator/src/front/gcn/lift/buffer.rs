@@ -187,7 +187,15 @@ impl Lifter<'_> {
             Site::Dynamic => self.mapped_location(descriptor, buffer)?,
             _ => return Err(wrong_site()),
         };
-        let location = Location { coherent: buffer.glc && !matches!(site, Site::Scratch(_)), ..location };
+        let may_signal = match (site, family) {
+            (Site::Scratch(_), _) => false,
+            // Compilers set `glc` on plain output, to keep it out of the cache. As a coherent store it would be split.
+            (&Site::Buffer { binding, .. }, Family::Store(Width::Dwords(2..))) => {
+                self.bound(binding)?.binding.access.read
+            }
+            _ => true,
+        };
+        let location = Location { coherent: buffer.glc && may_signal, ..location };
 
         let results = match family {
             Family::Load(Width::Format(count)) => {
