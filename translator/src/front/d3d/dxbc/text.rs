@@ -59,9 +59,8 @@ impl Display for Instruction<'_> {
                 write_name(f, field.names, value)?;
             }
         }
-        if let [u, v, w] = self.offset
-            && self.offset != [0; 3]
-        {
+        if self.offset != [0; 3] {
+            let [u, v, w] = self.offset;
             write!(f, "_aoffimmi({u},{v},{w})")?;
         }
         let separator = |position: usize| if position == 0 { " " } else { ", " };
