@@ -73,7 +73,7 @@ impl Writer<'_> {
             }
             _ if op.interpolant().is_some() => {
                 let (io, component) = op.interpolant()?;
-                // NVIDIA cannot compile what glslang makes of one component of the barycentrics.
+                // NVIDIA's compiler gets one component of the barycentrics wrong, but not all three.
                 let is_whole = matches!(io, Io::Builtin(_));
                 let mut operands = vec![if is_whole {
                     Expr::atom(self.io_variable(io, false, Value::NONE), Kind::Float)

@@ -30,9 +30,15 @@ impl Writer<'_> {
                     Op::InputAtSample(..) => (GLOp::InterpolateAtSample, Some(self.int(args[0]))),
                     _ => (GLOp::InterpolateAtOffset, Some(self.float(args[0]))),
                 };
-                let pointer = self.io_pointer(io, false, Value::NONE, Some(component));
+                // NVIDIA's compiler gets one component of the barycentrics wrong, but not all three.
+                let is_whole = matches!(io, Io::Builtin(_));
+                let pointer = self.io_pointer(io, false, Value::NONE, (!is_whole).then_some(component));
                 let operands: Words = [pointer].into_iter().chain(place).collect();
-                return Some((self.extended(function, Type::F32, &operands), Type::F32));
+                let mut value = self.extended(function, if is_whole { Type::F32x3 } else { Type::F32 }, &operands);
+                if is_whole {
+                    value = self.op(Spv::CompositeExtract, Type::F32, &[value, component.into()]);
+                }
+                return Some((value, Type::F32));
             }
             Op::Ddx(fine) | Op::Ddy(fine) => {
                 self.module.capability(Capability::DerivativeControl);

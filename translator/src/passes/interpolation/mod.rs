@@ -245,7 +245,7 @@ pub fn expose_weights(program: Program, target: &Target) -> Result<Program> {
                 b.op(Op::BuiltinAtOffset(weights, weight + 1), none)
             }
             Sampling::Centroid => b.op(Op::BuiltinAtCentroid(weights, weight + 1), []),
-            // NVIDIA's compiler gets `InterpolateAtSample` of the barycentrics wrong. Samples lie on the grid of offsets.
+            // Samples lie on the grid of offsets.
             Sampling::Sample => {
                 let offset = [0, 1].map(|axis| {
                     let position = b.builtin(Builtin::SamplePosition, axis);
