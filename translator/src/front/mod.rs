@@ -2,3 +2,4 @@
 
 pub mod d3d;
 pub mod gcn;
+mod kit;

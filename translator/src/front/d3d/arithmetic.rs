@@ -130,14 +130,6 @@ pub fn reciprocal(b: &mut Builder, value: Value) -> Value {
     b.op(Op::FDiv, (one, value))
 }
 
-/// `value - floor(value)`, which stays below 1 even where a tiny negative value would round to it.
-pub fn fraction(b: &mut Builder, value: Value) -> Value {
-    let floor = b.op(Op::Floor, value);
-    let fraction = b.op(Op::FSub, (value, floor));
-    let rounded_up = b.op(Op::FEq, (fraction, 1f32));
-    b.op(Op::Select, (rounded_up, 1f32.next_down(), fraction))
-}
-
 /// The bits of a half float, rounded toward zero, so that no finite value becomes infinite.
 pub fn to_half(b: &mut Builder, value: Value) -> Value {
     let truncated = b.op(Op::TruncToHalf, value);

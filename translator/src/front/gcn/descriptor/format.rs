@@ -1,5 +1,6 @@
 //! Data and number formats. The hardware names channels from the highest bit down, and x is the lowest.
 
+use crate::front::kit::element;
 use ash::vk::{self, ComponentSwizzle as Swizzle, Format as Vk};
 use serde::{Deserialize, Serialize};
 
@@ -123,15 +124,15 @@ data_formats! {
 
 /// The number formats.
 impl Format {
-    pub const UNORM: u8 = 0;
-    pub const SNORM: u8 = 1;
-    pub const USCALED: u8 = 2;
-    pub const SSCALED: u8 = 3;
-    pub const UINT: u8 = 4;
-    pub const SINT: u8 = 5;
-    /// Maps the signed integers evenly on to -1..=1, so that none is 0. AMD also calls it SNORM_OGL.
-    pub const SNORM_NONZERO: u8 = 6;
-    pub const FLOAT: u8 = 7;
+    pub const UNORM: u8 = element::UNORM;
+    pub const SNORM: u8 = element::SNORM;
+    pub const USCALED: u8 = element::USCALED;
+    pub const SSCALED: u8 = element::SSCALED;
+    pub const UINT: u8 = element::UINT;
+    pub const SINT: u8 = element::SINT;
+    /// AMD also calls it SNORM_OGL.
+    pub const SNORM_NONZERO: u8 = element::SNORM_NONZERO;
+    pub const FLOAT: u8 = element::FLOAT;
     pub const SRGB: u8 = 9;
     /// In these four, a signed number is stored as an unsigned one, with half the range added.
     pub const UBNORM: u8 = 10;

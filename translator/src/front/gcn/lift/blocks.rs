@@ -131,11 +131,11 @@ impl Lifter<'_> {
     /// The tracker has found every address that `target` may be, so the last arm needs no test.
     fn switch(&mut self, [low, high]: [Value; 2], arms: &[Arm], labels: &[Label]) -> Result<()> {
         let (last, others) = arms.split_last().ok_or_else(|| damaged("a computed jump has no target"))?;
-        let high = self.field(high, 0, 16);
+        let high = self.b.field(high, 0, 16);
         self.flush();
         for arm in others {
             let address = [self.draw_word(arm.address.into())?, self.draw_word(usize::from(arm.address) + 1)?];
-            let address = [address[0], self.field(address[1], 0, 16)];
+            let address = [address[0], self.b.field(address[1], 0, 16)];
             let halves = [self.b.op(Op::IEq, [low, address[0]]), self.b.op(Op::IEq, [high, address[1]])];
             let (matches, next) = (self.b.op(Op::And, halves), self.b.new_block());
             self.b.branch(matches, labels[arm.block as usize].block, next);

@@ -4,10 +4,10 @@
 //! the descriptor's words are the payload's facts, and the builder folds what depends on them.
 
 use super::format::Format;
-use super::memory::{Location, alignment};
 use super::{Lifter, WAVE_SIZE, wrong_site};
 use crate::bind::memory_map::ADDRESS_BITS;
 use crate::error::{Error, Result};
+use crate::front::kit::memory::{Location, alignment};
 use crate::gcn::alignment::WIDEST_ALIGNMENT;
 use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
 use crate::gcn::scalar::ScalarUnit;
@@ -81,23 +81,16 @@ impl Lifter<'_> {
         [0, 1, 2, 3].map(|word| self.sgpr(registers.first + word))
     }
 
-    pub(super) fn field(&mut self, word: Value, low: u32, width: u32) -> Value {
-        match self.b.constant(word) {
-            Some(bits) => self.b.literal((bits >> low & ((1 << width) - 1)) as u32),
-            None => self.b.op(Op::UBfe, (word, low, width)),
-        }
-    }
-
     fn flag(&mut self, word: Value, bit: u32) -> Value {
         if let Some(bits) = self.b.constant(word) {
             return self.b.literal(bits >> bit & 1 != 0);
         }
-        let field = self.field(word, bit, 1);
+        let field = self.b.field(word, bit, 1);
         self.b.op(Op::INe, (field, 0))
     }
 
     fn base_address(&mut self, descriptor: [Value; 4]) -> [Value; 2] {
-        [descriptor[0], self.field(descriptor[1], 0, ADDRESS_BITS - 32)]
+        [descriptor[0], self.b.field(descriptor[1], 0, ADDRESS_BITS - 32)]
     }
 
     pub(super) fn lift_smrd(&mut self, smrd: &Smrd) -> Result<()> {
@@ -119,7 +112,7 @@ impl Lifter<'_> {
             Site::Buffer { binding, .. } => self.load_constants(self.bound(binding)?, offset[0], words)?,
             Site::Dynamic => {
                 let location = self.scalar_location(smrd.base, offset)?;
-                self.load_words(location, words);
+                location.load_words(&mut self.b, words);
             }
             _ => return Err(wrong_site()),
         }
@@ -155,20 +148,20 @@ impl Lifter<'_> {
         let offset = [self.with(Op::And, offset[0], !3), offset[1]];
         if base.count == 2 {
             let [low, high] = self.read_pair(Source::Sgprs(base));
-            let pointer = [self.with(Op::And, low, !3), self.field(high, 0, 16)];
+            let pointer = [self.with(Op::And, low, !3), self.b.field(high, 0, 16)];
             let address = self.add_wide(pointer, offset);
             return self.mapped(Value::TRUE, address);
         }
         let descriptor = self.descriptor(base);
         let start = self.base_address(descriptor);
         let address = self.add_wide(start, offset);
-        let (location, stride) = (self.mapped(Value::TRUE, address)?, self.field(descriptor[1], 16, 14));
+        let (location, stride) = (self.mapped(Value::TRUE, address)?, self.b.field(descriptor[1], 16, 14));
         let unit = self.with(Op::UMax, stride, 1);
         let (size, excess) =
             (self.b.op(Op::IMul, [descriptor[2], unit]), self.b.op(Op::UMulHigh, [descriptor[2], unit]));
         let fits = self.with(Op::IEq, excess, 0);
         let size = self.b.op(Op::Select, (fits, size, u32::MAX));
-        Ok(self.limited(location, offset[0], size))
+        Ok(location.limited(&mut self.b, offset[0], size))
     }
 
     pub(super) fn lift_buffer(&mut self, instruction: &Instruction, buffer: &Buffer) -> Result<()> {
@@ -241,7 +234,7 @@ impl Lifter<'_> {
 
     fn position(&mut self, descriptor: [Value; 4], buffer: &Buffer) -> Position {
         let ((index, offset), soffset) = (self.index_and_offset(buffer), self.read(buffer.soffset));
-        let (stride, adds_lane) = (self.field(descriptor[1], 16, 14), self.flag(descriptor[3], 23));
+        let (stride, adds_lane) = (self.b.field(descriptor[1], 16, 14), self.flag(descriptor[3], 23));
         let lane = self.choose(adds_lane, |this| this.b.op(Op::LaneId, []), |_| Value::ZERO);
         let (index, swizzled) = (self.add(index, lane), self.flag(descriptor[1], 31));
         let address = self.choose(
@@ -261,7 +254,7 @@ impl Lifter<'_> {
 
     /// Records lie in groups, within which their elements are interleaved.
     fn swizzled_address(&mut self, word3: Value, stride: Value, index: Value, offset: Value) -> Value {
-        let (element_size, index_stride) = (self.field(word3, 19, 2), self.field(word3, 21, 2));
+        let (element_size, index_stride) = (self.b.field(word3, 19, 2), self.b.field(word3, 21, 2));
         let (element_bits, index_bits) = (self.add(element_size, 1), self.add(index_stride, 3));
         let b = &mut self.b;
         let (in_group, in_element) =
@@ -295,7 +288,7 @@ impl Lifter<'_> {
             {
                 records = self.with(Op::UMin, records, 0xff00_0000 / stride as u32);
             }
-            guard = self.if_below(guard, if stride == Value::ZERO { address } else { index }, records);
+            guard = self.b.if_below(guard, if stride == Value::ZERO { address } else { index }, records);
             let bias = self.bias(bound)?;
             address = self.add(address, bias);
         }
@@ -320,7 +313,7 @@ impl Lifter<'_> {
             this.b.op(Op::Select, (exists, u32::MAX, 0))
         };
         let (location, limit) = (self.mapped(exec, address)?, self.choose(raw, |_| records, record_limit));
-        Ok(self.limited(location, position.address, limit))
+        Ok(location.limited(&mut self.b, position.address, limit))
     }
 
     /// The ring interleaves the lanes' dwords, so a wave's SGPR offset counts 64 times what a lane's does.
@@ -328,6 +321,6 @@ impl Lifter<'_> {
         let ((_, offset), soffset) = (self.index_and_offset(buffer), self.read(buffer.soffset));
         let frame = self.with(Op::UShr, soffset, WAVE_SIZE.ilog2());
         let words = self.settings.scratch_bytes_per_wave / WAVE_SIZE / 4;
-        Location::new(self.memory(MemoryDecl::Private { words }), self.exec(), self.add(offset, frame))
+        Location::new(self.b.declare(MemoryDecl::Private { words }), self.exec(), self.add(offset, frame))
     }
 }

@@ -91,7 +91,7 @@ impl Lifter<'_> {
         [value, other]: [Value; 2],
     ) -> Value {
         let lane = self.b.op(Op::LaneId, []);
-        let guard = self.if_below(condition, lane, 1);
+        let guard = self.b.if_below(condition, lane, 1);
         let old = self.b.op(Op::Atomic(memory, op), (guard, 0, index, value, other));
         self.b.op(Op::ReadFirst, (old, true))
     }

@@ -4,8 +4,9 @@
 //! the size in its low half.
 
 use super::Lifter;
-use super::memory::{Location, atomic_op};
+use super::memory::atomic_op;
 use crate::error::Result;
+use crate::front::kit::memory::Location;
 use crate::gcn::isa::{self, Ds, Family, Instruction, Opcode, Pair, Sgprs, Width};
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::stored::damaged;
@@ -41,25 +42,27 @@ impl Lifter<'_> {
                 use isa::AtomicOp::{CompareSwap, FCompareSwap, MaskOr};
                 let [value, other] = if matches!(op, CompareSwap | FCompareSwap | MaskOr) { [1, 0] } else { [0, 1] };
                 let location = at(self, ds.offset.into());
-                let old = self.atomic(location, atomic_op(op), &data[value][..dwords], &data[other][..dwords]);
+                let old = location.atomic(&mut self.b, atomic_op(op), &data[value][..dwords], &data[other][..dwords]);
                 results[..2].copy_from_slice(&old);
             }
             Family::LoadPair(pair) => {
                 for (offset, words) in pair_offsets(pair).into_iter().zip(results.chunks_mut(pair.dwords.into())) {
                     let location = at(self, offset);
-                    self.load_words(location, words);
+                    location.load_words(&mut self.b, words);
                 }
             }
             Family::StorePair(pair) => {
                 for (offset, words) in pair_offsets(pair).into_iter().zip(data) {
                     let location = at(self, offset);
-                    self.store_words(location, &words[..dwords]);
+                    location.store_words(&mut self.b, &words[..dwords]);
                 }
             }
             Family::SwapPair(pair) => {
                 for ((offset, words), old) in pair_offsets(pair).into_iter().zip(data).zip(results.chunks_mut(dwords)) {
                     let location = at(self, offset);
-                    old.copy_from_slice(&self.atomic(location, AtomicOp::Exchange, &words[..dwords], &[])[..dwords]);
+                    old.copy_from_slice(
+                        &location.atomic(&mut self.b, AtomicOp::Exchange, &words[..dwords], &[])[..dwords],
+                    );
                 }
             }
             Family::AtomicSrc2(op, ty) => self.atomic_from_memory(gds, base, ds.offset, atomic_op(op), ty.dwords()),
@@ -78,18 +81,18 @@ impl Lifter<'_> {
     fn shared(&mut self, gds: Option<Memory>, address: Value) -> Location {
         let m0 = self.sgpr(Sgprs::M0.first);
         if let Some(memory) = gds {
-            let (base, size) = (self.field(m0, 16, 16), self.field(m0, 0, 16));
+            let (base, size) = (self.b.field(m0, 16, 16), self.b.field(m0, 0, 16));
             let location = Location::new(memory, self.exec(), self.add(base, address));
-            return self.limited(location, address, size);
+            return location.limited(&mut self.b, address, size);
         }
         // M0 is nearly always -1, and then this folds away, if not here then in the optimiser.
-        let (location, size, bytes) = (self.lds(address), self.field(m0, 0, 17), self.lds_bytes());
+        let (location, size, bytes) = (self.lds(address), self.b.field(m0, 0, 17), self.lds_bytes());
         let unlimited = self.b.op(Op::ULe, (bytes, size));
         if unlimited == Value::TRUE {
             return location;
         }
         if unlimited == Value::FALSE {
-            return self.limited(location, address, size);
+            return location.limited(&mut self.b, address, size);
         }
         let within = self.b.op(Op::ULt, [address, size]);
         let allowed = self.b.op(Op::Or, [unlimited, within]);
@@ -100,7 +103,7 @@ impl Lifter<'_> {
     fn atomic_from_memory(&mut self, gds: Option<Memory>, base: Value, offset: u16, op: AtomicOp, dwords: u8) {
         // With the offset's top bit, the distance comes from the address's high bits.
         let (target, distance) = if offset >> 15 != 0 {
-            (self.field(base, 0, 17), self.with(Op::SShr, base, 17))
+            (self.b.field(base, 0, 17), self.with(Op::SShr, base, 17))
         } else {
             (base, self.b.literal(i32::from((offset << 1) as i16 >> 1)))
         };
@@ -108,21 +111,21 @@ impl Lifter<'_> {
         let source = self.add(target, bytes);
         let (source, target) = (self.shared(gds, source), self.shared(gds, target));
         let operand = self.load(source, Width::Dwords(dwords));
-        self.atomic(target, op, &operand[..dwords.into()], &[]);
+        target.atomic(&mut self.b, op, &operand[..dwords.into()], &[]);
     }
 
     /// Stores `word` without its top bit, if that bit is set. Gives the old dword.
     fn exchange_if_marked(&mut self, location: Location, index: usize, word: Value) -> Value {
-        let location = self.advanced(location, 4 * index as u32);
+        let location = location.advanced(&mut self.b, 4 * index as u32);
         let (cleared, value) = (self.with(Op::SShr, word, 31), self.with(Op::And, word, u32::MAX >> 1));
         let value = self.b.op(Op::And, [value, cleared]);
-        self.atomic(location, AtomicOp::MaskOr, &[value], &[cleared])[0]
+        location.atomic(&mut self.b, AtomicOp::MaskOr, &[value], &[cleared])[0]
     }
 
     /// `ds_append` and `ds_consume`: moves a counter by the number of active lanes, and gives them all its old value.
     fn count_lanes(&mut self, gds: Option<Memory>, offset: u16, append: bool) -> Value {
         let (m0, exec) = (self.sgpr(Sgprs::M0.first), self.exec());
-        let base = self.field(m0, if gds.is_some() { 16 } else { 0 }, 16);
+        let base = self.b.field(m0, if gds.is_some() { 16 } else { 0 }, 16);
         let address = self.add(base, u32::from(offset));
         let mut location = gds.map_or_else(|| self.lds(address), |memory| Location::new(memory, exec, address));
 
@@ -134,7 +137,7 @@ impl Lifter<'_> {
         let leader = self.b.op(Op::ReadFirst, [lane, exec]);
         let leads = self.b.op(Op::IEq, [lane, leader]);
         location.guard = self.b.op(Op::And, [location.guard, leads]);
-        let [old, _] = self.atomic(location, if append { AtomicOp::Add } else { AtomicOp::Sub }, &[count], &[]);
+        let [old, _] = location.atomic(&mut self.b, if append { AtomicOp::Add } else { AtomicOp::Sub }, &[count], &[]);
         self.b.op(Op::ReadFirst, [old, exec])
     }
 
@@ -157,10 +160,10 @@ impl Lifter<'_> {
     /// The value that M0 gives the address and the type of.
     pub(super) fn lds_direct(&mut self) -> Value {
         let m0 = self.sgpr(Sgprs::M0.first);
-        let (address, kind) = (self.field(m0, 0, 16), self.field(m0, 16, 3));
+        let (address, kind) = (self.b.field(m0, 0, 16), self.b.field(m0, 16, 3));
         let location = self.lds(address);
         let narrow = [(0, Width::UByte), (1, Width::UShort), (4, Width::SByte), (5, Width::SShort)];
-        let dword = self.load_word(location);
+        let dword = location.load_word(&mut self.b);
         narrow.into_iter().fold(dword, |other, (code, width)| {
             let matches = self.with(Op::IEq, kind, code);
             self.choose(matches, |this| this.load(location, width)[0], |_| other)
@@ -170,10 +173,10 @@ impl Lifter<'_> {
     /// Where a buffer load with the LDS bit puts each lane's dword.
     pub(super) fn load_to_lds(&mut self, offset: u16, word: Value) {
         let (m0, lane) = (self.sgpr(Sgprs::M0.first), self.b.op(Op::LaneId, []));
-        let (base, lane_offset) = (self.field(m0, 0, 16), self.with(Op::Shl, lane, 2));
+        let (base, lane_offset) = (self.b.field(m0, 0, 16), self.with(Op::Shl, lane, 2));
         let start = self.add(base, u32::from(offset));
         let address = self.add(start, lane_offset);
         let location = self.lds(address);
-        self.store_words(location, &[word]);
+        location.store_words(&mut self.b, &[word]);
     }
 }

@@ -7,8 +7,8 @@
 //! In a graphics stage each wave has LDS of its own, and a pass turns that into private memory.
 
 use super::Lifter;
-use super::memory::Location;
 use crate::Stage;
+use crate::front::kit::memory::Location;
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::workspace::{self, SLOT_USERS, SLOTS};
 use crate::ir::{Align, AtomicOp, Builtin, Memory, MemoryDecl, Op, Type, Value};
@@ -37,12 +37,12 @@ impl Lifter<'_> {
         let bytes = self.lds_bytes();
         let guard = if bytes == 0 { Value::FALSE } else { self.exec() };
         let Some(slot) = self.group.slot else {
-            return Location::new(self.memory(MemoryDecl::Shared { words: (bytes / 4).max(1) }), guard, address);
+            return Location::new(self.b.declare(MemoryDecl::Shared { words: (bytes / 4).max(1) }), guard, address);
         };
         let (offset, limit) = (self.with(Op::IMul, slot.number, bytes), self.b.literal(bytes));
         let start = self.add(offset, 4 * workspace::LDS);
         let location = Location::new(slot.workspace, guard, self.add(start, address));
-        self.limited(location, address, limit)
+        location.limited(&mut self.b, address, limit)
     }
 
     /// Borrows a slot if LDS does not fit the device, and the payload has room for that.

@@ -36,6 +36,7 @@ use super::registers;
 use super::scalar::ScalarUnit;
 use super::stored::{Body, Site, SiteAddress, damaged};
 use crate::error::Result;
+use crate::front::kit::cube::CubeParts;
 use crate::ir::{self, Denormals, Interface, Op, Program, SsaBuilder, Value};
 use crate::{Payload, Stage, Target};
 
@@ -82,7 +83,7 @@ struct Lifter<'a> {
     killed: ir::Variable,
     /// The first of the variables that keep a vertex's position and viewport from one export to the next.
     position: Option<ir::Variable>,
-    cubes: image::CubeParts,
+    cubes: CubeParts,
     group: compute::Group,
     traffic: fences::Traffic,
 }
@@ -172,12 +173,6 @@ impl<'a> Lifter<'a> {
     fn add(&mut self, a: Value, b: impl ir::Operand) -> Value {
         let b = self.b.literal(b);
         self.apply(Op::IAdd, [a, b])
-    }
-
-    /// `guard`, where `a < b` without sign.
-    fn if_below(&mut self, guard: Value, a: impl ir::Operand, b: impl ir::Operand) -> Value {
-        let below = self.b.op(Op::ULt, (a, b));
-        self.b.op(Op::And, [guard, below])
     }
 }
 

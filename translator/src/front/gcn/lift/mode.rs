@@ -6,10 +6,11 @@
 
 use super::{Lifter, WAVE_SIZE};
 use crate::error::Result;
+use crate::front::kit::float::{Float, FloatMode, Kept};
 use crate::gcn::isa::{Family, HardwareField, Info, Instruction, Opcode, Salu, Source, Type, Valu};
 use crate::gcn::registers::Program;
 use crate::gcn::scalar::ScalarUnit;
-use crate::ir::{Denormals, Op, Rounding, Value};
+use crate::ir::{Builder, Denormals, Op, Rounding, Value};
 use crate::{Feature, Stage, Target};
 
 /// The fields for singles. Those for doubles and halves lie two bits above them.
@@ -35,19 +36,6 @@ pub(super) struct Mode {
     /// The fields for singles in which they behave just as the IR's do in this program.
     native: u32,
     pub host_has_doubles: bool,
-}
-
-/// Which denormals survive.
-#[derive(Clone, Copy)]
-pub(super) struct Kept {
-    pub sources: bool,
-    pub results: bool,
-}
-
-impl Kept {
-    pub fn any(self) -> bool {
-        self.sources || self.results
-    }
 }
 
 /// How far above those for singles the fields for a type lie.
@@ -93,6 +81,16 @@ impl Mode {
     pub fn denormals(self, ty: Type) -> Kept {
         let field = self.bits >> field_shift(ty) >> DENORMALS.trailing_zeros();
         Kept { sources: field & 1 != 0, results: field & 2 != 0 }
+    }
+
+    /// A builder for operands of a type. Halves are worked on as singles, whose results are rounded afterwards.
+    #[inline(always)]
+    pub fn float(self, b: &mut Builder, ty: Type) -> Float<'_> {
+        let (denormals, rounding) = (self.denormals(ty), self.rounding(ty));
+        let mode = FloatMode { double: ty == Type::F64, denormals, rounding, host_has_doubles: self.host_has_doubles };
+        let mut float = Float::new(b, mode);
+        float.is_emulated &= matches!(ty, Type::F32 | Type::F64);
+        float
     }
 
     /// The mode for the singles of the whole program. The vector ALU makes up any difference.

@@ -96,7 +96,7 @@ impl Lifter<'_> {
         self.b.op(Op::Fence, []);
 
         let (m0, exec, operand) = (self.sgpr(Sgprs::M0.first), self.exec(), self.vgpr(ds.address.first));
-        let base = self.field(m0, 18, 14);
+        let base = self.b.field(m0, 18, 14);
         let index = self.add(base, u32::from(ds.offset & 0xff) / 4);
         let (operand, has_lanes) = (self.b.op(Op::ReadFirst, (operand, exec)), self.apply(Op::Any, [exec]));
         let op = if ds.offset & EXCHANGES != 0 { AtomicOp::Exchange } else { AtomicOp::Add };
@@ -161,7 +161,7 @@ impl Lifter<'_> {
     /// still before the section `end`; if not, it does nothing.
     fn try_to_pass_turn(&mut self, order: Order, condition: Value, end: u32) -> Value {
         let section = self.section(order);
-        let has_more = self.if_below(condition, section, end);
+        let has_more = self.b.if_below(condition, section, end);
         let (index, next) = (self.add(section, TURNS), self.add(order.member, 1));
         let turn =
             self.once_for_the_wave(order.workspace, AtomicOp::CompareExchange, has_more, index, [next, order.member]);

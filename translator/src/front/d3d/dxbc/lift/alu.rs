@@ -8,6 +8,7 @@ use crate::front::d3d::dxbc::decode::Instruction;
 use crate::front::d3d::dxbc::syntax::Opcode;
 use crate::front::d3d::misplaced;
 use crate::front::d3d::stage::require_stage;
+use crate::front::kit::float::Float;
 use crate::ir::{Builder, Op, Type, Value};
 
 impl Lifter<'_> {
@@ -156,7 +157,7 @@ fn compute(b: &mut Builder, opcode: Opcode, [x, y, z, w]: Vector) -> Result<Valu
             b.op(Op::Select, (condition, y, z))
         }
         Rcp | Drcp => d3d::reciprocal(b, x),
-        Frc => d3d::fraction(b, x),
+        Frc => Float::native(b).fraction(x),
         Itof => b.typed(Op::SToF, Type::F32, x),
         Utof => b.typed(Op::UToF, Type::F32, x),
         Itod => b.typed(Op::SToF, Type::F64, x),

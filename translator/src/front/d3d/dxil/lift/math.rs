@@ -8,6 +8,7 @@ use crate::front::d3d::arithmetic as d3d;
 use crate::front::d3d::dxil::bitcode::{Module, Scalar};
 use crate::front::d3d::dxil::opcode::Opcode;
 use crate::front::d3d::misplaced;
+use crate::front::kit;
 use crate::ir::op::Slot;
 use crate::ir::{Builder, Op, Value};
 
@@ -57,10 +58,10 @@ impl Lifter<'_> {
             (FMad, _) => d3d::multiply_add(b, x, args[1], args[2], call.precise),
             (Dot2 | Dot3 | Dot4, _) => d3d::dot(b, &args[..args.len() / 2], &args[args.len() / 2..], call.precise),
             (Frc, false) if self.is_short(ty) => {
-                let fraction = d3d::fraction(&mut self.b, x);
+                let fraction = kit::float::Float::native(&mut self.b).fraction(x);
                 return Ok(Number { value: self.b.op(Op::TruncToHalf, fraction), ty }.into());
             }
-            (Frc, false) => d3d::fraction(&mut self.b, x),
+            (Frc, false) => kit::float::Float::native(&mut self.b).fraction(x),
             (DerivCoarseX | DerivFineX, false) => quad::derivative(&mut self.b, x, 0, call.opcode == DerivFineX)?,
             (DerivCoarseY | DerivFineY, false) => quad::derivative(&mut self.b, x, 1, call.opcode == DerivFineY)?,
             _ => return self.conversion(call),

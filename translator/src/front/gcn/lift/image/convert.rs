@@ -1,6 +1,7 @@
 //! Converts between a texel's bits and its channels, for the formats that a Vulkan device may lack.
 
 use super::Lifter;
+use crate::front::kit::element;
 use crate::gcn::descriptor::Format;
 use crate::ir::{Op, Type, Value};
 
@@ -39,9 +40,9 @@ impl Lifter<'_> {
         let mut texel = [Value::ZERO, Value::ZERO, Value::ZERO, self.one_of(format.class())];
         for (channel, (low, width)) in texel.iter_mut().zip(channels(format)) {
             let word = words[low as usize / 32];
-            let bits = if width == 32 { word } else { self.field(word, low % 32, width) };
+            let bits = if width == 32 { word } else { self.b.field(word, low % 32, width) };
             *channel = if format.data == Format::SHARED_EXPONENT {
-                let exponent = self.field(word, 27, 5);
+                let exponent = self.b.field(word, 27, 5);
                 let exponent = self.add(exponent, SHARED_EXPONENT_BIAS);
                 let (mantissa, scale) = (self.b.typed(Op::UToF, Type::F32, bits), self.b.op(Op::Shl, (exponent, 23)));
                 self.b.op(Op::FMul, (mantissa, scale))
@@ -49,7 +50,7 @@ impl Lifter<'_> {
                 let (number, is_biased) = channel_number(format, width);
                 let bits = if is_biased { self.b.op(Op::Xor, (bits, 1u32 << (width - 1))) } else { bits };
                 let (number, width) = (self.b.literal(number), self.b.literal(width));
-                self.decode(number, bits, Value::ZERO, width)
+                element::decode(&mut self.b, number, bits, Value::ZERO, width)
             };
         }
         if format.number == Format::SRGB { self.adjust_texel(format, texel) } else { texel }
@@ -111,7 +112,7 @@ impl Lifter<'_> {
         for (value, (low, width)) in texel.into_iter().zip(channels(format)) {
             let (number, is_biased) = channel_number(format, width);
             let [number, bits] = [number, width].map(|constant| self.b.literal(constant));
-            let bits = self.encode(number, value, bits);
+            let bits = element::encode(&mut self.b, number, value, bits);
             let bits = if is_biased { self.b.op(Op::Xor, (bits, 1u32 << (width - 1))) } else { bits };
             let word = &mut words[low as usize / 32];
             *word = if width == 32 { bits } else { self.b.op(Op::BitInsert, (*word, bits, low % 32, width)) };
@@ -125,7 +126,7 @@ impl Lifter<'_> {
         let greatest = colour[1..].iter().fold(colour[0], |most, &channel| self.b.op(Op::FMax, (most, channel)));
         // Half of the ninth bit carries into the exponent where rounding would overflow the mantissa.
         let rounded = self.add(greatest, 1 << 14);
-        let float_exponent = self.field(rounded, 23, 8);
+        let float_exponent = self.b.field(rounded, 23, 8);
         let least = SHARED_EXPONENT_BIAS + 8;
         let float_exponent = self.b.op(Op::UMax, (float_exponent, least));
         let exponent = self.b.op(Op::ISub, (float_exponent, least));

@@ -48,10 +48,10 @@ impl Lifter<'_> {
             [SamplerField::XY_MIN_FILTER, SamplerField::XY_MAG_FILTER].map(|f| self.sampler_field(lookup, f));
         let minifies = self.b.op(Op::FLt, (0, lod));
         let filter = self.b.op(Op::Select, (minifies, min, mag));
-        let linear_bit = self.field(filter, 0, 1);
+        let linear_bit = self.b.field(filter, 0, 1);
         let (xy, z_filter) = (self.b.op(Op::INe, (linear_bit, 0)), self.sampler_field(lookup, SamplerField::Z_FILTER));
         let own_z = self.b.op(Op::IEq, (z_filter, SamplerField::LINEAR));
-        let z = self.if_equal(z_filter, 0, xy, own_z);
+        let z = self.b.if_equal(z_filter, 0, xy, own_z);
 
         let (nearest, lod) = (self.nearest_level(lookup.view, lod), self.within_view(lookup.view, lod));
         let lower = self.b.op(Op::Floor, lod);
@@ -96,7 +96,7 @@ impl Lifter<'_> {
         }
         let next = self.add(number, 1);
         let (_, next_probe) = self.split_tap_number(lookup, kernel, next);
-        let is_busy = self.if_below(is_busy, next_probe, kernel.probes);
+        let is_busy = self.b.if_below(is_busy, next_probe, kernel.probes);
         self.b.write(counter, next);
         self.b.write(busy, is_busy);
         let goes_on = self.b.op(Op::Any, is_busy);
@@ -133,7 +133,7 @@ impl Lifter<'_> {
     ) -> ([Value; 4], Value) {
         let ([x, y, z, mip], probe) = self.split_tap_number(lookup, kernel, number);
         let first_weight = self.b.op(Op::FSub, (1.0f32, kernel.second_weight));
-        let mut share = self.if_equal(mip.step, 0, first_weight, kernel.second_weight);
+        let mut share = self.b.if_equal(mip.step, 0, first_weight, kernel.second_weight);
         let mut place = addressing.place;
         if self.b.constant(kernel.probes) != Some(1) {
             // Probe i of n lies (i + 1) / (n + 1) of the way along the span, whose middle is the lookup's place.
@@ -145,7 +145,7 @@ impl Lifter<'_> {
                 *along = self.scale_and_add(span, way, *along);
             }
             let divided = self.b.op(Op::FDiv, (share, probes));
-            share = self.if_equal(kernel.probes, 1, share, divided);
+            share = self.b.if_equal(kernel.probes, 1, share, divided);
         }
         let level = self.add(kernel.first_level, mip.step);
         let spot = self.spot(lookup, addressing, level, place);

@@ -3,6 +3,7 @@
 use super::sample::{Level, Lookup};
 use super::{Lifter, View};
 use crate::Stage;
+use crate::front::kit::cube;
 use crate::gcn::descriptor::SamplerField;
 use crate::ir::{Op, Type, Value};
 
@@ -21,7 +22,7 @@ impl Lifter<'_> {
     pub(super) fn quad_gradients(&mut self, view: View, coordinates: [Value; 3]) -> [[Value; 3]; 2] {
         // A cube's place jumps from face to face, but its direction does not.
         let [x, y, z, _] = match view.is_cube() {
-            true => self.cube_coordinates(coordinates),
+            true => cube::direction(&mut self.b, coordinates),
             false => std::array::from_fn(|axis| if axis < view.axes() { coordinates[axis] } else { Value::ZERO }),
         };
         [(Op::Ddx(false), 0x55), (Op::Ddy(false), 0xaa)].map(|(derivative, neighbour)| {

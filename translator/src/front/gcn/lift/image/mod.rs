@@ -11,7 +11,6 @@ mod sample;
 mod tap;
 mod texel;
 
-pub(super) use self::cube::CubeParts;
 use self::operands::{Address, Width};
 use super::Lifter;
 use crate::ImageDim;

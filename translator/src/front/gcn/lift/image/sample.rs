@@ -2,6 +2,7 @@
 
 use super::operands::{Address, Width};
 use super::{Bound, Lifter, View};
+use crate::front::kit::cube;
 use crate::gcn::descriptor::{NumberClass, SamplerField};
 use crate::gcn::image_facts::{SamplerFacts, SamplerNeeds};
 use crate::gcn::isa::{self, Family, ImageFlags, Opcode};
@@ -161,7 +162,7 @@ impl Lifter<'_> {
     /// A field of the S#, as the registers hold it when the shader runs.
     pub(super) fn sampler_field(&mut self, lookup: &Lookup, field: SamplerField) -> Value {
         let word = self.sgpr(lookup.sampler_register + field.word as u8);
-        self.field(word, field.low, field.width)
+        self.b.field(word, field.low, field.width)
     }
 
     /// Whether a field of the S# is `value`.
@@ -173,7 +174,7 @@ impl Lifter<'_> {
     /// The same for a field in one of the T#'s first four words.
     pub(super) fn image_field(&mut self, lookup: &Lookup, word: u8, low: u32, width: u32) -> Value {
         let word = self.sgpr(lookup.image_register + word);
-        self.field(word, low, width)
+        self.b.field(word, low, width)
     }
 
     /// Vulkan's own unnormalised samplers allow no offset, comparison, gather or layer.
@@ -223,7 +224,7 @@ impl Lifter<'_> {
             // Gradients are along the face, and so need a direction of the face's scale.
             let first = self.cubes.source_of(&self.b, lookup.coordinates);
             let first = first.filter(|_| !matches!(lookup.level, Level::Gradients(_)));
-            let direction = first.unwrap_or_else(|| self.cube_coordinates(lookup.coordinates));
+            let direction = first.unwrap_or_else(|| cube::direction(&mut self.b, lookup.coordinates));
             self.b.vector(Type::F32, &direction[..3 + layer])
         } else {
             self.b.vector(Type::F32, &lookup.coordinates[..view.axes() + layer])
@@ -236,7 +237,7 @@ impl Lifter<'_> {
 
     fn host_gradient(&mut self, lookup: &Lookup, gradient: [Value; 3]) -> Value {
         if lookup.view.is_cube() {
-            let along_face = self.cube_vector([gradient[0], gradient[1]], 0.0, lookup.coordinates[2]);
+            let along_face = cube::vector(&mut self.b, [gradient[0], gradient[1]], 0.0, lookup.coordinates[2]);
             self.b.vector(Type::F32, &along_face)
         } else {
             self.b.vector(Type::F32, &gradient[..lookup.view.axes()])

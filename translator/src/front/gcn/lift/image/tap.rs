@@ -5,6 +5,7 @@
 use super::Lifter;
 use super::sample::Lookup;
 use super::texel::TexelAddress;
+use crate::front::kit::{cube, element};
 use crate::gcn::descriptor::{Clamp, Format, NumberClass, SamplerField};
 use crate::gcn::image_facts::SamplerNeeds;
 use crate::ir::{Align, MemoryDecl, Op, Type, Value};
@@ -78,7 +79,7 @@ impl Lifter<'_> {
         if view.is_cube() {
             place[..2].iter_mut().for_each(|along| *along = self.b.op(Op::FSub, (*along, 1.0f32)));
             let number = self.b.op(Op::FToUSat, place[2]);
-            let (low_bits, cube) = (self.field(number, 0, 3), self.b.op(Op::UShr, (number, 3)));
+            let (low_bits, cube) = (self.b.field(number, 0, 3), self.b.op(Op::UShr, (number, 3)));
             face = self.b.op(Op::UMin, (low_bits, 5));
             if view.is_layered() {
                 let cube = self.at_most_last(cube, base_size[2]);
@@ -97,7 +98,7 @@ impl Lifter<'_> {
             // Decoding leaves the constants 0 and 1 as they are, so only w is to be left out. A comparison takes x.
             degammas = selects.map(|select| match lookup.compare {
                 Some(_) => is_forced,
-                None => self.if_equal(select, 7, Value::FALSE, is_forced),
+                None => self.b.if_equal(select, 7, Value::FALSE, is_forced),
             });
         }
         let comparison = lookup.compare.map(|reference| {
@@ -136,8 +137,9 @@ impl Lifter<'_> {
     fn within_format(&mut self, lookup: &Lookup, value: Value) -> Value {
         use Format as F;
         let (data, number) = (self.image_field(lookup, 1, 20, 6), self.image_field(lookup, 1, 26, 4));
-        let is_signed = self.is_number(number, &[F::SNORM, F::SNORM_NONZERO, F::UBNORM, F::UBNORM_NONZERO]);
-        let is_unsigned = self.is_number(number, &[F::UNORM, F::SRGB]);
+        let is_signed =
+            element::is_number(&mut self.b, number, &[F::SNORM, F::SNORM_NONZERO, F::UBNORM, F::UBNORM_NONZERO]);
+        let is_unsigned = element::is_number(&mut self.b, number, &[F::UNORM, F::SRGB]);
         let (is_normalised, is_fixed) = (self.b.op(Op::Or, (is_signed, is_unsigned)), self.b.op(Op::INe, (data, BC6H)));
         let (is_bounded, least) =
             (self.b.op(Op::And, (is_normalised, is_fixed)), self.select_float(is_signed, -1.0f32, 0));
@@ -155,7 +157,7 @@ impl Lifter<'_> {
             }
             let opaque_black = if component == 3 { one } else { Value::ZERO };
             let colours = [(1, opaque_black), (2, one), (3, entry)];
-            colours.into_iter().fold(Value::ZERO, |other, (code, colour)| self.if_equal(kind, code, colour, other))
+            colours.into_iter().fold(Value::ZERO, |other, (code, colour)| self.b.if_equal(kind, code, colour, other))
         })
     }
 
@@ -163,7 +165,7 @@ impl Lifter<'_> {
     /// was stored through DST_SEL: a channel takes the first component that selects it, and an absent one takes none.
     fn border_texel(&mut self, lookup: &Lookup, colour: [Value; 4], selects: [Value; 4]) -> [Value; 4] {
         let channels_of = |data| Format { data, number: 0 }.widths().iter().filter(|&&width| width != 0).count() as u32;
-        let table = self.memory(MemoryDecl::Constant((0..64).map(channels_of).collect()));
+        let table = self.b.declare(MemoryDecl::Constant((0..64).map(channels_of).collect()));
         let data = self.image_field(lookup, 1, 20, 6);
         let channels = self.b.typed(Op::LoadConstant(table, Align::Word), Type::I32, (0, data));
         let one = self.one_of(lookup.view.facts.guest_class());
@@ -174,7 +176,8 @@ impl Lifter<'_> {
                 self.b.op(Op::Select, (is_same, colour[earlier], later))
             });
             // Select 1 is the constant one, and select 7 is w, which is one where it is absent.
-            let constant = [1, 7].into_iter().fold(Value::ZERO, |other, code| self.if_equal(select, code, one, other));
+            let constant =
+                [1, 7].into_iter().fold(Value::ZERO, |other, code| self.b.if_equal(select, code, one, other));
             let channel = self.b.op(Op::ISub, (select, 4));
             let is_present = self.b.op(Op::ULt, (channel, channels));
             self.b.op(Op::Select, (is_present, stored, constant))
@@ -191,7 +194,7 @@ impl Lifter<'_> {
                 // A device's quotient of two equal numbers need not be 1.
                 let base = self.b.typed(Op::UToF, Type::F32, addressing.base_size[axis]);
                 let (ratio, one) = (self.b.op(Op::FDiv, (scale, base)), self.b.literal(1.0f32));
-                scale = self.if_equal(level, 0, one, ratio);
+                scale = self.b.if_equal(level, 0, one, ratio);
             }
             texels[axis] = self.b.op(Op::FMul, (place[axis], scale));
             if let Some(offset) = lookup.offset {
@@ -222,7 +225,8 @@ impl Lifter<'_> {
         let mut face = addressing.face;
         if addressing.is_seamless {
             let last = self.b.op(Op::ISub, (spot.size[0], 1));
-            [coordinates[0], coordinates[1], face] = self.cross_edge([coordinates[0], coordinates[1], face], last);
+            [coordinates[0], coordinates[1], face] =
+                cube::cross_edge(&mut self.b, [coordinates[0], coordinates[1], face], last);
             // The three texels that meet at a corner share the weight of the missing fourth.
             let shared = self.scale_and_add(weight_of_corner, 1.0f32 / 3.0, weight);
             weight = self.select_float(is_corner, 0, shared);
@@ -254,9 +258,9 @@ impl Lifter<'_> {
             at = self.clamp_float(at, 0, length);
         } else {
             let (mode, mirrored_edge) = (addressing.clamps[axis], self.b.op(Op::FNeg, length));
-            let least = self.if_equal(mode, Clamp::HALF_BORDER, Value::ZERO, mirrored_edge);
+            let least = self.b.if_equal(mode, Clamp::HALF_BORDER, Value::ZERO, mirrored_edge);
             let (stopped, unmirrored) = (self.clamp_float(at, least, length), self.b.op(Op::And, (mode, !1)));
-            at = self.if_equal(unmirrored, Clamp::HALF_BORDER, stopped, at);
+            at = self.b.if_equal(unmirrored, Clamp::HALF_BORDER, stopped, at);
         }
         let back = self.select_float(side.is_linear, 0.5f32, 0);
         let at = self.b.op(Op::FSub, (at, back));
@@ -271,11 +275,11 @@ impl Lifter<'_> {
         let limit = if addressing.is_seamless { last } else { self.b.literal(i32::MAX - 1) };
         let first = self.b.op(Op::FToSSat, whole);
         let first = self.b.op(Op::SMin, (first, limit));
-        let before_start = self.if_equal(first, u32::MAX, first_weight, Value::ZERO);
+        let before_start = self.b.if_equal(first, u32::MAX, first_weight, Value::ZERO);
         let is_last = self.b.op(Op::IEq, (first, last));
         Column {
             index: self.add(first, side.step),
-            weight: self.if_equal(side.step, 0, first_weight, second_weight),
+            weight: self.b.if_equal(side.step, 0, first_weight, second_weight),
             weight_outside: self.select_float(is_last, second_weight, before_start),
         }
     }
@@ -288,16 +292,16 @@ impl Lifter<'_> {
     /// Applies a clamp mode to an index. Gives one within the image, and whether the border stands in for it.
     fn wrap(&mut self, index: Value, size: Value, mode: Value, side: Side) -> (Value, Value) {
         let (is_negative, last) = (self.b.op(Op::SLt, (index, 0)), self.b.op(Op::ISub, (size, 1)));
-        let (complement, mirrors) = (self.b.op(Op::Not, index), self.field(mode, 0, 1));
+        let (complement, mirrors) = (self.b.op(Op::Not, index), self.b.field(mode, 0, 1));
         let mirrored = self.b.op(Op::Select, (is_negative, complement, index));
 
         let (tile, forward) = (self.b.op(Op::UDiv, (mirrored, size)), self.b.op(Op::URem, (mirrored, size)));
-        let (tile_bit, backward) = (self.field(tile, 0, 1), self.b.op(Op::ISub, (last, forward)));
+        let (tile_bit, backward) = (self.b.field(tile, 0, 1), self.b.op(Op::ISub, (last, forward)));
         let is_odd_tile = self.b.op(Op::INe, (tile_bit, 0));
-        let runs_backward = self.if_equal(mode, Clamp::WRAP, is_negative, is_odd_tile);
+        let runs_backward = self.b.if_equal(mode, Clamp::WRAP, is_negative, is_odd_tile);
         let repeated = self.b.op(Op::Select, (runs_backward, backward, forward));
 
-        let index = self.if_equal(mirrors, 1, mirrored, index);
+        let index = self.b.if_equal(mirrors, 1, mirrored, index);
         let (clamped, repeats) = (self.clamp_index(index, last), self.b.op(Op::ULe, (mode, Clamp::MIRROR)));
         // Under a half-border mode, only a linear filter reaches the border.
         let least_with_border = self.b.op(Op::Select, (side.is_linear, Clamp::HALF_BORDER, Clamp::BORDER));

@@ -39,7 +39,7 @@ impl Lifter<'_> {
         // A storage view has one level, so the level picks the descriptor.
         at.within = Value::NONE;
         if has_level {
-            at.guard = self.if_below(at.guard, within, view.facts.levels());
+            at.guard = self.b.if_below(at.guard, within, view.facts.levels());
         }
         if view.facts.per_level() {
             let level = self.b.op(Op::UMin, (within, view.facts.levels() - 1));
@@ -89,14 +89,14 @@ impl Lifter<'_> {
         let (mut exists, mut level) = (if view.is_storage() { at.guard } else { Value::TRUE }, Value::ZERO);
         if view.is_multisample() {
             let samples = self.b.op(Op::ImageSamples(view.image), at.index);
-            exists = self.if_below(exists, at.within, samples);
+            exists = self.b.if_below(exists, at.within, samples);
         } else if !view.is_storage() && at.within != Value::ZERO {
             let levels = self.b.op(Op::ImageLevels(view.image), at.index);
-            (exists, level) = (self.if_below(exists, at.within, levels), self.b.op(Op::And, (at.within, 31)));
+            (exists, level) = (self.b.if_below(exists, at.within, levels), self.b.op(Op::And, (at.within, 31)));
         }
         let size = self.level_size(View { index: at.index, ..view }, level);
         (0..view.host_coordinates())
-            .fold(exists, |exists, axis| self.if_below(exists, at.coordinates[axis], size[axis]))
+            .fold(exists, |exists, axis| self.b.if_below(exists, at.coordinates[axis], size[axis]))
     }
 
     pub(super) fn load_texel(&mut self, view: View, operands: &isa::Image, flags: ImageFlags) -> [Value; 4] {

@@ -1,7 +1,7 @@
 //! Comparisons and class tests. Each gives one lane's bit, before EXEC is applied.
 
 use super::Words;
-use super::builder::Float;
+use crate::front::kit::float::Float;
 use crate::gcn::isa::{Condition, Type};
 use crate::ir::{Builder, Op, Value};
 

@@ -1,7 +1,7 @@
 //! Conversions between types, and the opcodes that pack several results into a dword.
 
-use super::builder::Float;
 use super::integer::clamp_signed;
+use crate::front::kit::float::Float;
 use crate::gcn::isa::Opcode::{self, *};
 use crate::gcn::isa::Type;
 use crate::gcn::lift::mode::Mode;
@@ -39,7 +39,7 @@ pub(super) fn compute(b: &mut Builder, mode: Mode, opcode: Opcode, [x, y, z, _]:
         }
         VCvtRpiI32F32 => round_half_up(b, x),
         VFrexpExpI32F32 => single(b, mode).frexp(x).1,
-        VFrexpExpI32F64 => Float::new(b, mode, Type::F64).frexp(x).1,
+        VFrexpExpI32F64 => mode.float(b, Type::F64).frexp(x).1,
 
         VCvtPkrtzF16F32 => pack(b, [x, y], |b, value| narrow_to_half(b, Op::TruncToHalf, value)),
         VCvtPknormU16F32 => pack(b, [x, y], |b, value| {
@@ -70,7 +70,7 @@ pub(super) fn compute(b: &mut Builder, mode: Mode, opcode: Opcode, [x, y, z, _]:
 }
 
 fn single(b: &mut Builder, mode: Mode) -> Float<'_> {
-    Float::new(b, mode, Type::F32)
+    mode.float(b, Type::F32)
 }
 
 pub(super) fn round_to_half(b: &mut Builder, mode: Mode, value: Value) -> Value {

@@ -4,7 +4,7 @@
 //! quotient, undo the scaling in the last step (`v_div_fmas`), and put in the special cases (`v_div_fixup`).
 
 use super::SIGN;
-use super::builder::Float;
+use crate::front::kit::float::Float;
 use crate::ir::{Denormals, Op, Rounding, Value, soft_float};
 
 /// The power of two by which operands are scaled.

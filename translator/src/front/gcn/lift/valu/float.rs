@@ -2,30 +2,32 @@
 
 use std::f64::consts::TAU;
 
-use super::builder::Float;
 use super::{divide, trig_preop};
+use crate::front::kit::cube::{self, CubePart};
+use crate::front::kit::float::Float;
 use crate::gcn::isa::Opcode::{self, *};
+use crate::gcn::lift::mode::Mode;
 use crate::ir::{self, Op, Value};
 
-pub(super) fn compute(b: &mut Float, opcode: Opcode, [x, y, z, vcc]: [Value; 4]) -> Option<Value> {
+pub(super) fn compute(b: &mut Float, mode: Mode, opcode: Opcode, [x, y, z, vcc]: [Value; 4]) -> Option<Value> {
     Some(match opcode {
         VMullitF32 => multiply_for_lighting(b, x, y, z),
         VFmaF32 | VFmaF64 => b.op(Op::Fma, (x, y, z)),
 
-        VMinF32 | VMinF64 => extreme(b, Op::FMin, x, y),
-        VMaxF32 | VMaxF64 => extreme(b, Op::FMax, x, y),
+        VMinF32 | VMinF64 => extreme(b, mode, Op::FMin, x, y),
+        VMaxF32 | VMaxF64 => extreme(b, mode, Op::FMax, x, y),
         VMin3F32 | VMax3F32 => {
             let op = if opcode == VMin3F32 { Op::FMin } else { Op::FMax };
-            let first = extreme(b, op, x, y);
-            extreme(b, op, first, z)
+            let first = extreme(b, mode, op, x, y);
+            extreme(b, mode, op, first, z)
         }
-        VMed3F32 => median(b, [x, y, z]),
+        VMed3F32 => median(b, mode, [x, y, z]),
         VMinLegacyF32 | VMaxLegacyF32 => {
             let takes_first = if opcode == VMinLegacyF32 { b.op(Op::FLt, (x, y)) } else { b.op(Op::FLe, (y, x)) };
             b.select(takes_first, x, y)
         }
 
-        VFractF32 | VFractF64 => fraction(b, x),
+        VFractF32 | VFractF64 => b.fraction(x),
         VFrexpMantF32 | VFrexpMantF64 => b.frexp(x).0,
         VLdexpF32 | VLdexpF64 => b.ldexp(x, y),
 
@@ -43,8 +45,7 @@ pub(super) fn compute(b: &mut Float, opcode: Opcode, [x, y, z, vcc]: [Value; 4])
 
         VDivFmasF32 | VDivFmasF64 => divide::fused_unscale(b, [x, y, z], vcc),
         VDivFixupF32 | VDivFixupF64 => divide::fix_up(b, x, y, z),
-        VCubeidF32 | VCubescF32 | VCubetcF32 | VCubemaF32 => cube(b, opcode, [x, y, z]),
-        _ => return None,
+        _ => cube::part(b, cube_part(opcode)?, [x, y, z]),
     })
 }
 
@@ -66,9 +67,9 @@ fn multiply_for_lighting(b: &mut Float, power: Value, logarithm: Value, facing: 
     b.select(valid, product, f32::MIN)
 }
 
-fn extreme(b: &mut Float, op: Op, x: Value, y: Value) -> Value {
+fn extreme(b: &mut Float, mode: Mode, op: Op, x: Value, y: Value) -> Value {
     let mut result = b.op(op, (x, y));
-    if b.mode.ieee() {
+    if mode.ieee() {
         for source in [y, x] {
             let (key, first_nan, count) = (b.magnitude_key(source), b.exponent_mask() + 1, b.quiet_bit() - 1);
             let distance = b.op(Op::ISub, (key, first_nan));
@@ -81,12 +82,12 @@ fn extreme(b: &mut Float, op: Op, x: Value, y: Value) -> Value {
 }
 
 /// With a NaN among the three, it is the least of the others.
-fn median(b: &mut Float, mut sources: [Value; 3]) -> Value {
-    if b.mode.ieee() {
+fn median(b: &mut Float, mode: Mode, mut sources: [Value; 3]) -> Value {
+    if mode.ieee() {
         // A signalling NaN makes the order of the sources matter.
         let [x, y, z] = sources;
-        let [low, high] = [Op::FMin, Op::FMax].map(|op| extreme(b, op, x, y));
-        let (least, above) = (extreme(b, Op::FMin, low, z), b.op(Op::FMax, (low, z)));
+        let [low, high] = [Op::FMin, Op::FMax].map(|op| extreme(b, mode, op, x, y));
+        let (least, above) = (extreme(b, mode, Op::FMin, low, z), b.op(Op::FMax, (low, z)));
         let [x_nan, y_nan, z_nan] = sources.map(|source| b.op(Op::IsNan, source));
         let (middle, either) = (b.op(Op::FMin, (high, above)), b.op(Op::Or, (x_nan, y_nan)));
         let unordered = b.op(Op::Or, (either, z_nan));
@@ -109,23 +110,6 @@ fn median(b: &mut Float, mut sources: [Value; 3]) -> Value {
     let unordered = b.op(Op::Or, nans);
     let other = b.select(unordered, z, above);
     b.op(Op::FMin, (high, other))
-}
-
-/// Stays below 1, to which the fraction of a tiny negative number would round.
-fn fraction(b: &mut Float, x: Value) -> Value {
-    let whole = b.op(Op::Floor, x);
-    let fraction = b.op(Op::FSub, (x, whole));
-    let is_one = b.with_number(Op::FEq, fraction, 1.0);
-    let below_one = b.by_width(1f32.next_down().into(), 1f64.next_down());
-    let below_one = b.number(below_one);
-    b.select(is_one, below_one, fraction)
-}
-
-/// Whether `value` has the shape that [`fraction`] gives, as compilers' angles do.
-fn is_fraction(b: &Float, value: Value) -> bool {
-    let Some([_, below_one, fraction]) = b.matching(value, Op::Select) else { return false };
-    b.constant(below_one) == Some(1f32.next_down().to_bits().into())
-        && b.matching(fraction, Op::FSub).is_some_and(|[x, whole]| b.matching(whole, Op::Floor) == Some([x]))
 }
 
 /// The transcendental unit, where `FDiv` stands for the reciprocal. For singles it knows no denormals. Its `_clamp`
@@ -158,7 +142,7 @@ fn approximate(b: &mut Float, opcode: Opcode, op: Op, x: Value) -> Value {
 /// in which Vulkan promises any precision.
 fn circular(b: &mut Float, op: Op, turns: Value) -> Value {
     let mut dropped = b.op(Op::RoundEven, turns);
-    if !is_fraction(b, turns) {
+    if !b.is_fraction(turns) {
         let magnitude = b.op(Op::FAbs, turns);
         let in_range = b.op(Op::FLe, (magnitude, 256f32));
         dropped = b.select(in_range, dropped, turns);
@@ -168,31 +152,13 @@ fn circular(b: &mut Float, op: Op, turns: Value) -> Value {
     b.op(op, radians)
 }
 
-/// The face, its two coordinates, or twice the major axis. In a tie z wins, and then y.
-fn cube(b: &mut Float, opcode: Opcode, axes: [Value; 3]) -> Value {
-    let [x, _, z] = axes;
-    let [size_x, size_y, size_z] = axes.map(|axis| b.op(Op::FAbs, axis));
-    let z_wins = [size_x, size_y].map(|size| b.op(Op::FLe, (size, size_z)));
-    let z_major = b.op(Op::And, z_wins);
-    let y_major = b.op(Op::FLe, (size_x, size_y));
-    let on_face = |b: &mut Float, [on_x, on_y, on_z]: [Value; 3]| {
-        let other = b.select(y_major, on_y, on_x);
-        b.select(z_major, on_z, other)
-    };
-    let major = on_face(b, axes);
-    if opcode == VCubemaF32 {
-        return b.op(Op::FAdd, (major, major));
+#[inline]
+pub(super) fn cube_part(opcode: Opcode) -> Option<CubePart> {
+    match opcode {
+        VCubeidF32 => Some(CubePart::Face),
+        VCubescF32 => Some(CubePart::S),
+        VCubetcF32 => Some(CubePart::T),
+        VCubemaF32 => Some(CubePart::TwiceMajor),
+        _ => None,
     }
-    let (if_negative, if_positive) = if opcode == VCubeidF32 {
-        ([1f32, 3.0, 5.0].map(|face| b.literal(face)), [0f32, 2.0, 4.0].map(|face| b.literal(face)))
-    } else {
-        let [minus_x, minus_y, minus_z] = axes.map(|axis| b.op(Op::FNeg, axis));
-        match opcode {
-            VCubescF32 => ([z, x, minus_x], [minus_z, x, x]),
-            _ => ([minus_y, minus_z, minus_y], [minus_y, z, minus_y]),
-        }
-    };
-    let negative = b.op(Op::FLt, (major, 0f32));
-    let candidates = [0, 1, 2].map(|axis| b.select(negative, if_negative[axis], if_positive[axis]));
-    on_face(b, candidates)
 }

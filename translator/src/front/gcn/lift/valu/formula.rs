@@ -1,7 +1,6 @@
 //! What an opcode computes from sources that the modifiers have prepared: its formula in the opcode table, or else
 //! the code for its kind of operands.
 
-use super::builder::Float;
 use super::{Outcome, Words, compare, convert, divide, float, half, integer, wide};
 use crate::gcn::isa::{Family, Formula, Info, Opcode, Type};
 use crate::gcn::lift::mode::Mode;
@@ -13,18 +12,18 @@ pub(super) fn compute(b: &mut Builder, mode: Mode, info: &Info, sources: &[Words
     let (source_type, result_type) = (*info.sources.first()?, *info.results.first()?);
     Some(match (info.family, info.formula) {
         (Family::Compare(condition) | Family::CompareExec(condition), _) => {
-            let b = &mut Float::new(b, mode, source_type);
+            let b = &mut mode.float(b, source_type);
             Outcome::new([], Some(compare::compare(b, condition, source_type, sources[0], sources[1])))
         }
         (Family::Class | Family::ClassExec, _) => {
-            Outcome::new([], Some(compare::class(&mut Float::new(b, mode, source_type), values[0], values[1])))
+            Outcome::new([], Some(compare::class(&mut mode.float(b, source_type), values[0], values[1])))
         }
         (_, Formula::Like(model)) => {
             let mode = if source_type.is_16_bit() { mode.with_native_singles() } else { mode };
             compute(b, mode, model.info(), sources)?
         }
         _ if matches!(info.opcode, Opcode::VDivScaleF32 | Opcode::VDivScaleF64) => {
-            let (scaled, flag) = divide::scale(&mut Float::new(b, mode, result_type), values);
+            let (scaled, flag) = divide::scale(&mut mode.float(b, result_type), values);
             Outcome::new([scaled], Some(flag))
         }
         _ if info.results.len() > 1 || result_type.dwords() > 1 && result_type != Type::F64 => {
@@ -41,7 +40,7 @@ pub(super) fn word(b: &mut Builder, mode: Mode, info: &Info, values: [Value; 4])
     let ([x, y, z, _], &[source_type, ..]) = (values, info.sources) else { return None };
     Some(match info.formula {
         Formula::Move => x,
-        Formula::Unary(op) => Float::new(b, mode, source_type).op(op, x),
+        Formula::Unary(op) => mode.float(b, source_type).op(op, x),
         Formula::Binary(op) => binary(b, mode, source_type, op, x, y),
         Formula::Reversed(op) => binary(b, mode, source_type, op, y, x),
         Formula::Chain(first, second) => {
@@ -52,7 +51,7 @@ pub(super) fn word(b: &mut Builder, mode: Mode, info: &Info, values: [Value; 4])
             let product = b.typed(multiply, ir::Type::F32, (x, y));
             b.op(Op::FAdd, (product, z))
         }
-        Formula::Unfused(multiply) => float::multiply_add(&mut Float::new(b, mode, Type::F32), multiply, [x, y, z]),
+        Formula::Unfused(multiply) => float::multiply_add(&mut mode.float(b, Type::F32), multiply, [x, y, z]),
         Formula::Special | Formula::Like(_) => special(b, mode, info, values)?,
     })
 }
@@ -60,7 +59,7 @@ pub(super) fn word(b: &mut Builder, mode: Mode, info: &Info, values: [Value; 4])
 fn binary(b: &mut Builder, mode: Mode, ty: Type, op: Op, x: Value, y: Value) -> Value {
     match op {
         _ if ty == Type::F32 && mode.is_native() => b.typed(op, ir::Type::F32, (x, y)),
-        _ if ty.is_float() => Float::new(b, mode, ty).op(op, (x, y)),
+        _ if ty.is_float() => mode.float(b, ty).op(op, (x, y)),
         Op::Shl | Op::UShr | Op::SShr => {
             let count = if ty.is_16_bit() { b.op(Op::And, (y, 15)) } else { y };
             integer::shift(b, op, x, count)
@@ -73,7 +72,7 @@ fn special(b: &mut Builder, mode: Mode, info: &Info, values: [Value; 4]) -> Opti
     match (*info.sources.first()?, *info.results.first()?) {
         (Type::Half, Type::Half) => half::compute(b, mode, info.opcode, values),
         (source, result) if source.is_float() && source == result => {
-            float::compute(&mut Float::new(b, mode, result), info.opcode, values)
+            float::compute(&mut mode.float(b, result), mode, info.opcode, values)
         }
         (source, result) if source.is_float() || result.is_float() => convert::compute(b, mode, info.opcode, values),
         _ => integer::compute(b, info.opcode, values).or_else(|| convert::compute(b, mode, info.opcode, values)),

@@ -4,7 +4,6 @@
 //! `formula` and the other children say what each opcode computes, as functions of values that know nothing of
 //! registers or EXEC.
 
-mod builder;
 mod compare;
 mod convert;
 mod divide;
@@ -62,7 +61,9 @@ impl Lifter<'_> {
         let (x, y, z) = (self.read_word(&valu.src[0]), self.read_word(&valu.src[1]), self.read_word(&valu.src[2]));
         let result = formula::word(&mut self.b, self.mode, opcode.info(), [x, y, z, Value::ZERO]);
         let result = result.ok_or_else(|| without_meaning(opcode))?;
-        self.cubes.note(opcode, [x, y, z], result);
+        if let Some(part) = float::cube_part(opcode) {
+            self.cubes.note(part, [x, y, z], result);
+        }
         self.set_vgpr(valu.dst.first, result);
         if !valu.sdst.is_empty() {
             self.set_carry(valu.sdst, result, x);

@@ -3,11 +3,11 @@
 //! A source is cut out of its register, flushed or widened, and given `abs` and `neg`. The result gets `omod` and
 //! `clamp`, is rounded or flushed, and is put in its part of the destination.
 
-use super::builder::Float;
 use super::formula::compute;
-use super::{Outcome, SIGN, Words, convert, half, integer, words};
+use super::{Outcome, SIGN, Words, convert, float, half, integer, words};
+use crate::front::kit::cube::CubeParts;
+use crate::front::kit::float::Float;
 use crate::gcn::isa::{Extension, Family, Formula, Info, Opcode, PackedModifiers, Part, Rest, Type, Valu};
-use crate::gcn::lift::image::CubeParts;
 use crate::gcn::lift::mode::Mode;
 use crate::ir::{self, Builder, Op, Value};
 
@@ -65,7 +65,9 @@ impl Modified<'_> {
         }
         let mut outcome = compute(self.b, self.mode, self.info, &sources)?;
         let (values, result) = ([0, 1, 2].map(|index| sources[index][0]), outcome.words[0]);
-        self.cubes.note(self.info.opcode, values, result);
+        if let Some(part) = float::cube_part(self.info.opcode) {
+            self.cubes.note(part, values, result);
+        }
         match self.info.results[0] {
             Type::Half => outcome.words[0] = self.finish_half(result),
             Type::F32 if self.valu.omod == 0 && !self.valu.clamp && self.mode.is_native() => {}
@@ -124,7 +126,7 @@ impl Modified<'_> {
         value = match ty {
             Type::F16 => b.op(Op::HalfToFloat, value),
             Type::F32 | Type::F64 if matches!(self.info.opcode, Opcode::VDivFmasF32 | Opcode::VDivFmasF64) => value,
-            Type::F32 | Type::F64 if !is_class => Float::new(b, mode, ty).flush_source(value),
+            Type::F32 | Type::F64 if !is_class => mode.float(b, ty).flush_source(value),
             // The rest keep every other bit, which a host's float negation need not do for NaNs and denormals.
             Type::Half | Type::I16 | Type::U16 => {
                 let bits = with_sign(b, value, SIGN >> 16);
@@ -142,7 +144,7 @@ impl Modified<'_> {
             _ if ty.dwords() == 1 => return with_sign(b, value, SIGN),
             _ => return value,
         };
-        let mut b = Float::new(b, mode, ty);
+        let mut b = mode.float(b, ty);
         if abs {
             value = b.op(Op::FAbs, value);
         }
@@ -158,7 +160,7 @@ impl Modified<'_> {
     /// Gives the words for the registers.
     fn finish_float(&mut self, ty: Type, mut value: Value) -> Words {
         let (factor, clamp, mode) = (self.output_factor(ty), self.valu.clamp, self.mode);
-        let b = &mut Float::new(self.b, mode, ty);
+        let b = &mut mode.float(self.b, ty);
         if let Some(factor) = factor {
             value = if ty == Type::F16 { value } else { b.flush_result(value) };
             let scaled = b.with_number(Op::FMul, value, factor);
@@ -167,7 +169,7 @@ impl Modified<'_> {
             value = if clamp { value } else { without_negative_zero(b, value) };
         }
         if clamp {
-            value = clamped(b, value);
+            value = clamped(b, mode, value);
         }
         if ty == Type::F16 {
             return words([convert::round_to_half(b, mode, value)]);
@@ -178,7 +180,7 @@ impl Modified<'_> {
 
     fn finish_half(&mut self, mut value: Value) -> Value {
         let (factor, mode) = (self.output_factor(Type::Half), self.mode);
-        let b = &mut Float::new(self.b, mode, Type::Half);
+        let b = &mut mode.float(self.b, Type::Half);
         if let Some(factor) = factor {
             let rounded = |b: &mut Float, value| {
                 let bits = half::narrow(b, mode, value);
@@ -190,7 +192,7 @@ impl Modified<'_> {
             value = without_negative_zero(b, value);
         }
         if self.valu.clamp {
-            value = clamped(b, value);
+            value = clamped(b, mode, value);
         }
         half::narrow(b, mode, value)
     }
@@ -236,9 +238,9 @@ fn without_negative_zero(b: &mut Float, value: Value) -> Value {
     b.select(is_zero, zero, value)
 }
 
-fn clamped(b: &mut Float, value: Value) -> Value {
+fn clamped(b: &mut Float, mode: Mode, value: Value) -> Value {
     let clamped = b.op(Op::Saturate, value);
-    let keeps_nan = if b.mode.dx10_clamp() { Value::FALSE } else { b.op(Op::IsNan, value) };
+    let keeps_nan = if mode.dx10_clamp() { Value::FALSE } else { b.op(Op::IsNan, value) };
     b.select(keeps_nan, value, clamped)
 }
 

@@ -1,7 +1,7 @@
 //! `v_trig_preop_f64`, which gives the bits of 2/π that reduce a large angle.
 
-use super::builder::Float;
 use super::integer::funnel_shift_right;
+use crate::front::kit::float::Float;
 use crate::ir::{self, Op, Value};
 
 /// The first 1,201 bits after the point, which is as many as the hardware has.

@@ -2,20 +2,42 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::SIGN;
-use crate::gcn::isa::Type;
-use crate::gcn::lift::mode::{Kept, Mode};
 use crate::ir::soft_float::{self, Format};
 use crate::ir::{self, Builder, Denormals, Op, Operand, Operands, Rounding, Value};
 
+const SIGN: u32 = 1 << 31;
+
+/// Which denormals survive.
+#[derive(Clone, Copy)]
+pub struct Kept {
+    pub sources: bool,
+    pub results: bool,
+}
+
+impl Kept {
+    pub fn any(self) -> bool {
+        self.sources || self.results
+    }
+}
+
+/// How the guest computes in one format.
+#[derive(Clone, Copy)]
+pub struct FloatMode {
+    pub double: bool,
+    pub denormals: Kept,
+    pub rounding: Rounding,
+    /// Whether singles in a mode that the IR lacks may be computed in doubles.
+    pub host_has_doubles: bool,
+}
+
 /// A builder that knows one float format. Bit work is on the *top word*, which has the sign and the exponent, so
 /// that doubles need no 64-bit integers.
-pub(super) struct Float<'a> {
+pub struct Float<'a> {
     builder: &'a mut Builder,
-    pub mode: Mode,
     pub denormals: Kept,
     pub rounding: Rounding,
     pub double: bool,
+    host_has_doubles: bool,
     /// Whether the mode is one that the IR's operations do not have, so that they must be built from others.
     pub is_emulated: bool,
 }
@@ -35,17 +57,20 @@ impl DerefMut for Float<'_> {
 }
 
 impl<'a> Float<'a> {
-    /// Halves are worked on as singles.
     #[inline(always)]
-    pub fn new(builder: &'a mut Builder, mode: Mode, ty: Type) -> Self {
-        let (denormals, rounding) = (mode.denormals(ty), mode.rounding(ty));
-        let is_directed = rounding != Rounding::NearestEven;
-        let is_emulated = match ty {
-            Type::F32 => is_directed || denormals.any() && builder.interface.denormals32 == Denormals::Flush,
-            Type::F64 => is_directed,
-            _ => false,
-        };
-        Self { builder, mode, denormals, rounding, double: ty == Type::F64, is_emulated }
+    pub fn new(builder: &'a mut Builder, mode: FloatMode) -> Self {
+        let FloatMode { double, denormals, rounding, host_has_doubles } = mode;
+        let keeps_more = !double && denormals.any() && builder.interface.denormals32 == Denormals::Flush;
+        let is_emulated = rounding != Rounding::NearestEven || keeps_more;
+        Self { builder, denormals, rounding, double, host_has_doubles, is_emulated }
+    }
+
+    /// For singles in the mode that the IR's own operations have in this program.
+    #[inline(always)]
+    pub fn native(builder: &'a mut Builder) -> Self {
+        let keeps = builder.interface.denormals32 != Denormals::Flush;
+        let (denormals, rounding) = (Kept { sources: keeps, results: keeps }, Rounding::NearestEven);
+        Self::new(builder, FloatMode { double: false, denormals, rounding, host_has_doubles: false })
     }
 
     /// As [`Builder::op`], but exact operations on floats follow the mode.
@@ -62,7 +87,7 @@ impl<'a> Float<'a> {
 
     /// Whether sums and products are built from integer operations. Doubles are cheaper, where they can serve.
     pub fn computes_in_integers(&self) -> bool {
-        self.is_emulated && (self.double || !self.mode.host_has_doubles)
+        self.is_emulated && (self.double || !self.host_has_doubles)
     }
 
     pub fn format(&self) -> Format {
@@ -268,6 +293,23 @@ impl<'a> Float<'a> {
 
     pub fn flush_result(&mut self, value: Value) -> Value {
         if self.denormals.results { value } else { self.flush(value) }
+    }
+
+    /// Stays below 1, to which the fraction of a tiny negative number would round.
+    pub fn fraction(&mut self, value: Value) -> Value {
+        let whole = self.op(Op::Floor, value);
+        let fraction = self.op(Op::FSub, (value, whole));
+        let is_one = self.with_number(Op::FEq, fraction, 1.0);
+        let below_one = self.by_width(1f32.next_down().into(), 1f64.next_down());
+        let below_one = self.number(below_one);
+        self.select(is_one, below_one, fraction)
+    }
+
+    /// Whether a single has the shape that [`Self::fraction`] gives, as compilers' angles do.
+    pub fn is_fraction(&self, value: Value) -> bool {
+        let Some([_, below_one, fraction]) = self.matching(value, Op::Select) else { return false };
+        self.constant(below_one) == Some(1f32.next_down().to_bits().into())
+            && self.matching(fraction, Op::FSub).is_some_and(|[x, whole]| self.matching(whole, Op::Floor) == Some([x]))
     }
 
     /// `value * 2^exponent`, rounded once.

@@ -1,0 +1,7 @@
+//! Parts of a front end that several guests share. Nothing here knows a guest.
+
+pub mod cube;
+pub mod element;
+pub mod float;
+pub mod memory;
+mod shorthand;
