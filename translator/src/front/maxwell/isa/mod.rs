@@ -1,0 +1,13 @@
+//! The instruction set of SM 5.3 as data: the opcode table, the decoder and the disassembler.
+//!
+//! Start at [`decode`] and [`Instruction`].
+
+mod field;
+mod instruction;
+mod print;
+mod syntax;
+mod table;
+
+pub(crate) use field::Field;
+pub(crate) use instruction::{Instruction, Predicate, Register, Source, decode};
+pub(crate) use table::{Family, Opcode};
