@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::usage::{Shape, Usage};
 use crate::error::Result;
-use crate::ir::structure::{self, END, Exit, Outline, Statement, Test};
+use crate::ir::structure::{self, END, Exit, Joins, Outline, Statement, Test};
 use crate::ir::{Block, BlockData, Class, Edge, Handle, Io, Op, Program, Table, Terminator, Value};
 use crate::{Stage, Target};
 
@@ -76,7 +76,7 @@ impl<'a> Plan<'a> {
     pub fn new(program: &'a Program, target: &Target) -> Result<Self> {
         let may_loop = program.may_loop();
         let outlines: Vec<_> = program.blocks.iter().map(|(_, block)| outline(program, block, may_loop)).collect();
-        let structure = structure::structure(&outlines, Block::ENTRY.index() as u32)?;
+        let structure = structure::structure_with_joins(&outlines, Block::ENTRY.index() as u32, &Joins::of(program))?;
         let mut plan = Self {
             program,
             steps: Vec::with_capacity(program.value_count() + structure.statements.len()),

@@ -187,6 +187,15 @@ impl Builder {
         self.program.blocks[self.block].terminator = terminator;
     }
 
+    /// Says that the lanes which run the current block together wait for one another at `join`, a later block.
+    ///
+    /// It matters where lanes [branch alone](super::Flow::PerLane) out of a loop: a loop that they enter on the way
+    /// ends before the join, and what they do between leaving it and the join is part of their last turn. Lanes that
+    /// never reach the join are not waited for. With no join named, lanes meet behind each `if` and each loop.
+    pub fn name_join(&mut self, join: Block) {
+        self.program.joins.push([self.block, join]);
+    }
+
     /// Counts values that were put on an edge against the budget.
     #[inline]
     pub fn charge_edge(&mut self, values: usize) {

@@ -10,6 +10,8 @@ use super::{Arena, Block, Handle, Interface, Kind, Op, Type, Value};
 pub struct Program {
     pub interface: Interface,
     pub blocks: Arena<Block, BlockData>,
+    /// Each block that [names a join](super::Builder::name_join), and that join.
+    pub joins: Vec<[Block; 2]>,
     pub(super) insts: Arena<Value, Inst>,
     /// The operands of instructions that have more than [`NEAR_ARGS`].
     far_args: Vec<Value>,
@@ -138,6 +140,7 @@ impl Program {
         let mut program = Self {
             interface,
             blocks: Arena::with_capacity(blocks),
+            joins: Vec::new(),
             insts: Arena::with_capacity(capacity),
             far_args: Vec::new(),
             edge_values: 0,
@@ -156,7 +159,15 @@ impl Program {
         let (interface, blocks, insts) = (Interface::new(self.interface.stage), Arena::default(), Arena::default());
         std::mem::replace(
             self,
-            Self { interface, blocks, insts, far_args: Vec::new(), edge_values: 0, kinds: [false; Kind::COUNT] },
+            Self {
+                interface,
+                blocks,
+                joins: Vec::new(),
+                insts,
+                far_args: Vec::new(),
+                edge_values: 0,
+                kinds: [false; Kind::COUNT],
+            },
         )
     }
 

@@ -76,6 +76,8 @@ pub fn rebuild_where(
         }
         copy.terminate(block);
     }
+    let copies = |pair: &[Block; 2]| Some([copy.blocks[pair[0]].copy?, copy.blocks[pair[1]].copy?]);
+    copy.builder.program.joins = copy.joins().iter().filter_map(copies).collect();
     copy.builder.finish()
 }
 
@@ -109,6 +111,8 @@ struct Route<'a> {
     shortcut: Option<&'a Edge>,
     /// How many blocks lead to it, once shortcuts are taken.
     sources: u32,
+    /// It names a join or is one, so it stays even if it is empty.
+    is_pinned: bool,
     copy: Option<Block>,
 }
 
@@ -125,10 +129,16 @@ impl<'a> Copier<'a> {
             blocks: Table::filled(old.blocks.len(), Route::default()),
         };
         copy.blocks[Block::ENTRY].copy = Some(Block::ENTRY);
+        for &[from, join] in copy.joins() {
+            (copy.blocks[from].is_pinned, copy.blocks[join].is_pinned) = (true, true);
+            // Counting a further way in keeps the join from becoming part of the block before it.
+            copy.blocks[join].sources += 1;
+        }
         for &block in copy.cfg.order.iter().rev() {
             let data = &old.blocks[block];
             if let Terminator::Jump(edge) = &data.terminator
                 && block != Block::ENTRY
+                && !copy.blocks[block].is_pinned
                 && copy.cfg.rank(edge.to) > copy.cfg.rank(block)
                 && !data.insts.iter().chain(&data.phis).any(|&value| copy.live[value])
             {
@@ -146,6 +156,11 @@ impl<'a> Copier<'a> {
             }
         }
         copy
+    }
+
+    /// Without loops, joins say nothing that the graph does not.
+    fn joins(&self) -> &'a [[Block; 2]] {
+        if self.cfg.has_loops { &self.old.joins } else { &[] }
     }
 
     fn follow(&self, edge: &'a Edge) -> &'a Edge {

@@ -12,6 +12,7 @@ struct Printer<'a> {
     program: &'a Program,
     cfg: Cfg,
     numbers: Table<Value, u32>,
+    joins: Table<Block, Vec<Block>>,
 }
 
 /// Calls a macro with the names of an interface's settings, and those of its lists of declarations.
@@ -54,7 +55,11 @@ impl Display for Program {
         for (number, &value) in (0..).zip(values.filter(|&&value| self.ty(value) != Type::Void)) {
             numbers[value] = number;
         }
-        let printer = Printer { program: self, cfg, numbers };
+        let mut joins = Table::filled(self.blocks.len(), Vec::new());
+        for &[from, join] in self.joins.iter().filter(|&&[_, join]| !cfg.predecessors(join).is_empty()) {
+            joins[from].push(join);
+        }
+        let printer = Printer { program: self, cfg, numbers, joins };
         printer.cfg.order.iter().try_for_each(|&block| printer.block(f, block))
     }
 }
@@ -73,6 +78,9 @@ impl Printer<'_> {
                 write!(f, " {}", self.operand(arg, program.operand_type(value, position)))?;
             }
             writeln!(f)?;
+        }
+        for &join in &self.joins[block] {
+            writeln!(f, "  join b{}", self.cfg.rank(join))?;
         }
         match &data.terminator {
             Terminator::Jump(edge) => writeln!(f, "  jump {}", self.edge(edge)),

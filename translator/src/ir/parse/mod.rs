@@ -122,6 +122,10 @@ pub fn parse(text: &str) -> Program {
                 parser.b.switch_to(block);
             }
             ["return"] => {}
+            ["join", join] => {
+                let join = parser.block(join);
+                parser.b.name_join(join);
+            }
             ["jump", edge] => {
                 let edge = parser.edge(edge);
                 parser.b.terminate(Terminator::Jump(edge));
@@ -165,6 +169,7 @@ b0:
   v3: F64 = Select false 0x3ff0000000000000l 0x0l
   v4: F32 = SubgroupReduce(FMin,Exclusive) v2
   Output(Builtin(FragDepth),0) true _ v4
+  join b1
   jump b1(0x7fe,-2.5f)
 b1:
   v5: I32 = Phi

@@ -7,9 +7,11 @@
 //!    `return` or nothing at all. Where it has to pass a follower, that follower runs under a flag.
 //!
 //! A graph that came from `if`s and loops needs no flag, so invocations reconverge where they did in
-//! the source. Time is O(n log n) in the edges, and nothing recurses.
+//! the source; where the graph leaves that open, [`joins`] decide. Time is O(n log n) in the edges,
+//! and nothing recurses.
 
 mod graph;
+mod joins;
 mod layout;
 #[cfg(test)]
 mod tests;
@@ -17,6 +19,7 @@ mod tree;
 
 use crate::error::{Error, Result};
 use graph::Graph;
+pub use joins::Joins;
 use tree::Tree;
 
 /// SPIR-V allows 1,023 levels; the back ends add a few for guards.
@@ -92,12 +95,17 @@ pub struct Structure {
 
 /// Structures the blocks that `entry` reaches.
 pub fn structure(blocks: &[Outline], entry: u32) -> Result<Structure> {
+    structure_with_joins(blocks, entry, &Joins::default())
+}
+
+/// The same, for a program that may name joins.
+pub fn structure_with_joins(blocks: &[Outline], entry: u32, joins: &Joins) -> Result<Structure> {
     if let Exit::Jump(END) = blocks[entry as usize].exit {
         let statements = vec![Statement::Block(entry)];
         return Ok(Structure { statements, flags: 0, indirect: vec![false; blocks.len()] });
     }
     let graph = Graph::new(blocks, entry)?;
-    let tree = Tree::natural(&graph);
+    let tree = Tree::natural(&graph, &joins::meetings(&graph, joins));
     let mut layout = layout::lay_out(&graph, &tree, blocks.len());
     if layout.deepest() > RUN_DEPTH * 3 / 2 {
         layout = layout::lay_out(&graph, &tree.flattened(&graph, &layout.depths), blocks.len());

@@ -12,20 +12,28 @@ fn outlines(graph: &[&[u32]]) -> Vec<Outline> {
 }
 
 fn text(graph: &[&[u32]]) -> String {
+    text_with_joins(graph, &[], &[])
+}
+
+/// `voters` are the blocks that can tell lanes apart.
+fn text_with_joins(graph: &[&[u32]], named: &[[u32; 2]], voters: &[u32]) -> String {
+    let sees_lanes = (0..graph.len() as u32).map(|block| voters.contains(&block)).collect();
+    let joins = Joins { named: named.into(), sees_lanes };
     let not = |when| if when { "" } else { "!" };
-    let words = structure(&outlines(graph), 0).unwrap().statements.into_iter().filter_map(|statement| {
-        Some(match statement {
-            Statement::Block(block) => block.to_string(),
-            Statement::Edge { .. } => return None,
-            Statement::Set(flag, value) => format!("f{flag}={}", u8::from(value)),
-            Statement::If(Test::Branch(_), when) => format!("if{} {{", not(when)),
-            Statement::If(Test::Flag(flag), when) => format!("if {}f{flag} {{", not(when)),
-            Statement::Else => "} else {".into(),
-            Statement::Loop { .. } => "loop {".into(),
-            Statement::EndIf | Statement::EndLoop => "}".into(),
-            jump => format!("{jump:?}").to_lowercase(),
-        })
-    });
+    let words =
+        structure_with_joins(&outlines(graph), 0, &joins).unwrap().statements.into_iter().filter_map(|statement| {
+            Some(match statement {
+                Statement::Block(block) => block.to_string(),
+                Statement::Edge { .. } => return None,
+                Statement::Set(flag, value) => format!("f{flag}={}", u8::from(value)),
+                Statement::If(Test::Branch(_), when) => format!("if{} {{", not(when)),
+                Statement::If(Test::Flag(flag), when) => format!("if {}f{flag} {{", not(when)),
+                Statement::Else => "} else {".into(),
+                Statement::Loop { .. } => "loop {".into(),
+                Statement::EndIf | Statement::EndLoop => "}".into(),
+                jump => format!("{jump:?}").to_lowercase(),
+            })
+        });
     words.collect::<Vec<_>>().join(" ")
 }
 
@@ -49,6 +57,22 @@ fn flags_appear_only_for_long_jumps_and_side_entries() {
         "loop { 0 f0=0 loop { 1 if { break } 2 if! { f0=1 break } } if !f0 { break } 4 if! { break } } 3"
     );
     assert_eq!(structure(&outlines(&[&[1, 2], &[2], &[1, 3], &[]]), 0).unwrap().flags, 1);
+}
+
+#[test]
+fn joins_say_what_lies_behind_a_loop() {
+    let one_exit: &[&[u32]] = &[&[1], &[2, 1], &[3], &[]];
+    assert_eq!(text_with_joins(one_exit, &[[0, 3]], &[2]), "0 loop { 1 if { 2 break } } 3");
+    assert_eq!(text_with_joins(one_exit, &[[0, 2]], &[2]), "0 loop { 1 if { break } } 2 3");
+    // Nothing can tell, or no join is awaited.
+    assert_eq!(text_with_joins(one_exit, &[[0, 3]], &[3]), "0 loop { 1 if { break } } 2 3");
+    assert_eq!(text_with_joins(one_exit, &[[2, 3]], &[2]), "0 loop { 1 if { break } } 2 3");
+    // The lighter way out is the join.
+    let two_exits: &[&[u32]] = &[&[1], &[3, 2], &[5, 1], &[4], &[], &[]];
+    assert_eq!(text_with_joins(two_exits, &[[0, 5]], &[]), "0 loop { 1 if { 3 4 return } 2 if { break } } 5");
+    // An `if` on the way out has a join of its own, which the loop's turn names.
+    let inner: &[&[u32]] = &[&[1], &[2, 1], &[3, 4], &[4], &[5], &[]];
+    assert_eq!(text_with_joins(inner, &[[0, 5], [2, 4]], &[4]), "0 loop { 1 if { 2 if! { } else { 3 } 4 break } } 5");
 }
 
 /// The blocks and edges that a run visits, each branch being decided by `random`.
@@ -128,7 +152,11 @@ fn walk_structure(structure: &Structure, mut random: Rng, limit: usize) -> Vec<S
 }
 
 fn check(blocks: &[Outline], runs: u64, limit: usize) -> Structure {
-    let structure = structure(blocks, 0).unwrap();
+    check_with_joins(blocks, &Joins::default(), runs, limit)
+}
+
+fn check_with_joins(blocks: &[Outline], joins: &Joins, runs: u64, limit: usize) -> Structure {
+    let structure = structure_with_joins(blocks, 0, joins).unwrap();
     let mut written = vec![false; blocks.len()];
     for statement in &structure.statements {
         if let Statement::Block(block) = statement {
@@ -157,7 +185,10 @@ fn random_graphs_run_as_a_direct_walk_does() {
             let exit = if random.u32(..4) == 0 { Exit::Jump(targets[0]) } else { Exit::Branch(targets) };
             Outline { exit, weight: random.u32(..20) }
         };
-        check(&(0..count).map(block).collect::<Vec<_>>(), 6, 100);
+        let blocks: Vec<_> = (0..count).map(block).collect();
+        check(&blocks, 6, 100);
+        let named = (0..random.u32(1..8)).map(|_| [random.u32(..count), random.u32(..count)]).collect();
+        check_with_joins(&blocks, &Joins { named, sees_lanes: (0..count).map(|_| random.bool()).collect() }, 6, 100);
     }
 }
 
