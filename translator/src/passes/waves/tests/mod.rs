@@ -71,6 +71,35 @@ fn a_ballot_in_a_loop_that_lanes_leave_is_right_for_any_wave_on_any_subgroup() {
 }
 
 #[test]
+fn lanes_that_leave_a_loop_vote_alone_before_its_join_and_together_after_it() {
+    let mut b = SsaBuilder::new(interface(32, [32, 1, 1]), 0);
+    let (turn, [head, leaving, join]) = (b.variable(Type::I32), [(); 3].map(|()| b.new_block()));
+    let id = b.builtin(Builtin::LocalInvocationId, 0);
+    b.name_join(join);
+    b.jump(head);
+    b.begin_open(head);
+    let (done, turns) = (b.read(turn), b.op(Op::And, (id, 3)));
+    let (next, again) = (b.op(Op::IAdd, (done, 1)), b.op(Op::ULt, [done, turns]));
+    b.write(turn, next);
+    b.branch(again, head, leaving);
+    for (block, first) in [(leaving, 0), (join, 32)] {
+        b.begin(block);
+        let (present, index) = (b.op(Op::Ballot(0), true), b.op(Op::IAdd, (id, first)));
+        b.op(Op::Store(output(), Align::Word), (true, 0, index, present));
+        if block == leaving {
+            b.jump(join);
+        }
+    }
+    let program = b.finish().unwrap();
+    let expected: Vec<u32> = (0..32).map(|id| 0x1111_1111 << (id % 4)).chain([u32::MAX; 32]).collect();
+    for subgroup in [8, 32] {
+        let (lowered, _) =
+            passes::run(program.clone(), &with_subgroups(subgroup), &Options::default(), &mut |_, _| {}).unwrap();
+        assert_eq!(results(&lowered, subgroup, 0)[0][..64], expected);
+    }
+}
+
+#[test]
 fn the_subgroup_is_the_one_nearest_to_the_wave() {
     for (wave, sizes, picked) in [(32, [32, 64], 32), (64, [32, 64], 64), (64, [8, 32], 32), (32, [64, 64], 64)] {
         let target = Target { subgroup_sizes: Some(sizes), ..Target::default() };
