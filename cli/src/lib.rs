@@ -8,6 +8,7 @@ mod bench;
 pub mod capture;
 mod commands;
 pub mod gpu;
+pub mod guests;
 pub mod program;
 pub mod replay;
 mod table;

@@ -2,8 +2,9 @@
 
 use ash::vk;
 use bytemuck::Pod;
-use vkguest_cli::capture::{Capture, Draw, Element, Expect, Hex, StageName, Target};
+use vkguest_cli::capture::{Capture, Draw, Element, Expect, Hex, Target};
 use vkguest_cli::gpu::TexelLayout;
+use vkguest_cli::guests::gcn::HardwareStage;
 
 use crate::{Cs, Ps, Vs, assemble};
 
@@ -48,26 +49,27 @@ impl Builder {
     }
 
     /// Maps machine code and binds it to a stage.
-    pub fn shader(&mut self, stage: StageName, code: &[u8]) -> &mut Self {
-        self.capture.stages.entry(stage).or_default().address = self.map(code);
+    pub fn shader(&mut self, stage: HardwareStage, code: &[u8]) -> &mut Self {
+        self.capture.gcn_mut().stages.entry(stage).or_default().address = self.map(code);
         self.register(stage, &program_register(stage, 1), RSRC1)
     }
 
     /// Sets a register.
-    pub fn register(&mut self, stage: StageName, name: &str, value: u32) -> &mut Self {
+    pub fn register(&mut self, stage: HardwareStage, name: &str, value: u32) -> &mut Self {
         self.register_field(stage, name, u32::MAX, value)
     }
 
     /// Sets the bits of a register that are in `mask` to those of `value`.
-    pub fn register_field(&mut self, stage: StageName, name: &str, mask: u32, value: u32) -> &mut Self {
-        let Hex(bits) = self.capture.stages.entry(stage).or_default().registers.entry(name.into()).or_default();
+    pub fn register_field(&mut self, stage: HardwareStage, name: &str, mask: u32, value: u32) -> &mut Self {
+        let Hex(bits) =
+            self.capture.gcn_mut().stages.entry(stage).or_default().registers.entry(name.into()).or_default();
         *bits = *bits & !mask | value & mask;
         self
     }
 
     /// Sets the user SGPRs, and their count in RSRC2.
-    pub fn user_data(&mut self, stage: StageName, words: &[u32]) -> &mut Self {
-        self.capture.stages.entry(stage).or_default().user_data = words.into();
+    pub fn user_data(&mut self, stage: HardwareStage, words: &[u32]) -> &mut Self {
+        self.capture.gcn_mut().stages.entry(stage).or_default().user_data = words.into();
         self.register_field(stage, &program_register(stage, 2), 31 << 1, (words.len() as u32) << 1)
     }
 
@@ -116,7 +118,7 @@ impl Builder {
     }
 }
 
-fn program_register(stage: StageName, number: u32) -> String {
+fn program_register(stage: HardwareStage, number: u32) -> String {
     match stage {
         Cs => format!("COMPUTE_PGM_RSRC{number}"),
         _ => format!("SPI_SHADER_PGM_RSRC{number}_{stage:?}").to_uppercase(),

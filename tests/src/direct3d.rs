@@ -2,8 +2,10 @@
 
 use ash::vk;
 use serde_json::{Value, json};
-use vkguest_cli::capture::{Compare, DepthTarget, Draw, Guest, Hex, StageName, StageOptions};
+use vkguest_cli::capture::{Compare, DepthTarget, Draw, Hex, StageName};
 use vkguest_cli::gpu::{Job, Program, format_by_name};
+use vkguest_cli::guests::Section;
+use vkguest_cli::guests::d3d::StageOptions;
 use vkguest_cli::replay::Replay;
 
 use crate::{Builder, Capture, Runner, fixture};
@@ -44,10 +46,11 @@ pub struct Scene {
 impl Scene {
     fn new(containers: &[Vec<u8>]) -> Self {
         let mut builder = Builder::default();
-        builder.capture.guest = Guest::Direct3d;
+        builder.capture.section = Section::Direct3d(Default::default());
         for container in containers {
             let stage = vkguest::d3d::pack(container, &Default::default()).unwrap().stage();
-            builder.capture.stages.entry(stage_name(&stage.to_string())).or_default().address = builder.map(container);
+            builder.capture.d3d_mut().stages.entry(stage_name(&stage.to_string())).or_default().address =
+                builder.map(container);
         }
         Self { builder, runner: Runner::default() }
     }
@@ -79,16 +82,16 @@ impl Scene {
     }
 
     pub fn set_unbounded_count(&mut self, count: u32) {
-        self.builder.capture.stages.values_mut().for_each(|stage| stage.unbounded_count = Some(count));
+        self.builder.capture.d3d_mut().stages.values_mut().for_each(|stage| stage.unbounded_count = Some(count));
     }
 
     pub fn options(&mut self, stage: &str) -> &mut StageOptions {
-        &mut self.builder.capture.stages.get_mut(&stage_name(stage)).unwrap().options
+        &mut self.builder.capture.d3d_mut().stages.get_mut(&stage_name(stage)).unwrap().options
     }
 
     pub fn set_root_signature(&mut self, container: &[u8]) {
         let address = Some(Hex(self.builder.map(container)));
-        self.builder.capture.stages.values_mut().for_each(|stage| stage.options.root_signature = address);
+        self.builder.capture.d3d_mut().stages.values_mut().for_each(|stage| stage.options.root_signature = address);
     }
 
     /// Streams a stage out to buffers that start with these contents.
@@ -122,7 +125,7 @@ impl Scene {
     }
 
     fn bind(&mut self, register: &str, bound: &Value) {
-        for stage in self.builder.capture.stages.values_mut() {
+        for stage in self.builder.capture.d3d_mut().stages.values_mut() {
             stage.bindings.insert(register.into(), serde_json::from_value(bound.clone()).unwrap());
         }
     }
@@ -152,7 +155,7 @@ impl Scene {
 
     pub fn attribute(&mut self, mut element: Value, values: &[u32]) {
         element["address"] = format!("{:#x}", self.builder.map(values)).into();
-        self.settings().attributes.push(serde_json::from_value(element).unwrap());
+        self.builder.capture.d3d_mut().draw.attributes.push(serde_json::from_value(element).unwrap());
     }
 
     fn pixels(&mut self) -> usize {
@@ -184,7 +187,7 @@ impl Scene {
     pub fn run_stored(&self, payloads: &[(&str, &str)]) -> Results {
         self.run_replaced(|job, program| {
             for &(stage, file) in payloads {
-                let position = self.capture().stages.keys().position(|&name| name == stage_name(stage)).unwrap();
+                let position = self.capture().d3d().stages.keys().position(|&name| name == stage_name(stage)).unwrap();
                 let bytes = std::fs::read(fixture("direct3d").join(file)).unwrap();
                 let words: Vec<u32> = bytes.chunks(4).map(bytemuck::pod_read_unaligned).collect();
                 program.modules[position] =

@@ -27,9 +27,9 @@ pub use builder::{Builder, raw_buffer};
 pub use driver::Driver;
 pub use runner::{Outcome, Runner, layer_library, program};
 pub use tools::{assemble, run_tool, validate_spirv};
-pub use vkguest_cli::capture::StageName::{Cs, Ps, Vs};
 pub use vkguest_cli::capture::{self, Capture, Element};
 pub use vkguest_cli::gpu::{self, Validation};
+pub use vkguest_cli::guests::gcn::HardwareStage::{Cs, Ps, Vs};
 
 /// The path of a file or folder under `tests/fixtures`.
 pub fn fixture(name: &str) -> PathBuf {

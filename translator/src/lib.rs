@@ -69,7 +69,7 @@ mod target;
 mod translate;
 
 pub use error::{Error, ErrorKind};
-pub use front::{d3d, gcn};
+pub use front::*;
 pub use payload::{Payload, PayloadHash};
 pub use resource::{Access, ImageDim, Resource, ResourceKind};
 pub use stage::Stage;

@@ -35,6 +35,7 @@ pub enum ResourceKind {
     /// A storage buffer that holds [`Bindings::slot_maps`](crate::bind::Bindings::slot_maps).
     SlotMaps,
     /// A storage buffer that holds zeros when the draw or dispatch starts. Its descriptor gives the size.
+    /// A draw's stages before the rasteriser share one such buffer, of the largest size that any of them gives.
     Workspace,
     /// A guest buffer, bound as a uniform buffer.
     UniformBuffer,

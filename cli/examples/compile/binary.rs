@@ -5,7 +5,8 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use vkguest_cli::capture::{Hex, StageName};
+use vkguest_cli::capture::Hex;
+use vkguest_cli::guests::gcn::HardwareStage;
 use vkguest_cli::program::{GuestShader, RadvBinary, Recipe, local_size};
 
 use crate::output_of;
@@ -20,14 +21,14 @@ fn shader(binary: &RadvBinary<'_>, recipe: &Recipe, spirv: &[u32], llvm: bool) -
     let mut registers = BTreeMap::new();
     let mut set = |name: &str, value| registers.insert(name.to_owned(), Hex(value));
     let (prefix, suffix) = match binary.stage {
-        StageName::Cs => {
+        HardwareStage::Cs => {
             ensure!(binary.grid_sgprs().is_none(), "gl_NumWorkGroups is not supported");
             for (axis, threads) in ["X", "Y", "Z"].iter().zip(local_size(spirv)?) {
                 set(&format!("COMPUTE_NUM_THREAD_{axis}"), threads);
             }
             ("COMPUTE", "")
         }
-        StageName::Vs => {
+        HardwareStage::Vs => {
             set("SPI_VS_OUT_CONFIG", varyings.saturating_sub(1) << 1);
             set("SPI_SHADER_POS_FORMAT", 4);
             ("SPI_SHADER", "_VS")

@@ -76,8 +76,8 @@ fn both_sides(devices: &Devices, variant: &Variant, aligned_buffers: bool) -> Re
     let native = Native::new(&mut native_job, &inputs, &variant.entry.spirv())?;
     let capture = devices.capture(variant, &inputs, Vec::new(), aligned_buffers)?;
     let replay = Replay::new(&mut job, &capture)?;
-    for &stage in capture.stages.keys() {
-        devices.layered.await_translation(capture.pack(stage)?.payload())?;
+    for stage in capture.stages()? {
+        devices.layered.await_translation(&capture.pack_stage(stage)?.payload)?;
     }
     Ok([compile_time(&mut native_job, &native.program)?, compile_time(&mut job, &replay.program)?])
 }

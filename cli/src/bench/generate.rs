@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::capture::{BoundShader, Capture, Hex, StageName};
+use crate::capture::{Capture, Hex};
+use crate::guests::gcn::{BoundShader, HardwareStage};
 use crate::program::buffer_descriptor;
 
 /// A shader's control flow.
@@ -121,8 +122,8 @@ fn capture(code: &[u32]) -> Capture {
         ("NUM_THREAD_Z", 1),
     ];
     let registers = BTreeMap::from(registers.map(|(name, value)| (format!("COMPUTE_{name}"), Hex(value))));
-    let shader = BoundShader { address, user_data: vec![TABLE as u32, 0], registers, ..Default::default() };
-    capture.stages.insert(StageName::Cs, shader);
+    let shader = BoundShader { address, user_data: vec![TABLE as u32, 0], registers };
+    capture.gcn_mut().stages.insert(HardwareStage::Cs, shader);
     capture
 }
 

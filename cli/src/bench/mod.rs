@@ -40,7 +40,7 @@ impl Devices {
     /// The guest's side of a program, which must give `results`.
     fn capture(&self, variant: &set::Variant, inputs: &Inputs, results: Vec<Expect>, aligned: bool) -> Result<Capture> {
         let mut capture = inputs.capture(&variant.guest_shaders()?, results);
-        capture.pack_options.buffer_alignment = aligned.then(|| self.layered.storage_alignment());
+        capture.buffer_alignment = aligned.then(|| self.layered.storage_alignment());
         Ok(capture)
     }
 }

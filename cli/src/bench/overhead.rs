@@ -11,8 +11,9 @@ use vkguest::{Target, gcn};
 
 use super::generate::{self, Shape};
 use super::{Devices, SMALLEST, fastest, geometric_mean, median, set, timed, translate};
-use crate::capture::{Capture, StageName};
+use crate::capture::Capture;
 use crate::gpu::{Gpu, Job, Program};
+use crate::guests::gcn::HardwareStage;
 use crate::program::{Inputs, Native};
 use crate::table::{Table, progress};
 
@@ -83,7 +84,7 @@ pub fn measure(devices: &Devices, runs: u32) -> Result<Report> {
     let mut checks = Vec::new();
     for variant in set::ALL.iter().flat_map(set::Entry::variants) {
         let capture = variant.entry.recipe()?.inputs(SMALLEST).capture(&variant.guest_shaders()?, Vec::new());
-        for &stage in capture.stages.keys() {
+        for &stage in capture.gcn().stages.keys() {
             checks.push(draw_check(&capture, stage, runs)?);
         }
     }
@@ -92,7 +93,7 @@ pub fn measure(devices: &Devices, runs: u32) -> Result<Report> {
         ordinary_pipeline,
         payload_module,
         draw_check: Cost::new(mean(|cost| cost.seconds), mean(|cost| cost.against_seconds)),
-        large_draw_check: draw_check(&generate::shader(Shape::Branchy, INSTRUCTIONS, 0).0, StageName::Cs, runs)?,
+        large_draw_check: draw_check(&generate::shader(Shape::Branchy, INSTRUCTIONS, 0).0, HardwareStage::Cs, runs)?,
     })
 }
 
@@ -118,7 +119,7 @@ fn ordinary_pipeline(devices: &Devices, count: u32) -> Result<Cost> {
 fn payload_module(gpu: &Gpu, runs: u32) -> Result<Cost> {
     let (mut job, mut creations, mut translations) = (Job::new(gpu)?, Vec::new(), Vec::new());
     for (&shape, seed) in Shape::ALL.iter().cycle().zip(0..3 * u64::from(runs)) {
-        let packed = generate::shader(shape, INSTRUCTIONS, seed).0.pack(StageName::Cs)?;
+        let packed = generate::shader(shape, INSTRUCTIONS, seed).0.pack(HardwareStage::Cs)?;
         creations.push(timed(|| job.module(Stages::COMPUTE, packed.payload()))?.1);
         gpu.await_translation(packed.payload())?;
         translations.push(timed(|| translate(packed.payload(), &Target::default()))?.1);
@@ -126,7 +127,7 @@ fn payload_module(gpu: &Gpu, runs: u32) -> Result<Cost> {
     Ok(Cost::new(median(creations), median(translations)))
 }
 
-fn draw_check(capture: &Capture, stage: StageName, runs: u32) -> Result<Cost> {
+fn draw_check(capture: &Capture, stage: HardwareStage, runs: u32) -> Result<Cost> {
     capture.with_shader(stage, |shader| {
         let pack = || Ok(gcn::pack(shader, &capture.memory, &Default::default())?);
         let packed = pack()?;

@@ -156,8 +156,8 @@ fn translation(capture: &Capture, subgroup_size: u32) -> Result<(Lowering, usize
     let mut target = Target::default();
     target.subgroup_size = subgroup_size;
     let (mut lowering, mut words) = (Lowering::PerLane, 0);
-    for &stage in capture.stages.keys() {
-        let translation = translate(capture.pack(stage)?.payload(), &target)?;
+    for stage in capture.stages()? {
+        let translation = translate(&capture.pack_stage(stage)?.payload, &target)?;
         words += translation.spirv.len();
         if translation.lowering != Lowering::PerLane {
             lowering = translation.lowering;
@@ -175,8 +175,8 @@ fn save(devices: &Devices, variant: &Variant, folder: &Path) -> Result<()> {
     job.run(&pipeline)?;
     let capture = inputs.capture(&variant.guest_shaders()?, native.results(&mut job)?);
     capture.save(folder)?;
-    for (&stage, words) in capture.stages.keys().zip(&spirv) {
-        write_file(&folder.join(format!("native.{}.spv", vkguest::Stage::from(stage))), bytemuck::cast_slice(words))?;
+    for (stage, words) in capture.stages()?.iter().zip(&spirv) {
+        write_file(&folder.join(format!("native.{stage}.spv")), bytemuck::cast_slice(words))?;
     }
     Ok(())
 }

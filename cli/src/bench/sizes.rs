@@ -9,7 +9,8 @@ use vkguest::{Target, gcn};
 
 use super::generate::{self, Shape};
 use super::{fastest, heap, milliseconds, ratio, translate};
-use crate::capture::{Capture, StageName};
+use crate::capture::Capture;
+use crate::guests::gcn::HardwareStage;
 use crate::table::{Table, progress};
 
 const SIZES: [usize; 3] = [200, 2_000, 20_000];
@@ -59,7 +60,7 @@ pub fn measure(runs: u32, save: Option<&Path>) -> Result<Report> {
 }
 
 fn row(shape: Shape, instructions: usize, capture: &Capture, runs: u32) -> Result<Row> {
-    capture.with_shader(StageName::Cs, |shader| {
+    capture.with_shader(HardwareStage::Cs, |shader| {
         let (pack, target) = (|| Ok(gcn::pack(shader, &capture.memory, &Default::default())?), Target::default());
         // On a new thread, so that no allocation is left over from an earlier shader.
         let cold = || heap::with_peak(|| pack().and_then(|packed| translate(packed.payload(), &target)));

@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::generate::{self, Shape};
 use super::{milliseconds, ratio, timed};
-use crate::capture::StageName;
 use crate::gpu::{Config, Gpu, Job};
+use crate::guests::gcn::HardwareStage;
 use crate::table::{Table, progress};
 
 /// The hidden command that calls [`drain`].
@@ -54,7 +54,7 @@ pub fn measure(config: &Config, shaders: u32, runs: u32) -> Result<Report> {
 pub fn drain(gpu: &Gpu, shaders: u32, runs: u32) -> Result<f64> {
     let mut seeds = 0..;
     (0..runs).try_fold(f64::INFINITY, |least, _| {
-        let pack = |(&shape, seed)| generate::shader(shape, INSTRUCTIONS, seed).0.pack(StageName::Cs);
+        let pack = |(&shape, seed)| generate::shader(shape, INSTRUCTIONS, seed).0.pack(HardwareStage::Cs);
         let batch = Shape::ALL.iter().cycle().zip(&mut seeds).take(shaders as usize);
         let (batch, mut job) = (batch.map(pack).collect::<Result<Vec<_>>>()?, Job::new(gpu)?);
         let ((), seconds) = timed(|| {

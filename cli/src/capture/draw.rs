@@ -1,11 +1,9 @@
 //! The `draw` of a manifest.
 
-use anyhow::{Context, Result};
 use ash::vk;
 use serde::{Deserialize, Serialize};
-use vkguest::{Stage, gcn};
 
-use super::{Attribute, Capture, StageName, notation};
+use super::notation;
 
 /// One draw. Nothing is culled or scissored.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,15 +13,12 @@ pub struct Draw {
     /// The control points in a patch.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub patch_points: u32,
-    /// A Direct3D vertex shader's inputs.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub attributes: Vec<Attribute>,
     /// The number of vertices, or of indices.
     pub vertex_count: u32,
     /// The number of instances.
     #[serde(default = "one")]
     pub instance_count: u32,
-    /// Vulkan's `firstVertex`, or with indices its `vertexOffset`. `VGT_INDX_OFFSET` adds to it.
+    /// Vulkan's `firstVertex`, or with indices its `vertexOffset`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub base_vertex: i32,
     /// Vulkan's `firstInstance`.
@@ -35,7 +30,7 @@ pub struct Draw {
     /// Where the GPU finds the counts and the bases, in place of those above.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub indirect: Option<Indirect>,
-    /// Whether the `CB_BLEND` registers apply.
+    /// Whether the guest's blend state applies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub blend: bool,
     /// The width of the targets.
@@ -87,7 +82,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-pub(super) fn one() -> u32 {
+pub(crate) fn one() -> u32 {
     1
 }
 
@@ -101,7 +96,6 @@ impl Draw {
         Self {
             topology: Topology::TriangleList,
             patch_points: 1,
-            attributes: Vec::new(),
             vertex_count,
             instance_count: 1,
             base_vertex: 0,
@@ -124,56 +118,6 @@ impl Draw {
         let whole = [0.0, 0.0, self.width as f32, self.height as f32];
         if self.viewports.is_empty() { vec![whole] } else { self.viewports.clone() }
     }
-
-    /// Sets the registers that say what this says of the targets and of an indirect draw.
-    fn imply_registers(&self, registers: &mut gcn::Registers) -> Result<()> {
-        const CB_COLOR0_INFO: u32 = 0xa31c;
-        for (n, target) in (0..8).zip(&self.color) {
-            registers.set_at(CB_COLOR0_INFO + 15 * n, target.map_or(0, Target::color_info));
-        }
-        registers.set("PA_SC_SCREEN_SCISSOR_BR", self.height.min(0x4000) << 16 | self.width.min(0x4000))?;
-        registers.set("PA_SC_AA_CONFIG", self.samples.checked_ilog2().unwrap_or(0))?;
-        if let Some(indirect) = self.indirect {
-            registers.set_indirect_sgprs(indirect.base_vertex_sgpr, indirect.first_instance_sgpr);
-        }
-        Ok(())
-    }
-
-    fn imply_viewports(&self, registers: &mut gcn::Registers, near_at_minus_w: bool) {
-        const PA_CL_VPORT_XSCALE: u32 = 0xa10f;
-        let [z_scale, z_offset] = if near_at_minus_w { [0.5, 0.5] } else { [1.0, 0.0] };
-        for (n, [x, y, width, height]) in (0..16).zip(self.viewport_boxes()) {
-            let transform = [width / 2.0, x + width / 2.0, height / 2.0, y + height / 2.0, z_scale, z_offset];
-            registers.set_run(PA_CL_VPORT_XSCALE + 6 * n, &transform.map(f32::to_bits));
-        }
-    }
-}
-
-impl Capture {
-    /// The value that some stage gives to a register.
-    pub fn register(&self, name: &str) -> Option<u32> {
-        self.stages.values().find_map(|shader| Some(shader.registers.get(name)?.0))
-    }
-
-    /// The registers of a GCN capture. The stages of a draw share them, and where two disagree `own` is right.
-    pub fn registers(&self, own: StageName) -> Result<gcn::Registers> {
-        let mut registers = gcn::Registers::default();
-        if let Some(draw) = &self.draw {
-            draw.imply_registers(&mut registers)?;
-            let mut names = self.stages.values().flat_map(|shader| shader.registers.keys());
-            if self.register("PA_CL_VTE_CNTL").is_some() && !names.any(|name| name.starts_with("PA_CL_VPORT_")) {
-                let near_at_minus_w = self.register("PA_CL_CLIP_CNTL").is_some_and(|control| control >> 19 & 1 == 0);
-                draw.imply_viewports(&mut registers, near_at_minus_w);
-            }
-        }
-        let others = self.stages.iter().filter(|stage| *stage.0 != own);
-        for (&stage, shader) in others.chain(self.stages.get_key_value(&own)) {
-            for (name, value) in &shader.registers {
-                registers.set(name, value.0).with_context(|| format!("stages.{}.registers", Stage::from(stage)))?;
-            }
-        }
-        Ok(registers)
-    }
 }
 
 /// A target in guest memory, with tightly packed rows.
@@ -185,24 +129,6 @@ pub struct Target {
     /// The format.
     #[serde(with = "notation::format")]
     pub format: vk::Format,
-}
-
-impl Target {
-    /// The part of `CB_COLORn_INFO` that shapes a pixel shader: whether the target holds integers, or four bytes.
-    fn color_info(self) -> u32 {
-        let (four_bytes, srgb, blue_first) = (10 << 2, 6 << 8, 1 << 11);
-        match self.format {
-            vk::Format::R8G8B8A8_UNORM => four_bytes,
-            vk::Format::R8G8B8A8_SRGB => four_bytes | srgb,
-            vk::Format::B8G8R8A8_UNORM => four_bytes | blue_first,
-            vk::Format::B8G8R8A8_SRGB => four_bytes | srgb | blue_first,
-            format => {
-                let name = format!("{format:?}");
-                let number_type = [("_UINT", 4), ("_SINT", 5)].into_iter().find(|(suffix, _)| name.contains(suffix));
-                number_type.map_or(0, |(_, code)| code << 8)
-            }
-        }
-    }
 }
 
 /// A target that is tested and written.

@@ -129,9 +129,14 @@ impl Memory {
     }
 }
 
-impl vkguest::gcn::GuestMemory for Memory {
+impl vkguest::bind::GuestMemory for Memory {
     fn read(&self, address: u64, bytes: &mut [u8]) -> bool {
         self.read_mapped(address, bytes)
+    }
+
+    fn mapping(&self, address: u64) -> Option<Range<u64>> {
+        let runs = self.0.chunk_by(|region, next| region.range().end == next.address);
+        runs.map(|run| run[0].address..run[run.len() - 1].range().end).find(|run| run.contains(&address))
     }
 }
 
@@ -160,6 +165,13 @@ mod tests {
         assert_eq!(memory.read(11, 3).unwrap(), [2, 3, 4]);
         assert!(memory.read(13, 8).is_err());
         assert!(memory.read(u64::MAX, 2).is_err());
+    }
+
+    #[test]
+    fn a_mapping_spans_touching_regions() {
+        use vkguest::bind::GuestMemory;
+        let mappings = [9, 10, 13, 14, 20].map(|address| two_touching_regions_and_one_apart().mapping(address));
+        assert_eq!(mappings, [None, Some(10..14), Some(10..14), None, Some(20..21)]);
     }
 
     #[test]

@@ -3,65 +3,61 @@
 //! `docs/captures.md` specifies the format. A [`Capture`] that was loaded has been checked: its
 //! regions are sorted and apart, and its file names stay inside its folder.
 
-mod d3d;
 mod draw;
 mod expect;
-mod gcn;
-mod guest;
 mod memory;
-mod notation;
+pub(crate) mod notation;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use vkguest::Stage;
 
-pub use d3d::{
-    AddressMode, Attribute, Bound, BufferView, ContainerArguments, SamplerState, StageOptions, StreamEntry,
-    StreamOutput, TextureView,
-};
+use crate::guests::{Guest, PackedStage, Section};
+
+pub(crate) use draw::one;
 pub use draw::{Compare, DepthTarget, Draw, Indices, Indirect, Target, Topology};
 pub use expect::{Element, Expect};
-pub use guest::Guest;
 pub use memory::{Memory, Region};
 pub use notation::Hex;
 
 /// The name of the file that makes a folder a capture.
 pub const MANIFEST: &str = "capture.json";
 const FORMAT: u32 = 1;
+/// The error for stages that do not fit the work.
+pub(crate) const STAGES_AND_WORK: &str =
+    "a capture has either the stage `cs` and `dispatch`, or the stages `vs` and `ps` and `draw`";
 
 /// The contents of a capture's folder.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Capture {
-    #[serde(default)]
-    format: u32,
-    /// Whose shaders it has.
-    pub guest: Guest,
+    /// The shaders and their state, in their guest's terms.
+    #[serde(skip)]
+    pub section: Section,
     /// A sentence for people.
     #[serde(default)]
     pub about: String,
     /// Guest memory before the work.
     pub memory: Memory,
-    /// The shaders.
-    pub stages: BTreeMap<StageName, BoundShader>,
     /// The workgroup counts, for a compute shader.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dispatch: Option<[u32; 3]>,
-    /// The draw, for a vertex and a pixel shader.
+    /// The draw, for the other stages.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draw: Option<Draw>,
     /// Guest memory after the work.
     #[serde(default)]
     pub expect: Vec<Expect>,
-    /// How to pack GCN shaders. It is the tool's choice, and is not stored.
+    /// The alignment of buffers to pack for, in place of the guest's default. It is the tool's choice, and is not stored.
     #[serde(skip)]
-    pub pack_options: vkguest::gcn::PackOptions,
+    pub buffer_alignment: Option<u32>,
 }
 
-/// A stage as captures and the command line name it.
+/// A host stage, as captures and the command line name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum StageName {
@@ -69,9 +65,11 @@ pub enum StageName {
     Cs,
     /// Vertex
     Vs,
-    /// Hull
+    /// Hull, or tessellation control
+    #[value(alias = "tcs")]
     Hs,
-    /// Domain
+    /// Domain, or tessellation evaluation
+    #[value(alias = "tes")]
     Ds,
     /// Geometry
     Gs,
@@ -92,29 +90,6 @@ impl From<StageName> for Stage {
     }
 }
 
-/// A shader as the guest has bound it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct BoundShader {
-    /// The first instruction, or the start of a Direct3D container.
-    #[serde(with = "notation::hex")]
-    pub address: u64,
-    /// The user SGPRs, from s0 upward.
-    #[serde(default, with = "notation::hex_list", skip_serializing_if = "Vec::is_empty")]
-    pub user_data: Vec<u32>,
-    /// The hardware registers that are not zero, by name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub registers: BTreeMap<String, Hex<u32>>,
-    /// What is bound to each Direct3D register, by name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub bindings: BTreeMap<String, Bound>,
-    /// The number of descriptors in a Direct3D range that has no bound.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unbounded_count: Option<u32>,
-    /// How to pack a Direct3D shader.
-    #[serde(default, skip_serializing_if = "StageOptions::is_default")]
-    pub options: StageOptions,
-}
-
 /// Enough of a manifest to know whether the rest can be read.
 #[derive(Deserialize)]
 struct Header {
@@ -130,38 +105,83 @@ impl Capture {
         Self::parse(text.trim_start_matches('\u{feff}'), folder, unknown_key).context(manifest.display().to_string())
     }
 
-    fn parse(text: &str, folder: &Path, mut unknown_key: impl FnMut(String)) -> Result<Self> {
+    fn parse(text: &str, folder: &Path, unknown_key: impl FnMut(String)) -> Result<Self> {
         let Header { format, guest } = serde_json::from_str(text)?;
         ensure!(format == FORMAT, "the format is {format}, and this vkguest reads only {FORMAT}");
-        let known = serde_json::from_value::<Guest>(guest.as_str().into()).is_ok();
-        ensure!(known, "the guest {guest:?} is not supported; {} are", Guest::NAMES);
-        let json = &mut serde_json::Deserializer::from_str(text);
-        let mut capture: Self = serde_ignored::deserialize(json, |key| unknown_key(key.to_string()))?;
-        let stages: Vec<_> = capture.stages.keys().collect();
-        match (&stages[..], &capture.dispatch, &capture.draw) {
-            ([StageName::Cs], Some(_), None) => {}
-            ([StageName::Vs, ..], None, Some(_))
-                if stages.iter().all(|name| capture.guest.draw_stages().contains(name)) =>
-            {
-                let has = |name| capture.stages.contains_key(&name);
-                ensure!(has(StageName::Hs) == has(StageName::Ds), "the stages `hs` and `ds` need each other");
-            }
-            _ => bail!("a capture has either the stage `cs` and `dispatch`, or the stages `vs` and `ps` and `draw`"),
-        }
+        let json = || serde_json::Deserializer::from_str(text);
+        let (mut not_the_guests, mut not_common) = (BTreeSet::new(), BTreeSet::new());
+        let mut skipped = |key: serde_ignored::Path<'_>| _ = not_the_guests.insert(key_name(&key));
+        let section = Section::parse(&guest, serde_ignored::Deserializer::new(&mut json(), &mut skipped))?;
+        let common = serde_ignored::deserialize(&mut json(), |key| _ = not_common.insert(key_name(&key)))?;
+        let mut capture = Self { section, ..common };
+        let is_unknown = |key: &&String| is_within(key, &not_the_guests) && is_within(key, &not_common);
+        let is_header = |key: &&String| ["format", "guest"].contains(&key.as_str());
+        not_the_guests
+            .union(&not_common)
+            .filter(|key| is_unknown(key) && !is_header(key))
+            .cloned()
+            .for_each(unknown_key);
+
         capture.memory.load(folder)?;
         for (index, expect) in capture.expect.iter_mut().enumerate() {
             expect.load(folder, &capture.memory).with_context(|| format!("expect[{index}]"))?;
         }
+        capture.stages()?;
         Ok(capture)
+    }
+
+    /// The host's stages, in the order in which they run.
+    pub fn stages(&self) -> Result<Vec<Stage>> {
+        let stages = self.guest().stages(self)?;
+        let has = |stage| stages.contains(&stage);
+        let fits = match (&self.dispatch, &self.draw) {
+            (Some(_), None) => stages == [Stage::Compute],
+            (None, Some(_)) => has(Stage::Vertex),
+            _ => false,
+        };
+        ensure!(fits, STAGES_AND_WORK);
+        ensure!(has(Stage::Hull) == has(Stage::Domain), "the stages `hs` and `ds` need each other");
+        Ok(stages)
+    }
+
+    /// Packs one of [`stages`](Self::stages), for no device in particular.
+    pub fn pack_stage(&self, stage: Stage) -> Result<PackedStage> {
+        self.guest().pack(self, stage)
+    }
+
+    pub(crate) fn guest(&self) -> &dyn Guest {
+        self.section.guest()
     }
 
     /// Writes the capture into `folder`, which it creates.
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let manifest = Self { format: FORMAT, ..self.clone() };
+        let mut manifest = serde_json::json!({"format": FORMAT});
+        merge(&mut manifest, serde_json::to_value(self)?);
+        merge(&mut manifest, serde_json::to_value(&self.section)?);
         crate::write_file(&folder.join(MANIFEST), (serde_json::to_string_pretty(&manifest)? + "\n").as_bytes())?;
         let regions = self.memory.regions().iter().filter_map(|region| Some((region.file.as_ref()?, &region.bytes)));
         let expected = self.expect.iter().map(|expect| (&expect.file, &expect.bytes));
         regions.chain(expected).try_for_each(|(file, bytes)| crate::write_file(&folder.join(file), bytes))
+    }
+}
+
+/// Such as `draw.color.0.format`. The library writes a step into an `Option` as `?`, which only one reader may take.
+fn key_name(key: &serde_ignored::Path<'_>) -> String {
+    key.to_string().replace(".?", "")
+}
+
+/// Whether `key`, or an object around it, is one of `keys`.
+fn is_within(key: &str, keys: &BTreeSet<String>) -> bool {
+    keys.contains(key) || key.match_indices('.').any(|(end, _)| keys.contains(&key[..end]))
+}
+
+/// Adds the keys of `more` to `into`. An object that both have, such as `draw`, gets the keys of both.
+fn merge(into: &mut Value, more: Value) {
+    match (into, more) {
+        (Value::Object(into), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, value)| merge(into.entry(key).or_insert(Value::Null), value));
+        }
+        (into, more) => *into = more,
     }
 }
 

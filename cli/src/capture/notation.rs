@@ -23,7 +23,7 @@ impl<'de, T: TryFrom<u64>> Deserialize<'de> for Hex<T> {
     }
 }
 
-pub(super) mod hex {
+pub(crate) mod hex {
     use super::*;
 
     pub fn serialize<S: Serializer>(value: &u64, serializer: S) -> Result<S::Ok, S::Error> {
@@ -35,7 +35,7 @@ pub(super) mod hex {
     }
 }
 
-pub(super) mod hex_list {
+pub(crate) mod hex_list {
     use super::*;
 
     pub fn serialize<S: Serializer>(values: &[u32], serializer: S) -> Result<S::Ok, S::Error> {
@@ -47,7 +47,7 @@ pub(super) mod hex_list {
     }
 }
 
-pub(super) mod format {
+pub(crate) mod format {
     use ash::vk;
 
     use super::*;

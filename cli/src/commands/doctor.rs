@@ -7,8 +7,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use ash::vk;
 use vkguest::layer::NAME;
 
-use crate::capture::{BoundShader, Capture, Hex, StageName};
+use crate::capture::{Capture, Hex};
 use crate::gpu::{self, Config, Gpu};
+use crate::guests::gcn::{BoundShader, HardwareStage};
 
 /// Each lane stores its own number.
 const SHADER: [u32; 4] = [
@@ -128,13 +129,8 @@ fn try_device(index: usize) -> Result<(String, ())> {
         ("NUM_THREAD_Z", 1),
     ];
     let registers = registers.map(|(name, value)| (format!("COMPUTE_{name}"), Hex(value))).into();
-    let shader = BoundShader {
-        address: CODE.into(),
-        user_data: vec![DATA, 0, 4 * LANES, 0x2_7fac],
-        registers,
-        ..Default::default()
-    };
-    capture.stages.insert(StageName::Cs, shader);
+    let shader = BoundShader { address: CODE.into(), user_data: vec![DATA, 0, 4 * LANES, 0x2_7fac], registers };
+    capture.gcn_mut().stages.insert(HardwareStage::Cs, shader);
     capture.dispatch = Some([1, 1, 1]);
 
     let gpu = Gpu::open(&Config { device: Some(index.to_string()), ..Default::default() })?;

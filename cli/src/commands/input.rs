@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use vkguest::gcn::ShaderFile;
-use vkguest::{Options, Payload, Resource, Stage, Target, d3d};
+use vkguest::{Options, Payload, Resource, Stage, Target};
 
 use super::{capture_folder, is_standard_stream, load_capture};
-use crate::capture::{Capture, ContainerArguments, MANIFEST, StageName};
-use crate::replay::{self, PackedStage};
+use crate::capture::{Capture, MANIFEST, StageName};
+use crate::guests::{self, FileFlags, PackedStage, StoredShader};
 
 const MOST_FILE_BYTES: u64 = 1 << 30;
 
@@ -22,11 +21,9 @@ pub struct Input {
 }
 
 enum Code {
-    Capture(Rc<Capture>, StageName),
+    Capture(Rc<Capture>),
     Payload(Vec<u32>),
-    Ps4File(Box<ShaderFile>),
-    /// A Direct3D container.
-    Container(Vec<u8>),
+    File(Box<dyn StoredShader>),
 }
 
 /// A shader that was found, which may be damaged.
@@ -68,12 +65,8 @@ impl From<PackedStage> for Shader {
 impl Input {
     pub fn pack(&self, arguments: &InputArguments) -> Result<Shader> {
         Ok(match &self.code {
-            Code::Capture(capture, name) => replay::pack(capture, *name)?.into(),
-            Code::Container(bytes) => PackedStage::from(&arguments.container.pack(bytes)?).into(),
-            Code::Ps4File(file) => Shader {
-                notes: file.assumptions().into(),
-                ..PackedStage::from(&file.pack(&Default::default())?).into()
-            },
+            Code::Capture(capture) => capture.pack_stage(self.stage)?.into(),
+            Code::File(shader) => Shader { notes: shader.assumptions(), ..shader.pack(&arguments.flags)?.into() },
             Code::Payload(words) => {
                 Shader { words: words.clone(), resources: None, names: Vec::new(), notes: Vec::new() }
             }
@@ -82,7 +75,7 @@ impl Input {
 
     /// What its file says of it besides its code, for `inspect`.
     pub fn describe(&self, arguments: &InputArguments) -> Result<String> {
-        if let Code::Container(bytes) = &self.code { arguments.container.describe(bytes) } else { Ok(String::new()) }
+        if let Code::File(shader) = &self.code { shader.describe(&arguments.flags) } else { Ok(String::new()) }
     }
 }
 
@@ -90,8 +83,8 @@ impl Input {
 pub fn find(path: &Path) -> Result<Vec<Found>> {
     if !is_standard_stream(path) && capture_folder(path).join(MANIFEST).exists() {
         let capture = Rc::new(load_capture(path)?);
-        let input = |&name: &StageName| Ok(Input { stage: name.into(), code: Code::Capture(capture.clone(), name) });
-        return Ok(capture.stages.keys().map(|name| Found { index: None, input: input(name) }).collect());
+        let input = |stage| Ok(Input { stage, code: Code::Capture(capture.clone()) });
+        return Ok(capture.stages()?.into_iter().map(|stage| Found { index: None, input: input(stage) }).collect());
     }
     let inputs = inputs_in(&read(path).with_context(|| format!("cannot read {}", path.display()))?);
     let several = inputs.len() > 1;
@@ -112,18 +105,14 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The shaders in a file: a payload, or any number of containers and PS4 shaders among other bytes.
+/// The shaders in a file: a payload, or any number of guests' shaders among other bytes.
 fn inputs_in(bytes: &[u8]) -> Vec<Result<Input>> {
     if let Some(words) = as_payload(bytes) {
         let stage = Payload::parse(&words).map(|payload| payload.stage());
         return vec![stage.map(|stage| Input { stage, code: Code::Payload(words) }).map_err(Into::into)];
     }
-    let container = |bytes: &[u8]| Ok(Input { stage: d3d::reflect(bytes)?.stage, code: Code::Container(bytes.into()) });
-    let ps4_file = |file: Result<ShaderFile, _>| {
-        let file = Box::new(file?);
-        Ok(Input { stage: file.shader().stage, code: Code::Ps4File(file) })
-    };
-    containers(bytes).map(container).chain(ShaderFile::parse_all(bytes).map(ps4_file)).collect()
+    let input = |shader: Box<dyn StoredShader>| Input { stage: shader.stage(), code: Code::File(shader) };
+    guests::shaders_in(bytes).into_iter().map(|shader| shader.map(input)).collect()
 }
 
 pub fn as_payload(bytes: &[u8]) -> Option<Vec<u32>> {
@@ -134,22 +123,7 @@ pub fn as_payload(bytes: &[u8]) -> Option<Vec<u32>> {
 
 /// Whether a file holds shaders as a guest stores them.
 pub fn holds_guest_code(bytes: &[u8]) -> bool {
-    containers(bytes).next().is_some() || ShaderFile::recognise(bytes)
-}
-
-/// The Direct3D containers in a file. The last may be cut short.
-fn containers(file: &[u8]) -> impl Iterator<Item = &[u8]> {
-    // The magic and a checksum come before the version, which is always 1, and the size.
-    const HEADER_BYTES: usize = 32;
-    let word = |bytes: &[u8], at| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize);
-    let mut next = 0;
-    std::iter::from_fn(move || {
-        let is_header = |&at: &usize| d3d::recognise(&file[at..]) && (at == 0 || word(file, at + 20) == Some(1));
-        let start = (next..file.len()).find(is_header)?;
-        let size = word(file, start + 24).unwrap_or(0).max(HEADER_BYTES);
-        next = start.saturating_add(size).min(file.len());
-        Some(&file[start..next])
-    })
+    !guests::shaders_in(bytes).is_empty()
 }
 
 /// Names a shader.
@@ -165,7 +139,7 @@ pub struct InputArguments {
     #[arg(long, short, value_name = "N")]
     pub index: Option<usize>,
     #[command(flatten)]
-    container: ContainerArguments,
+    flags: FileFlags,
 }
 
 impl InputArguments {
@@ -190,10 +164,9 @@ impl InputArguments {
         if let (Some(wanted), []) = (self.stage, &all[..]) {
             bail!("{name}: there is no {} stage, only {stages}", Stage::from(wanted));
         }
-        let has_container =
-            all.iter().flat_map(|found| &found.input).any(|input| matches!(input.code, Code::Container(_)));
-        let is_needless = self.container != ContainerArguments::default() && !has_container;
-        ensure!(!is_needless, "{name}: the Direct3D flags are only for a compiled Direct3D shader");
+        let takes_flags = |input: &Input| matches!(&input.code, Code::File(shader) if shader.takes_flags());
+        let are_taken = all.iter().flat_map(|found| &found.input).any(takes_flags);
+        ensure!(are_taken || self.flags == FileFlags::default(), "{name}: {}", FileFlags::MISPLACED);
         Ok(all)
     }
 

@@ -62,7 +62,7 @@ fn replay(folder: &Path, out: Option<&Path>, arguments: &Arguments, gpu: &mut Op
         Some(gpu) => gpu,
         None => gpu.insert(Gpu::open(&arguments.device.config)?),
     };
-    capture.pack_options.buffer_alignment = arguments.aligned_buffers.then(|| gpu.storage_alignment());
+    capture.buffer_alignment = arguments.aligned_buffers.then(|| gpu.storage_alignment());
     let name = folder.display();
     let memory = crate::replay::replay(gpu, &capture).context(name.to_string())?;
     let mut mismatches = Vec::new();

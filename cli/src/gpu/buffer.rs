@@ -76,6 +76,8 @@ impl Job<'_> {
         let usable = features.contains(vk::FormatFeatureFlags::UNIFORM_TEXEL_BUFFER);
         ensure!(usable, "the device has no texel buffers of {format:?}");
         ensure!(size > 0 && offset.saturating_add(size) <= buffer.size, "a texel buffer lies outside its buffer");
+        let alignment = self.gpu.limits().min_texel_buffer_offset_alignment;
+        ensure!(offset.is_multiple_of(alignment), "the device's texel buffers start at multiples of {alignment}");
         let info = vk::BufferViewCreateInfo::default().buffer(buffer.raw).format(format).offset(offset).range(size);
         // SAFETY: the format and the range were checked.
         Ok(Descriptor::Texels(self.own(unsafe { self.gpu.device.create_buffer_view(&info, None) }?)))

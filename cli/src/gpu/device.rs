@@ -11,8 +11,13 @@ use vkguest::layer::{MODULE_STATUS, ModuleStatus, ModuleStatusFn};
 use super::instance::{Config, Instance};
 
 /// Extensions that guest state or the benchmark can need, enabled where the device has them.
-const OPTIONAL_EXTENSIONS: &[&CStr] =
-    &[ext::depth_range_unrestricted::NAME, ext::transform_feedback::NAME, khr::pipeline_executable_properties::NAME];
+const OPTIONAL_EXTENSIONS: &[&CStr] = &[
+    ext::custom_border_color::NAME,
+    ext::depth_range_unrestricted::NAME,
+    ext::transform_feedback::NAME,
+    ext::vertex_attribute_divisor::NAME,
+    khr::pipeline_executable_properties::NAME,
+];
 
 /// An open device with one queue that draws and computes.
 pub struct Gpu {
@@ -22,6 +27,10 @@ pub struct Gpu {
     pub(super) queue_family: u32,
     pub(super) memory: vk::PhysicalDeviceMemoryProperties,
     pub(super) has_device_addresses: bool,
+    pub(super) has_border_colors: bool,
+    pub(super) has_sampler_reductions: bool,
+    pub(super) has_divisors: bool,
+    pub(super) has_zero_divisors: bool,
     /// The commands of transform feedback, if the device has it.
     pub(super) feedback: Option<ext::transform_feedback::Device>,
     /// The queries about a pipeline's code, if the device has them.
@@ -65,6 +74,7 @@ impl Gpu {
         };
         let mut features = if config.no_layer { features.for_native_code() } else { features.for_fixed_functions() };
         let has_device_addresses = features.v1_2.buffer_device_address == vk::TRUE;
+        let has_sampler_reductions = features.v1_2.sampler_filter_minmax == vk::TRUE;
         let can_index_textures = features.v1_2.shader_sampled_image_array_non_uniform_indexing == vk::TRUE;
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
         let mut chain = features.chain(properties.api_version);
@@ -80,6 +90,14 @@ impl Gpu {
         let has_executables = is_offered(khr::pipeline_executable_properties::NAME);
         if has_executables {
             chain = chain.push_next(&mut executables);
+        }
+        let mut borders = vk::PhysicalDeviceCustomBorderColorFeaturesEXT::default();
+        if is_offered(ext::custom_border_color::NAME) {
+            chain = chain.push_next(as_offered(raw, physical, &mut borders));
+        }
+        let mut divisors = vk::PhysicalDeviceVertexAttributeDivisorFeaturesEXT::default();
+        if is_offered(ext::vertex_attribute_divisor::NAME) {
+            chain = chain.push_next(as_offered(raw, physical, &mut divisors));
         }
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
@@ -99,6 +117,10 @@ impl Gpu {
             queue_family,
             memory,
             has_device_addresses,
+            has_border_colors: borders.custom_border_color_without_format == vk::TRUE,
+            has_sampler_reductions,
+            has_divisors: divisors.vertex_attribute_instance_rate_divisor == vk::TRUE,
+            has_zero_divisors: divisors.vertex_attribute_instance_rate_zero_divisor == vk::TRUE,
             feedback,
             executables,
             instance,
@@ -186,6 +208,20 @@ impl Drop for Gpu {
         // SAFETY: jobs borrow the `Gpu`, so their objects are gone and the queue is idle.
         unsafe { self.device.destroy_device(None) };
     }
+}
+
+/// Sets all the features of an extension that the device has.
+fn as_offered<'a, T: vk::ExtendsPhysicalDeviceFeatures2>(
+    instance: &ash::Instance,
+    physical: vk::PhysicalDevice,
+    features: &'a mut T,
+) -> &'a mut T {
+    // SAFETY: the device belongs to the instance, and has the extension of the structure.
+    unsafe {
+        instance
+            .get_physical_device_features2(physical, &mut vk::PhysicalDeviceFeatures2::default().push_next(features))
+    };
+    features
 }
 
 fn name(properties: &vk::PhysicalDeviceProperties) -> String {

@@ -68,6 +68,8 @@ pub struct Draw {
     pub depth: Option<DepthTarget>,
     /// The vertex buffers.
     pub vertex_buffers: Vec<(vk::VertexInputBindingDescription, Buffer)>,
+    /// For those that step with the instance, how many instances share a value, if not one.
+    pub divisors: Vec<vk::VertexInputBindingDivisorDescriptionEXT>,
     /// The attributes that are read from them.
     pub attributes: Vec<vk::VertexInputAttributeDescription>,
     /// The ranges that transform feedback writes, by its buffer's number.
@@ -97,6 +99,7 @@ impl Draw {
             color: Vec::new(),
             depth: None,
             vertex_buffers: Vec::new(),
+            divisors: Vec::new(),
             attributes: Vec::new(),
             feedback: Vec::new(),
         }
@@ -141,7 +144,8 @@ impl Attachments {
 }
 
 impl Job<'_> {
-    pub(super) fn pass(&mut self, draw: &Draw) -> Result<Pass> {
+    pub(super) fn pass(&mut self, draw: &Draw, tessellates: bool) -> Result<Pass> {
+        self.check_topology(draw, tessellates)?;
         self.check_draw(draw)?;
         let mut attachments = Attachments::default();
         let (mut color, mut resolve) = (Vec::new(), Vec::new());
@@ -187,6 +191,24 @@ impl Job<'_> {
         })
     }
 
+    fn check_topology(&self, draw: &Draw, tessellates: bool) -> Result<()> {
+        use vk::PrimitiveTopology as Topology;
+        let has_patches = draw.topology == Topology::PATCH_LIST;
+        ensure!(tessellates == has_patches, "the topology is `patch_list` if, and only if, there is an `hs` stage");
+        ensure!(
+            !has_patches || self.gpu.features().tessellation_shader == vk::TRUE,
+            "the device lacks tessellationShader"
+        );
+        let (points, most) = (draw.patch_points, self.gpu.limits().max_tessellation_patch_size);
+        ensure!(
+            !has_patches || (1..=most).contains(&points),
+            "a patch has {points} points; the device allows 1 to {most}"
+        );
+        let has_adjacency = (Topology::LINE_LIST_WITH_ADJACENCY..Topology::PATCH_LIST).contains(&draw.topology);
+        ensure!(!has_adjacency || self.gpu.features().geometry_shader == vk::TRUE, "the device lacks geometryShader");
+        Ok(())
+    }
+
     fn check_draw(&self, draw: &Draw) -> Result<()> {
         let limits = self.gpu.limits();
         for (what, value, least, most) in [
@@ -224,11 +246,14 @@ impl Job<'_> {
             let mut factors = color.into_iter().chain([blend.src_alpha_blend_factor, blend.dst_alpha_blend_factor]);
             factors.any(|factor| factor >= vk::BlendFactor::SRC1_COLOR)
         });
+        let has_zero_divisor = draw.divisors.iter().any(|rate| rate.divisor == 0);
         for (is_needed, is_there, feature) in [
             (draw.depth_clamp, features.depth_clamp == vk::TRUE, "depthClamp"),
             (has_second_source, features.dual_src_blend == vk::TRUE, "dualSrcBlend"),
             (draw.indirect.is_some(), features.draw_indirect_first_instance == vk::TRUE, "drawIndirectFirstInstance"),
             (!draw.feedback.is_empty(), self.gpu.feedback.is_some(), "transformFeedback"),
+            (!draw.divisors.is_empty(), self.gpu.has_divisors, "vertexAttributeInstanceRateDivisor"),
+            (has_zero_divisor, self.gpu.has_zero_divisors, "vertexAttributeInstanceRateZeroDivisor"),
         ] {
             ensure!(is_there || !is_needed, "the device lacks {feature}");
         }
@@ -258,9 +283,14 @@ impl Pass {
     ) -> Result<Vec<vk::Pipeline>, (Vec<vk::Pipeline>, vk::Result)> {
         let draw = &self.draw;
         let streams: Vec<_> = draw.vertex_buffers.iter().map(|stream| stream.0).collect();
-        let input = vk::PipelineVertexInputStateCreateInfo::default()
+        let mut input = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(&streams)
             .vertex_attribute_descriptions(&draw.attributes);
+        let mut divisors =
+            vk::PipelineVertexInputDivisorStateCreateInfoEXT::default().vertex_binding_divisors(&draw.divisors);
+        if !draw.divisors.is_empty() {
+            input = input.push_next(&mut divisors);
+        }
         let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(draw.topology);
         let tessellation = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(draw.patch_points);
         let scissors = vec![draw.extent.into(); draw.viewports.len()];

@@ -98,6 +98,23 @@ pub struct View {
     pub layers: std::ops::Range<u32>,
 }
 
+/// A sampler, with what Vulkan puts in the chain of its create info.
+#[derive(Clone, Copy, Debug)]
+pub struct Sampler {
+    /// It has no chain.
+    pub info: vk::SamplerCreateInfo<'static>,
+    /// The bits of a custom border colour.
+    pub border_color: Option<[u32; 4]>,
+    /// A minimum or a maximum, in place of the weighted average.
+    pub reduction: Option<vk::SamplerReductionMode>,
+}
+
+impl From<vk::SamplerCreateInfo<'static>> for Sampler {
+    fn from(info: vk::SamplerCreateInfo<'static>) -> Self {
+        Self { info, border_color: None, reduction: None }
+    }
+}
+
 impl Job<'_> {
     /// Makes an image that holds `texels`. If they are empty, its contents are undefined.
     pub fn image(&mut self, shape: ImageShape, texels: &[u8]) -> Result<Image> {
@@ -173,11 +190,23 @@ impl Job<'_> {
     }
 
     /// Makes a descriptor for a sampler.
-    pub fn sampler(&mut self, info: &vk::SamplerCreateInfo<'_>) -> Result<Descriptor> {
+    pub fn sampler(&mut self, Sampler { info, border_color, reduction }: Sampler) -> Result<Descriptor> {
         let limits = self.gpu.limits();
-        let info = info
+        let mut info = info
             .max_anisotropy(info.max_anisotropy.min(limits.max_sampler_anisotropy))
             .mip_lod_bias(info.mip_lod_bias.clamp(-limits.max_sampler_lod_bias, limits.max_sampler_lod_bias));
+        let mut border = vk::SamplerCustomBorderColorCreateInfoEXT::default();
+        if let Some(uint32) = border_color {
+            ensure!(self.gpu.has_border_colors, "the device lacks customBorderColorWithoutFormat");
+            border.custom_border_color = vk::ClearColorValue { uint32 };
+            info = info.push_next(&mut border);
+        }
+        let mut reducing = vk::SamplerReductionModeCreateInfo::default();
+        if let Some(mode) = reduction {
+            ensure!(self.gpu.has_sampler_reductions, "the device lacks samplerFilterMinmax");
+            reducing.reduction_mode = mode;
+            info = info.push_next(&mut reducing);
+        }
         // SAFETY: `info` outlives the call, and the features that samplers use are enabled.
         Ok(Descriptor::Sampler(self.own(unsafe { self.gpu.device.create_sampler(&info, None) }?)))
     }

@@ -18,7 +18,7 @@ pub use buffer::Buffer;
 pub use device::Gpu;
 pub use draw::{ColorTarget, DepthTarget, Draw};
 pub use format::{TexelLayout, format_by_name};
-pub use image::{Image, ImageShape, View};
+pub use image::{Image, ImageShape, Sampler, View};
 pub use instance::{Config, Validation};
 pub use job::Job;
 pub use layer::{LAYER_NAME, expose_layer, find_layer, write_manifest};

@@ -142,7 +142,10 @@ impl Job<'_> {
                 ensure!((0..3).all(|i| groups[i] <= most[i]), "the device dispatches at most {most:?} workgroups");
                 Commands::Dispatch(*groups)
             }
-            Work::Draw(draw) => Commands::Draw(Box::new(self.pass(draw)?)),
+            Work::Draw(draw) => {
+                let tessellates = stages.iter().any(|info| info.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL);
+                Commands::Draw(Box::new(self.pass(draw, tessellates)?))
+            }
         };
         let start = Instant::now();
         let created = match (&commands, &stages[..]) {

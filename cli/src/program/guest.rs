@@ -6,8 +6,9 @@ use ash::vk::{self, ImageUsageFlags as Usage};
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, Inputs, Output};
-use crate::capture::{BoundShader, Capture, Draw, Expect, Hex, Memory, StageName, Target};
+use crate::capture::{Capture, Draw, Expect, Hex, Memory, Target};
 use crate::gpu::ImageShape;
+use crate::guests::gcn::{BoundShader, HardwareStage};
 
 /// Code and descriptor tables lie low, since shaders reach them by 32-bit pointers.
 const LOW_MEMORY: u64 = 0x1_0000;
@@ -21,7 +22,7 @@ const SWIZZLED: u32 = 1 << 31;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GuestShader {
     /// The stage.
-    pub stage: StageName,
+    pub stage: HardwareStage,
     /// The number of user SGPRs.
     pub user_sgprs: usize,
     /// The one that points to the descriptor set, if the shader uses it.
@@ -110,6 +111,7 @@ impl Inputs {
         }
         let set = low.map(memory, "set0", words(&set));
 
+        let mut stages = BTreeMap::new();
         for shader in shaders {
             let mut user_data = vec![0; shader.user_sgprs];
             if let scratch @ 1.. = shader.scratch_bytes(recipe.groups) {
@@ -118,21 +120,19 @@ impl Inputs {
             }
             // The other stages load those words. Their ring is left out, since a translation never touches it.
             if shader.registers.contains_key("SPI_TMPRING_SIZE") {
-                let name = format!("{}-rings", vkguest::Stage::from(shader.stage));
+                let name = format!("{}-rings", shader.stage);
                 user_data[0] = low.map(memory, &name, words(&[0, SWIZZLED])) as u32;
             }
-            if let (StageName::Vs, Some(table)) = (shader.stage, vertex_table) {
+            if let (HardwareStage::Vs, Some(table)) = (shader.stage, vertex_table) {
                 user_data[2] = table as u32;
             }
             if let Some(sgpr) = shader.set_sgpr {
                 user_data[sgpr] = set as u32;
             }
-            let address = low.map(memory, &vkguest::Stage::from(shader.stage).to_string(), shader.code.clone());
-            capture.stages.insert(
-                shader.stage,
-                BoundShader { address, user_data, registers: shader.registers.clone(), ..Default::default() },
-            );
+            let address = low.map(memory, &shader.stage.to_string(), shader.code.clone());
+            stages.insert(shader.stage, BoundShader { address, user_data, registers: shader.registers.clone() });
         }
+        capture.gcn_mut().stages = stages;
         let addresses = self.checks().map(|(output, _)| match output {
             Output::Buffer(index) => buffers[index],
             Output::Image(index) => images[index],

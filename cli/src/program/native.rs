@@ -59,7 +59,7 @@ impl<'a> Native<'a> {
         for &mode in self.inputs.recipe.samplers() {
             let info = vk::SamplerCreateInfo::default().mag_filter(vk::Filter::LINEAR).min_filter(vk::Filter::LINEAR);
             let info = info.mipmap_mode(vk::SamplerMipmapMode::LINEAR).max_lod(vk::LOD_CLAMP_NONE);
-            descriptors.push(job.sampler(&info.address_mode_u(mode).address_mode_v(mode))?);
+            descriptors.push(job.sampler(info.address_mode_u(mode).address_mode_v(mode).into())?);
         }
         Ok(descriptors)
     }

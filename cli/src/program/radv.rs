@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 
-use crate::capture::StageName;
+use crate::guests::gcn::HardwareStage;
 
 /// One stage of a pipeline: a `radv_shader_binary`.
 pub struct RadvBinary<'a> {
     /// The stage.
-    pub stage: StageName,
+    pub stage: HardwareStage,
     bytes: &'a [u8],
 }
 
@@ -24,7 +24,7 @@ impl<'a> RadvBinary<'a> {
         const SIZES: usize = 52;
         let mut rest = cache.get(232..).context("the pipeline cache is empty")?;
         let mut binaries = Vec::new();
-        for (stage, index) in [(StageName::Vs, 0), (StageName::Ps, 4), (StageName::Cs, 5)] {
+        for (stage, index) in [(HardwareStage::Vs, 0), (HardwareStage::Ps, 4), (HardwareStage::Cs, 5)] {
             let size = word(cache, SIZES + 4 * index) as usize;
             let bytes = rest.split_off(..size).context("the pipeline cache is not RADV 22.3's")?;
             binaries.extend((size > 0).then_some(Self { stage, bytes }));

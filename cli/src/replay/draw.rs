@@ -1,28 +1,27 @@
 //! A capture's draw, in the runner's terms.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage};
-use vkguest::gcn::ColorAttachment;
+use vkguest::Stage;
+use vkguest::bind::FeedbackBuffer;
 
-use super::guest;
 use super::images::{GuestImage, Images};
-use crate::capture::{self, Capture, StageName};
-use crate::gpu::{self, ImageShape, Job, TexelLayout};
+use super::memory::DeviceMemory;
+use crate::capture::{self, Capture, Memory};
+use crate::gpu::{self, Buffer, ImageShape, Job, TexelLayout};
 
 fn target(draw: &capture::Draw, address: u64, format: vk::Format, usage: Usage) -> GuestImage {
     let shape = ImageShape { layers: draw.layers, ..ImageShape::flat(format, draw.width, draw.height, usage) };
     GuestImage { address: Some(address), pitch: draw.width, shape }
 }
 
-/// A colour target's image, and what the registers say of it. Where they name a format, the image has that one.
-type Color = (GuestImage, Option<ColorAttachment>);
-
-fn colors(capture: &Capture, draw: &capture::Draw) -> Result<Vec<Option<Color>>> {
+fn colors(capture: &Capture, draw: &capture::Draw) -> Result<Vec<Option<GuestImage>>> {
     let color = |(n, color): (u32, &Option<capture::Target>)| {
         let Some(color) = color else { return Ok(None) };
-        let attachment = guest::of(capture).color_attachment(capture, n)?;
-        let format = attachment.map_or(color.format, |attachment| attachment.format);
-        Ok(Some((target(draw, color.address, format, Usage::COLOR_ATTACHMENT), attachment)))
+        let format = capture.guest().color_format(capture, n)?.unwrap_or(color.format);
+        Ok(Some(target(draw, color.address, format, Usage::COLOR_ATTACHMENT)))
     };
     (0..).zip(&draw.color).map(color).collect()
 }
@@ -34,7 +33,7 @@ fn depth(draw: &capture::Draw, depth: capture::DepthTarget) -> GuestImage {
 /// The images that `draw` renders to, each of which lies wholly in the capture's memory.
 pub(super) fn targets(capture: &Capture, draw: &capture::Draw) -> Result<Vec<GuestImage>> {
     let colors = colors(capture, draw)?.into_iter().enumerate();
-    let colors = colors.filter_map(|(n, color)| Some((format!("color[{n}]"), color?.0)));
+    let colors = colors.filter_map(|(n, color)| Some((format!("color[{n}]"), color?)));
     let depth = draw.depth.filter(|_| draw.samples == 1).map(|target| ("depth".to_owned(), depth(draw, target)));
     let check = |image: GuestImage| {
         let texel = TexelLayout::of(image.shape.format)?;
@@ -46,28 +45,49 @@ pub(super) fn targets(capture: &Capture, draw: &capture::Draw) -> Result<Vec<Gue
     colors.chain(depth).map(|(name, image)| check(image).with_context(|| format!("draw.{name}"))).collect()
 }
 
+/// The guest memory that transform feedback may fill, by binding. All of it is mapped.
+pub(super) fn feedback_ranges<'a>(
+    memory: &Memory,
+    buffers: impl Iterator<Item = &'a FeedbackBuffer>,
+) -> Result<Vec<Option<Range<u64>>>> {
+    let mut ranges = Vec::new();
+    for buffer in buffers {
+        let (binding, range) = (buffer.binding as usize, buffer.range());
+        ensure!(binding < 4, "stream output has at most four buffers");
+        ensure!(range.start.is_multiple_of(4), "the stream-output buffer at {:#x} is unaligned", range.start);
+        memory.read(range.start, range.end - range.start).context("a stream-output buffer")?;
+        ranges.resize(ranges.len().max(binding + 1), None);
+        ranges[binding] = Some(range);
+    }
+    Ok(ranges)
+}
+
+/// Where those ranges are on the device.
+pub(super) fn feedback_buffers(
+    job: &mut Job<'_>,
+    memory: &DeviceMemory,
+    ranges: Vec<Option<Range<u64>>>,
+) -> Result<Vec<Option<(Buffer, Range<u64>)>>> {
+    let mut locate = |range: Range<u64>| {
+        let (buffer, offset) = if range.is_empty() { (job.buffer(&[0; 4])?, 0) } else { memory.locate(range.start) };
+        Ok((buffer, offset..offset + (range.end - range.start)))
+    };
+    ranges.into_iter().map(|range| range.map(&mut locate).transpose()).collect()
+}
+
 /// The draw, with the targets that were uploaded for it.
 pub(super) fn work(job: &mut Job<'_>, capture: &Capture, draw: &capture::Draw, images: &Images) -> Result<gpu::Draw> {
     let mut work = gpu::Draw::new(draw.vertex_count, draw.width, draw.height);
     (work.topology, work.layers, work.samples) = (draw.topology.into(), draw.layers, draw.samples);
     let viewport = |[x, y, width, height]: [f32; 4]| vk::Viewport { x, y, width, height, ..work.viewports[0] };
     work.viewports = draw.viewport_boxes().into_iter().map(viewport).collect();
+    work.patch_points = draw.patch_points;
     add_vertices(job, capture, draw, &mut work)?;
 
-    // What a pixel shader does not export keeps its value in the guest, and is undefined in Vulkan.
-    let exported = match capture.stages.get(&StageName::Ps) {
-        Some(shader) => shader.registers.get("CB_SHADER_MASK").map_or(u32::MAX, |mask| mask.0),
-        None => 0,
-    };
-    let written = exported & capture.register("CB_TARGET_MASK").unwrap_or(u32::MAX);
-    for (n, color) in (0u32..).zip(colors(capture, draw)?) {
-        let mut write_mask = vk::ColorComponentFlags::from_raw(written.unbounded_shr(n.saturating_mul(4)) & 0xf);
-        let attachment = color.and_then(|color| color.1).filter(|_| !write_mask.is_empty());
-        write_mask = attachment.map_or(write_mask, |attachment| attachment.blend.color_write_mask);
-        let blending = attachment.filter(|attachment| draw.blend && attachment.blend.blend_enable == vk::TRUE);
-        work.blends.push(blending.map(|attachment| attachment.blend).unwrap_or_default());
-        work.blend_constants = blending.map_or(work.blend_constants, |attachment| attachment.blend_constants);
-        let image = color.map(|color| images.get(&color.0)).transpose()?;
+    let has_pixel_shader = capture.stages()?.contains(&Stage::Pixel);
+    let write_mask = if has_pixel_shader { vk::ColorComponentFlags::RGBA } else { Default::default() };
+    for color in colors(capture, draw)? {
+        let image = color.map(|color| images.get(&color)).transpose()?;
         work.color.push(image.map(|image| gpu::ColorTarget { image, write_mask }));
     }
     if let Some(target) = draw.depth {
@@ -78,15 +98,15 @@ pub(super) fn work(job: &mut Job<'_>, capture: &Capture, draw: &capture::Draw, i
         };
         work.depth = Some(gpu::DepthTarget { image, compare: target.compare.into() });
     }
-    guest::of(capture).complete_draw(job, capture, draw, &mut work)?;
+    capture.guest().complete_draw(job, capture, draw, &mut work)?;
+    work.discard |= !has_pixel_shader && draw.depth.is_none();
     Ok(work)
 }
 
 /// The counts, the bases, and the buffers of indices and of arguments.
 fn add_vertices(job: &mut Job<'_>, capture: &Capture, draw: &capture::Draw, work: &mut gpu::Draw) -> Result<()> {
-    let index_offset = capture.register("VGT_INDX_OFFSET").unwrap_or(0);
     (work.instance_count, work.first_instance) = (draw.instance_count, draw.first_instance);
-    work.base_vertex = draw.base_vertex.wrapping_add_unsigned(index_offset);
+    work.base_vertex = draw.base_vertex;
     let mut index_end = u64::from(draw.vertex_count);
     if let Some(indirect) = draw.indirect {
         let size = if draw.indices.is_some() { 20 } else { 16 };
@@ -104,8 +124,5 @@ fn add_vertices(job: &mut Job<'_>, capture: &Capture, draw: &capture::Draw, work
         let size = index_end.max(1) * u64::from(indices.bits / 8);
         work.indices = Some((job.buffer(&capture.memory.read(indices.address, size).context("draw.indices")?)?, kind));
     }
-    let is_plain =
-        work.base_vertex == 0 && work.first_instance == 0 && draw.indices.is_none() && draw.indirect.is_none();
-    ensure!(is_plain || draw.attributes.is_empty(), "a draw with `attributes` has no indices or bases, and is direct");
     Ok(())
 }

@@ -22,7 +22,7 @@ const MOST_UNMAPPED_BYTES: u64 = 1 << 20;
 const STAND_IN_SAMPLES: u32 = 4;
 
 /// The type and the flags of an image that can have views of `view_type`.
-pub(super) fn image_kind(view_type: ViewType) -> (vk::ImageType, vk::ImageCreateFlags) {
+pub(crate) fn image_kind(view_type: ViewType) -> (vk::ImageType, vk::ImageCreateFlags) {
     match view_type {
         ViewType::TYPE_1D | ViewType::TYPE_1D_ARRAY => (vk::ImageType::TYPE_1D, Default::default()),
         ViewType::TYPE_3D => (vk::ImageType::TYPE_3D, Default::default()),
@@ -33,7 +33,7 @@ pub(super) fn image_kind(view_type: ViewType) -> (vk::ImageType, vk::ImageCreate
 
 /// An image as it lies in guest memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct GuestImage {
+pub(crate) struct GuestImage {
     /// `None` for a stand-in, which holds zeros.
     pub address: Option<u64>,
     /// The texels from one row of level 0 to the next.

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use vkguest::gcn::{self, MappedRange};
+use vkguest::bind::{self, MappedRange};
 
 use crate::capture::Memory;
 use crate::gpu::{Buffer, Descriptor, Job};
@@ -21,7 +21,7 @@ struct Span {
     buffer: Buffer,
 }
 
-pub(super) struct DeviceMemory {
+pub(crate) struct DeviceMemory {
     spans: Vec<Span>,
 }
 
@@ -67,7 +67,7 @@ impl DeviceMemory {
             let device_address = job.device_address(buffer)? + offset;
             Ok(MappedRange { address: region.address, size: region.bytes.len() as u64, device_address })
         });
-        let table = gcn::memory_map(&ranges.collect::<Result<Vec<_>>>()?)?;
+        let table = bind::memory_map(&ranges.collect::<Result<Vec<_>>>()?)?;
         job.buffer(bytemuck::cast_slice(&table))
     }
 

@@ -3,24 +3,26 @@
 //! It uses only the library's public API and never translates. It packs each stage, binds what the
 //! resource lists name, and gives the payloads to Vulkan.
 
-mod d3d;
 mod draw;
-mod gcn;
-mod guest;
 mod images;
 mod memory;
 mod slots;
 
-use anyhow::{Context, Result, bail};
+use std::convert::Infallible;
 
-pub use self::guest::{PackedStage, pack};
+use anyhow::{Context, Result, bail, ensure};
+use vkguest::Payload;
+use vkguest::bind::{self, Bindings};
+
 use self::images::Images;
-use self::memory::DeviceMemory;
-use self::slots::{Need, Slot, place};
+pub(crate) use self::images::{GuestImage, image_kind};
+pub(crate) use self::memory::DeviceMemory;
+use self::slots::place;
+pub(crate) use self::slots::{LoadedStage, Need, Slot, slots};
 use crate::capture::{Capture, Memory};
-use crate::gpu::{Binding, Descriptor, Gpu, Job, Module, Program, Work};
+use crate::gpu::{Binding, Descriptor, Gpu, Job, Program, TexelLayout, Work};
 
-const GDS_BYTES: usize = 64 << 10;
+const GDS_BYTES: u64 = 64 << 10;
 
 /// Runs `capture` once, and gives guest memory as it is afterwards.
 pub fn replay(gpu: &Gpu, capture: &Capture) -> Result<Memory> {
@@ -40,59 +42,84 @@ pub struct Replay<'a> {
     images: Images,
 }
 
+/// The buffers of zeros that several stages may bind. Each is made for the first that does.
+#[derive(Default)]
+struct Shared {
+    gds: Option<Descriptor>,
+    workspace: Option<Descriptor>,
+    workspace_bytes: u64,
+}
+
+fn zeros_once(job: &mut Job<'_>, made: &mut Option<Descriptor>, size: u64) -> Result<Descriptor> {
+    let most = job.gpu().limits().max_storage_buffer_range;
+    ensure!(size <= most.into(), "it needs {size} bytes; the device allows {most}");
+    Ok(match made {
+        Some(buffer) => *buffer,
+        None => *made.insert(job.buffer(&vec![0; size.max(4) as usize])?.whole()),
+    })
+}
+
 impl<'a> Replay<'a> {
     /// Creates in `job` everything but the pipeline.
     pub fn new(job: &mut Job<'_>, capture: &'a Capture) -> Result<Self> {
         // The layer translates from the making of a module on, while we upload.
-        let stages = capture.stages.keys().map(|&name| guest::of(capture).load(job, capture, name));
-        let stages = stages.collect::<Result<_>>()?;
+        let stages = capture.guest().load(job, capture)?;
         Self::of_stages(job, capture, stages)
     }
 
-    /// As [`new`](Self::new), with stored GCN payloads and their bindings in place of the capture's own shaders.
-    pub fn of_stored(
+    /// As [`new`](Self::new), with stored payloads and their bindings in place of the capture's own shaders.
+    pub fn of_stored<G: bind::Guest<Slot = Infallible>>(
         job: &mut Job<'_>,
         capture: &'a Capture,
-        stages: &[(Vec<u32>, vkguest::gcn::Bindings)],
+        stages: &[(Vec<u32>, Bindings<G>)],
     ) -> Result<Self> {
-        let stages = stages.iter().map(|(payload, bindings)| gcn::load_stored(job, capture, payload, bindings));
+        let stages = stages.iter().map(|(words, bindings)| {
+            let payload = Payload::parse(words)?;
+            LoadedStage::of_parts(job, &capture.memory, payload.stage(), words, &payload.resources()?, bindings)
+        });
         let stages = stages.collect::<Result<_>>()?;
         Self::of_stages(job, capture, stages)
     }
 
-    fn of_stages(job: &mut Job<'_>, capture: &'a Capture, stages: Vec<(Module, Vec<Slot>)>) -> Result<Self> {
-        let (modules, slots): (Vec<_>, Vec<_>) = stages.into_iter().unzip();
-        let slots: Vec<_> = slots.into_iter().flatten().collect();
-        let (mut ranges, mut wanted) = (Vec::new(), Vec::new());
+    fn of_stages(job: &mut Job<'_>, capture: &'a Capture, stages: Vec<LoadedStage>) -> Result<Self> {
+        let modules = stages.iter().map(|stage| stage.module).collect();
+        let feedback = draw::feedback_ranges(&capture.memory, stages.iter().flat_map(|stage| &stage.feedback))?;
+        let slots: Vec<_> = stages.into_iter().flat_map(|stage| stage.slots).collect();
+        let (mut ranges, mut wanted) = (Vec::from_iter(feedback.iter().flatten().cloned()), Vec::new());
+        let mut shared = Shared::default();
         for need in slots.iter().flat_map(|slot| &slot.needs) {
             match need {
                 Need::Buffer(range) | Need::Texels(range, _) => ranges.push(range.clone()),
                 Need::MemoryMap => ranges.extend(capture.memory.regions().iter().map(|region| region.range())),
                 Need::Image(image, _) => wanted.push(*image),
+                Need::Workspace(size) => shared.workspace_bytes = shared.workspace_bytes.max(*size),
                 Need::Words(_) | Need::Gds | Need::SamplerState(_) => {}
             }
         }
         if let Some(draw) = &capture.draw {
             wanted.extend(draw::targets(capture, draw)?);
         }
-        ranges.extend(guest::of(capture).unbound_ranges(capture)?);
+        ranges.extend(capture.guest().unbound_ranges(capture)?);
         let memory = DeviceMemory::upload(job, &capture.memory, ranges.into_iter())?;
         let images = Images::upload(job, &capture.memory, wanted.into_iter())?;
         let work = match (capture.dispatch, &capture.draw) {
             (Some(groups), None) => Work::Dispatch(groups),
-            (None, Some(draw)) => Work::Draw(Box::new(draw::work(job, capture, draw, &images)?)),
+            (None, Some(draw)) => {
+                let mut work = draw::work(job, capture, draw, &images)?;
+                work.feedback = draw::feedback_buffers(job, &memory, feedback)?;
+                Work::Draw(Box::new(work))
+            }
             _ => bail!("a capture has either `dispatch` or `draw`"),
         };
 
         let mut replay = Self { program: Program { modules, bindings: Vec::new(), work }, capture, memory, images };
-        let mut gds = None;
         for Slot { stage, resource, needs } in slots {
-            let descriptors = needs.iter().map(|need| replay.descriptor(job, need, &mut gds));
+            let descriptors = needs.iter().map(|need| replay.descriptor(job, need, &mut shared));
             let descriptors = descriptors.collect::<Result<_>>().with_context(|| place(stage, &resource))?;
             let (set, binding, kind) = (resource.set, resource.binding, resource.kind.descriptor_type());
             replay.program.bindings.push(Binding { set, binding, stages: stage.vk_flags(), kind, descriptors });
         }
-        guest::of(capture).complete(job, capture, &replay.memory, &mut replay.program)?;
+        capture.guest().complete(job, capture, &replay.memory, &mut replay.program)?;
         Ok(replay)
     }
 
@@ -106,22 +133,25 @@ impl<'a> Replay<'a> {
         Ok(after)
     }
 
-    fn descriptor(&self, job: &mut Job<'_>, need: &Need, gds: &mut Option<Descriptor>) -> Result<Descriptor> {
+    fn descriptor(&self, job: &mut Job<'_>, need: &Need, shared: &mut Shared) -> Result<Descriptor> {
         Ok(match need {
             Need::Words(words) => job.buffer(bytemuck::cast_slice(words))?.whole(),
             Need::MemoryMap => self.memory.memory_map(job, &self.capture.memory)?.whole(),
-            Need::Gds => match gds {
-                Some(shared) => *shared,
-                None => *gds.insert(job.buffer(&[0; GDS_BYTES])?.whole()),
-            },
+            Need::Gds => zeros_once(job, &mut shared.gds, GDS_BYTES)?,
+            Need::Workspace(_) => zeros_once(job, &mut shared.workspace, shared.workspace_bytes)?,
             Need::Buffer(range) if range.is_empty() => job.buffer(&[0; 16])?.whole(),
             Need::Buffer(range) => self.memory.descriptor(range),
             Need::Image(image, view) => self.images.view(job, image, view)?,
+            Need::Texels(range, format) if range.is_empty() => {
+                let size = TexelLayout::of(*format)?.bytes;
+                let zeros = job.buffer(&vec![0; size as usize])?;
+                job.texel_view(zeros, *format, 0, size.into())?
+            }
             Need::Texels(range, format) => {
                 let (buffer, offset) = self.memory.locate(range.start);
                 job.texel_view(buffer, *format, offset, range.end - range.start)?
             }
-            Need::SamplerState(info) => job.sampler(info)?,
+            Need::SamplerState(sampler) => job.sampler(*sampler)?,
         })
     }
 }

@@ -1,34 +1,69 @@
 //! Turns any guest's bindings into what each descriptor must hold.
 
+use std::convert::Infallible;
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk;
-use vkguest::bind::{self, Bindings, Descriptor};
+use vkguest::bind::{self, Bindings, Descriptor, FeedbackBuffer, Packed};
 use vkguest::{Resource, ResourceKind, Stage};
 
 use super::images::GuestImage;
 use super::memory;
 use crate::capture::Memory;
-use crate::gpu::{Gpu, View};
+use crate::gpu::{Gpu, Job, Module, Sampler, TexelLayout, View};
 
 /// What one descriptor must hold, in the guest's terms.
-pub(super) enum Need {
+pub(crate) enum Need {
     /// A buffer of our own that holds these words.
     Words(Vec<u32>),
     MemoryMap,
     Gds,
+    /// So many bytes of zeros, which the stages before the rasteriser share.
+    Workspace(u64),
     Buffer(Range<u64>),
     Image(GuestImage, View),
     Texels(Range<u64>, vk::Format),
-    SamplerState(vk::SamplerCreateInfo<'static>),
+    SamplerState(Sampler),
 }
 
 /// One binding of one stage.
-pub(super) struct Slot {
+pub(crate) struct Slot {
     pub stage: Stage,
     pub resource: Resource,
     pub needs: Vec<Need>,
+}
+
+/// A stage's module, and what must be bound for it.
+pub(crate) struct LoadedStage {
+    pub module: Module,
+    pub slots: Vec<Slot>,
+    pub feedback: Vec<FeedbackBuffer>,
+}
+
+impl LoadedStage {
+    /// For a guest whose descriptors say all, since it has no numbered slots.
+    pub fn new<G: bind::Guest<Slot = Infallible>>(
+        job: &mut Job<'_>,
+        memory: &Memory,
+        packed: &Packed<G>,
+        bindings: &Bindings<G>,
+    ) -> Result<Self> {
+        Self::of_parts(job, memory, packed.stage(), packed.payload(), packed.resources(), bindings)
+    }
+
+    pub(super) fn of_parts<G: bind::Guest<Slot = Infallible>>(
+        job: &mut Job<'_>,
+        memory: &Memory,
+        stage: Stage,
+        payload: &[u32],
+        resources: &[Resource],
+        bindings: &Bindings<G>,
+    ) -> Result<Self> {
+        let module = job.module(stage.vk_flags(), payload)?;
+        let slots = slots(job.gpu(), memory, stage, resources, bindings, |_, slot| match slot {})?;
+        Ok(Self { module, slots, feedback: bindings.feedback.clone() })
+    }
 }
 
 /// Names a resource in a message.
@@ -37,7 +72,7 @@ pub(super) fn place(stage: Stage, resource: &Resource) -> String {
 }
 
 /// `bound_to` gives what is bound to a numbered slot of the resource with an index.
-pub(super) fn slots<G: bind::Guest>(
+pub(crate) fn slots<G: bind::Guest>(
     gpu: &Gpu,
     memory: &Memory,
     stage: Stage,
@@ -51,6 +86,7 @@ pub(super) fn slots<G: bind::Guest>(
             Ok(match (resource.kind, descriptor) {
                 (ResourceKind::DrawData, _) => Need::Words(bindings.draw_data.clone()),
                 (ResourceKind::SlotMaps, _) => Need::Words(bindings.slot_maps.clone()),
+                (ResourceKind::Workspace, Descriptor::Zeros { size }) if stage != Stage::Pixel => Need::Workspace(size),
                 (_, Descriptor::Zeros { size }) => Need::Words(vec![0; size.div_ceil(4) as usize]),
                 (ResourceKind::MemoryMap, _) => Need::MemoryMap,
                 (ResourceKind::Gds, _) => Need::Gds,
@@ -61,6 +97,12 @@ pub(super) fn slots<G: bind::Guest>(
                 (ResourceKind::UniformBuffer, Descriptor::Buffer { address, size, .. }) => {
                     Need::Buffer(address..address + size)
                 }
+                (_, Descriptor::Texels { address, size, format }) => {
+                    let texel = u64::from(TexelLayout::of(format)?.bytes);
+                    let most = u64::from(gpu.limits().max_texel_buffer_elements) * texel;
+                    let mapped = memory::clip(memory, address, size.min(most), u32::MAX);
+                    Need::Texels(address..address + (mapped.end - address).next_multiple_of(texel), format)
+                }
                 (kind, Descriptor::Image { .. }) => {
                     let viewed = GuestImage::viewed(descriptor.image_info(kind), kind);
                     let (image, view) = viewed.with_context(|| place(stage, resource))?;
@@ -69,7 +111,11 @@ pub(super) fn slots<G: bind::Guest>(
                 }
                 (_, Descriptor::Slot(slot)) => bound_to(index, slot)?,
                 (kind, _) => match descriptor.sampler_info(kind) {
-                    Some(info) => Need::SamplerState(info),
+                    Some(info) => Need::SamplerState(Sampler {
+                        info,
+                        border_color: descriptor.border_color(),
+                        reduction: descriptor.reduction_mode(),
+                    }),
                     None => bail!("{}: cannot bind {descriptor:?} as {kind:?}", place(stage, resource)),
                 },
             })

@@ -177,7 +177,7 @@ fn a_stored_payload_lists_its_resources() {
 #[test]
 fn a_capture_that_lacks_a_binding_is_told_which() {
     let mut capture = load_fixture("direct3d/tessellated-patch");
-    capture.stages.values_mut().for_each(|stage| stage.bindings.clear());
+    capture.d3d_mut().stages.values_mut().for_each(|stage| stage.bindings.clear());
     let log = Runner::default().refuse(&capture);
     assert!(log.contains("stages.hs.bindings has no \"b0\""), "{log}");
 }

@@ -8,7 +8,7 @@ use vkguest_tests::gpu::{Descriptor, Job, Program};
 use vkguest_tests::{Capture, run_tool};
 
 pub fn replace(capture: &Capture, job: &mut Job<'_>, program: &mut Program) {
-    for (module, &name) in program.modules.iter_mut().zip(capture.stages.keys()) {
+    for (module, &name) in program.modules.iter_mut().zip(capture.d3d().stages.keys()) {
         let packed = capture.pack_d3d(name).unwrap();
         let spirv = run_tool("vkd3d-compiler", &["-x", "dxbc-tpf"], &capture.container(name).unwrap());
         let mut words: Vec<u32> = spirv.chunks(4).map(bytemuck::pod_read_unaligned).collect();

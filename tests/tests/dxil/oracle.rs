@@ -49,7 +49,7 @@ fn compare(name: &str) {
     for &driver in &drivers {
         scene.runner = Runner::on(driver);
         expected.push(scene.run_replaced(|job, program| {
-            for (module, &stage) in program.modules.iter_mut().zip(scene.capture().stages.keys()) {
+            for (module, &stage) in program.modules.iter_mut().zip(scene.capture().d3d().stages.keys()) {
                 let stage = vkguest::Stage::from(stage);
                 let stem = stages.iter().find(|stem| stem.ends_with(&format!(".{stage}"))).unwrap();
                 let words: Vec<u32> =

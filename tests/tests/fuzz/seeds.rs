@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use vkguest::{Stage, d3d, gcn};
-use vkguest_tests::capture::{MANIFEST, StageName};
+use vkguest_cli::guests::Section;
+use vkguest_cli::guests::gcn::HardwareStage;
+use vkguest_tests::capture::MANIFEST;
 use vkguest_tests::{Capture, fixture, run_tool};
 
 use crate::targets::{CAPTURE_FILE, DXIL_PARTS, GCN_REGISTERS, GCN_STAGES};
@@ -23,9 +25,12 @@ pub fn seeds() -> Vec<(&'static str, Vec<u8>)> {
             seeds.push(("shader_file", bytes));
         } else if path.ends_with(MANIFEST) && path.starts_with(fixture("captures")) {
             let capture = Capture::load(path.parent().unwrap(), drop).unwrap();
-            for &stage in capture.stages.keys() {
-                let packed = capture.pack(stage).unwrap();
-                seeds.extend([("payload", unwrapped(packed.payload())), ("gcn", gcn(&capture, stage, &packed))]);
+            for stage in capture.stages().unwrap() {
+                seeds.push(("payload", unwrapped(&capture.pack_stage(stage).unwrap().payload)));
+            }
+            if let Section::Gcn(section) = &capture.section {
+                let packed = section.stages.keys().filter_map(|&name| Some((name, capture.pack(name).ok()?)));
+                seeds.extend(packed.map(|(name, packed)| ("gcn", gcn(&capture, name, &packed))));
             }
             seeds.push(("capture", with_one_file(&String::from_utf8(bytes).unwrap())));
         }
@@ -88,9 +93,9 @@ fn bitcode(container: &[u8], program: &[u8]) -> Vec<u8> {
     seed
 }
 
-fn gcn(capture: &Capture, name: StageName, packed: &gcn::Packed) -> Vec<u8> {
-    let shader = &capture.stages[&name];
-    let stage = GCN_STAGES.iter().position(|&stage| stage == Stage::from(name)).unwrap();
+fn gcn(capture: &Capture, name: HardwareStage, packed: &gcn::Packed) -> Vec<u8> {
+    let shader = &capture.gcn().stages[&name];
+    let stage = GCN_STAGES.iter().position(|&stage| stage == packed.stage()).unwrap();
     let code = capture.memory.regions_in(&(shader.address..shader.address + 1))[0].range();
     let others: Vec<_> = packed.dependencies().iter().filter(|range| !code.contains(&range.start)).collect();
 

@@ -183,8 +183,8 @@ fn capture(input: &[u8]) -> Option<Vec<u32>> {
         std::fs::write(folder.path().join(name), parts.next().unwrap_or_default()).unwrap();
     }
     let capture = Capture::load(folder.path(), drop).ok()?;
-    match capture.pack(*capture.stages.keys().next_back()?) {
-        Ok(packed) => Some(packed.payload().to_vec()),
+    match capture.pack_stage(capture.stages().ok()?.pop()?) {
+        Ok(packed) => Some(packed.payload),
         Err(error) => sound(Err(error.downcast().ok()?)),
     }
 }

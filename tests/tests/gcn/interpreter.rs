@@ -7,7 +7,7 @@ use vkguest_tests::{Capture, Cs, fixtures_in};
 fn the_interpreter_passes_the_compute_captures() {
     for folder in fixtures_in("captures/compute") {
         let capture = Capture::load(&folder, drop).unwrap();
-        let shader = &capture.stages[&Cs];
+        let shader = &capture.gcn().stages[&Cs];
         let register = |name: &str| shader.registers.get(&format!("COMPUTE_{name}")).map_or(0, |value| value.0);
         let dispatch = Dispatch {
             address: shader.address,

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use gcn_interpreter::Dispatch;
-use vkguest_tests::capture::{BoundShader, Expect, Hex};
+use vkguest_cli::guests::gcn::BoundShader;
+use vkguest_tests::capture::{Expect, Hex};
 use vkguest_tests::{Capture, Cs, Driver, Element, Runner, assemble};
 
 use crate::case::{Case, Check, words};
@@ -54,11 +55,10 @@ pub fn capture(case: &Case) -> (Capture, Dispatch, gcn_interpreter::Memory) {
         address: dispatch.address,
         user_data: dispatch.user_data.clone(),
         registers: registers.map(|(name, value)| (format!("COMPUTE_{name}"), Hex(value))).into(),
-        ..BoundShader::default()
     };
     let mut capture = Capture::default();
     capture.about = format!("The generated case {}. The expected bytes are the test interpreter's.", case.name);
-    capture.stages = BTreeMap::from([(Cs, shader)]);
+    capture.gcn_mut().stages = BTreeMap::from([(Cs, shader)]);
     capture.dispatch = Some(dispatch.groups);
     for (index, (address, bytes)) in memory.regions().enumerate() {
         capture.memory.map(address, &format!("memory{index}.bin"), bytes.to_vec());

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use vkguest::gcn::{self, Cache, Version};
 use vkguest::{ErrorKind, Payload, Stage};
-use vkguest_cli::capture::{Capture, StageName};
+use vkguest_cli::capture::Capture;
+use vkguest_cli::guests::gcn::HardwareStage;
 
 use crate::scene::{SHOW_FLAT, Scene};
 
@@ -17,10 +18,10 @@ impl Game {
 
     /// The version for `SPI_PS_INPUT_CNTL_0`, and for some state that the shader does not use.
     fn draw(&self, cache: &Cache, input: u32, unused: u32) -> Arc<Version> {
-        let mut registers = self.0.registers(StageName::Ps).unwrap();
+        let mut registers = self.0.registers(HardwareStage::Ps).unwrap();
         registers.set("SPI_PS_INPUT_CNTL_0", input).unwrap();
         registers.set("SPI_PS_INPUT_CNTL_9", unused).unwrap();
-        let bound = &self.0.stages[&StageName::Ps];
+        let bound = &self.0.gcn().stages[&HardwareStage::Ps];
         let shader = gcn::Shader {
             stage: Stage::Pixel,
             address: bound.address,
@@ -42,7 +43,7 @@ fn a_version_is_packed_once_and_found_again() {
     let [first, second] = [0, 1].map(|input| game.draw(&cache, input, 0));
     assert_ne!(first.hash, second.hash);
     assert!(Arc::ptr_eq(&first, &game.draw(&cache, 0, 7)) && Arc::ptr_eq(&second, &game.draw(&cache, 1, 8)));
-    cache.forget(Stage::Pixel, game.0.stages[&StageName::Ps].address);
+    cache.forget(Stage::Pixel, game.0.gcn().stages[&HardwareStage::Ps].address);
     let again = game.draw(&cache, 0, 0);
     assert!(!Arc::ptr_eq(&first, &again) && first.hash == again.hash);
 }

@@ -2,7 +2,7 @@
 
 use vkguest::gcn::{PackOptions, ShaderFile};
 use vkguest::{ErrorKind, ImageDim, Payload, ResourceKind, Stage};
-use vkguest_cli::capture::{Capture, StageName};
+use vkguest_cli::guests::gcn::HardwareStage;
 use vkguest_tests::{assemble, run_tool};
 
 use crate::scene::{Scene, VERTICES, assert_close, each_pixel};
@@ -147,12 +147,12 @@ fn the_built_fetch_shader_draws() {
         .set("SPI_SHADER_PGM_RSRC2_VS", 6 << 1)
         .set("SPI_VS_OUT_CONFIG", 2)
         .set("SPI_PS_INPUT_CNTL_0", 1);
-    let Capture { memory, stages, .. } = &mut scene.capture;
+    let memory = &mut scene.capture.memory;
     let table = [0, 16].map(|offset| [VERTICES as u32 + offset, 32 << 16, 3, 14 << 15 | 7 << 12 | 0o7654]);
     memory.map(0x1000, "file.bin", file.code().to_vec());
     memory.map(0x2000, "fetch.bin", file.fetch_shader().to_vec());
     memory.map(0x3000, "inputs.bin", bytemuck::cast_slice(&table).to_vec());
-    let shader = stages.get_mut(&StageName::Vs).unwrap();
+    let shader = scene.capture.gcn_mut().stages.get_mut(&HardwareStage::Vs).unwrap();
     (shader.address, shader.user_data) = (0x1000, vec![0x2000, 0, 0, 0, 0x3000, 0]);
     assert_close(&scene.run().colors(), &each_pixel(2, |x, y| [x as f32 + 0.5, y as f32 + 0.5, 0.0, 1.0]));
 }

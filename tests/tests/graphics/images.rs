@@ -3,7 +3,7 @@
 pub mod formats;
 pub mod lanes;
 
-use vkguest_cli::capture::StageName;
+use vkguest_cli::guests::gcn::HardwareStage;
 use vkguest_tests::{Driver, Runner};
 
 use crate::scene::{Scene, Texture};
@@ -201,7 +201,7 @@ fn a_sampled_image_keeps_its_payload_when_its_size_and_format_change() {
             .texture(texture, &[0u8])
             .sampler([0; 3])
             .finish()
-            .pack(StageName::Cs)
+            .pack(HardwareStage::Cs)
             .unwrap()
             .payload()
             .to_vec()

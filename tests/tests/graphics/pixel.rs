@@ -99,7 +99,7 @@ fn vertex_values_and_the_pull_model_need_barycentrics() {
         v_mul_f32 v7, v7, v8
         interpolate 32, 6, attr0.x
         exp mrt0 v30, v31, v32, v2 done vm";
-    let packed = Scene::pixels(4, ps).finish().pack(vkguest_cli::capture::StageName::Ps).unwrap();
+    let packed = Scene::pixels(4, ps).finish().pack(vkguest_cli::guests::gcn::HardwareStage::Ps).unwrap();
     crate::files::translate(packed.payload());
     match Scene::pixels(4, ps).try_run() {
         Ok(outcome) => {
@@ -294,7 +294,7 @@ fn registers_turn_off_perspective_and_flat_shading() {
 /// Checks the SPIR-V for a device with barycentrics, and the colours on one, if the tests run there.
 #[track_caller]
 fn check_with_barycentrics(scene: impl Fn() -> Scene, want: &[[f32; 4]]) {
-    crate::files::translate(scene().finish().pack(vkguest_cli::capture::StageName::Ps).unwrap().payload());
+    crate::files::translate(scene().finish().pack(vkguest_cli::guests::gcn::HardwareStage::Ps).unwrap().payload());
     match scene().try_run() {
         Ok(outcome) => assert_close(&outcome.colors(), want),
         Err(error) => assert!(error.contains("fragmentShaderBarycentric"), "{error}"),

@@ -1,7 +1,8 @@
 //! Builds a small draw or dispatch around a few lines of assembly.
 
 use ash::vk;
-use vkguest_cli::capture::{BoundShader, Capture, Compare, DepthTarget, Draw, Element, Hex, Memory, StageName, Target};
+use vkguest_cli::capture::{Capture, Compare, DepthTarget, Draw, Element, Hex, Memory, Target};
+use vkguest_cli::guests::gcn::{BoundShader, HardwareStage};
 use vkguest_tests::{Builder, Runner, assemble};
 
 const TABLE: u64 = 0x1_0000;
@@ -103,14 +104,14 @@ impl Scene {
     /// One lane of a compute shader.
     pub fn compute(code: &str) -> Self {
         let mut scene =
-            Self::new().shader(StageName::Cs, code).set("COMPUTE_PGM_RSRC1", 0x2c_00cf).set("COMPUTE_PGM_RSRC2", 4);
+            Self::new().shader(HardwareStage::Cs, code).set("COMPUTE_PGM_RSRC1", 0x2c_00cf).set("COMPUTE_PGM_RSRC2", 4);
         scene.capture.dispatch = Some([1; 3]);
         ["X", "Y", "Z"].into_iter().fold(scene, |scene, axis| scene.set(&format!("COMPUTE_NUM_THREAD_{axis}"), 1))
     }
 
     /// A draw into a square of four floats a pixel. Every pixel input is on, and has its VGPRs.
     pub fn draw(side: u32, vertices: &[Vertex], vs: &str, ps: &str) -> Self {
-        let mut scene = Self::new().shader(StageName::Vs, &format!("{FETCH}{vs}")).shader(StageName::Ps, ps);
+        let mut scene = Self::new().shader(HardwareStage::Vs, &format!("{FETCH}{vs}")).shader(HardwareStage::Ps, ps);
         scene.capture.memory.map(VERTICES, "vertices.bin", bytemuck::cast_slice(vertices).to_vec());
         scene.capture.memory.map(COLOR, "color.bin", vec![0; 0x8000]);
         scene.capture.draw = Some(Draw::new(vertices.len() as u32, side, side));
@@ -129,17 +130,18 @@ impl Scene {
         Self::draw(side, &covering(side), PASS_ON, ps)
     }
 
-    fn shader(mut self, stage: StageName, code: &str) -> Self {
+    fn shader(mut self, stage: HardwareStage, code: &str) -> Self {
         let address = CODE + 0x1_0000 * stage as u64;
         self.capture.memory.map(address, &format!("{stage:?}.bin"), assemble(&format!("{PRELUDE}{code}\ns_endpgm\n")));
         self.capture
+            .gcn_mut()
             .stages
             .insert(stage, BoundShader { address, user_data: vec![TABLE as u32, 0], ..Default::default() });
         self
     }
 
     pub fn set(mut self, register: &str, value: u32) -> Self {
-        for shader in self.capture.stages.values_mut() {
+        for shader in self.capture.gcn_mut().stages.values_mut() {
             shader.registers.insert(register.into(), Hex(value));
         }
         self

@@ -1,7 +1,7 @@
 //! Colour targets: the order of their channels, write masks, blending, and exports of halves.
 
 use ash::vk::Format;
-use vkguest_cli::capture::StageName;
+use vkguest_cli::guests::gcn::HardwareStage;
 
 use crate::scene::Scene;
 
@@ -115,7 +115,7 @@ fn halves_for_a_target_of_bytes_round_as_the_exact_ones_do() {
     let scene = |format| Scene::pixels(1, ps).targets(&[Some(format)]).set("SPI_SHADER_COL_FORMAT", 4);
     assert_eq!(scene(Format::R8G8B8A8_UNORM).run().target::<[u8; 4]>(0), [[200, 0, 255, 0]]);
     let [bytes, halves] = [Format::R8G8B8A8_UNORM, Format::R16G16B16A16_SFLOAT].map(|format| {
-        let packed = scene(format).finish().pack(StageName::Ps).unwrap();
+        let packed = scene(format).finish().pack(HardwareStage::Ps).unwrap();
         let payload = vkguest::Payload::parse(packed.payload()).unwrap();
         vkguest::translate(&payload, &Default::default(), &Default::default()).unwrap().spirv.len()
     });

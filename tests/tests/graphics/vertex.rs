@@ -1,6 +1,7 @@
 //! The vertex stage.
 
-use vkguest_cli::capture::{Draw, Indices, Indirect, StageName, Topology};
+use vkguest_cli::capture::{Draw, Indices, Indirect, Topology};
+use vkguest_cli::guests::gcn::HardwareStage;
 
 use crate::scene::{SHOW_FLAT, Scene, assert_close, covering, each_pixel};
 
@@ -122,7 +123,7 @@ fn numbered_points(arguments: &[u32], change: impl FnOnce(&mut Draw)) -> Scene {
         .with(change);
     scene.capture.memory.map(0x9000, "indices.bin", bytemuck::cast_slice(&[9u16, 1, 4]).to_vec());
     scene.capture.memory.map(ARGUMENTS, "arguments.bin", bytemuck::cast_slice(arguments).to_vec());
-    scene.capture.stages.get_mut(&StageName::Vs).unwrap().user_data.extend([70, 80]);
+    scene.capture.gcn_mut().stages.get_mut(&HardwareStage::Vs).unwrap().user_data.extend([70, 80]);
     [
         ("SPI_SHADER_PGM_RSRC2_VS", 8),
         ("VGT_INSTANCE_STEP_RATE_0", 2),

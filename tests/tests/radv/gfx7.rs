@@ -82,13 +82,8 @@ fn check(folder: &Path, radv: &Gpu, lavapipe: &Gpu) -> Result<bool> {
 }
 
 fn pack(capture: &Capture) -> Result<(Vec<u32>, Vec<vkguest::Resource>)> {
-    Ok(if capture.guest == vkguest_tests::capture::Guest::Gcn {
-        let packed = capture.pack(Cs)?;
-        (packed.payload().into(), packed.resources().into())
-    } else {
-        let packed = capture.pack_d3d(Cs)?;
-        (packed.payload().into(), packed.resources().into())
-    })
+    let packed = capture.pack_stage(vkguest::Stage::Compute)?;
+    Ok((packed.payload, packed.resources))
 }
 
 /// The SPIR-V that the layer gave RADV, from its dump.

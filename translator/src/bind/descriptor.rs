@@ -25,6 +25,15 @@ pub enum Descriptor<G: Guest> {
         /// The guest's descriptor.
         descriptor: G::Buffer,
     },
+    /// A range of guest memory, as a texel buffer. If `size` is 0, or nothing is mapped there, view any buffer of zeros.
+    Texels {
+        /// The first byte.
+        address: u64,
+        /// The length of the range in bytes, a multiple of a texel's.
+        size: u64,
+        /// The format of the view.
+        format: vk::Format,
+    },
     /// A view of an image.
     Image {
         /// The guest's descriptor, as the view must show the image.
@@ -62,5 +71,16 @@ impl<G: Guest> Descriptor<G> {
     pub fn sampler_info(&self, kind: ResourceKind) -> Option<vk::SamplerCreateInfo<'static>> {
         let (&Self::Sampler(sampler), ResourceKind::Sampler { compare }) = (self, kind) else { return None };
         Some(G::sampler_info(sampler, compare))
+    }
+
+    /// The bits of the colour for a `VkSamplerCustomBorderColorCreateInfoEXT`, if this is a sampler that needs one.
+    pub fn border_color(&self) -> Option<[u32; 4]> {
+        if let Self::Sampler(sampler) = *self { G::border_color(sampler) } else { None }
+    }
+
+    /// The mode for a `VkSamplerReductionModeCreateInfo`, if this is a sampler that needs one.
+    pub fn reduction_mode(&self) -> Option<vk::SamplerReductionMode> {
+        let Self::Sampler(sampler) = *self else { return None };
+        Some(G::reduction_mode(sampler)).filter(|&mode| mode != vk::SamplerReductionMode::WEIGHTED_AVERAGE)
     }
 }

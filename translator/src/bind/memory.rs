@@ -7,6 +7,13 @@ use std::ops::Range;
 pub trait GuestMemory {
     /// Fills `bytes` from `address`, or returns `false` if any of them is not mapped.
     fn read(&self, address: u64, bytes: &mut [u8]) -> bool;
+
+    /// The whole run of mapped memory that holds `address`, if the application knows it.
+    ///
+    /// A guest whose pointers come without sizes can then bind a buffer for one, which is faster than the memory map.
+    fn mapping(&self, _address: u64) -> Option<Range<u64>> {
+        None
+    }
 }
 
 impl<F: Fn(u64, &mut [u8]) -> bool> GuestMemory for F {
@@ -40,6 +47,10 @@ impl GuestMemory for Recorder<'_> {
             _ => reads.push(address..end),
         }
         true
+    }
+
+    fn mapping(&self, address: u64) -> Option<Range<u64>> {
+        self.memory.mapping(address)
     }
 }
 

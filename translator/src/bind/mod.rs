@@ -39,6 +39,16 @@ pub trait Guest: Copy + Debug + Eq + 'static {
 
     /// As [`Descriptor::sampler_info`].
     fn sampler_info(sampler: Self::Sampler, compare: bool) -> vk::SamplerCreateInfo<'static>;
+
+    /// As [`Descriptor::border_color`].
+    fn border_color(_: Self::Sampler) -> Option<[u32; 4]> {
+        None
+    }
+
+    /// As [`Descriptor::reduction_mode`].
+    fn reduction_mode(_: Self::Sampler) -> vk::SamplerReductionMode {
+        vk::SamplerReductionMode::WEIGHTED_AVERAGE
+    }
 }
 
 /// A packed shader.
@@ -77,10 +87,33 @@ pub struct Bindings<G: Guest> {
     pub draw_data: Vec<u32>,
     /// The contents of the [`ResourceKind::SlotMaps`] buffer, if there is one.
     pub slot_maps: Vec<u32>,
+    /// The buffers to bind for transform feedback, which must then be active during the draw.
+    pub feedback: Vec<FeedbackBuffer>,
     /// The guest memory that was read on the CPU to fill these, in no order.
     pub reads: Vec<Range<u64>>,
     /// Room to work in, which is kept from draw to draw.
     pub(crate) words: Vec<u32>,
+}
+
+/// Guest memory that a draw streams vertices to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct FeedbackBuffer {
+    /// The binding for `vkCmdBindTransformFeedbackBuffersEXT`.
+    pub binding: u32,
+    /// The guest address of the buffer's first byte.
+    pub address: u64,
+    /// The buffer's length in bytes.
+    pub size: u64,
+    /// The bytes of it that come before the draw's first vertex.
+    pub offset: u64,
+}
+
+impl FeedbackBuffer {
+    /// The addresses to bind: those that the draw may fill. A full buffer has none.
+    pub fn range(&self) -> Range<u64> {
+        self.address.saturating_add(self.offset.min(self.size))..self.address.saturating_add(self.size)
+    }
 }
 
 impl<G: Guest> Default for Bindings<G> {
@@ -89,6 +122,7 @@ impl<G: Guest> Default for Bindings<G> {
             descriptors: Vec::new(),
             draw_data: Vec::new(),
             slot_maps: Vec::new(),
+            feedback: Vec::new(),
             reads: Vec::new(),
             words: Vec::new(),
         }

@@ -1,34 +1,48 @@
 //! A Direct3D capture's bindings and vertex input, in the runner's terms.
 
-mod arrange;
-
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage, ImageViewType as ViewType};
+use vkguest::bind::FeedbackBuffer;
 use vkguest::d3d::{Bindings, Descriptor, Packed, Register, RegisterRange, RootSignature};
 use vkguest::{ImageDim, ResourceKind, Stage};
 
-use super::guest::{Guest, PackedStage};
-use super::images::{GuestImage, image_kind};
-use super::memory::DeviceMemory;
-use super::slots::{self, Need, Slot};
-use crate::capture::{Bound, BufferView, Capture, Draw, SamplerState, StageName, TextureView};
-use crate::gpu::{self, Gpu, ImageShape, Job, Module, Program, TexelLayout};
+use super::{Bound, BoundContainer, BufferView, SamplerState, Section, TextureView, arrange, file};
+use crate::capture::{Capture, Draw, STAGES_AND_WORK, StageName};
+use crate::gpu::{self, Gpu, ImageShape, Job, Program, TexelLayout};
+use crate::guests::{Guest, PackedStage, StoredShader};
+use crate::replay::{self, DeviceMemory, GuestImage, LoadedStage, Need, Slot, image_kind};
 
 /// Direct3D 12's limit on a descriptor heap, rounded up.
 const MOST_DESCRIPTORS: u32 = 1 << 20;
 
-pub(super) struct Direct3d;
-
-impl Guest for Direct3d {
-    fn pack(&self, capture: &Capture, name: StageName) -> Result<PackedStage> {
-        Ok((&capture.pack_d3d(name)?).into())
+impl Guest for Section {
+    fn shaders_in(file: &[u8]) -> Vec<Result<Box<dyn StoredShader>>> {
+        file::shaders_in(file)
     }
 
-    fn load(&self, job: &mut Job<'_>, capture: &Capture, name: StageName) -> Result<(Module, Vec<Slot>)> {
-        let packed = capture.pack_d3d(name).with_context(|| format!("cannot pack the {} stage", Stage::from(name)))?;
-        Ok((job.module(packed.stage().vk_flags(), packed.payload())?, slots(job.gpu(), capture, name, &packed)?))
+    fn stages(&self, capture: &Capture) -> Result<Vec<Stage>> {
+        ensure!(capture.draw.is_none() || !self.stages.contains_key(&StageName::Cs), STAGES_AND_WORK);
+        Ok(self.stages.keys().map(|&name| name.into()).collect())
+    }
+
+    fn pack(&self, capture: &Capture, stage: Stage) -> Result<PackedStage> {
+        Ok(with_names(&capture.pack_d3d(self.name_of(stage)?)?))
+    }
+
+    fn load(&self, job: &mut Job<'_>, capture: &Capture) -> Result<Vec<LoadedStage>> {
+        let load = |(&name, shader): (&StageName, &BoundContainer)| {
+            let stage = Stage::from(name);
+            let packed = capture.pack_d3d(name).with_context(|| format!("cannot pack the {stage} stage"))?;
+            let module = job.module(stage.vk_flags(), packed.payload())?;
+            let buffers = (0..).zip(shader.options.stream_output.iter().flat_map(|output| &output.buffers));
+            let feedback = buffers.filter_map(|(binding, view)| {
+                view.map(|BufferView { address, size, .. }| FeedbackBuffer { binding, address, size, offset: 0 })
+            });
+            Ok(LoadedStage { module, slots: slots(job.gpu(), capture, name, &packed)?, feedback: feedback.collect() })
+        };
+        self.stages.iter().map(load).collect()
     }
 
     fn unbound_ranges(&self, capture: &Capture) -> Result<Vec<Range<u64>>> {
@@ -50,34 +64,39 @@ impl Guest for Direct3d {
     }
 }
 
-impl From<&Packed> for PackedStage {
-    fn from(packed: &Packed) -> Self {
-        let names = packed.registers().iter().map(Register::to_string).collect();
-        Self { payload: packed.payload().into(), resources: packed.resources().into(), names }
+impl Section {
+    fn name_of(&self, stage: Stage) -> Result<StageName> {
+        let mut names = self.stages.keys().copied();
+        names.find(|&name| stage == name.into()).with_context(|| format!("there is no {stage} stage"))
     }
+}
+
+/// A packed shader whose resources are named after their registers.
+pub(super) fn with_names(packed: &Packed) -> PackedStage {
+    PackedStage { names: packed.registers().iter().map(Register::to_string).collect(), ..packed.into() }
 }
 
 /// What a capture binds to the registers of one stage.
 #[derive(Clone, Copy)]
-struct Registers<'a> {
-    capture: &'a Capture,
+pub(super) struct Registers<'a> {
+    pub capture: &'a Capture,
     name: StageName,
 }
 
 impl<'a> Registers<'a> {
-    fn of(capture: &'a Capture, name: StageName) -> Self {
+    pub fn of(capture: &'a Capture, name: StageName) -> Self {
         Self { capture, name }
     }
 
     /// A later register of a range that is left out repeats the first.
-    fn bound(self, first: Register, element: u32) -> Result<Bound> {
-        let (stage, bindings) = (Stage::from(self.name), &self.capture.stages[&self.name].bindings);
+    pub fn bound(self, first: Register, element: u32) -> Result<Bound> {
+        let (stage, bindings) = (Stage::from(self.name), &self.capture.d3d().stages[&self.name].bindings);
         let own = bindings.get(&Register { index: first.index.saturating_add(element), ..first }.to_string());
         let bound = own.or_else(|| bindings.get(&first.to_string()));
         bound.copied().with_context(|| format!("stages.{stage}.bindings has no \"{first}\""))
     }
 
-    fn buffer(self, register: Register) -> Result<BufferView> {
+    pub fn buffer(self, register: Register) -> Result<BufferView> {
         let Bound::Buffer(view) = self.bound(register, 0)? else { bail!("the shader needs a buffer in {register}") };
         Ok(view)
     }
@@ -93,7 +112,7 @@ impl<'a> Registers<'a> {
                 .checked_sub(first.index)
                 .filter(|&last| last < MOST_DESCRIPTORS && register.to_string() == *key)
         };
-        let bindings = &self.capture.stages[&self.name].bindings;
+        let bindings = &self.capture.d3d().stages[&self.name].bindings;
         range.count.unwrap_or_else(|| bindings.keys().filter_map(reach).max().unwrap_or(0) + 1)
     }
 }
@@ -111,7 +130,7 @@ fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Resu
         let register = |element| Register { index: range.register.index.saturating_add(element), ..range.register };
         bindings.descriptors.extend((0..resource.count).map(register).map(Descriptor::Slot));
     }
-    slots::slots(gpu, &capture.memory, stage, &resources, &bindings, |index, register| {
+    replay::slots(gpu, &capture.memory, stage, &resources, &bindings, |index, register| {
         let (first, starts_anywhere) = (ranges[index].register, ranges[index].location.first_offset.is_some());
         if matches!(first, Register::VIEW_OFFSETS | Register::ROOT_ARGUMENTS) {
             return Ok(Need::Buffer(0..0));
@@ -129,13 +148,13 @@ fn static_sampler(signature: &RootSignature, stage: Stage, register: Register) -
     let mut samplers = signature.static_samplers().iter();
     let sampler = samplers.find(|sampler| sampler.register == register && sampler.stages.contains(stage.vk_flags()))?;
     Some(match sampler.reduction {
-        vk::SamplerReductionMode::WEIGHTED_AVERAGE => Ok(Need::SamplerState(sampler.info)),
+        vk::SamplerReductionMode::WEIGHTED_AVERAGE => Ok(Need::SamplerState(sampler.info.into())),
         _ => Err(anyhow!("{register} takes a minimum or a maximum, and a replay has no such static sampler")),
     })
 }
 
 /// The last address at which a descriptor for `view` can start, and the words or texels from there to the view.
-fn aligned(view: BufferView) -> Result<(u64, u32)> {
+pub(super) fn aligned(view: BufferView) -> Result<(u64, u32)> {
     let unit = if view.format == vk::Format::UNDEFINED { 4 } else { TexelLayout::of(view.format)?.bytes };
     // A texel of three words may need to go back by several times the alignment.
     let mut starts = (0..3 * BufferView::ALIGNMENT as u32)
@@ -167,7 +186,7 @@ fn need(gpu: &Gpu, capture: &Capture, kind: ResourceKind, bound: Bound, starts_a
         }
         (SampledImage { dim, .. }, Bound::Texture(view)) => texture(view, dim, Usage::SAMPLED)?,
         (StorageImage { dim }, Bound::Texture(view)) => texture(view, dim, Usage::STORAGE)?,
-        (Sampler { .. }, Bound::Sampler(state)) => Need::SamplerState(sampler(state)),
+        (Sampler { .. }, Bound::Sampler(state)) => Need::SamplerState(sampler(state).into()),
         _ => bail!("the shader needs a {kind:?} here"),
     })
 }
@@ -218,16 +237,16 @@ fn complete_draw(job: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut g
     for viewport in &mut work.viewports {
         (viewport.y, viewport.height) = (viewport.y + viewport.height, -viewport.height);
     }
-    let tessellates = capture.stages.contains_key(&StageName::Hs);
-    let has_patches = work.topology == vk::PrimitiveTopology::PATCH_LIST;
-    ensure!(tessellates == has_patches, "the topology is `patch_list` if, and only if, there is an `hs` stage");
-    let most = limits.max_tessellation_patch_size;
-    ensure!(!tessellates || (1..=most).contains(&draw.patch_points), "draw.patch_points must be 1 to {most}");
-    work.patch_points = draw.patch_points;
+    let is_plain =
+        work.base_vertex == 0 && work.first_instance == 0 && draw.indices.is_none() && draw.indirect.is_none();
+    ensure!(
+        is_plain || capture.d3d().draw.is_empty(),
+        "a draw with `attributes` has no indices or bases, and is direct"
+    );
 
     for wanted in capture.pack_d3d(StageName::Vs)?.attributes() {
         let name = format!("{}{}", wanted.semantic.escape_debug(), wanted.index);
-        let mut attributes = draw.attributes.iter();
+        let mut attributes = capture.d3d().draw.attributes.iter();
         let attribute = attributes
             .find(|given| given.semantic.eq_ignore_ascii_case(&wanted.semantic) && given.index == wanted.index)
             .with_context(|| format!("draw.attributes has no {name}"))?;

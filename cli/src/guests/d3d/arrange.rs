@@ -7,26 +7,26 @@ use anyhow::{Context, Result, bail, ensure};
 use ash::vk;
 use vkguest::d3d::{Location, Packed, Register, RegisterRange, RootArgument};
 
-use super::{Registers, aligned};
-use crate::capture::{Bound, Capture, StageName};
-use crate::gpu::{Binding, Descriptor, Job, Program, Work};
-use crate::replay::memory::DeviceMemory;
+use super::replay::{Registers, aligned};
+use super::{Bound, BufferView};
+use crate::capture::{Capture, StageName};
+use crate::gpu::{Binding, Descriptor, Job, Program};
+use crate::replay::DeviceMemory;
 
 /// Direct3D 12's limit on a root signature.
 const ROOT_WORDS: usize = 64;
 
-/// The guest memory that the device reaches without a descriptor: by root descriptors, and by stream output.
+/// The guest memory that the device reaches without a descriptor, by root descriptors.
 pub fn unbound_ranges(capture: &Capture) -> Result<Vec<Range<u64>>> {
     let mut views = Vec::new();
-    for (&name, shader) in &capture.stages {
+    for &name in capture.d3d().stages.keys() {
         let packed = capture.pack_d3d(name)?;
         for range in packed.ranges().iter().filter(|range| matches!(range.location.root, RootArgument::Address { .. }))
         {
             views.push(Registers::of(capture, name).buffer(range.register)?);
         }
-        views.extend(shader.options.stream_output.iter().flat_map(|output| output.buffers.iter().flatten()));
     }
-    let range = |view: crate::capture::BufferView| {
+    let range = |view: BufferView| {
         ensure!(
             view.size > 0 && view.address.is_multiple_of(4),
             "the buffer at {:#x} is empty or unaligned",
@@ -48,7 +48,8 @@ struct Filled {
 
 /// `program` comes with a binding for each resource of each stage, which holds the descriptors of that range alone.
 pub fn complete(job: &mut Job<'_>, capture: &Capture, memory: &DeviceMemory, program: &mut Program) -> Result<()> {
-    let stages = capture.stages.keys().map(|&name| Ok((name, capture.pack_d3d(name)?))).collect::<Result<Vec<_>>>()?;
+    let stages =
+        capture.d3d().stages.keys().map(|&name| Ok((name, capture.pack_d3d(name)?))).collect::<Result<Vec<_>>>()?;
     let mut filled = pair_up(&stages, std::mem::take(&mut program.bindings))?;
     let mut arguments = [0; ROOT_WORDS];
     place_tables(&filled, &mut arguments);
@@ -63,20 +64,11 @@ pub fn complete(job: &mut Job<'_>, capture: &Capture, memory: &DeviceMemory, pro
         RootArgument::Address { word } => word + 2,
         _ => 0,
     };
-    let pushing = stages.iter().filter(|(name, _)| !capture.stages[name].options.root_buffer);
+    let pushing = stages.iter().filter(|(name, _)| !capture.d3d().stages[name].options.root_buffer);
     let pushed = pushing.flat_map(|(_, packed)| packed.ranges()).map(end).max().unwrap_or(0);
     job.set_push_constants(arguments[..pushed.next_multiple_of(4) as usize].into())?;
     fill_own_buffers(job, capture, &mut filled, &arguments)?;
     program.bindings = merge(filled, &arguments);
-
-    let stream_output = capture.stages.values().find_map(|shader| shader.options.stream_output.as_ref());
-    if let (Some(output), Work::Draw(draw)) = (stream_output, &mut program.work) {
-        ensure!(output.buffers.len() <= 4, "stream output has at most four buffers");
-        for view in &output.buffers {
-            let located = view.map(|view| (memory.locate(view.address), view.size));
-            draw.feedback.push(located.map(|((buffer, offset), size)| (buffer, offset..offset + size)));
-        }
-    }
     Ok(())
 }
 

@@ -1,7 +1,12 @@
-//! What a Direct3D capture has and a GCN capture lacks: bindings by register, and vertex attributes.
+//! Direct3D in the tool: its section of a capture, with bindings by register and vertex attributes.
 
+mod arrange;
 mod describe;
+mod file;
 mod options;
+mod replay;
+
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use ash::vk;
@@ -9,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use vkguest::{ResourceKind, Stage, d3d};
 
 pub use self::options::{ContainerArguments, StageOptions, StreamEntry, StreamOutput};
-use super::draw::one;
-use super::{Capture, Compare, Hex, StageName, notation};
+use crate::capture::{Capture, Compare, Hex, StageName, notation, one};
+use crate::guests;
 
 /// Where a container's header has its size.
 const SIZE_OFFSET: u64 = 24;
@@ -18,6 +23,47 @@ const SIZE_OFFSET: u64 = 24;
 const SETS: u32 = 4;
 /// A register of a higher space counts as one of the last set from here on, which is past those of the heaps.
 const FIRST_MOVED_REGISTER: u32 = 160;
+
+/// The keys that a Direct3D capture adds to a manifest.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Section {
+    /// The shaders.
+    pub stages: BTreeMap<StageName, BoundContainer>,
+    /// Those that it adds to `draw`.
+    #[serde(default, skip_serializing_if = "InputLayout::is_empty")]
+    pub draw: InputLayout,
+}
+
+/// A shader, and what the runtime has bound for it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BoundContainer {
+    /// The start of the container.
+    #[serde(with = "notation::hex")]
+    pub address: u64,
+    /// What is bound to each register, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub bindings: BTreeMap<String, Bound>,
+    /// The number of descriptors in a range that has no bound.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unbounded_count: Option<u32>,
+    /// How to pack it.
+    #[serde(default, skip_serializing_if = "StageOptions::is_default")]
+    pub options: StageOptions,
+}
+
+/// The vertex shader's inputs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct InputLayout {
+    /// The elements.
+    #[serde(default)]
+    pub attributes: Vec<Attribute>,
+}
+
+impl InputLayout {
+    fn is_empty(&self) -> bool {
+        self.attributes.is_empty()
+    }
+}
 
 /// What is bound to one register.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -130,9 +176,21 @@ pub struct Attribute {
 }
 
 impl Capture {
+    /// The section of a Direct3D capture. It panics for another guest's.
+    pub fn d3d(&self) -> &Section {
+        let guests::Section::Direct3d(section) = &self.section else { panic!("the capture is not Direct3D's") };
+        section
+    }
+
+    /// As [`d3d`](Self::d3d), to change it.
+    pub fn d3d_mut(&mut self) -> &mut Section {
+        let guests::Section::Direct3d(section) = &mut self.section else { panic!("the capture is not Direct3D's") };
+        section
+    }
+
     /// The container of one stage of a Direct3D capture.
     pub fn container(&self, name: StageName) -> Result<Vec<u8>> {
-        self.container_at(self.stages.get(&name).context("there is no such stage")?.address)
+        self.container_at(self.d3d().stages.get(&name).context("there is no such stage")?.address)
     }
 
     fn container_at(&self, address: u64) -> Result<Vec<u8>> {
@@ -143,7 +201,8 @@ impl Capture {
     /// The root signature of a Direct3D capture. The first stage that names one gives it to all.
     pub fn root_signature(&self) -> Result<Option<d3d::RootSignature>> {
         let parse = |address: Hex<u64>| anyhow::Ok(d3d::RootSignature::parse(&self.container_at(address.0)?)?);
-        self.stages
+        self.d3d()
+            .stages
             .values()
             .find_map(|shader| shader.options.root_signature)
             .map(parse)
@@ -154,7 +213,7 @@ impl Capture {
     /// Packs the shader of one stage of a Direct3D capture, as a runtime would that knows the whole pipeline.
     pub fn pack_d3d(&self, name: StageName) -> Result<d3d::Packed> {
         let (container, root_signature) = (self.container(name)?, self.root_signature()?);
-        let (shader, previous) = (&self.stages[&name], self.stages.range(..name).next_back());
+        let (shader, previous) = (&self.d3d().stages[&name], self.d3d().stages.range(..name).next_back());
         let previous_stage = previous.map(|(&name, _)| self.container(name)).transpose()?;
         // A pixel shader must know which stream it sees.
         let stream_output = previous.and_then(|(_, previous)| previous.options.stream_output.as_ref());

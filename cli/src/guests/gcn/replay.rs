@@ -1,0 +1,88 @@
+//! A GCN capture's shaders and descriptors, in the runner's terms.
+
+use anyhow::{Context, Result, ensure};
+use ash::vk;
+use vkguest::Stage;
+use vkguest::gcn::{self, ShaderFile};
+
+use super::{HardwareStage, Section};
+use crate::capture::{Capture, Draw, STAGES_AND_WORK};
+use crate::gpu::{self, Job};
+use crate::guests::{Guest, PackedStage, StoredShader};
+use crate::replay::LoadedStage;
+
+impl Guest for Section {
+    fn shaders_in(file: &[u8]) -> Vec<Result<Box<dyn StoredShader>>> {
+        ShaderFile::parse_all(file).map(|shader| Ok(Box::new(shader?) as _)).collect()
+    }
+
+    fn stages(&self, capture: &Capture) -> Result<Vec<Stage>> {
+        ensure!(capture.draw.is_none() || !self.stages.contains_key(&HardwareStage::Cs), STAGES_AND_WORK);
+        self.stages.keys().map(|name| name.host()).collect()
+    }
+
+    fn pack(&self, capture: &Capture, stage: Stage) -> Result<PackedStage> {
+        Ok((&capture.pack(self.name_of(stage)?)?).into())
+    }
+
+    fn load(&self, job: &mut Job<'_>, capture: &Capture) -> Result<Vec<LoadedStage>> {
+        let (alignment, mut options) = (job.gpu().storage_alignment(), capture.pack_options());
+        options.shared_bytes = Some(job.gpu().limits().max_compute_shared_memory_size);
+        let load = |&name: &HardwareStage| {
+            let packed = capture.with_shader(name, |shader| Ok(gcn::pack(shader, &capture.memory, &options)?));
+            let packed = packed.with_context(|| format!("cannot pack the {name} stage"))?;
+            let bindings =
+                capture.with_shader(name, |shader| Ok(packed.bind(shader, &capture.memory, alignment)?))?;
+            LoadedStage::new(job, &capture.memory, &packed, &bindings)
+        };
+        self.stages.keys().map(load).collect()
+    }
+
+    fn color_format(&self, capture: &Capture, target: u32) -> Result<Option<vk::Format>> {
+        Ok(capture.registers(HardwareStage::Ps)?.color_attachment(target)?.map(|attachment| attachment.format))
+    }
+
+    fn complete_draw(&self, _: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
+        work.base_vertex = work.base_vertex.wrapping_add_unsigned(capture.register("VGT_INDX_OFFSET").unwrap_or(0));
+        self.add_masks_and_blending(capture, draw, work)?;
+        add_clipping(capture, work)
+    }
+}
+
+impl Section {
+    fn name_of(&self, stage: Stage) -> Result<HardwareStage> {
+        let mut names = self.stages.keys().copied();
+        names.find(|name| name.host().ok() == Some(stage)).with_context(|| format!("there is no {stage} stage"))
+    }
+
+    fn add_masks_and_blending(&self, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
+        let Some(pixel) = self.stages.get(&HardwareStage::Ps) else { return Ok(()) };
+        // What a pixel shader does not export keeps its value in the guest, and is undefined in Vulkan.
+        let exported = pixel.registers.get("CB_SHADER_MASK").map_or(u32::MAX, |mask| mask.0);
+        let written = exported & capture.register("CB_TARGET_MASK").unwrap_or(u32::MAX);
+        let registers = capture.registers(HardwareStage::Ps)?;
+        work.blends.resize(work.color.len(), Default::default());
+        for ((n, target), blend) in (0u32..).zip(&mut work.color).zip(&mut work.blends) {
+            let Some(gpu::ColorTarget { write_mask, .. }) = target else { continue };
+            *write_mask = vk::ColorComponentFlags::from_raw(written.unbounded_shr(n.saturating_mul(4)) & 0xf);
+            let Some(attachment) = registers.color_attachment(n)?.filter(|_| !write_mask.is_empty()) else { continue };
+            *write_mask = attachment.blend.color_write_mask;
+            if draw.blend && attachment.blend.blend_enable == vk::TRUE {
+                (*blend, work.blend_constants) = (attachment.blend, attachment.blend_constants);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The host's part of the guest's clipping and viewports. The vertex shader does the rest.
+fn add_clipping(capture: &Capture, work: &mut gpu::Draw) -> Result<()> {
+    let registers = capture.registers(HardwareStage::Vs)?;
+    for (index, viewport) in (0..).zip(&mut work.viewports) {
+        *viewport = registers.viewport(index).unwrap_or(*viewport);
+    }
+    work.depth_clamp = registers.depth_clamp();
+    let rasterization_kill = 1 << 22;
+    work.discard = capture.register("PA_CL_CLIP_CNTL").is_some_and(|control| control & rasterization_kill != 0);
+    Ok(())
+}
