@@ -27,10 +27,10 @@ pub struct Translated {
     pub stage: Stage,
     /// The size of the full subgroups that it needs, if it needs any.
     pub subgroup_size: Option<u32>,
-    /// What a pixel shader needs its vertex shader to write twice.
+    /// What a pixel shader needs the stage before it to write twice.
     pub needed_copies: Vec<OutputCopy>,
-    /// A vertex shader's source, from which a version with such copies can be made.
-    vertex_source: Option<Arc<Source>>,
+    /// What a version with such copies is made from, if a pixel shader can follow this stage.
+    source: Option<Arc<Source>>,
 }
 
 /// A failure is a message that names the shader and the cause.
@@ -119,10 +119,10 @@ impl Jobs {
         }
     }
 
-    /// The job for a version of a `vertex` shader that makes `copies`, if it has to make any.
-    pub fn submit_with_copies(&self, vertex: &Translated, copies: &[OutputCopy]) -> Option<Arc<Job>> {
-        let source = vertex.vertex_source.as_ref().filter(|_| !copies.is_empty())?;
-        Some(self.queue(Key { hash: vertex.key.hash, copies: copies.into() }, source.clone()))
+    /// The job for a version of the `last` stage before the rasteriser that makes `copies`, if it has to make any.
+    pub fn submit_with_copies(&self, last: &Translated, copies: &[OutputCopy]) -> Option<Arc<Job>> {
+        let source = last.source.as_ref().filter(|_| !copies.is_empty())?;
+        Some(self.queue(Key { hash: last.key.hash, copies: copies.into() }, source.clone()))
     }
 
     fn queue(&self, key: Key, source: Arc<Source>) -> Arc<Job> {
@@ -189,7 +189,7 @@ impl Shared {
         let outcome = catch(|| self.work.run(&key, &source)).and_then(|outcome| outcome);
         let outcome = outcome.map_err(|cause| format!("shader {key} ({}): {cause}", source.payload.stage()));
         let bytes = match &outcome {
-            Ok(done) => size_of_val(&*done.spirv) + done.vertex_source.as_deref().map_or(0, Source::bytes),
+            Ok(done) => size_of_val(&*done.spirv) + done.source.as_deref().map_or(0, Source::bytes),
             Err(message) => message.len(),
         };
         self.cache.lock().resize(&key, JOB_OVERHEAD_BYTES + bytes);

@@ -60,8 +60,8 @@ impl Work {
         let needed_copies = result.as_ref().map(|translation| translation.needed_copies.clone()).unwrap_or_default();
         let spirv = replacement.map_or_else(|| result.map(|translation| translation.spirv), Ok)?.into();
         let stage = payload.stage();
-        let vertex_source = (stage == Stage::Vertex).then(|| source.clone());
-        Ok(Translated { key: key.clone(), spirv, stage, subgroup_size, needed_copies, vertex_source })
+        let source = matches!(stage, Stage::Vertex | Stage::Domain | Stage::Geometry).then(|| source.clone());
+        Ok(Translated { key: key.clone(), spirv, stage, subgroup_size, needed_copies, source })
     }
 
     fn translate_and_log(

@@ -46,19 +46,26 @@ impl Guest {
     }
 }
 
-/// Takes two stages that are linked to no other. If they are a vertex and a pixel shader, the first
-/// becomes a version that makes the copies that the second needs.
-fn link(device: &Device, first: &mut Guest, second: &mut Guest) {
-    let (vertex, pixel) = match (first.stage, second.stage) {
-        (vk::ShaderStageFlags::VERTEX, vk::ShaderStageFlags::FRAGMENT) => (first, second),
-        (vk::ShaderStageFlags::FRAGMENT, vk::ShaderStageFlags::VERTEX) => (second, first),
-        _ => return,
-    };
-    pixel.has_copies = true;
-    if let (Ok(plain), Ok(reader)) = (device.jobs.finish(&vertex.job), device.jobs.finish(&pixel.job))
-        && let Some(job) = device.jobs.submit_with_copies(plain, &reader.needed_copies)
+/// Takes the guests among the `linked` stages. If the pixel shader and the last stage before the rasteriser are both
+/// guests, that stage becomes a version that makes the copies that the pixel shader needs.
+fn link<'a>(device: &Device, guests: impl Iterator<Item = &'a mut Guest>, linked: vk::ShaderStageFlags) {
+    use vk::ShaderStageFlags as Stages;
+    let last = [Stages::GEOMETRY, Stages::TESSELLATION_EVALUATION, Stages::VERTEX];
+    let last = last.into_iter().find(|&stage| linked.contains(stage));
+    let (mut writer, mut reader) = (None, None);
+    for guest in guests {
+        match guest.stage {
+            Stages::FRAGMENT => reader = Some(guest),
+            stage if Some(stage) == last => writer = Some(guest),
+            _ => {}
+        }
+    }
+    let (Some(writer), Some(reader)) = (writer, reader) else { return };
+    reader.has_copies = true;
+    if let (Ok(plain), Ok(pixel)) = (device.jobs.finish(&writer.job), device.jobs.finish(&reader.job))
+        && let Some(job) = device.jobs.submit_with_copies(plain, &pixel.needed_copies)
     {
-        vertex.job = job;
+        writer.job = job;
     }
 }
 
@@ -100,7 +107,7 @@ impl Substitute {
             return Err(format!("it was packed for the {packed_for:?} stage but is used as {:?}", guest.stage));
         }
         if let Some(copy) = translated.needed_copies.first().filter(|_| !guest.has_copies) {
-            let need = "fragmentShaderBarycentric, or a guest vertex shader that is created together with it";
+            let need = "fragmentShaderBarycentric, or a guest shader before it that is created together with it";
             return Err(format!("it interpolates location {} in two ways, which needs {need}", copy.from));
         }
         let spirv = translated.spirv.clone();

@@ -49,11 +49,8 @@ unsafe fn create_with_guests<'a>(
 ) -> vk::Result {
     let is_linked = |index: &usize| entries[*index].flags.contains(Flags::LINK_STAGE);
     guests.iter().for_each(|guest| device.jobs.hurry(&guest.job));
-    if (0..entries.len()).filter(is_linked).count() == 2
-        && let [first, second] = &mut guests.iter_mut().filter(|guest| is_linked(&guest.index)).collect::<Vec<_>>()[..]
-    {
-        link(device, first, second);
-    }
+    let linked = (0..entries.len()).filter(is_linked).fold(Default::default(), |all, index| all | entries[index].stage);
+    link(device, guests.iter_mut().filter(|guest| is_linked(&guest.index)), linked);
 
     // The substitutes own what the changed entries point to.
     let (mut infos, mut substitutes) = (Vec::from_iter(entries.iter().copied().map(Some)), Vec::new());

@@ -288,10 +288,8 @@ impl<'call, 'a> Batch<'call, 'a> {
         start(&guests)?;
         // SAFETY: the caller's promise.
         let mut stages = unsafe { info.stages() }.to_vec();
-        if let ([first, second], 2) = (&mut guests[..], stages.len()) {
-            link(device, first, second);
-            start(&guests)?;
-        }
+        link(device, guests.iter_mut(), stages.iter().fold(Default::default(), |all, info| all | info.stage));
+        start(&guests)?;
         // No stage is skipped after a failure, so that one attempt reports every error.
         let pipeline_chain = info.common().0;
         // SAFETY: the caller's promise.

@@ -20,6 +20,10 @@ pub(crate) struct Interface {
     pub primitive: Option<ExecutionMode>,
     /// Whether a domain shader makes points.
     pub point_mode: bool,
+    /// A geometry shader's output primitive, if not `OutputTriangleStrip`.
+    pub output_primitive: Option<ExecutionMode>,
+    /// Whether the stage writes to transform feedback.
+    pub feedback: bool,
 }
 
 /// Sets of locations, a bit each, that hold four components of one type.
@@ -156,6 +160,9 @@ fn entry_point(module: &mut Vec<u32>, stage: Stage, interface: &Interface, varia
         Stage::Domain => (Capability::Tessellation, ExecutionModel::TessellationEvaluation),
     };
     emit(module, Op::Capability, &[capability as u32]);
+    if interface.feedback {
+        emit(module, Op::Capability, &[Capability::TransformFeedback as u32]);
+    }
     emit(module, Op::MemoryModel, &[AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32]);
     let operands = [model as u32, MAIN, u32::from_le_bytes(*b"main"), 0].into_iter().chain(variables);
     emit(module, Op::EntryPoint, &operands.collect::<Vec<_>>());
@@ -164,6 +171,9 @@ fn entry_point(module: &mut Vec<u32>, stage: Stage, interface: &Interface, varia
         module.extend([(literals.len() as u32 + 3) << 16 | Op::ExecutionMode as u32, MAIN, mode as u32]);
         module.extend_from_slice(literals);
     };
+    if interface.feedback {
+        mode(ExecutionMode::Xfb, &[]);
+    }
     let primitive = interface.primitive.unwrap_or(ExecutionMode::Triangles);
     match stage {
         Stage::Compute => mode(ExecutionMode::LocalSize, &[1, 1, 1]),
@@ -172,7 +182,7 @@ fn entry_point(module: &mut Vec<u32>, stage: Stage, interface: &Interface, varia
         Stage::Geometry => {
             mode(primitive, &[]);
             mode(ExecutionMode::Invocations, &[1]);
-            mode(ExecutionMode::OutputTriangleStrip, &[]);
+            mode(interface.output_primitive.unwrap_or(ExecutionMode::OutputTriangleStrip), &[]);
             mode(ExecutionMode::OutputVertices, &[1]);
         }
         Stage::Hull => mode(ExecutionMode::OutputVertices, &[1]),

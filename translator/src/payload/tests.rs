@@ -21,7 +21,7 @@ fn bodies_of_any_length_come_back() {
 #[test]
 fn every_stub_is_valid_for_vulkan_1_0() {
     let locations = Locations { float: 0b1001, uint: 0b10, sint: 0b100 };
-    let interface = Interface { inputs: locations, outputs: locations, primitive: None, point_mode: true };
+    let interface = Interface { inputs: locations, outputs: locations, point_mode: true, ..Default::default() };
     for stage in STAGES {
         let module = Payload::wrap_with_interface(&GCN, stage, &interface, &body(60_000));
         assert!(Payload::recognise(&module));
