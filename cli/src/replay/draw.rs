@@ -14,7 +14,7 @@ use crate::gpu::{self, Buffer, ImageShape, Job, TexelLayout};
 
 fn target(draw: &capture::Draw, address: u64, format: vk::Format, usage: Usage) -> GuestImage {
     let shape = ImageShape { layers: draw.layers, ..ImageShape::flat(format, draw.width, draw.height, usage) };
-    GuestImage { address: Some(address), pitch: draw.width, shape }
+    GuestImage::packed(Some(address), shape)
 }
 
 fn colors(capture: &Capture, draw: &capture::Draw) -> Result<Vec<Option<GuestImage>>> {

@@ -36,15 +36,22 @@ pub(crate) fn image_kind(view_type: ViewType) -> (vk::ImageType, vk::ImageCreate
 pub(crate) struct GuestImage {
     /// `None` for a stand-in, which holds zeros.
     pub address: Option<u64>,
+    /// Where level 1 starts, if not right after level 0.
+    pub mip_address: Option<u64>,
     /// The texels from one row of level 0 to the next.
     pub pitch: u32,
     pub shape: ImageShape,
 }
 
 impl GuestImage {
+    /// An image whose rows and levels follow one another with no gap.
+    pub fn packed(address: Option<u64>, shape: ImageShape) -> Self {
+        Self { address, mip_address: None, pitch: shape.extent.width, shape }
+    }
+
     /// The image and the view to bind to a resource of `kind`. An empty descriptor gets one texel of zeros.
     pub fn viewed(info: Option<ImageInfo>, kind: ResourceKind) -> Result<(Self, View)> {
-        let Some(ImageInfo { address, pitch, image, view, .. }) = info else { return Self::empty(kind) };
+        let Some(ImageInfo { address, mip_address, pitch, image, view, .. }) = info else { return Self::empty(kind) };
         let vk::ImageCreateInfo { image_type: kind, format, extent, usage, flags, .. } = image;
         let (levels, layers, samples) = (image.mip_levels, image.array_layers, image.samples.as_raw());
         let shape = ImageShape { kind, format, extent, levels, layers, samples, usage, flags };
@@ -55,7 +62,7 @@ impl GuestImage {
             layers: range.base_array_layer..range.base_array_layer + range.layer_count,
             ..shape.whole(view.view_type)
         };
-        Ok((Self { address: Some(address), pitch, shape }, view))
+        Ok((Self { address: Some(address), mip_address, pitch, shape }, view))
     }
 
     fn empty(kind: ResourceKind) -> Result<(Self, View)> {
@@ -100,7 +107,7 @@ impl GuestImage {
         let (layers, samples) =
             (if flags.is_empty() { 1 } else { 6 }, if is_multisample { STAND_IN_SAMPLES } else { 1 });
         let shape = ImageShape { kind, layers, samples, flags, ..ImageShape::flat(format, 1, 1, usage) };
-        (Self { address: None, pitch: 1, shape }, shape.whole(view_type))
+        (Self::packed(None, shape), shape.whole(view_type))
     }
 
     /// What all the descriptors that can share one Vulkan image have in common.
@@ -141,7 +148,7 @@ impl GuestImage {
             } else {
                 runs.extend((0..rows).map(|index| (address.saturating_add(index * stride), row as usize)));
             }
-            address = address.saturating_add(rows * stride);
+            address = self.mip_address.filter(|_| level == 0).unwrap_or(address.saturating_add(rows * stride));
         }
         Ok(runs)
     }

@@ -53,6 +53,8 @@ pub enum Descriptor<G: Guest> {
 pub struct ImageInfo {
     /// The guest address of level 0, layer 0.
     pub address: u64,
+    /// The guest address of level 1, if the later levels do not follow level 0.
+    pub mip_address: Option<u64>,
     /// The texels from one row of level 0 to the next.
     pub pitch: u32,
     /// The least that the image must be. It has the usage that the shader needs.

@@ -210,10 +210,7 @@ fn texture(view: TextureView, dim: ImageDim, usage: Usage) -> Result<Need> {
     ensure!(fits, "the sizes are not those of a {dim:?} texture");
     let extent = vk::Extent3D { width, height, depth };
     let shape = ImageShape { kind, format, extent, levels, layers, samples, usage, flags };
-    Ok(Need::Image(
-        GuestImage { address: (samples == 1).then_some(address), pitch: width, shape },
-        shape.whole(view_type),
-    ))
+    Ok(Need::Image(GuestImage::packed((samples == 1).then_some(address), shape), shape.whole(view_type)))
 }
 
 fn sampler(state: SamplerState) -> vk::SamplerCreateInfo<'static> {

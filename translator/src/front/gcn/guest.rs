@@ -41,7 +41,7 @@ impl Guest for Gcn {
             .array_layers(image.layers())
             .samples(image.samples())
             .usage(if is_storage { vk::ImageUsageFlags::STORAGE } else { vk::ImageUsageFlags::SAMPLED });
-        Some(ImageInfo { address: image.address(), pitch: image.pitch(), image: create_info, view })
+        Some(ImageInfo { address: image.address(), mip_address: None, pitch: image.pitch(), image: create_info, view })
     }
 
     fn sampler_info(sampler: SamplerDescriptor, compare: bool) -> vk::SamplerCreateInfo<'static> {
