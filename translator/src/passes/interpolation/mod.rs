@@ -258,19 +258,30 @@ pub fn expose_weights(program: Program, target: &Target) -> Result<Program> {
     }))
 }
 
-/// Makes a vertex shader write the copies that a pixel shader needs, in place of what those locations held.
+/// Makes the stage before a pixel shader write the copies that it needs, in place of what those locations held.
 pub fn copy_outputs(program: Program, copies: &[OutputCopy]) -> Program {
-    if copies.is_empty() || program.interface.stage != Stage::Vertex {
+    if copies.is_empty() || !matches!(program.interface.stage, Stage::Vertex | Stage::Domain | Stage::Geometry) {
         return program;
     }
+    // Transform feedback still needs an output whose location a copy takes, so that output moves to a free one.
+    let outputs = program.interface.varyings.iter().filter(|(_, varying)| varying.output);
+    let taken: Vec<_> = outputs.map(|(_, output)| output.location).chain(copies.iter().map(|copy| copy.to)).collect();
+    let refuges: Vec<_> = copies.iter().zip((0..).filter(|location| !taken.contains(location))).collect();
     rebuild(&program, |b, op, ty, args| {
         let Op::Output(Io::Varying(varying), component) = op else { return b.emit(op, ty, args) };
         let output = b.interface.varyings[varying];
         for copy in copies.iter().filter(|copy| copy.from == output.location) {
-            let copy = b.interface_mut().varyings.intern(VaryingDecl { location: copy.to, ..output });
+            let copy = b.interface_mut().varyings.intern(VaryingDecl { location: copy.to, feedback: None, ..output });
             b.emit(Op::Output(Io::Varying(copy), component), ty, args);
         }
-        if copies.iter().any(|copy| copy.to == output.location) { Value::NONE } else { b.emit(op, ty, args) }
+        match refuges.iter().find(|(copy, _)| copy.to == output.location) {
+            None => b.emit(op, ty, args),
+            Some(_) if output.feedback.is_none() => Value::NONE,
+            Some(&(_, location)) => {
+                let moved = b.interface_mut().varyings.intern(VaryingDecl { location, ..output });
+                b.emit(Op::Output(Io::Varying(moved), component), ty, args)
+            }
+        }
     })
 }
 
