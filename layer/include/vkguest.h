@@ -83,6 +83,69 @@ typedef struct VkguestGcnRegisters VkguestGcnRegisters;
 // A packed shader. Any number of threads may read it at once.
 typedef struct VkguestPacked VkguestPacked;
 
+// What to put in one descriptor. The kind of its resource says which members count.
+typedef struct VkguestDescriptor {
+    // The index in the resource list.
+    uint32_t resource;
+    // The element of the binding.
+    uint32_t element;
+    // For a buffer, where the range to bind starts. For an image, the address of level 0, layer 0.
+    uint64_t address;
+    // For a buffer, the range's size. If it is 0, or nothing is mapped there, bind any buffer of zeros.
+    // For a workspace, its least size.
+    uint64_t size;
+    // The guest's own descriptor, such as a V#, T# or S#.
+    uint32_t words[8];
+    // For a storage image, the one level to view; otherwise -1.
+    int32_t level;
+} VkguestDescriptor;
+
+// A range of guest memory.
+typedef struct VkguestGuestRange {
+    uint64_t address;
+    uint64_t size;
+} VkguestGuestRange;
+
+// Guest memory that a draw streams vertices to.
+typedef struct VkguestFeedbackBuffer {
+    // The binding for `vkCmdBindTransformFeedbackBuffersEXT`.
+    uint32_t binding;
+    // The guest address of the buffer's first byte.
+    uint64_t address;
+    // The buffer's length in bytes.
+    uint64_t size;
+    // The bytes of it that come before the draw's first vertex.
+    uint64_t offset;
+} VkguestFeedbackBuffer;
+
+// An image in guest memory, and a view of it. Later releases may add members at the end.
+typedef struct VkguestBoundImage {
+    // Set it to `sizeof(VkguestBoundImage)` before the call.
+    size_t size;
+    // The least that the image must be. It has the usage that the shader needs.
+    VkImageCreateInfo image;
+    // Complete but for its `image`.
+    VkImageViewCreateInfo view;
+    // The guest address of level 0, layer 0.
+    uint64_t address;
+    // The guest address of level 1, or 0 if the later levels follow level 0.
+    uint64_t mip_address;
+    // The texels from one row of level 0 to the next.
+    uint32_t pitch;
+} VkguestBoundImage;
+
+// A sampler. Later releases may add members at the end.
+typedef struct VkguestBoundSampler {
+    // Set it to `sizeof(VkguestBoundSampler)` before the call.
+    size_t size;
+    // It has no chain. It may ask for `samplerAnisotropy` and `samplerMirrorClampToEdge`.
+    VkSamplerCreateInfo sampler;
+    // A `VkSamplerReductionMode`. If it is not 0, chain a `VkSamplerReductionModeCreateInfo`.
+    int32_t reduction_mode;
+    // If `borderColor` is a custom one, the bits for a `VkSamplerCustomBorderColorCreateInfoEXT`.
+    uint32_t border_color[4];
+} VkguestBoundSampler;
+
 // Fills `size` bytes from the guest's `address`, or returns false if any of them is not mapped.
 // It is called only during a call that was given it, on that thread, and must not throw.
 typedef bool (*VkguestReadMemory)(void *context, uint64_t address, void *bytes, size_t size);
@@ -111,12 +174,6 @@ typedef struct VkguestGcnOptions {
     // `vkguest_gcn_bind` will get. The payload is then current only while they stay aligned.
     uint32_t buffer_alignment;
 } VkguestGcnOptions;
-
-// A range of guest memory.
-typedef struct VkguestGuestRange {
-    uint64_t address;
-    uint64_t size;
-} VkguestGuestRange;
 
 // What the application knows of its device and of guest memory. Later releases may add members at the end.
 typedef struct VkguestGcnEnvironment {
@@ -354,23 +411,6 @@ typedef struct VkguestD3dStaticSampler {
     struct VkguestD3dRegister d3d_register;
 } VkguestD3dStaticSampler;
 
-// What to put in one descriptor. The kind of its resource says which members count.
-typedef struct VkguestDescriptor {
-    // The index in the resource list.
-    uint32_t resource;
-    // The element of the binding.
-    uint32_t element;
-    // For a buffer, where the range to bind starts. For an image, the address of level 0, layer 0.
-    uint64_t address;
-    // For a buffer, the range's size. If it is 0, or nothing is mapped there, bind any buffer of zeros.
-    // For a workspace, its least size.
-    uint64_t size;
-    // The guest's V#, T# or S#.
-    uint32_t words[8];
-    // For a storage image, the one level to view; otherwise -1.
-    int32_t level;
-} VkguestDescriptor;
-
 // The image and the view that a T# stands for.
 typedef struct VkguestImageInfo {
     // The least that the image must be. It has the usage that the shader needs.
@@ -433,6 +473,43 @@ enum VkguestModuleStatus vkguest_module_status(VkDevice device,
                                                size_t code_size,
                                                char *message,
                                                size_t message_size);
+
+// Makes an empty set of bindings.
+struct VkguestBindings *vkguest_bindings_create(void);
+
+// Frees a set of bindings, which may be null.
+void vkguest_bindings_destroy(struct VkguestBindings *bindings);
+
+// For each resource in turn, its `count` descriptors. They last until the next call that binds.
+const struct VkguestDescriptor *vkguest_bindings_descriptors(const struct VkguestBindings *bindings, size_t *count);
+
+// The contents of the `VKGUEST_RESOURCE_KIND_DRAW_DATA` buffer. Their size in bytes goes to `size`.
+const uint32_t *vkguest_bindings_draw_data(const struct VkguestBindings *bindings, size_t *size);
+
+// The contents of the `VKGUEST_RESOURCE_KIND_SLOT_MAPS` buffer. Their size in bytes goes to `size`.
+const uint32_t *vkguest_bindings_slot_maps(const struct VkguestBindings *bindings, size_t *size);
+
+// The guest memory that binding read on the CPU, in no order. If the GPU writes any of it, bring it up to
+// date and bind again, or pack again and name it in `gpu_written`.
+const struct VkguestGuestRange *vkguest_bindings_reads(const struct VkguestBindings *bindings, size_t *count);
+
+// The buffers to bind for transform feedback, which must then be active during the draw.
+const struct VkguestFeedbackBuffer *vkguest_bindings_feedback(const struct VkguestBindings *bindings, size_t *count);
+
+// Describes the image and the view for the descriptor `index`, which is that of an image resource.
+//
+// `VKGUEST_STATUS_INVALID` means that the guest left the slot empty: bind any view of the resource's type.
+enum VkguestStatus vkguest_bindings_image(const struct VkguestBindings *bindings,
+                                          size_t index,
+                                          struct VkguestBoundImage *image);
+
+// Describes the sampler for the descriptor `index`, which is that of a sampler resource.
+enum VkguestStatus vkguest_bindings_sampler(const struct VkguestBindings *bindings,
+                                            size_t index,
+                                            struct VkguestBoundSampler *sampler);
+
+// The format of the view for the descriptor `index`, or `VK_FORMAT_UNDEFINED` if that is not a texel buffer.
+VkFormat vkguest_bindings_texel_format(const struct VkguestBindings *bindings, size_t index);
 
 // Makes a cache that keeps up to `capacity` versions, or with 0 up to 16,384. It drops those used longest ago.
 struct VkguestGcnCache *vkguest_gcn_cache_create(size_t capacity);
@@ -535,12 +612,6 @@ const struct VkguestD3dRootParameter *vkguest_d3d_root_signature_parameters(cons
 const struct VkguestD3dStaticSampler *vkguest_d3d_root_signature_static_samplers(const struct VkguestD3dRootSignature *signature,
                                                                                  size_t *count);
 
-// Makes an empty set of bindings.
-struct VkguestBindings *vkguest_bindings_create(void);
-
-// Frees a set of bindings, which may be null.
-void vkguest_bindings_destroy(struct VkguestBindings *bindings);
-
 // Overwrites `bindings` with what to bind for one draw of a `shader` for which `packed` is current.
 //
 // `alignment` is the device's `minStorageBufferOffsetAlignment`.
@@ -548,19 +619,6 @@ enum VkguestStatus vkguest_gcn_bind(const struct VkguestPacked *packed,
                                     const struct VkguestGcnShader *shader,
                                     uint32_t alignment,
                                     struct VkguestBindings *bindings);
-
-// For each resource in turn, its `count` descriptors. They last until the next `vkguest_gcn_bind`.
-const struct VkguestDescriptor *vkguest_bindings_descriptors(const struct VkguestBindings *bindings, size_t *count);
-
-// The contents of the `VKGUEST_RESOURCE_KIND_DRAW_DATA` buffer. Their size in bytes goes to `size`.
-const uint32_t *vkguest_bindings_draw_data(const struct VkguestBindings *bindings, size_t *size);
-
-// The contents of the `VKGUEST_RESOURCE_KIND_SLOT_MAPS` buffer. Their size in bytes goes to `size`.
-const uint32_t *vkguest_bindings_slot_maps(const struct VkguestBindings *bindings, size_t *size);
-
-// The guest memory that `vkguest_gcn_bind` read on the CPU, in no order. If the GPU writes any of it, bring it up to
-// date and bind again, or pack again and name it in `gpu_written`.
-const struct VkguestGuestRange *vkguest_bindings_reads(const struct VkguestBindings *bindings, size_t *count);
 
 // Describes the image and the view for a descriptor of an image resource.
 //

@@ -8,7 +8,8 @@ fn the_header_is_current() {
     let builder = cbindgen::Builder::new()
         .with_config(cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap())
         .with_src(root.join("src/capi/mod.rs"))
-        .with_src(root.join("../translator/src/layer.rs"));
+        .with_src(root.join("../translator/src/layer.rs"))
+        .with_src(root.join("../translator/src/bind/feedback.rs"));
     let mut generated = Vec::new();
     builder.generate().unwrap().write(&mut generated);
 

@@ -3,6 +3,7 @@
 //! Programs are compiled against these structures, so only one that starts with its own size may grow. Anything
 //! else that is new comes as a new function. Each function's safety contract is the header's rule on pointers.
 
+mod bindings;
 mod cache;
 mod d3d;
 mod descriptor;

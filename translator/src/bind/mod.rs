@@ -7,6 +7,7 @@
 
 pub(crate) mod bound;
 mod descriptor;
+mod feedback;
 pub(crate) mod memory;
 pub(crate) mod memory_map;
 
@@ -16,6 +17,7 @@ use std::ops::Range;
 use ash::vk;
 
 pub use self::descriptor::{Descriptor, ImageInfo};
+pub use self::feedback::FeedbackBuffer;
 pub use self::memory::GuestMemory;
 pub use self::memory_map::{MappedRange, memory_map};
 use crate::{Resource, ResourceKind, Stage};
@@ -93,27 +95,6 @@ pub struct Bindings<G: Guest> {
     pub reads: Vec<Range<u64>>,
     /// Room to work in, which is kept from draw to draw.
     pub(crate) words: Vec<u32>,
-}
-
-/// Guest memory that a draw streams vertices to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
-pub struct FeedbackBuffer {
-    /// The binding for `vkCmdBindTransformFeedbackBuffersEXT`.
-    pub binding: u32,
-    /// The guest address of the buffer's first byte.
-    pub address: u64,
-    /// The buffer's length in bytes.
-    pub size: u64,
-    /// The bytes of it that come before the draw's first vertex.
-    pub offset: u64,
-}
-
-impl FeedbackBuffer {
-    /// The addresses to bind: those that the draw may fill. A full buffer has none.
-    pub fn range(&self) -> Range<u64> {
-        self.address.saturating_add(self.offset.min(self.size))..self.address.saturating_add(self.size)
-    }
 }
 
 impl<G: Guest> Default for Bindings<G> {
