@@ -295,6 +295,7 @@ impl Features {
             multi_viewport: self.core.multi_viewport,
             sampler_anisotropy: self.core.sampler_anisotropy,
             shader_storage_image_multisample: self.core.shader_storage_image_multisample,
+            shader_tessellation_and_geometry_point_size: self.core.shader_tessellation_and_geometry_point_size,
             tessellation_shader: self.core.tessellation_shader,
             texture_compression_bc: self.core.texture_compression_bc,
             ..Default::default()
