@@ -82,10 +82,24 @@ impl Memory {
 
     /// The `size` bytes at `address`, all of which must be mapped.
     pub fn read(&self, address: u64, size: u64) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; if size <= MOST_BYTES { size as usize } else { 0 }];
-        let mapped = size <= MOST_BYTES && self.read_mapped(address, &mut bytes);
-        ensure!(mapped, "the {size} bytes at {address:#x} are not all in `memory`");
+        ensure!(self.holds(address, size), "the {size} bytes at {address:#x} are not all in `memory`");
+        let mut bytes = vec![0; size as usize];
+        self.read_mapped(address, &mut bytes);
         Ok(bytes)
+    }
+
+    /// Whether all the `size` bytes at `address` are mapped.
+    pub fn holds(&self, address: u64, size: u64) -> bool {
+        let range = address..address.saturating_add(size);
+        self.regions_in(&range).iter().map(|region| overlap(&region.range(), &range).0.len() as u64).sum::<u64>()
+            == size
+    }
+
+    /// Stores `bytes` at `address`, where all must be mapped.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        let before = self.read(address, bytes.len() as u64)?;
+        self.merge(address, &before, bytes);
+        Ok(())
     }
 
     /// Stores those of the bytes `after` that differ from `before`, where they are mapped.

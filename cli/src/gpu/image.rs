@@ -109,6 +109,15 @@ pub struct Sampler {
     pub reduction: Option<vk::SamplerReductionMode>,
 }
 
+impl Sampler {
+    /// Filters between texels and between all levels.
+    pub fn trilinear(mode: vk::SamplerAddressMode) -> Self {
+        let info = vk::SamplerCreateInfo::default().mag_filter(vk::Filter::LINEAR).min_filter(vk::Filter::LINEAR);
+        let info = info.mipmap_mode(vk::SamplerMipmapMode::LINEAR).max_lod(vk::LOD_CLAMP_NONE);
+        info.address_mode_u(mode).address_mode_v(mode).into()
+    }
+}
+
 impl From<vk::SamplerCreateInfo<'static>> for Sampler {
     fn from(info: vk::SamplerCreateInfo<'static>) -> Self {
         Self { info, border_color: None, reduction: None }
@@ -190,7 +199,12 @@ impl Job<'_> {
     }
 
     /// Makes a descriptor for a sampler.
-    pub fn sampler(&mut self, Sampler { info, border_color, reduction }: Sampler) -> Result<Descriptor> {
+    pub fn sampler(&mut self, sampler: Sampler) -> Result<Descriptor> {
+        self.raw_sampler(sampler).map(Descriptor::Sampler)
+    }
+
+    /// Makes a sampler for a [`Descriptor::Combined`].
+    pub fn raw_sampler(&mut self, Sampler { info, border_color, reduction }: Sampler) -> Result<vk::Sampler> {
         let limits = self.gpu.limits();
         let mut info = info
             .max_anisotropy(info.max_anisotropy.min(limits.max_sampler_anisotropy))
@@ -208,7 +222,7 @@ impl Job<'_> {
             info = info.push_next(&mut reducing);
         }
         // SAFETY: `info` outlives the call, and the features that samplers use are enabled.
-        Ok(Descriptor::Sampler(self.own(unsafe { self.gpu.device.create_sampler(&info, None) }?)))
+        Ok(self.own(unsafe { self.gpu.device.create_sampler(&info, None) }?))
     }
 
     pub(super) fn raw_view(&mut self, image: Image, view: &View) -> Result<vk::ImageView> {

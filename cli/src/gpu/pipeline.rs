@@ -27,6 +27,8 @@ pub enum Descriptor {
     Image(vk::ImageView),
     /// From [`Job::sampler`].
     Sampler(vk::Sampler),
+    /// A view with its sampler.
+    Combined(vk::ImageView, vk::Sampler),
 }
 
 /// One binding of a descriptor set, with its contents.
@@ -52,6 +54,11 @@ pub struct Module {
 }
 
 impl Module {
+    /// The stage that it is for.
+    pub fn stage(&self) -> vk::ShaderStageFlags {
+        self.stage
+    }
+
     fn stage_info(&self) -> vk::PipelineShaderStageCreateInfo<'static> {
         vk::PipelineShaderStageCreateInfo::default().stage(self.stage).module(self.raw).name(c"main")
     }
@@ -305,6 +312,10 @@ impl Job<'_> {
                 images = [image.image_view(view)];
                 place.image_info(&images)
             }
+            Descriptor::Combined(view, sampler) => {
+                images = [image.image_view(view).sampler(sampler)];
+                place.image_info(&images)
+            }
             Descriptor::Sampler(sampler) => {
                 images = [image.sampler(sampler)];
                 place.image_info(&images)
@@ -319,12 +330,12 @@ impl Job<'_> {
         let sets = limits.max_bound_descriptor_sets;
         ensure!(bindings.iter().all(|binding| binding.set < sets), "the device has only {sets} descriptor sets");
         let classes: [(&str, &[Type], u32); 5] = [
-            ("samplers", &[Type::SAMPLER], limits.max_per_stage_descriptor_samplers),
+            ("samplers", &[Type::SAMPLER, Type::COMBINED_IMAGE_SAMPLER], limits.max_per_stage_descriptor_samplers),
             ("uniform buffers", &[Type::UNIFORM_BUFFER], limits.max_per_stage_descriptor_uniform_buffers),
             ("storage buffers", &[Type::STORAGE_BUFFER], limits.max_per_stage_descriptor_storage_buffers),
             (
                 "sampled images",
-                &[Type::SAMPLED_IMAGE, Type::UNIFORM_TEXEL_BUFFER],
+                &[Type::SAMPLED_IMAGE, Type::COMBINED_IMAGE_SAMPLER, Type::UNIFORM_TEXEL_BUFFER],
                 limits.max_per_stage_descriptor_sampled_images,
             ),
             (

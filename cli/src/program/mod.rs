@@ -7,6 +7,7 @@
 mod fill;
 mod guest;
 mod native;
+mod paired;
 mod radv;
 
 use anyhow::{Context, Result};
@@ -21,6 +22,7 @@ use crate::gpu::ImageShape;
 pub use guest::GuestShader;
 pub(crate) use guest::buffer_descriptor;
 pub use native::Native;
+pub use paired::{PAIRING, Paired};
 pub use radv::{RadvBinary, local_size};
 
 /// The format of every target and image.

@@ -5,7 +5,7 @@ use ash::vk::{self, ImageUsageFlags as Usage, ShaderStageFlags as Stages};
 
 use super::{DrawRecipe, Inputs, Output};
 use crate::capture::Expect;
-use crate::gpu::{Binding, Buffer, ColorTarget, Descriptor, Draw, Image, Job, Program, Work};
+use crate::gpu::{Binding, Buffer, ColorTarget, Descriptor, Draw, Image, Job, Program, Sampler, Work};
 
 /// A program whose inputs and modules are on the device.
 pub struct Native<'a> {
@@ -57,9 +57,7 @@ impl<'a> Native<'a> {
             descriptors.push(job.view(image, &image.shape.whole(vk::ImageViewType::TYPE_2D))?);
         }
         for &mode in self.inputs.recipe.samplers() {
-            let info = vk::SamplerCreateInfo::default().mag_filter(vk::Filter::LINEAR).min_filter(vk::Filter::LINEAR);
-            let info = info.mipmap_mode(vk::SamplerMipmapMode::LINEAR).max_lod(vk::LOD_CLAMP_NONE);
-            descriptors.push(job.sampler(info.address_mode_u(mode).address_mode_v(mode).into())?);
+            descriptors.push(job.sampler(Sampler::trilinear(mode))?);
         }
         Ok(descriptors)
     }

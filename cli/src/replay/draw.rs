@@ -4,23 +4,23 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage};
-use vkguest::Stage;
 use vkguest::bind::FeedbackBuffer;
 
 use super::images::{GuestImage, Images};
 use super::memory::DeviceMemory;
 use crate::capture::{self, Capture, Memory};
 use crate::gpu::{self, Buffer, ImageShape, Job, TexelLayout};
+use crate::guests::Guest;
 
 fn target(draw: &capture::Draw, address: u64, format: vk::Format, usage: Usage) -> GuestImage {
     let shape = ImageShape { layers: draw.layers, ..ImageShape::flat(format, draw.width, draw.height, usage) };
     GuestImage::packed(Some(address), shape)
 }
 
-fn colors(capture: &Capture, draw: &capture::Draw) -> Result<Vec<Option<GuestImage>>> {
+fn colors(capture: &Capture, draw: &capture::Draw, guest: Option<&dyn Guest>) -> Result<Vec<Option<GuestImage>>> {
     let color = |(n, color): (u32, &Option<capture::Target>)| {
         let Some(color) = color else { return Ok(None) };
-        let format = capture.guest().color_format(capture, n)?.unwrap_or(color.format);
+        let format = guest.map_or(Ok(None), |guest| guest.color_format(capture, n))?.unwrap_or(color.format);
         Ok(Some(target(draw, color.address, format, Usage::COLOR_ATTACHMENT)))
     };
     (0..).zip(&draw.color).map(color).collect()
@@ -31,8 +31,8 @@ fn depth(draw: &capture::Draw, depth: capture::DepthTarget) -> GuestImage {
 }
 
 /// The images that `draw` renders to, each of which lies wholly in the capture's memory.
-pub(super) fn targets(capture: &Capture, draw: &capture::Draw) -> Result<Vec<GuestImage>> {
-    let colors = colors(capture, draw)?.into_iter().enumerate();
+pub(super) fn targets(capture: &Capture, draw: &capture::Draw, guest: Option<&dyn Guest>) -> Result<Vec<GuestImage>> {
+    let colors = colors(capture, draw, guest)?.into_iter().enumerate();
     let colors = colors.filter_map(|(n, color)| Some((format!("color[{n}]"), color?)));
     let depth = draw.depth.filter(|_| draw.samples == 1).map(|target| ("depth".to_owned(), depth(draw, target)));
     let check = |image: GuestImage| {
@@ -75,8 +75,15 @@ pub(super) fn feedback_buffers(
     ranges.into_iter().map(|range| range.map(&mut locate).transpose()).collect()
 }
 
-/// The draw, with the targets that were uploaded for it.
-pub(super) fn work(job: &mut Job<'_>, capture: &Capture, draw: &capture::Draw, images: &Images) -> Result<gpu::Draw> {
+/// The draw, with the targets that were uploaded for it. Without a `guest`, only the manifest's state applies.
+pub(super) fn work(
+    job: &mut Job<'_>,
+    capture: &Capture,
+    draw: &capture::Draw,
+    images: &Images,
+    guest: Option<&dyn Guest>,
+    has_pixel_shader: bool,
+) -> Result<gpu::Draw> {
     let mut work = gpu::Draw::new(draw.vertex_count, draw.width, draw.height);
     (work.topology, work.layers, work.samples) = (draw.topology.into(), draw.layers, draw.samples);
     let viewport = |[x, y, width, height]: [f32; 4]| vk::Viewport { x, y, width, height, ..work.viewports[0] };
@@ -84,21 +91,22 @@ pub(super) fn work(job: &mut Job<'_>, capture: &Capture, draw: &capture::Draw, i
     work.patch_points = draw.patch_points;
     add_vertices(job, capture, draw, &mut work)?;
 
-    let has_pixel_shader = capture.stages()?.contains(&Stage::Pixel);
     let write_mask = if has_pixel_shader { vk::ColorComponentFlags::RGBA } else { Default::default() };
-    for color in colors(capture, draw)? {
+    for color in colors(capture, draw, guest)? {
         let image = color.map(|color| images.get(&color)).transpose()?;
         work.color.push(image.map(|image| gpu::ColorTarget { image, write_mask }));
     }
     if let Some(target) = draw.depth {
-        let guest = depth(draw, target);
+        let single = depth(draw, target);
         let image = match draw.samples {
-            1 => images.get(&guest)?,
-            samples => job.image(ImageShape { samples, ..guest.shape }, &[])?,
+            1 => images.get(&single)?,
+            samples => job.image(ImageShape { samples, ..single.shape }, &[])?,
         };
         work.depth = Some(gpu::DepthTarget { image, compare: target.compare.into() });
     }
-    capture.guest().complete_draw(job, capture, draw, &mut work)?;
+    if let Some(guest) = guest {
+        guest.complete_draw(job, capture, draw, &mut work)?;
+    }
     work.discard |= !has_pixel_shader && draw.depth.is_none();
     Ok(work)
 }

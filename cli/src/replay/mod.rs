@@ -6,17 +6,20 @@
 mod draw;
 mod images;
 mod memory;
+mod native;
 mod slots;
 
 use std::convert::Infallible;
 
 use anyhow::{Context, Result, bail, ensure};
+use ash::vk;
 use vkguest::Payload;
 use vkguest::bind::{self, Bindings};
 
 use self::images::Images;
 pub(crate) use self::images::{GuestImage, image_kind};
 pub(crate) use self::memory::DeviceMemory;
+pub use self::native::NativeInputs;
 use self::slots::place;
 pub(crate) use self::slots::{LoadedStage, Need, Slot, slots};
 use crate::capture::{Capture, Memory};
@@ -83,6 +86,7 @@ impl<'a> Replay<'a> {
 
     fn of_stages(job: &mut Job<'_>, capture: &'a Capture, stages: Vec<LoadedStage>) -> Result<Self> {
         let modules = stages.iter().map(|stage| stage.module).collect();
+        let has_pixel_shader = stages.iter().any(|stage| stage.module.stage() == vk::ShaderStageFlags::FRAGMENT);
         let feedback = draw::feedback_ranges(&capture.memory, stages.iter().flat_map(|stage| &stage.feedback))?;
         let slots: Vec<_> = stages.into_iter().flat_map(|stage| stage.slots).collect();
         let (mut ranges, mut wanted) = (Vec::from_iter(feedback.iter().flatten().cloned()), Vec::new());
@@ -97,7 +101,7 @@ impl<'a> Replay<'a> {
             }
         }
         if let Some(draw) = &capture.draw {
-            wanted.extend(draw::targets(capture, draw)?);
+            wanted.extend(draw::targets(capture, draw, Some(capture.guest()))?);
         }
         ranges.extend(capture.guest().unbound_ranges(capture)?);
         let memory = DeviceMemory::upload(job, &capture.memory, ranges.into_iter())?;
@@ -105,7 +109,7 @@ impl<'a> Replay<'a> {
         let work = match (capture.dispatch, &capture.draw) {
             (Some(groups), None) => Work::Dispatch(groups),
             (None, Some(draw)) => {
-                let mut work = draw::work(job, capture, draw, &images)?;
+                let mut work = draw::work(job, capture, draw, &images, Some(capture.guest()), has_pixel_shader)?;
                 work.feedback = draw::feedback_buffers(job, &memory, feedback)?;
                 Work::Draw(Box::new(work))
             }
