@@ -9,11 +9,18 @@ use vkguest_cli::capture::Hex;
 use vkguest_cli::guests::gcn::HardwareStage;
 use vkguest_cli::program::{GuestShader, RadvBinary, Recipe, local_size};
 
-use crate::output_of;
+use crate::{output_of, stages};
 
 /// The stages of the one pipeline in `cache`, which was made from `modules`.
 pub fn shaders(cache: &[u8], recipe: &Recipe, modules: &[Vec<u32>], llvm: bool) -> Result<Vec<GuestShader>> {
-    RadvBinary::all_in(cache)?.iter().zip(modules).map(|(binary, spirv)| shader(binary, recipe, spirv, llvm)).collect()
+    // A copy shader has no module of its own.
+    let sources = modules.iter().map(Vec::as_slice).chain([&[][..]]);
+    let each = |(binary, spirv)| shader(&binary, recipe, spirv, llvm);
+    let mut shaders = RadvBinary::all_in(cache)?.into_iter().zip(sources).map(each).collect::<Result<Vec<_>>>()?;
+    if let Some(draw) = recipe.draw {
+        stages::add_registers(&mut shaders[0].registers, draw, modules)?;
+    }
+    Ok(shaders)
 }
 
 fn shader(binary: &RadvBinary<'_>, recipe: &Recipe, spirv: &[u32], llvm: bool) -> Result<GuestShader> {
@@ -33,7 +40,11 @@ fn shader(binary: &RadvBinary<'_>, recipe: &Recipe, spirv: &[u32], llvm: bool) -
             set("SPI_SHADER_POS_FORMAT", 4);
             ("SPI_SHADER", "_VS")
         }
-        _ => {
+        HardwareStage::Ls => ("SPI_SHADER", "_LS"),
+        HardwareStage::Hs => ("SPI_SHADER", "_HS"),
+        HardwareStage::Es => ("SPI_SHADER", "_ES"),
+        HardwareStage::Gs => ("SPI_SHADER", "_GS"),
+        HardwareStage::Ps => {
             let [enabled, addressed] = binary.pixel_inputs();
             set("SPI_PS_INPUT_ENA", enabled);
             set("SPI_PS_INPUT_ADDR", addressed);
@@ -68,8 +79,13 @@ fn shader(binary: &RadvBinary<'_>, recipe: &Recipe, spirv: &[u32], llvm: bool) -
 
 /// Whether a module has `OpKill` or `OpDemoteToHelperInvocation`.
 fn discards(spirv: &[u32]) -> bool {
-    let mut starts = std::iter::successors(Some(5), |&at| Some(at + (*spirv.get(at)? >> 16) as usize));
-    starts.any(|at| matches!(spirv.get(at).map(|word| word & 0xffff), Some(252 | 5380)))
+    instructions(spirv).any(|words| matches!(words[0] & 0xffff, 252 | 5380))
+}
+
+/// The words of each of a module's instructions.
+pub fn instructions(spirv: &[u32]) -> impl Iterator<Item = &[u32]> {
+    let mut rest = &spirv[5..];
+    std::iter::from_fn(move || rest.split_off(..(*rest.first()? >> 16) as usize))
 }
 
 fn text_section(object: &[u8]) -> Result<Vec<u8>> {
@@ -78,7 +94,7 @@ fn text_section(object: &[u8]) -> Result<Vec<u8>> {
     let listing = Command::new("llvm-objdump-19").arg("--reloc").arg(file.path()).output()?.stdout;
     // The shader's LDS starts at 0, so a reference to it is right as it stands.
     for line in String::from_utf8(listing)?.lines().filter(|line| line.contains("R_AMDGPU")) {
-        ensure!(line.ends_with(" compute_lds"), "LLVM's code needs relocating, which is not supported: {line}");
+        ensure!(line.ends_with("_lds"), "LLVM's code needs relocating, which is not supported: {line}");
     }
     output_of(Command::new("llvm-objcopy-19").args(["-O", "binary", "--only-section=.text"]).arg(file.path()))
 }

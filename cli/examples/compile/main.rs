@@ -5,6 +5,7 @@
 
 mod binary;
 mod null_device;
+mod stages;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use null_device::NullDevice;
+use vkguest::Stage;
 use vkguest_cli::capture::Expect;
 use vkguest_cli::gpu::{Config, Gpu, Job};
 use vkguest_cli::program::{Inputs, Native, Recipe};
@@ -20,7 +22,7 @@ use vkguest_cli::program::{Inputs, Native, Recipe};
 /// Compiles GLSL programs to GCN code
 #[derive(Parser)]
 struct Arguments {
-    /// Each a .comp file, or a .vert file with its .frag beside it
+    /// Each a .comp file, or a .vert file with its other stages beside it
     #[arg(required = true)]
     sources: Vec<PathBuf>,
     /// Write a capture of each into this folder, rather than the benchmark's files beside the source
@@ -49,18 +51,17 @@ fn main() -> Result<()> {
 fn compile(source: &Path, arguments: &Arguments, radv: &NullDevice, lavapipe: &Gpu) -> Result<()> {
     let text = fs::read_to_string(source)?;
     let recipe = Recipe::parse(&text)?;
-    let files = match recipe.draw {
-        Some(_) => vec![source.to_owned(), source.with_extension("frag")],
-        None => vec![source.to_owned()],
-    };
+    let files: Vec<_> = recipe.stages().into_iter().map(|stage| source.with_extension(extension(stage))).collect();
     let spirv = |flags: &[&str]| files.iter().map(|file| glslang(file, flags)).collect::<Result<Vec<_>>>();
     let modules = spirv(&[])?;
     let shaders = binary::shaders(&radv.compile(&recipe, &modules)?, &recipe, &modules, arguments.llvm)?;
 
     let Some(folder) = &arguments.captures else {
-        for ((file, words), shader) in files.iter().zip(&modules).zip(&shaders) {
+        for (file, words) in files.iter().zip(&modules) {
+            fs::write(format!("{}.spv", file.display()), bytemuck::cast_slice(words))?;
+        }
+        for (file, shader) in files.iter().chain([&source.with_extension("copy")]).zip(&shaders) {
             let beside = |suffix| format!("{}.{suffix}", file.display());
-            fs::write(beside("spv"), bytemuck::cast_slice(words))?;
             let [code, state] = if arguments.llvm { ["llvm.gcn", "llvm.json"] } else { ["gcn", "json"] };
             fs::write(beside(code), &shader.code)?;
             fs::write(beside(state), serde_json::to_string_pretty(shader)? + "\n")?;
@@ -80,6 +81,18 @@ fn compile(source: &Path, arguments: &Arguments, radv: &NullDevice, lavapipe: &G
         fs::copy(file, folder.join("source").with_extension(file.extension().unwrap_or_default()))?;
     }
     Ok(())
+}
+
+/// What glslang knows a stage's source by.
+fn extension(stage: Stage) -> &'static str {
+    match stage {
+        Stage::Vertex => "vert",
+        Stage::Hull => "tesc",
+        Stage::Domain => "tese",
+        Stage::Geometry => "geom",
+        Stage::Pixel => "frag",
+        _ => "comp",
+    }
 }
 
 fn run(gpu: &Gpu, inputs: &Inputs, spirv: &[Vec<u32>]) -> Result<Vec<Expect>> {

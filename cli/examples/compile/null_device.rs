@@ -48,7 +48,8 @@ impl NullDevice {
                 anyhow::Ok(vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module).name(c"main"))
             };
             if let Some(draw) = recipe.draw {
-                let stages = [stage(Stages::VERTEX, &spirv[0])?, stage(Stages::FRAGMENT, &spirv[1])?];
+                let stages = recipe.stages().into_iter().zip(spirv).map(|(it, words)| stage(it.vk_flags(), words));
+                let stages = stages.collect::<Result<Vec<_>>>()?;
                 self.graphics(draw, vk::GraphicsPipelineCreateInfo::default().stages(&stages).layout(layout), cache)?;
             } else {
                 let info = vk::ComputePipelineCreateInfo::default().stage(stage(Stages::COMPUTE, &spirv[0])?);
@@ -69,8 +70,9 @@ impl NullDevice {
         let vertices = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(&streams)
             .vertex_attribute_descriptions(&attributes);
-        let assembly =
-            vk::PipelineInputAssemblyStateCreateInfo::default().topology(vk::PrimitiveTopology::TRIANGLE_LIST);
+        let (topology, points) = draw.primitives();
+        let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(topology);
+        let patches = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(points);
         let viewport = vk::PipelineViewportStateCreateInfo::default().viewport_count(1).scissor_count(1);
         let dynamic = vk::PipelineDynamicStateCreateInfo::default()
             .dynamic_states(&[vk::DynamicState::VIEWPORT, vk::DynamicState::SCISSOR]);
@@ -88,6 +90,7 @@ impl NullDevice {
         let info = info
             .vertex_input_state(&vertices)
             .input_assembly_state(&assembly)
+            .tessellation_state(&patches)
             .viewport_state(&viewport)
             .dynamic_state(&dynamic)
             .rasterization_state(&raster)

@@ -6,13 +6,14 @@ use ash::vk::{self, ImageUsageFlags as Usage};
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, Inputs, Output};
-use crate::capture::{Capture, Draw, Expect, Hex, Memory, Target};
+use crate::capture::{Capture, Draw, Expect, Hex, Memory, Target, Topology};
 use crate::gpu::ImageShape;
 use crate::guests::gcn::{BoundShader, HardwareStage};
 
 /// Code and descriptor tables lie low, since shaders reach them by 32-bit pointers.
 const LOW_MEMORY: u64 = 0x1_0000;
 const HIGH_MEMORY: u64 = 0x2_0010_0000;
+const RINGS: u64 = 0x1_0000_0000;
 /// The fourth word of a V#: four channels in order, of 32-bit floats.
 const FLOAT_BUFFER: u32 = 0x27fac;
 /// The bit of a V#'s second word that a scratch ring has.
@@ -61,6 +62,17 @@ pub(crate) fn buffer_descriptor(address: u64, stride: u32, records: usize) -> [u
     [address as u32, (address >> 32) as u32 | stride << 16, records as u32, FLOAT_BUFFER]
 }
 
+/// The V#s of RADV's rings: scratch, ES-GS for each side, GS-VS for the copy shader and for the GS, the tessellation
+/// factors and the patches. The rings themselves are left out, since a translation never touches them.
+fn ring_table() -> [[u32; 4]; 7] {
+    let ring = |number: u64| buffer_descriptor(RINGS + (number << 24), 0, 1 << 24);
+    // Each lane adds its own number, and has dwords among those of 64 or of 16 lanes.
+    let by_lane = |[low, high, size, format]: [u32; 4], index_stride: u32| {
+        [low, high | SWIZZLED, size, format | 1 << 23 | index_stride << 21 | 1 << 19]
+    };
+    [[0, SWIZZLED, 0, 0], by_lane(ring(0), 3), ring(0), ring(1), by_lane(ring(1), 1), ring(2), ring(3)]
+}
+
 /// A T# for a flat `R8G8B8A8_UNORM` image.
 fn image_descriptor(address: u64, shape: &ImageShape) -> [u32; 8] {
     let [right, bottom, last_level] = [shape.extent.width, shape.extent.height, shape.levels].map(|count| count - 1);
@@ -100,16 +112,20 @@ impl Inputs {
         }
         set.extend(recipe.samplers().iter().copied().flat_map(sampler_descriptor));
         if let Some(draw) = recipe.draw {
-            capture.draw = Some(Draw { color, ..Draw::new(3 * recipe.groups, draw.size, draw.size) });
+            let (_, corners) = draw.primitives();
+            let topology = if draw.patch_points.is_some() { Topology::PatchList } else { Topology::TriangleList };
+            capture.draw = Some(Draw { color, topology, ..Draw::new(corners * recipe.groups, draw.size, draw.size) });
             if draw.attributes > 0 {
                 let vertices = high.map(memory, "vertices", self.vertices.clone());
-                let descriptor = buffer_descriptor(vertices, draw.vertex_bytes(), 3 * recipe.groups as usize);
+                let descriptor = buffer_descriptor(vertices, draw.vertex_bytes(), (corners * recipe.groups) as usize);
                 vertex_table = Some(low.map(memory, "vertex-table", words(&descriptor)));
             }
         } else {
             capture.dispatch = Some([recipe.groups, 1, 1]);
         }
         let set = low.map(memory, "set0", words(&set));
+
+        let rings = (shaders.len() > 2).then(|| low.map(memory, "rings", words(ring_table().as_flattened())));
 
         let mut stages = BTreeMap::new();
         for shader in shaders {
@@ -119,11 +135,13 @@ impl Inputs {
                 user_data[..2].copy_from_slice(&[ring as u32, (ring >> 32) as u32 | SWIZZLED]);
             }
             // The other stages load those words. Their ring is left out, since a translation never touches it.
-            if shader.registers.contains_key("SPI_TMPRING_SIZE") {
+            if let Some(rings) = rings {
+                user_data[0] = rings as u32;
+            } else if shader.registers.contains_key("SPI_TMPRING_SIZE") {
                 let name = format!("{}-rings", shader.stage);
                 user_data[0] = low.map(memory, &name, words(&[0, SWIZZLED])) as u32;
             }
-            if let (HardwareStage::Vs, Some(table)) = (shader.stage, vertex_table) {
+            if let Some(table) = vertex_table.take() {
                 user_data[2] = table as u32;
             }
             if let Some(sgpr) = shader.set_sgpr {

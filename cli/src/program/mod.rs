@@ -14,6 +14,7 @@ use anyhow::{Context, Result};
 use ash::vk::{self, DescriptorType as Type, ImageUsageFlags as Usage};
 use fastrand::Rng;
 use serde::Deserialize;
+use vkguest::Stage;
 
 use self::fill::{Fill, smooth_texels};
 use crate::capture::{Element, Expect};
@@ -39,7 +40,7 @@ pub struct Recipe {
     /// What limits its speed, or what it tests.
     #[serde(default)]
     pub kind: String,
-    /// The number of workgroups, or of triangles.
+    /// The number of workgroups, of triangles or of patches.
     pub groups: u32,
     /// Bindings 0 and up of set 0.
     #[serde(default)]
@@ -47,7 +48,7 @@ pub struct Recipe {
     /// The bindings after the buffers. The samplers follow them.
     #[serde(default)]
     images: Vec<ImageRecipe>,
-    /// Present for a vertex and a pixel shader.
+    /// Absent for a compute shader.
     pub draw: Option<DrawRecipe>,
 }
 
@@ -113,9 +114,19 @@ pub struct DrawRecipe {
     pub varyings: u32,
     /// The side of a texture of noise, which follows the other images.
     texture: Option<u32>,
+    /// With tessellation, the control points of a patch.
+    pub patch_points: Option<u32>,
+    /// With a geometry shader, how many `vec4`s each of its input vertices has.
+    pub geometry_inputs: Option<u32>,
 }
 
 impl DrawRecipe {
+    /// The topology, and the vertices of each of the recipe's groups.
+    pub fn primitives(self) -> (vk::PrimitiveTopology, u32) {
+        use vk::PrimitiveTopology as Topology;
+        self.patch_points.map_or((Topology::TRIANGLE_LIST, 3), |points| (Topology::PATCH_LIST, points))
+    }
+
     /// The stride of the one vertex buffer.
     pub fn vertex_bytes(self) -> u32 {
         16 * self.attributes
@@ -137,6 +148,14 @@ impl Recipe {
         let noise = recipe.draw.and_then(|draw| draw.texture);
         recipe.images.extend(noise.map(|side| ImageRecipe::Texture { side, mips: false, count: 1, noise: true }));
         Ok(recipe)
+    }
+
+    /// The stages of the program, in order.
+    pub fn stages(&self) -> Vec<Stage> {
+        let Some(draw) = self.draw else { return vec![Stage::Compute] };
+        let tessellation = draw.patch_points.map(|_| [Stage::Hull, Stage::Domain]).into_iter().flatten();
+        let geometry = draw.geometry_inputs.map(|_| Stage::Geometry);
+        [Stage::Vertex].into_iter().chain(tessellation).chain(geometry).chain([Stage::Pixel]).collect()
     }
 
     /// Whether the program picks a texture at run time.
@@ -196,7 +215,7 @@ impl Recipe {
         let mut vertices = Vec::new();
         if let Some(draw) = &mut recipe.draw {
             draw.size = shrink(draw.size);
-            vertices = Fill::F32.words(3 * 4 * draw.attributes as usize * groups as usize, random);
+            vertices = Fill::F32.words(4 * (draw.primitives().1 * draw.attributes) as usize * groups as usize, random);
             let shape = ImageShape::flat(FORMAT, draw.size, draw.size, Usage::COLOR_ATTACHMENT);
             images.extend((0..draw.targets).map(|_| (shape, vec![0; 4 * draw.size.pow(2) as usize])));
         }

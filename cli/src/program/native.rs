@@ -17,11 +17,10 @@ pub struct Native<'a> {
 }
 
 impl<'a> Native<'a> {
-    /// Creates in `job` everything but the pipeline. `spirv` is a compute shader, or a vertex and a pixel shader.
+    /// Creates in `job` everything but the pipeline. `spirv` has a module for each of the recipe's stages.
     pub fn new(job: &mut Job<'_>, inputs: &'a Inputs, spirv: &[Vec<u32>]) -> Result<Self> {
         let recipe = &inputs.recipe;
-        let stages = if recipe.draw.is_some() { &[Stages::VERTEX, Stages::FRAGMENT][..] } else { &[Stages::COMPUTE] };
-        let modules = stages.iter().zip(spirv).map(|(&stage, words)| job.module(stage, words));
+        let modules = recipe.stages().into_iter().zip(spirv).map(|(stage, words)| job.module(stage.vk_flags(), words));
         let work = Work::Dispatch([recipe.groups, 1, 1]);
         let program = Program { modules: modules.collect::<Result<_>>()?, bindings: Vec::new(), work };
         let buffers = inputs.buffers.iter().map(|bytes| job.buffer(bytes)).collect::<Result<_>>()?;
@@ -63,7 +62,9 @@ impl<'a> Native<'a> {
     }
 
     fn draw(&self, job: &mut Job<'_>, recipe: DrawRecipe) -> Result<Draw> {
-        let mut draw = Draw::new(3 * self.inputs.recipe.groups, recipe.size, recipe.size);
+        let (topology, vertices) = recipe.primitives();
+        let mut draw = Draw::new(vertices * self.inputs.recipe.groups, recipe.size, recipe.size);
+        (draw.topology, draw.patch_points) = (topology, recipe.patch_points.unwrap_or(0));
         let targets = self.images.iter().filter(|image| image.shape.usage == Usage::COLOR_ATTACHMENT);
         draw.color.extend(targets.map(|&image| Some(ColorTarget { image, write_mask: vk::ColorComponentFlags::RGBA })));
         if recipe.attributes > 0 {

@@ -18,14 +18,19 @@ impl<'a> RadvBinary<'a> {
     const USER_SGPR_PAIRS: usize = 88;
     const GRID_SIZE_PAIR: usize = 43;
 
-    /// The stages of the one pipeline in `cache`.
+    /// The stages of the one pipeline in `cache`, in Vulkan's order, and then a copy shader if there is one.
     pub fn all_in(cache: &'a [u8]) -> Result<Vec<Self>> {
+        use HardwareStage::*;
         // The cache's one entry has a size for each Vulkan stage, and then their binaries.
         const SIZES: usize = 52;
         let mut rest = cache.get(232..).context("the pipeline cache is empty")?;
+        let sizes: [usize; 6] = std::array::from_fn(|index| word(cache, SIZES + 4 * index) as usize);
+        let (has_tessellation, has_geometry) = (sizes[1] > 0, sizes[3] > 0);
+        let last = if has_geometry { Es } else { Vs };
+        // A geometry shader's copy shader has the place of a compute shader.
+        let stages = [if has_tessellation { Ls } else { last }, Hs, last, Gs, Ps, if has_geometry { Vs } else { Cs }];
         let mut binaries = Vec::new();
-        for (stage, index) in [(HardwareStage::Vs, 0), (HardwareStage::Ps, 4), (HardwareStage::Cs, 5)] {
-            let size = word(cache, SIZES + 4 * index) as usize;
+        for (stage, size) in stages.into_iter().zip(sizes) {
             let bytes = rest.split_off(..size).context("the pipeline cache is not RADV 22.3's")?;
             binaries.extend((size > 0).then_some(Self { stage, bytes }));
         }
