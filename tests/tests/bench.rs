@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use serde_json::Value;
-use vkguest_tests::{Driver, Runner, program};
+use serde_json::{Value, json};
+use vkguest_tests::{Capture, Driver, Runner, program};
 
 struct Run {
     status: Option<i32>,
@@ -104,4 +104,40 @@ fn a_wrong_result_fails_the_run_and_stays_out_of_the_means() {
     assert_eq!(bad.status, Some(1));
     assert!(bad.text.contains("collatz failed: the result is not the native one"), "{}", bad.text);
     assert_eq!(bad.json["programs"]["means"][0]["programs"], 1);
+}
+
+/// Writes a program of the benchmark as a paired one, which takes its memory from the capture.
+fn pair(folder: &Path, name: &str, pairing: impl Fn(&Capture) -> Value) {
+    let saved = bench(&Runner::default(), folder, &["--scale=1e-6", "--compiles=0", "--programs", name, "--save=gcn"]);
+    assert_eq!(saved.status, Some(0), "{}", saved.text);
+    let program = folder.join("gcn").join(name);
+    fs::write(program.join("native.json"), pairing(&Capture::load(&program, drop).unwrap()).to_string()).unwrap();
+}
+
+#[test]
+fn a_capture_is_measured_against_the_native_code_beside_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let stream_add = |order: [usize; 3]| {
+        move |capture: &Capture| {
+            let buffers = capture.memory.regions().iter().filter(|region| region.address >> 32 != 0);
+            let buffers: Vec<_> = buffers.map(|it| (format!("{:#x}", it.address), it.bytes.len())).collect();
+            let bindings = order.map(|index| json!({"address": buffers[index].0, "size": buffers[index].1}));
+            let bindings = (0..).zip(bindings).map(|(binding, bytes)| json!({"binding": binding, "storage": bytes}));
+            json!({
+                "fills": [{"address": buffers[0].0, "size": buffers[0].1, "fill": "mat4"}],
+                "inputs": {"bindings": Vec::from_iter(bindings)},
+                "checks": [{"address": buffers[2].0, "size": buffers[2].1, "type": "f32", "rel": 1e-6}],
+            })
+        }
+    };
+    pair(folder.path(), "stream_add", stream_add([0, 1, 2]));
+    let Run { status, text, json } = bench(&Runner::default(), folder.path(), &["--paired", "gcn", "--compiles=1"]);
+    assert!(status == Some(0) && json["programs"].is_null(), "{text}");
+    assert_eq!(json["paired"]["programs"][0]["name"], "stream_add");
+    assert_eq!(json["paired"]["means"][0]["set"], "gcn");
+    number(&json["paired"]["means"][0]["compile"]);
+
+    pair(folder.path(), "stream_add", stream_add([1, 1, 2]));
+    let wrong = bench(&Runner::default(), folder.path(), &["--paired", "gcn", "--compiles=0"]);
+    assert!(wrong.status == Some(1) && wrong.text.contains("is not the native one"), "{}", wrong.text);
 }

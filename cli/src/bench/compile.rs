@@ -2,13 +2,16 @@
 //! program is taken in a process that has not compiled it before.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
 
 use super::overhead::Ordinary;
 use super::set::{Compiler, Variant};
 use super::{Devices, Pair, SMALLEST, median, timed};
+use crate::capture::Capture;
 use crate::gpu::{Gpu, Job, Program};
 use crate::program::Native;
 use crate::replay::Replay;
@@ -35,13 +38,8 @@ pub fn measure(
         if indices.is_empty() {
             continue;
         }
-        let mut command = Command::new(std::env::current_exe()?);
-        command.args([COMMAND, compiler.name()]).args(indices.iter().map(|&index| variants[index].entry.name));
-        command.args(aligned_buffers.then_some("--aligned-buffers")).envs(device.map(|name| ("VKGUEST_DEVICE", name)));
-        let output = command.stderr(Stdio::inherit()).output().context("cannot start a second vkguest")?;
-        ensure!(output.status.success(), "the run that times the driver's compiler failed");
-        let round: Samples =
-            serde_json::from_str(String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default())?;
+        let names = indices.iter().map(|&index| variants[index].entry.name);
+        let round: Samples = in_process(COMMAND, [compiler.name()].into_iter().chain(names), device, aligned_buffers)?;
         indices.into_iter().zip(round).for_each(|(index, sample)| samples.entry(index).or_default().push(sample));
     }
     let medians = |samples: Samples| {
@@ -50,6 +48,21 @@ pub fn measure(
         Ok(Pair::new(native, translated))
     };
     Ok(samples.into_values().map(medians).collect())
+}
+
+/// Runs one of the tool's hidden commands in a new process, and gives the JSON that it prints last.
+pub(super) fn in_process<T: DeserializeOwned>(
+    name: &str,
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    device: Option<&str>,
+    aligned_buffers: bool,
+) -> Result<T> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg(name).args(arguments);
+    command.args(aligned_buffers.then_some("--aligned-buffers")).envs(device.map(|name| ("VKGUEST_DEVICE", name)));
+    let output = command.stderr(Stdio::inherit()).output().context("cannot start a second vkguest")?;
+    ensure!(output.status.success(), "the run that times the driver's compiler failed");
+    Ok(serde_json::from_str(String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default())?)
 }
 
 /// Compiles each side of each program once.
@@ -61,7 +74,7 @@ pub fn sample(devices: &Devices, variants: &[Variant], aligned_buffers: bool) ->
 }
 
 /// A driver starts its compiler for the first pipeline of each kind, and that must not count against a program.
-fn warm_up(gpu: &Gpu) -> Result<()> {
+pub(super) fn warm_up(gpu: &Gpu) -> Result<()> {
     let mut job = Job::new(gpu)?;
     let compute = Ordinary::new()?.program(&mut job)?;
     compile_time(&mut job, &compute)?;
@@ -72,14 +85,25 @@ fn warm_up(gpu: &Gpu) -> Result<()> {
 
 fn both_sides(devices: &Devices, variant: &Variant, aligned_buffers: bool) -> Result<[f64; 2]> {
     let inputs = variant.entry.recipe()?.inputs(SMALLEST);
-    let (mut native_job, mut job) = (Job::new(&devices.native)?, Job::new(&devices.layered)?);
+    let mut native_job = Job::new(&devices.native)?;
     let native = Native::new(&mut native_job, &inputs, &variant.entry.spirv())?;
     let capture = devices.capture(variant, &inputs, Vec::new(), aligned_buffers)?;
-    let replay = Replay::new(&mut job, &capture)?;
+    compile_times(devices, &mut native_job, &native.program, &capture)
+}
+
+/// The seconds of a native program, and of a capture once it is translated.
+pub(super) fn compile_times(
+    devices: &Devices,
+    native_job: &mut Job<'_>,
+    native: &Program,
+    capture: &Capture,
+) -> Result<[f64; 2]> {
+    let mut job = Job::new(&devices.layered)?;
+    let replay = Replay::new(&mut job, capture)?;
     for stage in capture.stages()? {
         devices.layered.await_translation(&capture.pack_stage(stage)?.payload)?;
     }
-    Ok([compile_time(&mut native_job, &native.program)?, compile_time(&mut job, &replay.program)?])
+    Ok([compile_time(native_job, native)?, compile_time(&mut job, &replay.program)?])
 }
 
 /// Pipeline creation, and what the first use takes more than the second: some drivers compile only then.

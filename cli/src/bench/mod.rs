@@ -7,6 +7,7 @@ pub mod generate;
 mod heap;
 pub mod instructions;
 pub mod overhead;
+pub mod paired;
 pub mod programs;
 pub mod set;
 pub mod sizes;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -132,13 +133,7 @@ fn row(devices: &Devices, variant: &Variant, compile_seconds: Option<Pair>, sett
     job.run(&pipeline)?;
     check(&capture, &replay, &mut job)?;
 
-    let mut least = [f64::INFINITY; 2];
-    for run in 0..WARM_UP_RUNS + settings.runs {
-        let times = [native_job.run(&native_pipeline)?, job.run(&pipeline)?];
-        if run >= WARM_UP_RUNS {
-            least = std::array::from_fn(|side| least[side].min(times[side].as_secs_f64()));
-        }
-    }
+    let run_seconds = fastest_runs(settings.runs, || Ok([native_job.run(&native_pipeline)?, job.run(&pipeline)?]))?;
     let (lowering, words) = translation(&capture, devices.layered.subgroup_size())?;
     Ok(Row {
         name: variant.entry.name,
@@ -147,12 +142,24 @@ fn row(devices: &Devices, variant: &Variant, compile_seconds: Option<Pair>, sett
         lowering: lowering.to_string(),
         spirv_bytes: Pair::new(4.0 * spirv.iter().map(Vec::len).sum::<usize>() as f64, 4.0 * words as f64),
         compile_seconds,
-        run_seconds: Pair::new(least[0], least[1]),
+        run_seconds,
     })
 }
 
+/// The least times of the native and of the translated side, which `run_both` runs in turn.
+pub(super) fn fastest_runs(runs: u32, mut run_both: impl FnMut() -> Result<[Duration; 2]>) -> Result<Pair> {
+    let mut least = [f64::INFINITY; 2];
+    for run in 0..WARM_UP_RUNS + runs {
+        let times = run_both()?;
+        if run >= WARM_UP_RUNS {
+            least = std::array::from_fn(|side| least[side].min(times[side].as_secs_f64()));
+        }
+    }
+    Ok(Pair::new(least[0], least[1]))
+}
+
 /// The dearest lowering among a capture's stages, and the words of their SPIR-V.
-fn translation(capture: &Capture, subgroup_size: u32) -> Result<(Lowering, usize)> {
+pub(super) fn translation(capture: &Capture, subgroup_size: u32) -> Result<(Lowering, usize)> {
     let mut target = Target::default();
     target.subgroup_size = subgroup_size;
     let (mut lowering, mut words) = (Lowering::PerLane, 0);

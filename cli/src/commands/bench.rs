@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{DeviceArguments, is_standard_stream, output};
 use crate::bench::set::{self, Compiler, Entry, Variant};
-use crate::bench::{Devices, compile, instructions, overhead, programs, sizes, workers};
+use crate::bench::{Devices, compile, instructions, overhead, paired, programs, sizes, workers};
 use crate::gpu::{Config, Gpu};
 
 const FORMAT: u32 = 2;
@@ -20,13 +20,16 @@ const SOFTWARE_SCALE: f64 = 1.0 / 256.0;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The sections to measure [default: all but `instructions`, or with --programs only that]
+    /// The sections to measure [default: all but `instructions`, or with --programs or --paired only those]
     #[arg(long, value_name = "SECTIONS", value_delimiter = ',')]
     only: Vec<Section>,
     /// The programs to run, by their names or those of their sets [default: all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(set::SETS.iter().copied().chain(set::ALL.iter().map(|entry| entry.name))))]
     programs: Vec<String>,
+    /// Run the captures in or below these folders against the native SPIR-V beside them
+    #[arg(long, value_name = "DIR", num_args = 1..)]
+    paired: Vec<PathBuf>,
     /// Only the guest code of this compiler [default: both]
     #[arg(long)]
     compiler: Option<Compiler>,
@@ -86,6 +89,7 @@ struct Report {
     overhead: Option<overhead::Report>,
     programs: Option<programs::Report>,
     instructions: Option<instructions::Report>,
+    paired: Option<paired::Report>,
 }
 
 /// # Safety
@@ -128,10 +132,8 @@ fn measure(arguments: &Arguments, report: &mut Report) -> Result<()> {
     if arguments.wants(Section::Workers) {
         report.workers = arguments.show(workers::measure(config, arguments.shaders, runs)?)?;
     }
-    if ![Section::Overhead, Section::Programs, Section::Instructions]
-        .into_iter()
-        .any(|section| arguments.wants(section))
-    {
+    let on_device = [Section::Overhead, Section::Programs, Section::Instructions];
+    if arguments.paired.is_empty() && !on_device.into_iter().any(|section| arguments.wants(section)) {
         return Ok(());
     }
 
@@ -145,22 +147,29 @@ fn measure(arguments: &Arguments, report: &mut Report) -> Result<()> {
     if arguments.wants(Section::Instructions) {
         report.instructions = arguments.show(instructions::measure(&devices, &variants, aligned_buffers)?)?;
     }
+    let scale = arguments.scale.unwrap_or(if devices.layered.is_software() { SOFTWARE_SCALE } else { 1.0 });
+    let settings =
+        programs::Settings { device: config.device.as_deref(), scale, runs, compiles, aligned_buffers, save };
+    let (mut failures, mut total) = (0, 0);
     if arguments.wants(Section::Programs) {
-        let scale = arguments.scale.unwrap_or(if devices.layered.is_software() { SOFTWARE_SCALE } else { 1.0 });
-        let settings =
-            programs::Settings { device: config.device.as_deref(), scale, runs, compiles, aligned_buffers, save };
         let results = programs::measure(&devices, &variants, &settings)?;
-        let failures = results.failures.len();
+        (failures, total) = (results.failures.len(), variants.len());
         report.programs = arguments.show(results)?;
-        ensure!(failures == 0, "{failures} of {} programs failed", variants.len());
     }
+    if !arguments.paired.is_empty() {
+        let folders = paired::find(&arguments.paired)?;
+        let results = paired::measure(&devices, &folders, &settings)?;
+        (failures, total) = (failures + results.failures.len(), total + folders.len());
+        report.paired = arguments.show(results)?;
+    }
+    ensure!(failures == 0, "{failures} of {total} programs failed");
     Ok(())
 }
 
 impl Arguments {
     fn wants(&self, section: Section) -> bool {
         match (&self.only[..], &self.programs[..]) {
-            ([], []) => section != Section::Instructions,
+            ([], []) => section != Section::Instructions && self.paired.is_empty(),
             ([], _) => section == Section::Programs,
             (only, []) => only.contains(&section),
             // Named programs are run, unless their instructions are asked for instead.
@@ -204,6 +213,21 @@ pub fn run_compile(arguments: &CompileArguments) -> Result<()> {
     let variants = variants(&arguments.programs, Some(arguments.compiler))?;
     let samples = compile::sample(&Devices::open(&arguments.config)?, &variants, arguments.aligned_buffers)?;
     Ok(writeln!(stdout(), "{}", serde_json::to_string(&samples)?)?)
+}
+
+/// The same for a paired program.
+#[derive(clap::Args)]
+pub struct PairedArguments {
+    folder: PathBuf,
+    #[arg(long)]
+    aligned_buffers: bool,
+    #[command(flatten)]
+    config: Config,
+}
+
+pub fn run_paired(arguments: &PairedArguments) -> Result<()> {
+    let seconds = paired::sample(&Devices::open(&arguments.config)?, &arguments.folder, arguments.aligned_buffers)?;
+    Ok(writeln!(stdout(), "{}", serde_json::to_string(&seconds)?)?)
 }
 
 /// What the benchmark gives the process that it starts for each size of pool.

@@ -43,6 +43,8 @@ enum Command {
     BenchPool(bench::PoolArguments),
     #[command(name = crate::bench::compile::COMMAND, hide = true)]
     BenchCompile(bench::CompileArguments),
+    #[command(name = crate::bench::paired::COMMAND, hide = true)]
+    BenchPaired(bench::PairedArguments),
     /// Check the loader, the layer and each device, and say what to mend
     Doctor(doctor::Arguments),
 }
@@ -61,6 +63,7 @@ pub unsafe fn main() -> ExitCode {
         Command::Inspect(arguments) => inspect::run(&arguments),
         // SAFETY: the caller's promise still holds.
         Command::Bench(arguments) => unsafe { bench::run(&arguments) },
+        Command::BenchPaired(arguments) => bench::run_paired(&arguments),
         Command::BenchPool(arguments) => bench::run_pool(&arguments),
         Command::BenchCompile(arguments) => bench::run_compile(&arguments),
         // SAFETY: the caller's promise still holds.
