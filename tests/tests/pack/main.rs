@@ -4,6 +4,7 @@ mod choices;
 mod current;
 mod guest;
 mod jumps;
+mod levels;
 mod refusals;
 mod stored;
 mod stores;

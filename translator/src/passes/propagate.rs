@@ -53,6 +53,8 @@ pub struct Propagation<'a> {
     knowledge: Table<Value, Knowledge>,
     /// The masks that have been given a scope in this walk.
     scoped: Vec<Value>,
+    /// Masks that some lane is in, each with the block in and below which that holds.
+    occupied: Vec<(Value, Block)>,
     taken: Table<Block, [bool; 2]>,
     changed: bool,
 }
@@ -122,6 +124,7 @@ impl<'a> Propagation<'a> {
             company,
             knowledge: (0..program.value_count()).map(unknown).collect(),
             scoped: Vec::with_capacity(64),
+            occupied: Vec::new(),
             taken: Table::filled(program.blocks.len(), [false; 2]),
             changed: false,
         };
@@ -162,6 +165,7 @@ impl<'a> Propagation<'a> {
     }
 
     fn forget_scopes(&mut self) {
+        self.occupied.clear();
         self.scoped.drain(..).for_each(|mask| self.knowledge[mask].scopes = [Block::ENTRY; 2]);
     }
 
@@ -342,6 +346,11 @@ impl<'a> Propagation<'a> {
                 self.knowledge[mask].scopes[usize::from(is)] = block;
                 self.scoped.push(mask);
             }
+            if let Some(&(vote, true)) = facts.first()
+                && let Some([mask]) = program.matching(vote, Op::Any)
+            {
+                self.occupied.push((self.equal(mask), block));
+            }
         }
         true
     }
@@ -423,7 +432,8 @@ impl<'a> Propagation<'a> {
             (Op::Any | Op::QuadAny, &[mask]) => {
                 // What a branch proved holds in every lane of a wave, but in a lone lane only there.
                 let mask = resolve(mask);
-                reduce(op, &[mask]).or((mask == Value::FALSE && !alone).then_some(mask))
+                let occupied = || (op == Op::Any && self.is_occupied(program, mask, block)).then_some(Value::TRUE);
+                reduce(op, &[mask]).or((mask == Value::FALSE && !alone).then_some(mask)).or_else(occupied)
             }
             (Op::Not, &[mask]) => {
                 let mask = resolve(mask);
@@ -441,6 +451,20 @@ impl<'a> Propagation<'a> {
             }
             _ => None,
         }
+    }
+
+    /// Whether some lane of the wave must be in `mask`. LLVM relies on that for branches that are never taken.
+    fn is_occupied(&self, program: &Program, mask: Value, block: Block) -> bool {
+        const NEAREST: usize = 4;
+        let is_part = |whole: Value| {
+            whole == mask
+                || program
+                    .matching::<2>(whole, Op::And)
+                    .is_some_and(|parts| parts.map(|it| self.equal(it)).contains(&mask))
+        };
+        let mut earlier = self.occupied.iter().rev().take(NEAREST);
+        program.op_of(mask) == Op::LaneExists
+            || earlier.any(|&(whole, scope)| is_part(whole) && self.dominators.dominates(scope, block))
     }
 
     fn check_guesses(&mut self, program: &Program, from: Block, slot: usize, edge: &Edge) {

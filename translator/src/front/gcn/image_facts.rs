@@ -48,6 +48,17 @@ pub(super) fn axes(dim: ImageDim) -> usize {
     }
 }
 
+/// Whether an instruction gives a level of detail or gradients, and so does not look at its quad.
+pub(super) fn names_level(flags: ImageFlags) -> bool {
+    [ImageFlags::GRADIENTS, ImageFlags::LOD, ImageFlags::LOD_ZERO].into_iter().any(|flag| flags.has(flag))
+}
+
+/// Whether there is just one level to choose from, and one filter.
+pub(super) fn samples_alike_at_any_level(t: ImageDescriptor, s: SamplerDescriptor) -> bool {
+    let has_one_filter = s.field(SamplerField::XY_MAG_FILTER) == s.field(SamplerField::XY_MIN_FILTER);
+    t.view_levels().len() == 1 && has_one_filter && s.anisotropy() == 1
+}
+
 pub(super) fn is_cube(dim: ImageDim) -> bool {
     matches!(dim, ImageDim::Cube | ImageDim::CubeArray)
 }
@@ -341,7 +352,7 @@ impl SamplerFacts {
             (SamplerNeeds::NO_DEGAMMA, !is_set(SamplerField::FORCE_DEGAMMA)),
         ]);
         let unnormalized = is_set(SamplerField::FORCE_UNNORMALIZED);
-        Self { compare: flags.has(ImageFlags::COMPARE), unnormalized, needs, table_colour }
+        Self { compare: flags.has(ImageFlags::COMPARE), unnormalized, needs, table_colour, ignores_level: false }
     }
 
     pub fn needs(self) -> SamplerNeeds {

@@ -8,7 +8,7 @@ use super::alignment::{Fit, WIDEST_ALIGNMENT};
 use super::descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
 use super::draw::{self, Origin, Slot, Step, address_of, gather, pointer};
 use super::guest::image_footprint;
-use super::image_facts::{ImageFacts, ImageQuery, SamplerFacts};
+use super::image_facts::{ImageFacts, ImageQuery, SamplerFacts, samples_alike_at_any_level};
 use super::isa::Opcode;
 use super::stored::{BufferFacts, Extent, Key};
 use super::survey::Survey;
@@ -86,6 +86,11 @@ pub(super) enum Check {
         opcode: Opcode,
         facts: SamplerFacts,
     },
+    /// The level of detail makes no difference to a sample.
+    AnyLevel {
+        image: [Slot; 8],
+        sampler: [Slot; 4],
+    },
 }
 
 impl Check {
@@ -105,6 +110,10 @@ impl Check {
                     || ImageKind::of(ImageDescriptor(image), query) == kind
                         && (kind != ImageKind::Null || !ImageDescriptor(image).has_no_view())
             }
+            Self::AnyLevel { image, sampler } => samples_alike_at_any_level(
+                ImageDescriptor(gather(words, image)),
+                SamplerDescriptor(gather(words, sampler)),
+            ),
             Self::Sampler { descriptor, packed, opcode, facts } => {
                 let sampler = gather(words, descriptor);
                 Some(sampler) == packed || sampler_facts(SamplerDescriptor(sampler), opcode, shader, memory) == facts

@@ -55,6 +55,12 @@ impl Interval {
                 let (a, b) = (arg(0).finite()?, arg(1).finite()?);
                 Self::around([a.min * b.min, a.min * b.max, a.max * b.min, a.max * b.max])
             }
+            // Rounding once or twice differs by less than this margin.
+            Op::MulAdd => {
+                let (a, b, c) = (arg(0).finite()?, arg(1).finite()?, arg(2).finite()?);
+                let products = Self::around([a.min * b.min, a.min * b.max, a.max * b.min, a.max * b.max]);
+                Self::around([products.min + c.min, products.max + c.max].map(|end| end * 1.001))
+            }
             op @ (Op::FMin | Op::FMax) => {
                 // A number limits the result on one side; a NaN is passed over.
                 let (a, b) = (arg(0), arg(1));

@@ -32,6 +32,11 @@ impl Simplifier<'_> {
             (FAdd, _, Some(b)) => Some(self.op(FSub, (a, b))),
             (FAdd, Some(a), _) => Some(self.op(FSub, (b, a))),
             (FSub, _, Some(b)) => Some(self.op(FAdd, (a, b))),
+            (FAdd | FSub, ..) if self.hides_zero_signs(a) || self.hides_zero_signs(b) => {
+                let terms = [a, b].map(|term| self.with_any_zero(term));
+                if terms == [a, b] { self.fused_exactly(op, a, b) } else { Some(self.op(op, terms)) }
+            }
+            (FAdd, ..) if b == Value::ZERO => self.fused_exactly(op, a, b),
             (FAdd, ..) => self.without_identity(a, b, -0.0).or_else(|| self.without_identity(b, a, -0.0)),
             (FSub, ..) => self.without_identity(a, b, 0.0),
             (FMul, ..) => self.without_identity(a, b, 1.0).or_else(|| self.without_identity(b, a, 1.0)),
@@ -53,6 +58,41 @@ impl Simplifier<'_> {
         };
         let is_flushed = matches!(self.b.op_of(value), Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::UToF | Op::SToF);
         (self.b.constant(other) == Some(bits) && (denormals != Denormals::Flush || is_flushed)).then_some(value)
+    }
+
+    /// Whether `term` is a constant that leaves no trace in a sum of whether the other term was +0 or -0.
+    fn hides_zero_signs(&self, term: Value) -> bool {
+        !self.b.ty(term).is_64_bit() && self.word(term).is_some_and(|bits| f32::from_bits(bits).is_normal())
+    }
+
+    /// `value`, without the sums with zero that serve only to turn -0 into +0 in it or in its factors.
+    fn with_any_zero(&mut self, value: Value) -> Value {
+        let bare = |value: Value| match self.b.matching(value, Op::FAdd) {
+            Some([product, Value::ZERO]) if self.b.op_of(product) == Op::FMul => product,
+            _ => value,
+        };
+        match self.b.matching::<2>(value, Op::FMul) {
+            Some(factors) if factors.map(bare) != factors => self.op(Op::FMul, factors.map(bare)),
+            _ => bare(value),
+        }
+    }
+
+    /// `x * 2^n + c` as one operation. The product is exact unless it overflows or underflows, and then a constant of
+    /// moderate size gives the same sum either way. Zero does so too, if the product cannot underflow.
+    fn fused_exactly(&mut self, op: Op, a: Value, b: Value) -> Option<Value> {
+        let number = |value: Value| self.word(value).filter(|_| !self.b.ty(value).is_64_bit()).map(f32::from_bits);
+        let (product, addend, signs) = match (number(a), number(b), op == Op::FSub) {
+            (_, Some(addend), subtracts) => (a, addend, [false, subtracts]),
+            (addend, None, subtracts) => (b, addend?, [subtracts, false]),
+        };
+        let [x, y] = self.b.matching(product, Op::FMul)?;
+        let (x, factor) = number(y).map(|factor| (x, factor)).or_else(|| Some((y, number(x)?)))?;
+        let is_moderate = (2f32.powi(-64)..2f32.powi(64)).contains(&addend.abs());
+        let is_exact =
+            factor.is_normal() && factor.to_bits() << 9 == 0 && (is_moderate || addend == 0.0 && factor.abs() >= 1.0);
+        let [factor, addend] =
+            [(factor, signs[0]), (addend, signs[1])].map(|(it, negated)| if negated { -it } else { it });
+        is_exact.then(|| self.b.op(Op::MulAdd, (x, factor, addend)))
     }
 
     /// A half float that was packed, perhaps beside another, and is read back.

@@ -1,10 +1,8 @@
 //! What becomes of a covered pixel after a vote, given its own bit of the vote's mask, whatever the other pixels do.
 
+use super::idle::UNKNOWN;
 use crate::ir::{Block, Cfg, Class, MemoryDecl, Op, Program, Table, Type, Value};
 use crate::passes::propagate::{reduce, truth};
-
-/// A mask that is not known.
-const UNKNOWN: Value = Value::NONE;
 
 pub struct Future<'a> {
     program: &'a Program,

@@ -14,7 +14,9 @@ use super::convergence::Convergence;
 use super::reroute::{Rerouter, dispatch};
 use crate::Stage;
 use crate::error::Result;
-use crate::ir::{Block, Cfg, Dominators, Handle, Loops, Op, Program, SsaBuilder, Table, Type, Value, Variable};
+use crate::ir::{
+    Block, Builder, Cfg, Dominators, Handle, Loops, Op, Program, SsaBuilder, Table, Type, Value, Variable,
+};
 use crate::passes::propagate::propagate;
 
 /// With more hazards than this, a whole wave is the cheaper way to order them.
@@ -84,11 +86,45 @@ impl Gates {
         is_sound.then(|| Self { convergence, hazards: hazards.to_vec(), phases, gated })
     }
 
+    /// A copy of the program with a stop before each loop that lanes leave one by one and that has a hazard; and those
+    /// stops. Often such a hazard clashes only with what came before its loop, and the stop can wait in its place.
+    pub fn stops_before_loops(
+        program: &Program,
+        cfg: &Cfg,
+        dominators: &Dominators,
+        hazards: &[Value],
+    ) -> Option<(Program, Vec<Value>)> {
+        let (convergence, loops) = (Convergence::new(program, cfg), Loops::new(cfg.block_count(), cfg, dominators));
+        let way_in = |&hazard: &Value| {
+            let enclosing = |&head: &Block| Some(loops.innermost(dominators.parent(head)));
+            let heads = std::iter::successors(Some(loops.innermost(program.inst(hazard).block)), enclosing);
+            let head = heads.take_while(|&head| head != Block::ENTRY && convergence.is_divergent(head)).last()?;
+            Some(dominators.parent(head))
+        };
+        if !loops.reducible || hazards.len() > MOST_HAZARDS {
+            return None;
+        }
+        let mut blocks: Vec<Block> = hazards.iter().filter_map(way_in).collect();
+        blocks.sort_unstable();
+        blocks.dedup();
+        let mut b = Builder::resume((!blocks.is_empty()).then(|| program.clone())?);
+        let stops = blocks.into_iter().map(|block| {
+            b.switch_to(block);
+            b.op(Op::SubgroupBarrier, [])
+        });
+        let stops = stops.collect();
+        Some((b.finish(), stops))
+    }
+
     /// Puts the barriers into the program, whose lanes run alone by now. `cfg` is the graph that was planned for.
     pub fn build(&self, mut program: Program, cfg: &Cfg) -> Result<Program> {
         let barrier = if program.interface.stage == Stage::Compute { Op::Barrier } else { Op::SubgroupBarrier };
         for &hazard in self.hazards.iter().filter(|hazard| !self.gated.contains(hazard)) {
-            program.insert_before(hazard, barrier, Type::Void, &[]);
+            if is_stop(&program, hazard) {
+                program.replace_op(hazard, barrier);
+            } else {
+                program.insert_before(hazard, barrier, Type::Void, &[]);
+            }
         }
         if !self.gated.is_empty() {
             program = self.with_gates(&program, cfg, barrier)?;
@@ -126,7 +162,9 @@ impl Gates {
                         traffic.go(&mut copy.b, phase, rest, gate + 1);
                         continue 'stretches;
                     }
-                    copy.copy(value);
+                    if !(is_stop(program, value) && self.gated.contains(&value)) {
+                        copy.copy(value);
+                    }
                 }
                 copy.terminate(block, |b, to| match (to, self.convergence.parts_at(block)) {
                     (Some(to), true) => traffic.go(b, phase, to, self.phases[to]),
@@ -138,6 +176,11 @@ impl Gates {
         }
         copy.finish()
     }
+}
+
+/// Whether a hazard only marks a place to wait at, and so gives way to its barrier.
+fn is_stop(program: &Program, hazard: Value) -> bool {
+    program.op_of(hazard) == Op::SubgroupBarrier
 }
 
 /// The lanes that are on their way to a later phase.

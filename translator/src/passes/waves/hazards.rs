@@ -56,6 +56,11 @@ impl Accesses {
 
 /// The hazards, in the order of their handles. Each hardware wave of another stage may hold one lane alone.
 pub fn find(uniformity: &Uniformity) -> Vec<Value> {
+    find_beside(uniformity, &[])
+}
+
+/// The same, where the wave also waits at `stops`, which are then among the hazards.
+pub fn find_beside(uniformity: &Uniformity, stops: &[Value]) -> Vec<Value> {
     let (program, cfg, interface) = (uniformity.program, uniformity.cfg, &uniformity.program.interface);
     let has_company = interface.stage == Stage::Pixel || interface.workgroup_len() > 1;
     if !has_company
@@ -99,6 +104,9 @@ pub fn find(uniformity: &Uniformity) -> Vec<Value> {
                     made.insert(number);
                     next += 1;
                 } else if program.op_of(value) == Op::Barrier {
+                    made.0.clear();
+                } else if stops.contains(&value) {
+                    hazards.push(value);
                     made.0.clear();
                 } else if program.op_of(value) == Op::Fence
                     && made.0.iter().zip(&comparer.writes.0).any(|(a, b)| a & b != 0)

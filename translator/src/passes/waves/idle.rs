@@ -249,12 +249,22 @@ impl<'a> Idler<'a> {
             Some(state) => state.resolve(equal),
             None => equal,
         };
-        if self.program.ty(value) != Type::Bool {
-            return value;
-        }
         let fact = |value: Value| detour.facts.iter().find(|&&(mask, _)| mask == value).map(|&(_, is)| is);
-        let negated = || self.program.matching(value, Op::Not).and_then(|[mask]| fact(mask)).map(|is| !is);
-        fact(value).or_else(negated).map_or(value, truth)
+        let known = |mask: Value| {
+            fact(mask).or_else(|| self.program.matching(mask, Op::Not).and_then(|[mask]| fact(mask)).map(|is| !is))
+        };
+        if self.program.ty(value) == Type::Bool {
+            return known(value).map_or(value, truth);
+        }
+        // A constant that was written for the idle lanes just before the branch.
+        if let Some([condition, a, b]) = self.program.matching(value, Op::Select)
+            && let Some(arm) = known(condition).map(|is| if is { a } else { b })
+            && self.program.constant(arm).is_some()
+            && detour.state.is_none()
+        {
+            return arm;
+        }
+        value
     }
 
     #[inline]

@@ -16,6 +16,7 @@ mod group;
 mod hazards;
 mod idle;
 mod independence;
+mod inductions;
 #[cfg(test)]
 mod interpreter;
 mod kills;
@@ -42,7 +43,7 @@ use super::dead::remove_dead_code;
 use super::propagate::{Company, Propagation, propagate};
 use super::simplify::simplify;
 use crate::error::{Error, Result};
-use crate::ir::{Cfg, Class, Dominators, Flow, Interface, Kind, MemoryDecl, Op, Program, Value, sources_of};
+use crate::ir::{Cfg, Class, Dominators, Flow, Interface, Kind, MemoryDecl, Op, Program, Type, Value, sources_of};
 use crate::{Feature, Lowering, Options, Stage, Target};
 
 /// The lowering that was picked, and why.
@@ -103,6 +104,13 @@ pub fn lower(mut program: Program, target: &Target, options: &Options) -> Result
     }
     if optimise {
         program = simplify(&program);
+        if passes_mask_unchanged(&program) {
+            propagate(&mut program);
+            program = simplify(&program);
+        }
+        if inductions::tie_counters(&mut program) {
+            program = simplify(&program);
+        }
     }
     program = wave_memory::make_private(program);
     if optimise && verdict == Verdict::Open {
@@ -113,6 +121,13 @@ pub fn lower(mut program: Program, target: &Target, options: &Options) -> Result
         propagate(&mut program);
     }
     Ok((program, choice))
+}
+
+/// Whether a loop is plainly seen to give one of its masks back as it got it. What depends on that mask may fold now.
+fn passes_mask_unchanged(program: &Program) -> bool {
+    let is_unchanged = |(&phi, &arg): (&Value, &Value)| phi == arg && program.ty(phi) == Type::Bool;
+    let mut edges = program.blocks.iter().flat_map(|(_, data)| data.terminator.edges());
+    program.may_loop() && edges.any(|edge| program.blocks[edge.to].phis.iter().zip(&edge.args).any(is_unchanged))
 }
 
 /// What is known beforehand of whether lanes may run alone, hazards aside.
@@ -249,6 +264,14 @@ fn lower_lockstep(
     {
         part_lanes(&mut program, &cfg, &dominators, alone);
         return Ok((gates.build(program, &cfg)?, Choice::ORDERED));
+    }
+    if obstacle.is_none()
+        && let Some((mut stopped, stops)) = Gates::stops_before_loops(&program, &cfg, &dominators, &findings.hazards)
+        && let hazards = hazards::find_beside(&Uniformity::new(&stopped, &cfg), &stops)
+        && let Some(gates) = Gates::plan(&stopped, &cfg, &dominators, &hazards)
+    {
+        part_lanes(&mut stopped, &cfg, &dominators, None);
+        return Ok((gates.build(stopped, &cfg)?, Choice::ORDERED));
     }
 
     let (Findings { uniformity, counts_lanes, hazards }, stage) = (findings, program.interface.stage);

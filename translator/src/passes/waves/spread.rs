@@ -170,7 +170,8 @@ impl Spread {
         }
         let (steps, offset) = (self.steps.map(|step| signed(step, bits) as u32), signed(self.offset, bits));
         let known = Slack::of_lanes(steps, 32, lanes);
-        let slack = Slack { period: 1 << bits, low: -known.high - offset, high: i64::from(most) - known.low - offset };
+        let (period, [low, high]) = (1 << bits, [-known.high - offset, i64::from(most) - known.low - offset]);
+        let slack = Slack { period, low: -(-low >> bits << bits), high: high >> bits << bits };
         Self { steps, slack, ..Self::constant(offset as u32) }.tidied()
     }
 

@@ -7,12 +7,16 @@ use super::format::Format;
 use super::{Lifter, WAVE_SIZE, wrong_site};
 use crate::bind::memory_map::ADDRESS_BITS;
 use crate::error::{Error, Result};
+use crate::front::kit::element::SNORM_NONZERO;
 use crate::front::kit::memory::{Location, alignment};
 use crate::gcn::alignment::WIDEST_ALIGNMENT;
 use crate::gcn::isa::{Buffer, Family, Instruction, Sgprs, Smrd, Source, Width};
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::stored::{Bias, Binding, BufferBinding, BufferFacts, Extent, Site};
 use crate::ir::{Block, Builder, Memory, MemoryDecl, Op, Type, Value};
+
+/// No bound range is longer.
+const LONGEST_RANGE: u32 = 0xff00_0000;
 
 /// A buffer that the application binds.
 #[derive(Clone, Copy)]
@@ -272,6 +276,13 @@ impl Lifter<'_> {
             return Err(wrong_site());
         }
         let (Position { stride, index, mut address }, mut guard) = (self.position(facts, buffer), self.exec());
+        if let Some(stride) = self.stride_checked_by_range(bound, facts, buffer) {
+            let index = self.with(Op::UMin, index, LONGEST_RANGE / stride + 1);
+            let (record, bias) = (self.b.op(Op::IMul, (index, stride)), self.bias(bound)?);
+            let start = self.add(record, bias);
+            let address = self.add(start, u32::from(buffer.offset));
+            return Ok(Location { granule: bound.binding.granule, ..Location::new(bound.memory, guard, address) });
+        }
         let dwords = match family {
             Family::Load(Width::Dwords(count)) | Family::Store(Width::Dwords(count)) => Some(count.into()),
             // One of 64 bits is aligned first, so none has a second word that wraps round.
@@ -282,17 +293,27 @@ impl Lifter<'_> {
             address = self.in_range(bound, address, dwords)?;
         } else {
             let mut records = self.extent(bound, Extent::Records)?;
-            // No range is this long. The limit lets the wave lowering see that two indices give two addresses.
+            // The limit lets the wave lowering see that two indices give two addresses.
             if let Some(stride @ 1..) =
                 self.b.constant(stride).filter(|stride| bound.binding.changes && !stride.is_power_of_two())
             {
-                records = self.with(Op::UMin, records, 0xff00_0000 / stride as u32);
+                records = self.with(Op::UMin, records, LONGEST_RANGE / stride as u32);
             }
             guard = self.b.if_below(guard, if stride == Value::ZERO { address } else { index }, records);
             let bias = self.bias(bound)?;
             address = self.add(address, bias);
         }
         Ok(Location { granule: bound.binding.granule, ..Location::new(bound.memory, guard, address) })
+    }
+
+    /// The stride of a buffer whose range ends with its last record, so that a load needs no test of its index.
+    fn stride_checked_by_range(&self, bound: Bound, facts: [Value; 4], buffer: &Buffer) -> Option<u32> {
+        let [stride, word3] = [self.b.constant(facts[1])? >> 16 & 0x3fff, self.b.constant(facts[3])?];
+        // Only this format does not turn the zeros of a load out of range into 0.
+        let number = buffer.format.map_or((word3 >> 12 & 7) as u8, |(_, number)| number);
+        // A granule is known only for a range that no access overhangs, by an offset or by being swizzled.
+        let ends_with_records = bound.binding.granule > 1 && !buffer.offen && stride != 0 && stride % 4 == 0;
+        (ends_with_records && !bound.binding.changes && number != SNORM_NONZERO).then_some(stride as u32)
     }
 
     fn mapped_location(&mut self, descriptor: [Value; 4], buffer: &Buffer) -> Result<Location> {

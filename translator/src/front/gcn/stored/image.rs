@@ -80,6 +80,8 @@ pub(crate) struct SamplerFacts {
     pub needs: SamplerNeeds,
     /// The entry of the border colour table, or zeros if the S# uses none.
     pub table_colour: [u32; 4],
+    /// Whether every level of detail gives the same sample, so that the instruction need not look at its quad.
+    pub ignores_level: bool,
 }
 
 /// A set of things that an S# asks for, and that the host's samplers cannot do for every image.
@@ -136,6 +138,6 @@ impl From<version1::ImageFacts> for ImageFacts {
 impl From<version1::SamplerFacts> for SamplerFacts {
     /// Version 1 also stored the bias and limits, which the shader now reads from the S#.
     fn from(version1::SamplerFacts { compare, unnormalized, lod: _lod }: version1::SamplerFacts) -> Self {
-        Self { compare, unnormalized, needs: SamplerNeeds::default(), table_colour: [0; 4] }
+        Self { compare, unnormalized, needs: SamplerNeeds::default(), table_colour: [0; 4], ignores_level: false }
     }
 }

@@ -17,6 +17,7 @@ mod jumps;
 mod lanes;
 mod layout;
 mod leftovers;
+mod levels;
 mod machine;
 mod order;
 mod state;
@@ -279,6 +280,7 @@ impl<'a> Tracker<'a> {
 
     fn finish(mut self, registers: &Registers, options: &PackOptions) -> Result<Tracked> {
         self.bind_images()?;
+        self.spare_quads();
         let tables = std::mem::take(&mut self.images.tables);
         (self.plan.tables, self.plan.slot_map_words) = (tables.tables, tables.slot_map_words);
         let (blocks, arms, mut dependencies) =

@@ -47,18 +47,21 @@ pub enum Twist {
     Memory,
     /// The same, but never in a loop, so that barriers can order it.
     MemoryOutsideLoops,
+    /// A loop goes over rows of memory, with a counter for each address, and may touch what other lanes have.
+    Sweeps,
     Atomics,
     /// Waves exchange shared words at barriers that they reach by different ways.
     Barriers,
 }
 
 impl Twist {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::None,
         Self::Votes,
         Self::Waterfall,
         Self::Memory,
         Self::MemoryOutsideLoops,
+        Self::Sweeps,
         Self::Atomics,
         Self::Barriers,
     ];
@@ -178,6 +181,10 @@ impl Generator<'_> {
                     _ => self.maybe(context),
                 }
             }
+            _ if self.random.u32(..4) == 0 => {
+                let constant = self.b.literal(self.random.u32(..));
+                self.b.write(self.variables[self.random.usize(..3)], constant);
+            }
             _ => {
                 let value = self.value();
                 let shifted = self.b.op(Op::UShr, (value, 7));
@@ -254,7 +261,7 @@ impl Generator<'_> {
         self.b.jump(head);
         self.b.begin_open(head);
         self.loops.push(Exits::default());
-        let may_twist = context.may_twist && self.twist != Twist::MemoryOutsideLoops;
+        let may_twist = context.may_twist && !matches!(self.twist, Twist::MemoryOutsideLoops | Twist::Sweeps);
         self.block(Context { is_in_loop: true, may_twist, is_parted: context.is_parted || varies, ..context });
         let Exits { mut breaks, mut continues } = self.loops.pop().unwrap();
         continues.push(self.b.block());
@@ -277,6 +284,7 @@ impl Generator<'_> {
             Twist::Votes => self.vote(),
             Twist::Waterfall => self.waterfall(),
             Twist::Memory | Twist::MemoryOutsideLoops => self.access(),
+            Twist::Sweeps => self.sweep(),
             Twist::Atomics => self.atomic(),
             Twist::Barriers if context.is_parted => {}
             Twist::Barriers => self.exchange_at_barrier(),
@@ -285,7 +293,8 @@ impl Generator<'_> {
 
     fn vote(&mut self) {
         let ((condition, _), value) = (self.condition(), self.value());
-        let result = match self.random.u8(..4) {
+        let result = match self.random.u8(..5) {
+            4 => return self.vote_twice(condition),
             word @ ..2 => self.b.op(Op::Ballot(word), condition),
             2 => self.b.op(Op::ReadFirst, (value, true)),
             _ => {
@@ -294,6 +303,51 @@ impl Generator<'_> {
             }
         };
         self.keep(result);
+    }
+
+    /// The first vote may or may not settle the second.
+    fn vote_twice(&mut self, condition: Value) {
+        let (other, _) = self.condition();
+        let both = self.b.op(if self.random.bool() { Op::And } else { Op::Or }, [condition, other]);
+        let first = self.b.op(Op::Any, both);
+        self.when(first, |this| {
+            let second = this.b.op(Op::Any, condition);
+            let result = this.b.op(Op::Select, (second, 5, 9));
+            this.keep(result);
+            true
+        });
+    }
+
+    /// Rows have a word for each lane. A lane writes only its own column, and may read its neighbour's.
+    fn sweep(&mut self) {
+        const ROW: u32 = 128;
+        let (value, neighbour) = (self.value(), self.b.op(Op::Xor, (self.index, 1)));
+        self.b.op(Op::Store(data(), Align::Word), (true, 0, self.index, value));
+        let (first_row, counters) = (self.b.op(Op::UShr, (value, 31)), [(); 3].map(|()| self.b.variable(Type::I32)));
+        let start = self.b.op(Op::IMul, (first_row, ROW));
+        self.b.write(counters[0], first_row);
+        for (counter, column) in [(counters[1], neighbour), (counters[2], self.index)] {
+            let word = self.b.op(Op::IAdd, (column, ROW * self.random.choice([0, 2, 4]).unwrap()));
+            let word = self.b.op(Op::IAdd, [word, start]);
+            self.b.write(counter, word);
+        }
+        let [head, body, after] = [(); 3].map(|()| self.b.new_block());
+        self.b.jump(head);
+        self.b.begin_open(head);
+        let [row, from, to] = counters.map(|counter| self.b.read(counter));
+        let has_row = self.b.op(Op::ULt, (row, 3));
+        self.b.branch(has_row, body, after);
+        self.b.begin(body);
+        let loaded = self.b.typed(Op::Load(data(), Align::Word), Type::I32, (true, 0, from));
+        self.keep(loaded);
+        let value = self.value();
+        self.b.op(Op::Store(data(), Align::Word), (true, 0, to, value));
+        let steps = [(row, 1), (from, ROW), (to, ROW)].map(|step| self.b.op(Op::IAdd, step));
+        let advances = if self.random.u32(..4) == 0 { self.condition().0 } else { Value::TRUE };
+        let next = [steps[0], self.b.op(Op::Select, [advances, steps[1], from]), steps[2]];
+        counters.into_iter().zip(next).for_each(|(counter, next)| self.b.write(counter, next));
+        self.b.jump(head);
+        self.b.begin(after);
     }
 
     fn waterfall(&mut self) {

@@ -4,7 +4,7 @@ use super::operands::{Address, Width};
 use super::{Bound, Lifter, View};
 use crate::front::kit::cube;
 use crate::gcn::descriptor::{NumberClass, SamplerField};
-use crate::gcn::image_facts::{SamplerFacts, SamplerNeeds};
+use crate::gcn::image_facts::{SamplerFacts, SamplerNeeds, names_level};
 use crate::gcn::isa::{self, Family, ImageFlags, Opcode};
 use crate::ir::{Op, Sampler, Type, Value};
 use crate::{Feature, Stage};
@@ -85,7 +85,7 @@ impl Lifter<'_> {
         sampler: Sampler,
         bound: Bound<SamplerFacts>,
     ) -> Lookup {
-        let is_explicit = [ImageFlags::GRADIENTS, ImageFlags::LOD, ImageFlags::LOD_ZERO].iter().any(|&f| flags.has(f));
+        let is_explicit = names_level(flags) || bound.facts.ignores_level;
         let reads_neighbours = !is_explicit && self.stage == Stage::Compute;
         let [width, gradient_width] =
             [operands.a16, operands.a16 || operands.g16].map(|is_half| Width::half_if(is_half, NumberClass::Float));
@@ -103,7 +103,7 @@ impl Lifter<'_> {
         let level = match (gradients, lod) {
             (Some(gradients), _) => Level::Gradients(gradients),
             (_, Some(lod)) => Level::Given(lod),
-            _ if is_explicit => Level::Given(Value::ZERO),
+            _ if is_explicit => Level::Given(bias.take().unwrap_or(Value::ZERO)),
             _ if self.stage == Stage::Pixel => Level::Quad,
             _ if reads_neighbours => Level::Gradients(self.quad_gradients(view, coordinates)),
             // No program can know which vertices share a quad, so each is one by itself.

@@ -231,9 +231,12 @@ impl Modified<'_> {
     }
 }
 
-/// `omod` turns -0 into +0. Adding zero would do that, but drivers drop such a sum.
+/// `omod` turns -0 into +0. For a single, so does a sum with zero, which is shorter and which the optimiser knows.
 fn without_negative_zero(b: &mut Float, value: Value) -> Value {
     let zero = b.number(0.0);
+    if !b.double && !b.is_emulated {
+        return b.op(Op::FAdd, (value, zero));
+    }
     let is_zero = b.op(Op::FEq, (value, zero));
     b.select(is_zero, zero, value)
 }
