@@ -39,6 +39,8 @@ pub struct Interface {
     pub is_cut_short: bool,
     /// The inputs that the stage before must write twice.
     pub needed_copies: Vec<crate::OutputCopy>,
+    /// The private memories that stand for transform feedback, until the `records` pass has made outputs of them.
+    pub records: Vec<Record>,
 }
 
 impl Interface {
@@ -62,6 +64,7 @@ impl Interface {
             zero_outside: Vec::new(),
             is_cut_short: false,
             needed_copies: Vec::new(),
+            records: Vec::new(),
         }
     }
 
@@ -314,6 +317,17 @@ pub struct Feedback {
     pub buffer: u32,
     pub offset: u32,
     pub stride: u32,
+}
+
+/// Private memory that stands for a vertex's place in a buffer of transform feedback.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+pub struct Record {
+    pub memory: Memory,
+    pub buffer: u8,
+    /// The buffer's stride.
+    pub words: u32,
+    pub stream: u8,
 }
 
 impl VaryingDecl {

@@ -11,6 +11,7 @@ mod interpolation;
 mod lower;
 mod propagate;
 mod ranges;
+mod records;
 mod retype;
 mod simplify;
 #[cfg(test)]
@@ -62,6 +63,11 @@ const PASSES: &[Pass] = &[
             job.program = interpolation::copy_outputs(job.program.take(), &job.options.output_copies);
             Ok(())
         },
+    },
+    Pass {
+        name: "records",
+        applies: |job| !job.program.interface.records.is_empty(),
+        run: |job| job.replace(|program, _| records::records(&program)),
     },
     Pass { name: "fuse", applies: |job| job.options.fuse_multiply_adds, run: |job| job.edit(fuse::fuse) },
     Pass {

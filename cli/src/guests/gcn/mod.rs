@@ -7,7 +7,7 @@ mod replay;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use vkguest::{Stage, gcn};
 
@@ -67,18 +67,6 @@ pub enum HardwareStage {
     Ps,
 }
 
-impl HardwareStage {
-    /// The host's stage that does its work.
-    pub fn host(self) -> Result<Stage> {
-        Ok(match self {
-            Self::Cs => Stage::Compute,
-            Self::Vs => Stage::Vertex,
-            Self::Ps => Stage::Pixel,
-            Self::Ls | Self::Hs | Self::Es | Self::Gs => bail!("the stage `{self}` is not supported"),
-        })
-    }
-}
-
 impl fmt::Display for HardwareStage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -126,7 +114,36 @@ impl Capture {
     /// Calls `user` with the shader of one stage, in the form that the library takes.
     pub fn with_shader<T>(&self, name: HardwareStage, user: impl FnOnce(&gcn::Shader<'_>) -> Result<T>) -> Result<T> {
         let bound = self.gcn().stages.get(&name).with_context(|| format!("the capture has no {name} stage"))?;
-        let (stage, registers) = (name.host()?, self.registers(name)?);
+        let stage = match name {
+            HardwareStage::Cs => Stage::Compute,
+            HardwareStage::Vs => Stage::Vertex,
+            HardwareStage::Ps => Stage::Pixel,
+            _ => bail!("the stage `{name}` is packed only together with the others"),
+        };
+        let registers = self.registers(name)?;
         user(&gcn::Shader { stage, address: bound.address, user_data: &bound.user_data, registers: &registers })
+    }
+
+    /// Calls `user` with the stages before the rasteriser, in the form that the library takes.
+    pub fn with_stages<T>(&self, user: impl FnOnce(&gcn::Stages<'_>) -> Result<T>) -> Result<T> {
+        use HardwareStage::*;
+        let (registers, bound) = (self.registers(Vs)?, &self.gcn().stages);
+        let enabled = self.register("VGT_SHADER_STAGES_EN").unwrap_or(0);
+        for (name, bits) in [(Ls, 3), (Hs, 4), (Es, 0x18), (Gs, 0x20)] {
+            let agrees = bound.contains_key(&name) == (enabled & bits != 0);
+            ensure!(agrees, "`stages` and VGT_SHADER_STAGES_EN disagree on whether there is a stage `{name}`");
+        }
+        let program = |name| {
+            let program = bound.get(&name).map(|it| gcn::Program { address: it.address, user_data: &it.user_data });
+            program.unwrap_or_default()
+        };
+        let mut stages = gcn::Stages::new(&registers);
+        [stages.ls, stages.hs, stages.es, stages.gs, stages.vs] = [Ls, Hs, Es, Gs, Vs].map(program);
+        user(&stages)
+    }
+
+    /// Packs the stages before the rasteriser of a GCN capture.
+    pub fn pack_stages(&self) -> Result<gcn::PackedStages> {
+        self.with_stages(|stages| Ok(gcn::pack_stages(stages, &self.memory, &self.pack_options())?))
     }
 }

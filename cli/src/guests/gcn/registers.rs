@@ -37,7 +37,7 @@ impl Capture {
     }
 }
 
-/// Sets the registers that say what `draw` says of the targets and of an indirect draw.
+/// Sets the registers that say what `draw` says of its primitives, its targets and an indirect draw.
 fn imply_registers(draw: &Draw, registers: &mut gcn::Registers) -> Result<()> {
     const CB_COLOR0_INFO: u32 = 0xa31c;
     for (n, target) in (0..8).zip(&draw.color) {
@@ -45,10 +45,32 @@ fn imply_registers(draw: &Draw, registers: &mut gcn::Registers) -> Result<()> {
     }
     registers.set("PA_SC_SCREEN_SCISSOR_BR", draw.height.min(0x4000) << 16 | draw.width.min(0x4000))?;
     registers.set("PA_SC_AA_CONFIG", draw.samples.checked_ilog2().unwrap_or(0))?;
+    registers.set("VGT_PRIMITIVE_TYPE", primitive_type(draw.topology.into()))?;
+    registers.set("VGT_NUM_INDICES", draw.vertex_count)?;
+    registers.set("VGT_NUM_INSTANCES", draw.instance_count)?;
+    // Half a pixel each way, in sixteenths.
+    registers.set("PA_SU_POINT_SIZE", 8 << 16 | 8)?;
     if let Some(indirect) = draw.indirect {
         registers.set_indirect_sgprs(indirect.base_vertex_sgpr, indirect.first_instance_sgpr);
     }
     Ok(())
+}
+
+fn primitive_type(topology: vk::PrimitiveTopology) -> u32 {
+    use vk::PrimitiveTopology as Topology;
+    match topology {
+        Topology::POINT_LIST => 1,
+        Topology::LINE_LIST => 2,
+        Topology::LINE_STRIP => 3,
+        Topology::TRIANGLE_FAN => 5,
+        Topology::TRIANGLE_STRIP => 6,
+        Topology::PATCH_LIST => 9,
+        Topology::LINE_LIST_WITH_ADJACENCY => 10,
+        Topology::LINE_STRIP_WITH_ADJACENCY => 11,
+        Topology::TRIANGLE_LIST_WITH_ADJACENCY => 12,
+        Topology::TRIANGLE_STRIP_WITH_ADJACENCY => 13,
+        _ => 4,
+    }
 }
 
 fn imply_viewports(draw: &Draw, registers: &mut gcn::Registers, near_at_minus_w: bool) {

@@ -17,25 +17,53 @@ impl Guest for Section {
     }
 
     fn stages(&self, capture: &Capture) -> Result<Vec<Stage>> {
-        ensure!(capture.draw.is_none() || !self.stages.contains_key(&HardwareStage::Cs), STAGES_AND_WORK);
-        self.stages.keys().map(|name| name.host()).collect()
+        use HardwareStage::*;
+        let has = |name| self.stages.contains_key(&name);
+        ensure!(capture.draw.is_none() || !has(Cs), STAGES_AND_WORK);
+        let assembles =
+            has_own_topology(capture) || capture.register("VGT_PRIMITIVEID_EN").is_some_and(|on| on & 1 != 0);
+        let stages = [
+            (Stage::Compute, has(Cs)),
+            (Stage::Vertex, has(Vs)),
+            (Stage::Hull, has(Hs)),
+            (Stage::Domain, has(Hs)),
+            (Stage::Geometry, has(Gs) || assembles && !has(Hs)),
+            (Stage::Pixel, has(Ps)),
+        ];
+        Ok(stages.into_iter().filter_map(|(stage, is_there)| is_there.then_some(stage)).collect())
     }
 
     fn pack(&self, capture: &Capture, stage: Stage) -> Result<PackedStage> {
-        Ok((&capture.pack(self.name_of(stage)?)?).into())
+        Ok(match stage {
+            Stage::Compute => (&capture.pack(HardwareStage::Cs)?).into(),
+            Stage::Pixel => (&capture.pack(HardwareStage::Ps)?).into(),
+            _ => {
+                let packed = capture.pack_stages()?;
+                let shader = packed.shaders().iter().find(|shader| shader.stage() == stage);
+                shader.with_context(|| format!("there is no {stage} stage"))?.into()
+            }
+        })
     }
 
     fn load(&self, job: &mut Job<'_>, capture: &Capture) -> Result<Vec<LoadedStage>> {
         let (alignment, mut options) = (job.gpu().storage_alignment(), capture.pack_options());
         options.shared_bytes = Some(job.gpu().limits().max_compute_shared_memory_size);
-        let load = |&name: &HardwareStage| {
-            let packed = capture.with_shader(name, |shader| Ok(gcn::pack(shader, &capture.memory, &options)?));
+        let (memory, mut loaded) = (&capture.memory, Vec::new());
+        if self.stages.contains_key(&HardwareStage::Vs) {
+            let packed = capture.with_stages(|stages| Ok(gcn::pack_stages(stages, memory, &options)?));
+            let packed = packed.context("cannot pack the stages before the rasteriser")?;
+            for (index, shader) in packed.shaders().iter().enumerate() {
+                let bindings = capture.with_stages(|stages| Ok(packed.bind(index, stages, memory, alignment)?))?;
+                loaded.push(LoadedStage::new(job, memory, shader, &bindings)?);
+            }
+        }
+        for name in [HardwareStage::Cs, HardwareStage::Ps].into_iter().filter(|name| self.stages.contains_key(name)) {
+            let packed = capture.with_shader(name, |shader| Ok(gcn::pack(shader, memory, &options)?));
             let packed = packed.with_context(|| format!("cannot pack the {name} stage"))?;
-            let bindings =
-                capture.with_shader(name, |shader| Ok(packed.bind(shader, &capture.memory, alignment)?))?;
-            LoadedStage::new(job, &capture.memory, &packed, &bindings)
-        };
-        self.stages.keys().map(load).collect()
+            let bindings = capture.with_shader(name, |shader| Ok(packed.bind(shader, memory, alignment)?))?;
+            loaded.push(LoadedStage::new(job, memory, &packed, &bindings)?);
+        }
+        Ok(loaded)
     }
 
     fn color_format(&self, capture: &Capture, target: u32) -> Result<Option<vk::Format>> {
@@ -44,17 +72,15 @@ impl Guest for Section {
 
     fn complete_draw(&self, _: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
         work.base_vertex = work.base_vertex.wrapping_add_unsigned(capture.register("VGT_INDX_OFFSET").unwrap_or(0));
+        let registers = capture.registers(HardwareStage::Vs)?;
+        work.patch_points = registers.patch_control_points();
+        work.topology = registers.topology().filter(|_| has_own_topology(capture)).unwrap_or(work.topology);
         self.add_masks_and_blending(capture, draw, work)?;
         add_clipping(capture, work)
     }
 }
 
 impl Section {
-    fn name_of(&self, stage: Stage) -> Result<HardwareStage> {
-        let mut names = self.stages.keys().copied();
-        names.find(|name| name.host().ok() == Some(stage)).with_context(|| format!("there is no {stage} stage"))
-    }
-
     fn add_masks_and_blending(&self, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
         let Some(pixel) = self.stages.get(&HardwareStage::Ps) else { return Ok(()) };
         // What a pixel shader does not export keeps its value in the guest, and is undefined in Vulkan.
@@ -73,6 +99,11 @@ impl Section {
         }
         Ok(())
     }
+}
+
+/// Whether it draws rectangles or quads, for which a manifest's `topology` has no name.
+fn has_own_topology(capture: &Capture) -> bool {
+    matches!(capture.register("VGT_PRIMITIVE_TYPE"), Some(17 | 19))
 }
 
 /// The host's part of the guest's clipping and viewports. The vertex shader does the rest.

@@ -7,7 +7,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{GuestMemory, PackOptions, Packed, Shader, pack};
+use super::{GuestMemory, PackOptions, Packed, PackedStages, Shader, Stages, pack, pack_stages};
 use crate::error::{Error, Result};
 use crate::{Payload, PayloadHash, Stage};
 
@@ -29,22 +29,69 @@ pub struct Cache<T = ()> {
     contents: RwLock<Contents<T>>,
 }
 
-/// One way in which a shader was packed. It stays usable after the cache has dropped it.
+/// One way in which a shader, or a set of stages, was packed. It stays usable after the cache has dropped it.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Version<T = ()> {
-    /// The packed shader.
-    pub packed: Packed,
-    /// Its payload's hash. Versions with equal hashes can share modules and pipelines, whatever their addresses.
+pub struct Version<T = (), P = Packed> {
+    /// The packed shader, or the [`PackedStages`].
+    pub packed: P,
+    /// Its payload's hash, or one for all its payloads. Versions with equal hashes can share modules and pipelines,
+    /// whatever their addresses.
     pub hash: PayloadHash,
+    /// The hash of each payload, in order.
+    pub hashes: Vec<PayloadHash>,
     /// The application's own.
     pub data: T,
     last_used: AtomicU64,
 }
 
+/// Where the guest has a shader, or each of a set of stages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Key {
+    Shader(Stage, u64),
+    Stages([u64; 5]),
+}
+
+#[derive(Debug)]
+enum Entry<T> {
+    Shader(Arc<Version<T>>),
+    Stages(Arc<Version<T, PackedStages>>),
+}
+
+impl<T> Clone for Entry<T> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Shader(version) => Self::Shader(Arc::clone(version)),
+            Self::Stages(version) => Self::Stages(Arc::clone(version)),
+        }
+    }
+}
+
+impl<T> Entry<T> {
+    fn last_used(&self) -> &AtomicU64 {
+        match self {
+            Self::Shader(version) => &version.last_used,
+            Self::Stages(version) => &version.last_used,
+        }
+    }
+
+    /// Sorts the one that was used last to the front.
+    fn age(&self) -> Reverse<u64> {
+        Reverse(self.last_used().load(Relaxed))
+    }
+
+    fn payloads(&self) -> impl Iterator<Item = (PayloadHash, &[u32])> {
+        let (hashes, shaders) = match self {
+            Self::Shader(version) => (&version.hashes, std::slice::from_ref(&version.packed)),
+            Self::Stages(version) => (&version.hashes, version.packed.shaders()),
+        };
+        hashes.iter().copied().zip(shaders.iter().map(Packed::payload))
+    }
+}
+
 #[derive(Debug)]
 struct Contents<T> {
-    addresses: FxHashMap<(Stage, u64), Arc<Versions<T>>>,
+    addresses: FxHashMap<Key, Arc<Versions<T>>>,
     version_count: usize,
     /// The payloads of earlier runs.
     loaded: Vec<(PayloadHash, Vec<u32>)>,
@@ -53,13 +100,13 @@ struct Contents<T> {
 /// The versions at one address. The list is replaced and never changed, so that it is searched with no lock held.
 #[derive(Debug)]
 struct Versions<T> {
-    list: Vec<Arc<Version<T>>>,
+    list: Vec<Entry<T>>,
     /// The one that the last draw took, which the next is likely to take too.
     latest: AtomicUsize,
 }
 
 impl<T> Versions<T> {
-    fn new(list: Vec<Arc<Version<T>>>) -> Arc<Self> {
+    fn new(list: Vec<Entry<T>>) -> Arc<Self> {
         Arc::new(Self { list, latest: AtomicUsize::new(0) })
     }
 }
@@ -80,6 +127,16 @@ impl Cache {
         options: &PackOptions,
     ) -> Result<Arc<Version>> {
         self.find_or_else(shader, memory, || Ok((pack(shader, memory, options)?, ())))
+    }
+
+    /// As [`find_or_pack`](Self::find_or_pack), for a set of stages.
+    pub fn find_or_pack_stages(
+        &self,
+        stages: &Stages<'_>,
+        memory: &dyn GuestMemory,
+        options: &PackOptions,
+    ) -> Result<Arc<Version<(), PackedStages>>> {
+        self.find_stages_or_else(stages, memory, || Ok((pack_stages(stages, memory, options)?, ())))
     }
 }
 
@@ -103,28 +160,71 @@ impl<T> Cache<T> {
             return Ok(version);
         }
         let (packed, data) = make()?;
-        let hash = Payload::parse(packed.payload())?.hash();
-        let last_used = AtomicU64::new(self.clock.fetch_add(1, Relaxed));
-        let version = Arc::new(Version { packed, hash, data, last_used });
-        self.insert((shader.stage, shader.address), &version);
+        let version = self.version(hashes_of(std::slice::from_ref(&packed))?, packed, data);
+        self.insert(Key::Shader(shader.stage, shader.address), Entry::Shader(Arc::clone(&version)));
         Ok(version)
+    }
+
+    /// As [`find_or_else`](Self::find_or_else), for a set of stages.
+    pub fn find_stages_or_else<E: From<Error>>(
+        &self,
+        stages: &Stages<'_>,
+        memory: &dyn GuestMemory,
+        make: impl FnOnce() -> std::result::Result<(PackedStages, T), E>,
+    ) -> std::result::Result<Arc<Version<T, PackedStages>>, E> {
+        if let Some(version) = self.find_stages(stages, memory) {
+            return Ok(version);
+        }
+        let (packed, data) = make()?;
+        let version = self.version(hashes_of(packed.shaders())?, packed, data);
+        self.insert(Key::Stages(stages.addresses()), Entry::Stages(Arc::clone(&version)));
+        Ok(version)
+    }
+
+    fn version<P>(&self, hashes: Vec<PayloadHash>, packed: P, data: T) -> Arc<Version<T, P>> {
+        let hash = if let [only] = hashes[..] { only } else { joint_hash(&hashes) };
+        Arc::new(Version { packed, hash, hashes, data, last_used: AtomicU64::new(self.clock.fetch_add(1, Relaxed)) })
     }
 
     /// A version that is current for `shader`, if the cache has one.
     pub fn find(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> Option<Arc<Version<T>>> {
-        let versions = Arc::clone(self.read().addresses.get(&(shader.stage, shader.address))?);
+        self.search(Key::Shader(shader.stage, shader.address), |entry| match entry {
+            Entry::Shader(version) if version.packed.is_current(shader, memory) => Some(Arc::clone(version)),
+            _ => None,
+        })
+    }
+
+    /// A version that is current for `stages`, if the cache has one.
+    pub fn find_stages(&self, stages: &Stages<'_>, memory: &dyn GuestMemory) -> Option<Arc<Version<T, PackedStages>>> {
+        self.search(Key::Stages(stages.addresses()), |entry| match entry {
+            Entry::Stages(version) if version.packed.is_current(stages, memory) => Some(Arc::clone(version)),
+            _ => None,
+        })
+    }
+
+    fn search<V>(&self, key: Key, if_current: impl Fn(&Entry<T>) -> Option<V>) -> Option<V> {
+        let versions = Arc::clone(self.read().addresses.get(&key)?);
         let latest = versions.latest.load(Relaxed);
         let mut order = (latest..versions.list.len()).chain(0..latest);
-        let found = order.find(|&at| versions.list[at].packed.is_current(shader, memory))?;
+        let (found, version) = order.find_map(|at| Some((at, if_current(&versions.list[at])?)))?;
         versions.latest.store(found, Relaxed);
-        versions.list[found].last_used.store(self.clock.load(Relaxed), Relaxed);
-        Some(Arc::clone(&versions.list[found]))
+        versions.list[found].last_used().store(self.clock.load(Relaxed), Relaxed);
+        Some(version)
     }
 
     /// Drops the versions of the shader at `address`, so that the next draw packs it again, as with other options.
     pub fn forget(&self, stage: Stage, address: u64) {
+        self.remove(Key::Shader(stage, address));
+    }
+
+    /// As [`forget`](Self::forget), for the set of stages with these addresses.
+    pub fn forget_stages(&self, stages: &Stages<'_>) {
+        self.remove(Key::Stages(stages.addresses()));
+    }
+
+    fn remove(&self, key: Key) {
         let mut contents = self.write();
-        let dropped = contents.addresses.remove(&(stage, address));
+        let dropped = contents.addresses.remove(&key);
         contents.version_count -= dropped.as_ref().map_or(0, |versions| versions.list.len());
         // The application's data is dropped after the lock.
         drop(contents);
@@ -134,8 +234,8 @@ impl<T> Cache<T> {
     pub fn payloads(&self) -> Vec<Vec<u32>> {
         let contents = self.read();
         let mut versions: Vec<_> = contents.addresses.values().flat_map(|versions| &versions.list).collect();
-        versions.sort_by_cached_key(|version| Reverse(version.last_used.load(Relaxed)));
-        let current = versions.into_iter().map(|version| (version.hash, version.packed.payload()));
+        versions.sort_by_cached_key(|version| version.age());
+        let current = versions.into_iter().flat_map(Entry::payloads);
         let loaded = contents.loaded.iter().map(|(hash, payload)| (*hash, &payload[..]));
         let mut seen = FxHashSet::default();
         let distinct = current.chain(loaded).filter(|&(hash, _)| seen.insert(hash));
@@ -175,15 +275,15 @@ impl<T> Cache<T> {
         Ok(())
     }
 
-    fn insert(&self, key: (Stage, u64), version: &Arc<Version<T>>) {
+    fn insert(&self, key: Key, version: Entry<T>) {
         let mut contents = self.write();
         let mut replaced =
             if contents.version_count >= self.capacity { contents.drop_oldest_quarter() } else { Vec::new() };
         let mut list = contents.addresses.get(&key).map(|versions| versions.list.clone()).unwrap_or_default();
         contents.version_count -= list.len();
-        list.sort_by_cached_key(|version| Reverse(version.last_used.load(Relaxed)));
+        list.sort_by_cached_key(Entry::age);
         list.truncate(VERSIONS_AT_AN_ADDRESS - 1);
-        list.insert(0, Arc::clone(version));
+        list.insert(0, version);
         contents.version_count += list.len();
         replaced.extend(contents.addresses.insert(key, Versions::new(list)));
         // The application's data is dropped after the lock.
@@ -199,17 +299,26 @@ impl<T> Cache<T> {
     }
 }
 
+fn hashes_of(shaders: &[Packed]) -> Result<Vec<PayloadHash>> {
+    shaders.iter().map(|shader| Ok(Payload::parse(shader.payload())?.hash())).collect()
+}
+
+fn joint_hash(hashes: &[PayloadHash]) -> PayloadHash {
+    let digest = blake3::hash(&hashes.iter().flat_map(|hash| hash.0).collect::<Vec<_>>());
+    PayloadHash(std::array::from_fn(|index| digest.as_bytes()[index]))
+}
+
 impl<T> Contents<T> {
     /// Dropping many at once keeps the average cost of an insertion constant. Gives the lists as they were.
     fn drop_oldest_quarter(&mut self) -> Vec<Arc<Versions<T>>> {
         let old: Vec<_> = self.addresses.drain().collect();
         let mut all: Vec<_> =
             old.iter().flat_map(|(key, versions)| versions.list.iter().map(move |it| (key, it))).collect();
-        all.sort_by_cached_key(|(_, version)| Reverse(version.last_used.load(Relaxed)));
+        all.sort_by_cached_key(|(_, version)| version.age());
         all.truncate(all.len() - all.len().div_ceil(4));
         self.version_count = all.len();
         let mut kept = FxHashMap::<_, Vec<_>>::default();
-        all.into_iter().for_each(|(&key, version)| kept.entry(key).or_default().push(Arc::clone(version)));
+        all.into_iter().for_each(|(&key, version)| kept.entry(key).or_default().push(version.clone()));
         self.addresses.extend(kept.into_iter().map(|(key, list)| (key, Versions::new(list))));
         old.into_iter().map(|(_, versions)| versions).collect()
     }

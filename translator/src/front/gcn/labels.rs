@@ -1,14 +1,27 @@
 //! The names that GLSL gives to a shader's bindings, and to the words of its draw data.
 
+use std::ops::Range;
+
 use super::stored::{Binding, Body, BufferBinding, Extent};
 use crate::Payload;
 use crate::error::Result;
 use crate::ir::Label;
 
 pub(crate) fn labels(payload: &Payload) -> Result<Vec<Label>> {
-    let (body, stage) = (Body::of(payload)?, payload.stage());
-    let user_sgprs = body.registers.for_stage(stage)?.program(stage).user_sgprs;
-    let word = |at: u32| if at < user_sgprs { format!("user{at}") } else { format!("constant{at}") };
+    let (stage, mut labels, mut first_word) = (payload.stage(), Vec::new(), 0);
+    for (body, prefix) in Body::all_of(payload)?.iter().zip(["", "second"]) {
+        let user_sgprs = body.registers.for_stage(stage)?.program(stage).user_sgprs;
+        labels.extend(labels_of(body, first_word..first_word + user_sgprs, prefix));
+        first_word = body.draw_words.into();
+    }
+    Ok(labels)
+}
+
+/// `user_data` is where the draw data has the user SGPRs. `prefix` keeps the names of two programs apart.
+fn labels_of(body: &Body<'_>, user_data: Range<u32>, prefix: &str) -> Vec<Label> {
+    let word = |at: u32| {
+        if user_data.contains(&at) { format!("user{}", at - user_data.start) } else { format!("constant{at}") }
+    };
     let mut words: Vec<String> = (0..body.draw_words.into()).map(word).collect();
     let bindings = (body.first_binding..).zip(&body.bindings);
     for (binding, kind) in bindings.clone() {
@@ -28,7 +41,8 @@ pub(crate) fn labels(payload: &Payload) -> Result<Vec<Label>> {
             Binding::Workspace { .. } => ("workspace", Vec::new()),
             _ => return None,
         };
-        Some(Label { set: body.set, binding, name: name.into(), words })
+        let name = if prefix.is_empty() { name.into() } else { format!("{prefix}_{name}") };
+        Some(Label { set: body.set, binding, name, words })
     };
-    Ok(bindings.filter_map(label).collect())
+    bindings.filter_map(label).collect()
 }

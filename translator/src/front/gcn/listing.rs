@@ -8,16 +8,21 @@ use crate::error::{Error, Result};
 
 /// Lists each instruction once, in the order of the addresses, with its offset and its words.
 pub(crate) fn disassemble(payload: &crate::Payload) -> Result<String> {
-    let mut body = Body::of(payload)?;
-    body.blocks.sort_by_key(|block| block.address);
-    body.blocks.dedup_by_key(|block| block.address);
     let mut text = String::new();
-    list(&body, &mut text).map_err(Error::internal)?;
+    for mut body in Body::all_of(payload)? {
+        body.blocks.sort_by_key(|block| block.address);
+        body.blocks.dedup_by_key(|block| block.address);
+        list(&body, &mut text).map_err(Error::internal)?;
+    }
     Ok(text)
 }
 
 fn list(body: &Body<'_>, text: &mut String) -> std::fmt::Result {
     let (words, mut routine) = (body.words(), 0);
+    if let Some(stage) = body.registers.named_stage() {
+        let gap = if text.is_empty() { "" } else { "\n" };
+        writeln!(text, "{gap}; {}{stage}", if body.blocks.is_empty() { "no guest code, for the " } else { "" })?;
+    }
     for block in &body.blocks {
         if std::mem::replace(&mut routine, block.address.routine) != routine {
             writeln!(text, "\n; subroutine {routine}")?;

@@ -12,9 +12,12 @@ mod labels;
 mod lift;
 mod listing;
 mod pack;
+mod packer;
 mod plan;
 mod registers;
+mod rings;
 mod scalar;
+mod stages;
 mod stored;
 mod survey;
 mod table;
@@ -33,8 +36,9 @@ pub(crate) use lift::lift;
 pub(crate) use listing::disassemble;
 pub use pack::{PackOptions, Shader, pack};
 pub use registers::{ColorAttachment, Registers};
+pub use stages::{PackedStages, Program, Stages, pack_stages};
 pub(crate) use stored::VERSION;
 
 pub(crate) fn resources(payload: &crate::Payload) -> crate::error::Result<Vec<crate::Resource>> {
-    Ok(stored::Body::of(payload)?.resources())
+    Ok(stored::Body::all_of(payload)?.iter().flat_map(stored::Body::resources).collect())
 }

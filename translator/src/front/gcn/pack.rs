@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use super::descriptor::NumberClass;
+use super::packer::{Draft, Numbering};
 use super::plan::Plan;
-use super::stored::{Body, MAX_BINDINGS};
-use super::track::{Touched, Tracked, track};
+use super::registers::HardwareStage;
+use super::rings::Origins;
+use super::track::{Preceding, Touched};
 use super::{Bindings, GuestMemory, Packed, Registers};
+use crate::Stage;
 use crate::error::{Error, Result};
-use crate::guest::GCN;
 use crate::payload::Interface;
-use crate::{Payload, Stage};
 
 /// Vulkan asks for no more than 256; a page leaves room for an application's own needs.
 const MAX_ALIGNMENT: u32 = 1 << 16;
@@ -21,7 +22,7 @@ const COMMON_SHARED_BYTES: u32 = 32 << 10;
 /// A shader as the guest has bound it.
 #[derive(Clone, Copy, Debug)]
 pub struct Shader<'a> {
-    /// The stage.
+    /// Compute, vertex or pixel. A draw with any other stage needs [`Stages`](super::Stages).
     pub stage: Stage,
     /// The guest address of the first instruction.
     pub address: u64,
@@ -62,14 +63,58 @@ impl PackOptions {
 /// What a packed GCN shader keeps for each draw.
 #[derive(Clone, Debug)]
 pub struct Details {
-    dependencies: Vec<Range<u64>>,
+    pub(super) dependencies: Vec<Range<u64>>,
     /// The registers as they were given, which is how they often come again.
-    given: Registers,
+    pub(super) given: Registers,
+    /// One for each of the payload's programs.
+    pub(super) parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Part {
     /// The shape that the payload has.
-    registers: Registers,
+    pub registers: Registers,
     /// One bit for each attribute that a pixel shader reads.
-    attributes: u32,
-    plan: Plan,
+    pub attributes: u32,
+    pub plan: Plan,
+}
+
+impl Part {
+    /// For one of a set of stages.
+    pub fn hardware_stage(&self) -> HardwareStage {
+        self.registers.hardware_stage(Stage::Vertex)
+    }
+}
+
+impl Details {
+    /// The only program, unless the shader is one of a set of stages.
+    fn alone(&self) -> Option<&Part> {
+        self.parts.first().filter(|part| part.registers.named_stage().is_none())
+    }
+
+    pub(super) fn bind<'a>(
+        &self,
+        shader_of: impl Fn(&Part) -> Shader<'a>,
+        memory: &dyn GuestMemory,
+        alignment: u32,
+        bindings: &mut Bindings,
+    ) -> Result<()> {
+        check_alignment(alignment)?;
+        bindings.descriptors.clear();
+        bindings.draw_data.clear();
+        bindings.slot_maps.clear();
+        bindings.reads.clear();
+        bindings.feedback.clear();
+        for part in &self.parts {
+            if let Some(packed) = part.plan.widest_alignment.filter(|&packed| alignment > packed) {
+                return Err(Error::invalid(format!(
+                    "the alignment {alignment} is above the {packed} that was packed for"
+                )));
+            }
+            part.plan.bind(&shader_of(part), memory, alignment, bindings)?;
+        }
+        Ok(())
+    }
 }
 
 impl Packed {
@@ -83,10 +128,11 @@ impl Packed {
     /// They do after the code or its buffers have moved, as long as those stay as well aligned, and after constants have
     /// changed.
     pub fn is_current(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
+        let Some(Part { registers, attributes, plan }) = self.details.alone() else { return false };
         shader.stage == self.stage
             && (*shader.registers == self.details.given
-                || shader.registers.reduce_to(&self.details.registers, self.stage, self.details.attributes))
-            && self.details.plan.still_holds(shader, memory)
+                || shader.registers.reduce_to(registers, self.stage, *attributes))
+            && plan.still_holds(shader, memory, &mut Origins::default())
     }
 
     /// Finds what to bind for one draw of a `shader` for which this [is current](Self::is_current).
@@ -105,15 +151,14 @@ impl Packed {
         alignment: u32,
         bindings: &mut Bindings,
     ) -> Result<()> {
-        check_alignment(alignment)?;
-        if let Some(packed) = self.details.plan.widest_alignment.filter(|&packed| alignment > packed) {
-            return Err(Error::invalid(format!("the alignment {alignment} is above the {packed} that was packed for")));
-        }
-        self.details.plan.bind(shader, memory, alignment, bindings)
+        self.details
+            .alone()
+            .ok_or_else(|| Error::invalid("the shader is one of a set of stages: bind it through the set"))?;
+        self.details.bind(|_| *shader, memory, alignment, bindings)
     }
 }
 
-fn check_alignment(alignment: u32) -> Result<()> {
+pub(super) fn check_alignment(alignment: u32) -> Result<()> {
     if alignment.is_power_of_two() && alignment <= MAX_ALIGNMENT {
         return Ok(());
     }
@@ -124,50 +169,38 @@ fn check_alignment(alignment: u32) -> Result<()> {
 ///
 /// An instruction that cannot be translated does not fail here: translation names it.
 pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions) -> Result<Packed> {
-    let (stage, first_binding) = (shader.stage, options.first_binding);
-    let (registers, set) = (shader.registers.for_stage(stage)?, options.set.unwrap_or((stage == Stage::Pixel).into()));
-    if first_binding > u32::MAX - MAX_BINDINGS as u32 {
-        return Err(Error::invalid(format!("the first binding, {first_binding}, leaves no room for the others")));
-    }
-    options.buffer_alignment.map_or(Ok(()), check_alignment)?;
-    let Tracked { bindings, overlaps, blocks, arms, sites, touched, plan, dependencies } =
-        track(shader, &registers, memory, options)?;
-
-    let attributes = (touched.attributes | touched.attributes >> 32) as u32;
-    let registers = shader.registers.for_shader(stage, attributes)?;
-    let (interface, draw_words) = (interface(stage, &registers, &touched), plan.draw_data.len() as u16);
-    let (mask_pairs, code) = (touched.pairs, &plan.code);
-    let body =
-        Body { registers, set, first_binding, bindings, overlaps, draw_words, mask_pairs, code, blocks, arms, sites };
-    let resources = body.resources();
-    let payload = Payload::wrap_with_interface(&GCN, stage, &interface, &body.to_bytes()?);
-    let registers = body.registers;
-    Ok(Packed {
-        payload,
-        stage,
-        resources,
-        details: Details { dependencies, given: shader.registers.clone(), registers, attributes, plan },
-    })
+    let (stage, registers) = (shader.stage, shader.registers.for_stage(shader.stage)?);
+    let mut numbering = Numbering::new(options, (stage == Stage::Pixel).into())?;
+    let mut draft = Draft::new(shader, registers, memory, options, Preceding::default())?;
+    let interface = match stage {
+        Stage::Compute => Interface::default(),
+        Stage::Pixel => {
+            draft.body.registers = shader.registers.for_shader(stage, draft.touched.attribute_mask())?;
+            pixel_interface(&draft.body.registers, &draft.touched)
+        }
+        _ => vertex_interface(&draft.body.registers),
+    };
+    numbering.wrap(stage, &interface, [draft], shader.registers)
 }
 
 /// The locations that the translated shader will have, so that the payload links as it does.
-fn interface(stage: Stage, registers: &Registers, touched: &Touched) -> Interface {
+pub(super) fn vertex_interface(registers: &Registers) -> Interface {
+    let mut interface = Interface { feedback: registers.stream_out().is_on(), ..Interface::default() };
+    interface.outputs.float = u32::MAX >> (32 - registers.vertex().params);
+    interface
+}
+
+fn pixel_interface(registers: &Registers, touched: &Touched) -> Interface {
     let mut interface = Interface::default();
-    if stage == Stage::Vertex {
-        interface.outputs.float = u32::MAX >> (32 - registers.vertex().params);
-    }
-    if stage == Stage::Pixel {
-        let attributes = (0..64).filter(|index| touched.attributes >> index & 1 != 0);
-        let params = attributes.filter_map(|index| registers.attribute(index).param);
-        interface.inputs.float = params.fold(0, |locations, param| locations | 1 << param);
-        for target in (0..8).filter(|mrt| touched.colors >> mrt & 1 != 0).filter_map(|mrt| registers.color_target(mrt))
-        {
-            *match target.class {
-                NumberClass::Float => &mut interface.outputs.float,
-                NumberClass::Uint => &mut interface.outputs.uint,
-                NumberClass::Sint => &mut interface.outputs.sint,
-            } |= 1 << target.location;
-        }
+    let attributes = (0..64).filter(|index| touched.attributes >> index & 1 != 0);
+    let params = attributes.filter_map(|index| registers.attribute(index).param);
+    interface.inputs.float = params.fold(0, |locations, param| locations | 1 << param);
+    for target in (0..8).filter(|mrt| touched.colors >> mrt & 1 != 0).filter_map(|mrt| registers.color_target(mrt)) {
+        *match target.class {
+            NumberClass::Float => &mut interface.outputs.float,
+            NumberClass::Uint => &mut interface.outputs.uint,
+            NumberClass::Sint => &mut interface.outputs.sint,
+        } |= 1 << target.location;
     }
     interface
 }

@@ -10,6 +10,7 @@ use super::draw::{self, Origin, Slot, Step, address_of, gather, pointer};
 use super::guest::image_footprint;
 use super::image_facts::{ImageFacts, ImageQuery, SamplerFacts, samples_alike_at_any_level};
 use super::isa::Opcode;
+use super::rings::{Origins, RingView, feedback_buffer};
 use super::stored::{BufferFacts, Extent, Key};
 use super::survey::Survey;
 use super::table::{ImageKind, Pools, Table, sampler_facts, sampler_of};
@@ -34,7 +35,7 @@ pub(super) struct Plan {
     pub checks: Vec<Check>,
     pub code: Vec<u8>,
     pub code_runs: Vec<CodeRun>,
-    /// The slot of each word of the draw data.
+    /// The slot of each word of the draw data. It starts with stand-ins for the words of the program before, if any.
     pub draw_data: Vec<Slot>,
     /// The part of the draw data that holds register values.
     pub state: Range<usize>,
@@ -47,6 +48,9 @@ pub(super) struct Plan {
     pub slot_map_words: usize,
     /// The bindings that the shader writes, each with all that must not share bytes with it.
     pub writers: Vec<(u16, SmallVec<[Span; 4]>)>,
+    pub rings: Vec<RingView>,
+    /// The buffers for which stream-out is on.
+    pub stream_buffers: Vec<u8>,
 }
 
 /// Code that lies together in the guest.
@@ -178,12 +182,14 @@ impl Recipe {
 }
 
 impl Plan {
-    pub fn still_holds(&self, shader: &Shader<'_>, memory: &dyn GuestMemory) -> bool {
+    /// `origins` are those that the stages before have found.
+    pub fn still_holds(&self, shader: &Shader<'_>, memory: &dyn GuestMemory, origins: &mut Origins) -> bool {
         let mut words = SmallVec::<[u32; 256]>::from_elem(0, self.checked_slots);
         let words = &mut words[..];
         draw::start(words, shader);
         draw::run(&self.steps[..self.checked_steps], words, draw::GIVEN_SLOTS, memory);
         self.checks.iter().all(|check| check.holds(words, shader, memory))
+            && self.rings.iter().all(|view| view.agrees(words, origins))
             && self.code_is_unchanged(words, memory)
             && match self.tables.is_empty() {
                 true => self.stays_apart_without_pools(words),
@@ -282,7 +288,7 @@ impl Plan {
         (0..).zip(&self.recipes).all(fits).then_some(pools)
     }
 
-    /// `alignment` is a power of two.
+    /// Adds to what `bindings` has for the program before, if any. `alignment` is a power of two.
     pub fn bind(
         &self,
         shader: &Shader<'_>,
@@ -293,28 +299,28 @@ impl Plan {
         let (mut words, mut reads) = (std::mem::take(&mut bindings.words), std::mem::take(&mut bindings.reads));
         words.clear();
         words.resize(self.slots, 0);
-        reads.clear();
         let memory = Recorder::new(memory, &mut reads);
         draw::start(&mut words, shader);
         draw::run(&self.steps, &mut words, draw::GIVEN_SLOTS, &memory);
-        bindings.draw_data.clear();
-        bindings.draw_data.extend(self.draw_data.iter().map(|&slot| words[slot as usize]));
+        bindings.draw_data.extend(self.draw_data[bindings.draw_data.len()..].iter().map(|&slot| words[slot as usize]));
         if !self.state.is_empty() {
             shader.registers.write_state(shader.stage, &mut bindings.draw_data[self.state.clone()]);
         }
-        bindings.slot_maps.clear();
         bindings.slot_maps.resize(self.slot_map_words, 0);
         let pools = self.fill_pools(&words, shader, &memory, Some(bindings));
         let pools =
             pools.ok_or_else(|| Error::invalid("a table of descriptors has changed: the shader is not current"))?;
         self.list_descriptors(&words, &pools, alignment, bindings);
+        if !self.stream_buffers.is_empty() {
+            let buffer = |&number: &u8| feedback_buffer(number, &self.rings, &words, shader.registers);
+            bindings.feedback.extend(self.stream_buffers.iter().filter_map(buffer));
+        }
         (bindings.words, bindings.reads) = (words, reads);
         Ok(())
     }
 
     fn list_descriptors(&self, words: &[u32], pools: &Pools, alignment: u32, bindings: &mut Bindings) {
         let Bindings { descriptors, draw_data, .. } = bindings;
-        descriptors.clear();
         for (binding, recipe) in (0..).zip(&self.recipes) {
             let pool = |capacity| {
                 let pool = pools.of(binding);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::samples::Sampler;
 use super::table::OPCODES;
 use super::*;
-use crate::gcn::{PackOptions, Registers, Shader, pack};
+use crate::gcn::{PackOptions, Registers, Shader, Stages, pack, pack_stages};
 use crate::{ErrorKind, Options, Payload, Stage, Target, translate};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/gcn-coverage.md");
@@ -70,6 +70,7 @@ fn the_page_matches_the_table() {
 fn program(info: &Info, sampler: &mut Sampler, long: bool) -> Vec<u32> {
     // s[20:21] = the address after a one-word jump that follows.
     const TARGET: [u32; 3] = [0xbe94_1f00, 0x8014_8c14, 0x8215_8015];
+    const EMIT: u32 = 0x22;
     let [first, second] = sampler.words(info, long);
     let words = match (info.encoding, info.opcode) {
         (_, Opcode::SSetpcB64 | Opcode::SSwappcB64) => {
@@ -77,6 +78,7 @@ fn program(info: &Info, sampler: &mut Sampler, long: bool) -> Vec<u32> {
         }
         // The low four bits of MODE.
         (_, Opcode::SGetregB32 | Opcode::SSetregB32 | Opcode::SSetregImm32B32) => [first & !0xffff | 0x1801, 3],
+        (_, Opcode::SSendmsg) => [first & !0xffff | EMIT, 0],
         // Branches go to the next instruction.
         (Encoding::Sopp, _) => [first & !0xffff, 0],
         // The T# is in s[0:7], and the S# in s[8:11].
@@ -108,6 +110,9 @@ fn translate_program(stage: Stage, code: &[u32]) -> crate::error::Result<()> {
         ("SPI_SHADER_PGM_RSRC2_PS", SIXTEEN_USER_SGPRS),
         ("SPI_PS_INPUT_ENA", 2),
         ("SPI_PS_INPUT_ADDR", 2),
+        ("VGT_SHADER_STAGES_EN", 0xb0),
+        ("VGT_PRIMITIVE_TYPE", 1),
+        ("VGT_GS_MAX_VERT_OUT", 1),
     ] {
         registers.set(name, value)?;
     }
@@ -125,7 +130,14 @@ fn translate_program(stage: Stage, code: &[u32]) -> crate::error::Result<()> {
             .is_some()
     };
     let shader = Shader { stage, address: 0, user_data: &user_data, registers: &registers };
-    let packed = pack(&shader, &memory, &PackOptions::default())?;
+    let packed = if stage == Stage::Geometry {
+        // The ES and the copy shader are only the last instruction.
+        let mut stages = Stages::new(&registers);
+        (stages.es.address, stages.vs.address) = (4 * (code.len() as u64 - 1), 4 * (code.len() as u64 - 1));
+        pack_stages(&stages, &memory, &PackOptions::default())?.shaders()[1].clone()
+    } else {
+        pack(&shader, &memory, &PackOptions::default())?
+    };
     translate(&Payload::parse(packed.payload())?, &Target::default(), &Options::default()).map(drop)
 }
 
@@ -134,8 +146,11 @@ fn every_opcode_translates_or_is_refused_with_its_reason() {
     let mut sampler = Sampler::new(3);
     let mut faults = Vec::new();
     for info in OPCODES {
-        let stage =
-            if matches!(info.encoding, Encoding::Vintrp | Encoding::Exp) { Stage::Pixel } else { Stage::Compute };
+        let stage = match (info.encoding, info.opcode) {
+            (Encoding::Vintrp | Encoding::Exp, _) => Stage::Pixel,
+            (_, Opcode::SSendmsg) => Stage::Geometry,
+            _ => Stage::Compute,
+        };
         for long in [false, info.vop3_number().is_some()] {
             let code = program(info, &mut sampler, long);
             match (translate_program(stage, &code), refusal(info)) {

@@ -18,7 +18,6 @@ const CHIP_TEST: &str = "it exists to test the chip, and the manual does not def
 const DEBUG: &str = "it halts or kills the wave on behalf of a debugger";
 const FORK: &str = "it keeps code addresses on a stack in SGPRs, so its targets are known only at run time";
 const GWS: &str = "it waits for other workgroups, which Vulkan does not promise to run at the same time";
-const MESSAGE: &str = "it signals the geometry engine or the guest's driver";
 const TRAP: &str = "it belongs to the trap handler, which is the guest driver's code";
 const UNDOCUMENTED: &str = "the manual does not define its result, and LLVM does not assemble it";
 
@@ -208,7 +207,7 @@ opcodes! {
         0x0d SSethalt "s_sethalt" (= U32) Refused(DEBUG);
         0x0e SSleep "s_sleep" (= U32) Hint;
         0x0f SSetprio "s_setprio" (= U32) Hint;
-        0x10 SSendmsg "s_sendmsg" (= U32) Refused(MESSAGE);
+        0x10 SSendmsg "s_sendmsg" (= U32);
         0x11 SSendmsghalt "s_sendmsghalt" (= U32) Refused(DEBUG);
         0x12 STrap "s_trap" (= U32) Hint;
         0x13 SIcacheInv "s_icache_inv" (=) Hint;

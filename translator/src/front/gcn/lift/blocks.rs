@@ -100,6 +100,9 @@ impl Lifter<'_> {
                     self.finish_pixel();
                 }
                 self.flush();
+                if let Some(end) = self.end {
+                    self.b.jump(end);
+                }
             }
             (Exit::Jump(target), _) => {
                 self.flush();

@@ -26,11 +26,11 @@ struct Bound {
 }
 
 /// Where an instruction points within its buffer.
-struct Position {
+pub(super) struct Position {
     stride: Value,
     index: Value,
     /// The bytes from the base, which is what the range check of a buffer without a stride looks at.
-    address: Value,
+    pub address: Value,
 }
 
 impl Lifter<'_> {
@@ -172,7 +172,9 @@ impl Lifter<'_> {
         let family = instruction.opcode.family();
         let site = self.take_site()?;
         let descriptor = match site {
-            Site::Buffer { facts, .. } | Site::Scratch(facts) => facts.0.map(|word| self.b.literal(word)),
+            Site::Buffer { facts, .. } | Site::Scratch(facts) | Site::Ring { facts, .. } => {
+                facts.0.map(|word| self.b.literal(word))
+            }
             _ => self.descriptor(buffer.resource),
         };
         let location = match *site {
@@ -181,11 +183,12 @@ impl Lifter<'_> {
                 return Err(Error::invalid("the shader uses scratch, but WAVESIZE of its TMPRING_SIZE register is 0"));
             }
             Site::Scratch(_) => self.scratch_location(buffer),
+            Site::Ring { ring, start, .. } => self.ring_location(ring, start, descriptor, buffer)?,
             Site::Dynamic => self.mapped_location(descriptor, buffer)?,
             _ => return Err(wrong_site()),
         };
         let may_signal = match (site, family) {
-            (Site::Scratch(_), _) => false,
+            (Site::Scratch(_) | Site::Ring { .. }, _) => false,
             // Compilers set `glc` on plain output, to keep it out of the cache. As a coherent store it would be split.
             (&Site::Buffer { binding, .. }, Family::Store(Width::Dwords(2..))) => {
                 self.bound(binding)?.binding.access.read
@@ -236,7 +239,7 @@ impl Lifter<'_> {
         (index, self.add(offset, u32::from(buffer.offset)))
     }
 
-    fn position(&mut self, descriptor: [Value; 4], buffer: &Buffer) -> Position {
+    pub(super) fn position(&mut self, descriptor: [Value; 4], buffer: &Buffer) -> Position {
         let ((index, offset), soffset) = (self.index_and_offset(buffer), self.read(buffer.soffset));
         let (stride, adds_lane) = (self.b.field(descriptor[1], 16, 14), self.flag(descriptor[3], 23));
         let lane = self.choose(adds_lane, |this| this.b.op(Op::LaneId, []), |_| Value::ZERO);

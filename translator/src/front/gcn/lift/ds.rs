@@ -79,6 +79,9 @@ impl Lifter<'_> {
     }
 
     fn shared(&mut self, gds: Option<Memory>, address: Value) -> Location {
+        if let Some(location) = self.lds_ring(address) {
+            return location;
+        }
         let m0 = self.sgpr(Sgprs::M0.first);
         if let Some(memory) = gds {
             let (base, size) = (self.b.field(m0, 16, 16), self.b.field(m0, 0, 16));

@@ -1,9 +1,9 @@
 //! EXP: what the vertex and pixel stages share of it.
 
 use super::Lifter;
-use crate::Stage;
 use crate::error::Result;
 use crate::gcn::isa::{Export, ExportTarget, Instruction};
+use crate::gcn::registers::HardwareStage::{Ps, Vs};
 use crate::ir::{Io, Op, Type, Value};
 
 // The values of a field of SPI_SHADER_COL_FORMAT, and of SPI_SHADER_Z_FORMAT.
@@ -21,16 +21,16 @@ const HALF_PRECISION: u32 = 0xffff_e000;
 
 impl Lifter<'_> {
     pub(super) fn lift_export(&mut self, instruction: &Instruction, export: &Export) -> Result<()> {
-        let stage = self.stage;
+        let stage = self.hardware;
         match (stage, export.target) {
-            (Stage::Vertex, ExportTarget::Position(slot)) => self.export_position(export, slot)?,
-            (Stage::Vertex, ExportTarget::Parameter(location)) => self.export_parameter(export, location),
-            (Stage::Pixel, ExportTarget::Color(mrt)) => self.export_color(export, mrt),
-            (Stage::Pixel, ExportTarget::Depth) => self.export_depth(export),
-            (Stage::Vertex | Stage::Pixel, ExportTarget::Null) => {}
+            (Vs, ExportTarget::Position(slot)) => self.export_position(export, slot)?,
+            (Vs, ExportTarget::Parameter(location)) => self.export_parameter(export, location),
+            (Ps, ExportTarget::Color(mrt)) => self.export_color(export, mrt),
+            (Ps, ExportTarget::Depth) => self.export_depth(export),
+            (Vs | Ps, ExportTarget::Null) => {}
             _ => return Err(instruction.unsupported("this stage has no such target")),
         }
-        if stage == Stage::Pixel && export.valid_mask {
+        if stage == Ps && export.valid_mask {
             self.export_valid_mask();
         }
         Ok(())

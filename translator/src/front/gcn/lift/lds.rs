@@ -28,7 +28,7 @@ impl Lifter<'_> {
         match self.stage {
             Stage::Compute => workspace::lds_bytes(self.registers),
             Stage::Pixel => self.registers.pixel().lds_bytes,
-            _ => VERTEX_LDS_BYTES,
+            _ => self.registers.geometry_lds_bytes().unwrap_or(VERTEX_LDS_BYTES),
         }
     }
 

@@ -89,7 +89,7 @@ impl Lifter<'_> {
 
     /// A word that `Registers::write_state` has written.
     pub(super) fn state_word(&mut self, index: usize) -> Result<Value> {
-        self.draw_word(self.settings.user_sgprs as usize + index)
+        self.draw_word(self.first_word + self.settings.user_sgprs as usize + index)
     }
 
     /// `index` is one of the body's bindings.

@@ -11,6 +11,7 @@ mod ds;
 mod export;
 mod fences;
 mod format;
+mod geometry;
 mod hindsight;
 mod image;
 mod instruction;
@@ -21,18 +22,23 @@ mod memory;
 mod mode;
 mod ordered;
 mod pixel;
+mod programs;
 mod relative;
+mod rings;
 mod salu;
 mod state;
+mod stream_out;
 mod valu;
 mod vertex;
 
+use std::cmp::Ordering;
+
+pub(super) use self::geometry::input_locations;
 use self::hindsight::Hindsight;
 use self::memory::Memories;
 use self::mode::Mode;
 use self::state::State;
-use super::isa::Sgprs;
-use super::registers;
+use super::registers::{self, HardwareStage, STREAMS};
 use super::scalar::ScalarUnit;
 use super::stored::{Body, Site, SiteAddress, damaged};
 use crate::error::Result;
@@ -43,13 +49,17 @@ use crate::{Payload, Stage, Target};
 const WAVE_SIZE: u32 = 64;
 
 pub(crate) fn lift(payload: &Payload, target: &Target) -> Result<Program> {
-    let (mut body, stage) = (Body::of(payload)?, payload.stage());
-    body.registers = body.registers.for_stage(stage)?;
+    let (mut bodies, stage) = (Body::all_of(payload)?, payload.stage());
+    for body in &mut bodies {
+        body.registers = body.registers.for_stage(stage)?;
+    }
     let mut known = Hindsight::default();
     loop {
-        let mut lifter = Lifter::new(&body, stage, target, known);
-        lifter.enter()?;
-        lifter.lift_blocks()?;
+        let mut lifter = Lifter::new(&bodies, stage, target, known);
+        let lifted = lifter.lift_stage();
+        lifted.map_err(
+            |error| if bodies.len() > 1 { error.at(format_args!("the {}", lifter.hardware)) } else { error },
+        )?;
         if stage == Stage::Compute {
             lifter.learnt.publishing = lifter.traffic.publishing().max(known.publishing);
         }
@@ -62,7 +72,16 @@ pub(crate) fn lift(payload: &Payload, target: &Target) -> Result<Program> {
 
 struct Lifter<'a> {
     b: SsaBuilder,
+    /// The host's stage.
     stage: Stage,
+    bodies: &'a [Body<'a>],
+    /// The one of those that was begun last. The fields from here to `memories` are of that program.
+    current: Option<usize>,
+    hardware: HardwareStage,
+    /// Where its draw data starts.
+    first_word: usize,
+    /// Where the host shader goes on when the program ends, if it does.
+    end: Option<ir::Block>,
     registers: &'a registers::Registers,
     settings: registers::Program,
     mode: Mode,
@@ -78,6 +97,13 @@ struct Lifter<'a> {
     sites: &'a [(SiteAddress, Site)],
     state: State,
     memories: Memories,
+    /// Those of each program, while it is not the current one.
+    other_memories: Vec<Memories>,
+    rings: rings::Rings,
+    /// In a geometry shader, each stream that is emitted and used.
+    streams: [Option<geometry::Stream>; STREAMS],
+    /// Whether the current vertex goes on to the rasteriser.
+    is_rasterized: bool,
     target: &'a Target,
     /// Whether the last export with VM left this pixel out.
     killed: ir::Variable,
@@ -89,7 +115,8 @@ struct Lifter<'a> {
 }
 
 impl<'a> Lifter<'a> {
-    fn new(body: &'a Body<'a>, stage: Stage, target: &'a Target, known: Hindsight) -> Self {
+    fn new(bodies: &'a [Body<'a>], stage: Stage, target: &'a Target, known: Hindsight) -> Self {
+        let body = &bodies[0];
         let settings = body.registers.program(stage);
         let mode = Mode::new(&settings, target);
         let interface = Interface {
@@ -99,24 +126,34 @@ impl<'a> Lifter<'a> {
             orders_zeros: true,
             ..Interface::new(stage)
         };
-        let words: usize = body.blocks.iter().map(|block| block.length as usize).sum();
-        let mut b = SsaBuilder::new(interface, 3 * words + 64);
-        let (state, memories) = (State::new(&mut b, body.mask_pairs), Memories::new(body, &mut b));
+        let code_words = body.word_count();
+        let mut b = SsaBuilder::new(interface, 3 * code_words as usize + 64);
+        let (state, mut other_memories) =
+            (State::new(&mut b, body.mask_pairs), programs::declare_memories(bodies, &mut b));
         let killed = b.variable(ir::Type::Bool);
         Self {
             b,
             stage,
+            bodies,
+            current: None,
+            hardware: body.registers.hardware_stage(stage),
+            first_word: 0,
+            end: None,
             registers: &body.registers,
             settings,
             mode,
             body,
-            code_words: words as u32,
+            code_words,
             known,
             learnt: known,
             here: SiteAddress::default(),
             sites: &body.sites,
             state,
-            memories,
+            memories: std::mem::take(&mut other_memories[0]),
+            other_memories,
+            rings: Default::default(),
+            streams: [None; STREAMS],
+            is_rasterized: true,
             target,
             killed,
             position: None,
@@ -126,31 +163,22 @@ impl<'a> Lifter<'a> {
         }
     }
 
-    /// Sets up the registers as the hardware does. The scratch offset stays 0: each lane has its own memory.
-    fn enter(&mut self) -> Result<()> {
-        self.declare_register_arrays();
-        self.b.reserve(64);
-        for register in 0..self.settings.user_sgprs {
-            let word = self.draw_word(register as usize)?;
-            self.set_sgpr(register as u8, word);
+    /// What the tracker found for the instruction that is being lifted.
+    #[inline]
+    fn site(&mut self) -> &'a Site {
+        let place = |address: SiteAddress| (address.block, address.offset);
+        while let Some(((address, site), rest)) = self.sites.split_first() {
+            match place(*address).cmp(&place(self.here)) {
+                Ordering::Less => self.sites = rest,
+                Ordering::Equal => return site,
+                Ordering::Greater => break,
+            }
         }
-        self.set_mask(Sgprs::EXEC, Value::TRUE);
-        match self.stage {
-            Stage::Compute => self.enter_compute(),
-            Stage::Pixel => self.enter_pixel(),
-            _ => self.enter_vertex(),
-        }
+        &Site::Dynamic
     }
 
-    /// What the tracker found for the instruction that is being lifted.
     fn take_site(&mut self) -> Result<&'a Site> {
-        match self.sites.split_first() {
-            Some(((address, site), rest)) if *address == self.here => {
-                self.sites = rest;
-                Ok(site)
-            }
-            _ => Ok(&Site::Dynamic),
-        }
+        Ok(self.site())
     }
 
     /// `condition ? if_true : if_false`, which builds only one of them if the condition is constant.

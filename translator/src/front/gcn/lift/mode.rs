@@ -45,9 +45,17 @@ fn field_shift(ty: Type) -> u32 {
 
 impl Mode {
     pub fn new(settings: &Program, target: &Target) -> Self {
-        let flags = u32::from(settings.dx10_clamp) * DX10_CLAMP + u32::from(settings.ieee_mode) * IEEE;
         let native = if settings.float_mode & DENORMALS == 0 { 0 } else { DENORMALS };
-        Self { bits: settings.float_mode | flags, unknown: 0, native, host_has_doubles: target.has(Feature::Float64) }
+        Self { bits: Self::initial_bits(settings), unknown: 0, native, host_has_doubles: target.has(Feature::Float64) }
+    }
+
+    /// The mode in which a further program of the same host shader starts.
+    pub fn restarted(self, settings: &Program) -> Self {
+        Self { bits: Self::initial_bits(settings), unknown: 0, ..self }
+    }
+
+    fn initial_bits(settings: &Program) -> u32 {
+        settings.float_mode | (u32::from(settings.dx10_clamp) * DX10_CLAMP + u32::from(settings.ieee_mode) * IEEE)
     }
 
     /// This mode with the bits of `mask` known to be those of `bits`.

@@ -12,6 +12,7 @@ impl Lifter<'_> {
     pub(super) fn lift_salu(&mut self, instruction: &Instruction, salu: &Salu) -> Result<()> {
         match instruction.opcode {
             Opcode::SEndpgm => self.leave_compute(),
+            Opcode::SSendmsg => self.send_message(instruction, salu)?,
             // The block's exit says where it goes.
             Opcode::SSetpcB64 => {}
             Opcode::SGetpcB64 | Opcode::SSwappcB64 => match self.take_site()? {

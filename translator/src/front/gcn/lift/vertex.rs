@@ -2,11 +2,11 @@
 
 use super::Lifter;
 use super::export::FP16;
-use crate::Feature;
 use crate::error::{Error, Result};
-use crate::gcn::isa::{Export, Sgprs};
-use crate::gcn::registers::{Vertex, VertexFlags as Flags, vertex_state};
+use crate::gcn::isa::Export;
+use crate::gcn::registers::{HardwareStage, Primitive, Registers, Vertex, VertexFlags as Flags, vertex_state};
 use crate::ir::{Builtin, Handle, Io, Op, Type, Value, Variable, VaryingDecl};
+use crate::{Feature, Stage};
 
 /// The least `maxCombinedClipAndCullDistances`, which is also what every known device has.
 const MAX_DISTANCES: u32 = 8;
@@ -32,19 +32,20 @@ fn kill_builtin(flags: Flags) -> Builtin {
 }
 
 impl Lifter<'_> {
+    /// Gives a draw's first stage, which is an ES or a VS, the inputs of the host's vertex shader.
     pub(super) fn enter_vertex(&mut self) -> Result<()> {
         let vertex = self.registers.vertex();
-        if vertex.stream_out {
-            return Err(Error::unsupported("stream-out (SO_EN in SPI_SHADER_PGM_RSRC2_VS)"));
-        }
         if vertex.primitive_id {
             return Err(Error::unsupported("a primitive id in a vertex shader (VGT_PRIMITIVEID_EN)"));
         }
-        let added = added_distances(&vertex, Builtin::ClipDistance) + added_distances(&vertex, Builtin::CullDistance);
-        if u32::from(added) + (vertex.clip_mask | vertex.cull_mask).count_ones() > MAX_DISTANCES {
-            return Err(Error::too_large("planes and distances that clip or cull", MAX_DISTANCES as usize));
-        }
+        self.set_indirect_sgprs();
+        let index = self.vertex_index(vertex.flags)?;
+        let instance = if vertex.input_vgprs > 1 { self.instance_number() } else { Value::ZERO };
+        self.set_vertex_inputs(index, instance);
+        Ok(())
+    }
 
+    pub(super) fn set_indirect_sgprs(&mut self) {
         for (sgpr, builtin) in
             self.registers.indirect_sgprs().into_iter().zip([Builtin::BaseVertex, Builtin::BaseInstance])
         {
@@ -53,35 +54,75 @@ impl Lifter<'_> {
                 self.set_sgpr(sgpr as u8, base);
             }
         }
-        let index = self.vertex_index(vertex.flags)?;
-        self.set_vgpr_in_all_lanes(0, index);
-        if vertex.input_vgprs > 1 {
-            let instance = self.instance_number();
-            let [step0, step1] = vertex.step_rates.map(|rate| match rate {
-                0 => Value::ZERO,
-                1 => instance,
-                _ => self.b.op(Op::UDiv, (instance, rate)),
-            });
-            for (vgpr, value) in (1..vertex.input_vgprs as u8).zip([step0, step1, instance]) {
-                self.set_vgpr_in_all_lanes(vgpr, value);
-            }
-        }
-        let exists = self.b.op(Op::LaneExists, []);
-        self.set_mask(Sgprs::EXEC, exists);
+    }
 
-        // A pixel shader may read a parameter that no path exports.
-        for location in 0..vertex.params {
-            self.b.interface_mut().varyings.push(VaryingDecl::new(true, location));
+    pub(super) fn set_vertex_inputs(&mut self, index: Value, instance: Value) {
+        let vertex = self.registers.vertex();
+        self.set_vgpr_in_all_lanes(0, index);
+        for (vgpr, rate) in (1..vertex.input_vgprs as u8).zip(vertex.step_rates.into_iter().chain([1])) {
+            let step = self.instance_step(instance, rate);
+            self.set_vgpr_in_all_lanes(vgpr, step);
         }
-        if let Some(size) = vertex.fixed_point_size {
+    }
+
+    pub(super) fn instance_step(&mut self, instance: Value, rate: u32) -> Value {
+        match rate {
+            0 => Value::ZERO,
+            1 => instance,
+            _ => self.b.op(Op::UDiv, (instance, rate)),
+        }
+    }
+
+    /// Runs the current program, which is an ES or a VS and has its inputs, and writes the host's outputs.
+    pub(super) fn run_vertex_program(&mut self) -> Result<()> {
+        if self.hardware == HardwareStage::Es {
+            return self.run_export_program();
+        }
+        self.declare_parameters(self.registers);
+        self.begin_vertex_outputs(0)?;
+        if self.stage == Stage::Geometry { self.run_program() } else { self.lift_code() }
+    }
+
+    /// A pixel shader may read a parameter that no path exports. `registers` are the shape of the VS.
+    pub(super) fn declare_parameters(&mut self, registers: &Registers) {
+        for location in 0..registers.vertex().params {
+            self.b.interface_mut().varyings.intern(VaryingDecl::new(true, location));
+        }
+    }
+
+    /// Writes the outputs that the current program, which is a VS, does not export for its vertex of `stream`.
+    pub(super) fn begin_vertex_outputs(&mut self, stream: u8) -> Result<()> {
+        let (vertex, rasterized) = (self.registers.vertex(), self.registers.stream_out().rasterized);
+        let added = added_distances(&vertex, Builtin::ClipDistance) + added_distances(&vertex, Builtin::CullDistance);
+        if u32::from(added) + (vertex.clip_mask | vertex.cull_mask).count_ones() > MAX_DISTANCES {
+            return Err(Error::too_large("planes and distances that clip or cull", MAX_DISTANCES as usize));
+        }
+        self.begin_stream_out(stream);
+        self.is_rasterized = rasterized == Some(stream);
+        if self.registers.has_geometry() && self.host_stream(stream) != 0 {
+            return Ok(());
+        }
+        if !self.is_rasterized {
+            let outside = [2.0f32, 2.0, 2.0, 1.0].map(|coordinate| self.b.literal(coordinate));
+            self.output_vector(Io::Builtin(Builtin::Position), outside);
+        }
+        if let Some(size) = vertex.fixed_point_size.or((vertex.point_size && !self.is_rasterized).then_some(1.0)) {
             let size = self.b.literal(size);
-            self.output(Io::Builtin(Builtin::PointSize), 0, size);
+            self.output_point_size(size);
         }
         Ok(())
     }
 
+    /// Only a vertex shader can give a size on every device. Without the feature, the others' points are one pixel wide.
+    fn output_point_size(&mut self, size: Value) {
+        let is_needed = self.registers.rasterized_primitive() == Primitive::Point && size != self.b.literal(1.0f32);
+        if self.stage == Stage::Vertex || self.target.has(Feature::StagePointSize) || is_needed {
+            self.output(Io::Builtin(Builtin::PointSize), 0, size);
+        }
+    }
+
     /// The guest's index includes `VGT_INDX_OFFSET`, but not a base vertex that goes to an SGPR.
-    fn vertex_index(&mut self, flags: Flags) -> Result<Value> {
+    pub(super) fn vertex_index(&mut self, flags: Flags) -> Result<Value> {
         let mut index = self.b.builtin(Builtin::VertexIndex, 0);
         if self.registers.indirect_sgprs()[0].is_some() {
             let base = self.b.builtin(Builtin::BaseVertex, 0);
@@ -98,7 +139,7 @@ impl Lifter<'_> {
     }
 
     /// The guest counts instances from 0 in every draw, and Vulkan from the first instance.
-    fn instance_number(&mut self) -> Value {
+    pub(super) fn instance_number(&mut self) -> Value {
         let instance = self.b.builtin(Builtin::InstanceIndex, 0);
         if !self.target.has(Feature::DrawParameters) && self.registers.indirect_sgprs()[1].is_none() {
             return instance;
@@ -114,7 +155,7 @@ impl Lifter<'_> {
     }
 
     pub(super) fn export_parameter(&mut self, export: &Export, location: u8) {
-        if u32::from(location) < self.registers.vertex().params {
+        if self.is_rasterized && u32::from(location) < self.registers.vertex().params {
             let varying = self.b.interface_mut().varyings.intern(VaryingDecl::new(true, location.into()));
             for (component, value) in (0..).zip(self.exported(export, FP16)) {
                 self.output(Io::Varying(varying), component, value.unwrap_or(Value::ZERO));
@@ -123,6 +164,9 @@ impl Lifter<'_> {
     }
 
     pub(super) fn export_position(&mut self, export: &Export, slot: u8) -> Result<()> {
+        if !self.is_rasterized {
+            return Ok(());
+        }
         let vertex = self.registers.vertex();
         let values = self.exported(export, FP16);
         let Some(rank) = slot.checked_sub(1) else {
@@ -147,11 +191,12 @@ impl Lifter<'_> {
         if vertex.flags.has(Flags::CLAMPS_POINT_SIZE) {
             size = self.clamp_to_state(size, [Op::FMax, Op::FMin], vertex_state::POINT_SIZE_LIMITS)?;
         }
-        for (enabled, builtin, value) in [
-            (vertex.point_size, Builtin::PointSize, size),
-            (vertex.layer, Builtin::Layer, layer_or_kill),
-            (vertex.viewport, Builtin::ViewportIndex, viewport),
-        ] {
+        if vertex.point_size {
+            self.output_point_size(size);
+        }
+        for (enabled, builtin, value) in
+            [(vertex.layer, Builtin::Layer, layer_or_kill), (vertex.viewport, Builtin::ViewportIndex, viewport)]
+        {
             if enabled {
                 self.output(Io::Builtin(builtin), 0, value);
             }

@@ -5,9 +5,8 @@
 
 use ash::vk;
 
-use super::Registers;
-use super::fields::POINT_LIST;
 use super::table::*;
+use super::{Primitive, Registers};
 use crate::error::{Error, Result};
 use crate::gcn::descriptor::{bit, bits};
 
@@ -37,6 +36,10 @@ impl VertexFlags {
     pub const CLAMPS_POINT_SIZE: u32 = 1 << 17;
     pub const CLAMPS_INDEX: u32 = 1 << 18;
     pub const OFFSETS_INDEX: u32 = 1 << 19;
+    /// A primitive's last vertex provokes. It is set only where the shader puts primitives together.
+    pub const LAST_PROVOKES: u32 = 1 << 20;
+    /// Those of a draw's first stage. The others are of its last.
+    pub(super) const OF_INPUTS: u32 = Self::CLAMPS_INDEX | Self::OFFSETS_INDEX;
 
     /// Whether any of `flags` is set.
     pub fn has(self, flags: u32) -> bool {
@@ -140,7 +143,8 @@ impl Registers {
     /// `PS_UCP_MODE` widens a point by some radii before it meets the planes. With radii of 0, all modes are alike.
     pub(super) fn check_point_clipping(&self) -> Result<()> {
         let has_radius = self.0[POINT_X_RADIUS] | self.0[POINT_Y_RADIUS] | self.0[POINT_CULL_RADIUS] != 0;
-        let is_widened = has_radius && self.0[PRIMITIVE_TYPE] == POINT_LIST && bits(self.0[CLIP_CNTL], 14, 2) != 0;
+        let is_widened =
+            has_radius && self.rasterized_primitive() == Primitive::Point && bits(self.0[CLIP_CNTL], 14, 2) != 0;
         if is_widened && self.derive_vertex_flags().planes() != 0 {
             return Err(Error::unsupported("clipping a point by its radius (PS_UCP_MODE in PA_CL_CLIP_CNTL)"));
         }

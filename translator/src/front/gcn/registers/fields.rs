@@ -1,11 +1,10 @@
 //! A shape's words, decoded for the tracker and the lifter.
 
+use super::stages::POINT_LIST;
 use super::table::*;
-use super::{Registers, VertexFlags};
+use super::{HardwareStage, Registers, VertexFlags};
 use crate::Stage;
 use crate::gcn::descriptor::{bit, bits};
-
-pub(super) const POINT_LIST: u32 = 1;
 
 /// A `CB_BLEND0_CONTROL` that stands for all those with a second source.
 pub(super) const DUAL_SOURCE_BLEND: u32 = 1 << 30 | 15;
@@ -25,15 +24,24 @@ const STANDARD_SAMPLES: [&[u8]; 4] = [
     &[0x99, 0x75, 0x5a, 0xc7, 0x36, 0xad, 0xdb, 0xb3, 0x6e, 0x81, 0x42, 0x2c, 0x08, 0xf4, 0xef, 0x10],
 ];
 
+/// The slots of a stage's RSRC1, RSRC2 and TMPRING_SIZE.
+#[inline]
+pub(super) fn resource_slots(stage: HardwareStage) -> [usize; 3] {
+    match stage {
+        HardwareStage::Cs => [RSRC1_CS, RSRC2_CS, TMPRING_CS],
+        HardwareStage::Ls => [RSRC1_LS, RSRC2_LS, TMPRING],
+        HardwareStage::Hs => [RSRC1_HS, RSRC2_HS, TMPRING],
+        HardwareStage::Es => [RSRC1_ES, RSRC2_ES, TMPRING],
+        HardwareStage::Gs => [RSRC1_GS, RSRC2_GS, TMPRING],
+        HardwareStage::Vs => [RSRC1_VS, RSRC2_VS, TMPRING],
+        HardwareStage::Ps => [RSRC1_PS, RSRC2_PS, TMPRING],
+    }
+}
+
 impl Registers {
     /// The settings that every stage has.
     pub(crate) fn program(&self, stage: Stage) -> Program {
-        let [rsrc1, rsrc2, ring] = match stage {
-            Stage::Compute => [RSRC1_CS, RSRC2_CS, TMPRING_CS],
-            Stage::Pixel => [RSRC1_PS, RSRC2_PS, TMPRING],
-            _ => [RSRC1_VS, RSRC2_VS, TMPRING],
-        }
-        .map(|slot| self.0[slot]);
+        let [rsrc1, rsrc2, ring] = resource_slots(self.hardware_stage(stage)).map(|slot| self.0[slot]);
         Program {
             vgprs: (bits(rsrc1, 0, 6) + 1) * 4,
             float_mode: bits(rsrc1, 12, 8),
@@ -71,7 +79,7 @@ impl Registers {
         // The register holds half the width, in sixteenths.
         let fixed_point_size = (self.0[POINT_SIZE] >> 16) as f32 / 8.0;
         Vertex {
-            input_vgprs: bits(self.0[RSRC1_VS], 24, 2) + 1,
+            input_vgprs: bits(self.0[resource_slots(self.hardware_stage(Stage::Vertex))[0]], 24, 2) + 1,
             step_rates: [self.0[STEP_RATE], self.0[STEP_RATE + 1]],
             primitive_id: self.0[PRIMITIVE_ID_EN] != 0,
             params: bits(self.0[VS_OUT_CONFIG], 1, 5) + 1,
@@ -80,7 +88,6 @@ impl Registers {
             cull_mask: control >> 8 & !control & distances,
             point_size,
             fixed_point_size: (self.0[PRIMITIVE_TYPE] == POINT_LIST && !point_size).then_some(fixed_point_size),
-            stream_out: bit(self.0[RSRC2_VS], 12),
             // The kill flag takes the layer's place in the vector.
             layer: misc && bit(control, 18) && !kill_flag,
             viewport: misc && bit(control, 19),
@@ -200,7 +207,6 @@ pub(crate) struct Vertex {
     pub point_size: bool,
     /// The size of points whose vertices bring none.
     pub fixed_point_size: Option<f32>,
-    pub stream_out: bool,
     pub layer: bool,
     pub viewport: bool,
     pub kill_flag: bool,

@@ -7,7 +7,9 @@
 mod clipping;
 mod color;
 mod fields;
+mod geometry;
 mod shape;
+mod stages;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -17,6 +19,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::clipping::{VertexFlags, vertex_state};
 pub use self::color::ColorAttachment;
 pub(crate) use self::fields::{Attribute, Pixel, PositionAt, Program, Vertex};
+pub(crate) use self::geometry::{Geometry, STREAMS};
+pub(crate) use self::stages::{HardwareStage, Primitive, SystemSgprs};
 use self::table::{BORDER_TABLE, BORDER_TABLE_CS, DEFAULTS, DRAW_SGPRS, KEPT_BITS, SHAPE_SLOTS, SLOTS};
 use crate::Stage;
 use crate::error::{Error, Result};
@@ -101,9 +105,9 @@ impl Registers {
     /// How many words [`Self::write_state`] gives. `self` comes from [`Self::for_stage`].
     pub(crate) fn state_words(&self, stage: Stage) -> usize {
         match stage {
-            Stage::Vertex => self.vertex_state_words(),
+            Stage::Compute => 0,
             Stage::Pixel => 2 * self.centroid_samples(),
-            _ => 0,
+            _ => self.vertex_state_words(),
         }
     }
 

@@ -3,16 +3,15 @@
 //! Reducing a shape again changes nothing. So each derived word starts from its old value, which in an application's
 //! registers is 0, and the registers that it comes from add nothing to it while they have their default values.
 
-use super::Registers;
-use super::fields::{DUAL_SOURCE_BLEND, GENERATED_COORDINATES, NO_PERSPECTIVE, POINT_LIST, STENCIL_FROM_OP_VALUE};
+use super::fields::{DUAL_SOURCE_BLEND, GENERATED_COORDINATES, NO_PERSPECTIVE, STENCIL_FROM_OP_VALUE, resource_slots};
+use super::stages::{POINT_LIST, QUAD_LIST, RECTANGLE_LIST};
 use super::table::*;
+use super::{HardwareStage, Primitive, Registers, VertexFlags};
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::gcn::descriptor::{bit, bits};
 
-type Shape = [u32; SHAPE_SLOTS];
-
-const LINE_TYPES: [u32; 5] = [2, 3, 10, 11, 18];
+pub(super) type Shape = [u32; SHAPE_SLOTS];
 
 impl Registers {
     /// The shape of any shader of `stage`, with all else at its default. Refuses what we do not translate.
@@ -22,10 +21,26 @@ impl Registers {
 
     /// As [`Self::for_stage`], for a shader that reads only the attributes whose bits are set.
     pub(crate) fn for_shader(&self, stage: Stage, attributes: u32) -> Result<Self> {
+        Self::shaped(|shape| self.fill_shape(shape, stage, attributes))
+    }
+
+    /// The shape of one of a set of stages.
+    pub(crate) fn for_member(&self, stage: HardwareStage) -> Result<Self> {
+        Self::shaped(|shape| self.shape_member(shape, stage))
+    }
+
+    #[inline(always)]
+    fn shaped(fill: impl FnOnce(&mut Shape) -> Result<()>) -> Result<Self> {
         let (mut reduced, mut shape) = (Self::default(), [0; SHAPE_SLOTS]);
-        self.fill_shape(&mut shape, stage, attributes)?;
+        fill(&mut shape)?;
         reduced.0[..SHAPE_SLOTS].copy_from_slice(&shape);
         Ok(reduced)
+    }
+
+    /// Whether [`Self::for_member`] would give `reduced`.
+    pub(crate) fn reduce_to_member(&self, reduced: &Self) -> bool {
+        let (mut shape, stage) = ([0; SHAPE_SLOTS], reduced.hardware_stage(Stage::Vertex));
+        self.shape_member(&mut shape, stage).is_ok() && shape == *reduced.shape_words()
     }
 
     /// Whether [`Self::for_shader`] would give `reduced`.
@@ -36,22 +51,26 @@ impl Registers {
 
     /// `shape` holds zeros so far.
     fn fill_shape(&self, shape: &mut Shape, stage: Stage, attributes: u32) -> Result<()> {
-        match stage {
-            Stage::Compute => self.shape_compute(shape),
-            Stage::Vertex => self.shape_vertex(shape),
-            Stage::Pixel => self.shape_pixel(shape, attributes),
-            Stage::Geometry => Err(Error::unsupported("GCN's geometry stage")),
-            _ => Err(Error::unsupported("GCN's tessellation stage")),
+        match (stage, self.named_stage()) {
+            (Stage::Compute, _) => self.shape_compute(shape),
+            (Stage::Pixel, _) => self.shape_pixel(shape, attributes),
+            (_, Some(member)) => self.shape_member(shape, member),
+            (Stage::Vertex, None) if self.0[STAGES_EN] & 0xff == 0 => {
+                self.copy_program(shape, HardwareStage::Vs);
+                self.shape_vertex(shape, true, true)
+            }
+            _ => Err(Error::unsupported("one stage of a geometry or tessellation pipeline, without `pack_stages`,")),
         }
     }
 
     #[inline(always)]
-    fn copy<const N: usize>(&self, shape: &mut Shape, slots: [usize; N]) {
+    pub(super) fn copy<const N: usize>(&self, shape: &mut Shape, slots: [usize; N]) {
         slots.into_iter().for_each(|slot| shape[slot] = self.0[slot]);
     }
 
     #[inline(always)]
-    fn copy_program(&self, shape: &mut Shape, rsrc1: usize, rsrc2: usize, scratch_ring: usize) {
+    fn copy_program(&self, shape: &mut Shape, stage: HardwareStage) {
+        let [rsrc1, rsrc2, scratch_ring] = resource_slots(stage);
         self.copy(shape, [rsrc1, rsrc2]);
         if bit(self.0[rsrc2], 0) {
             self.copy(shape, [scratch_ring]);
@@ -59,7 +78,7 @@ impl Registers {
     }
 
     fn shape_compute(&self, shape: &mut Shape) -> Result<()> {
-        self.copy_program(shape, RSRC1_CS, RSRC2_CS, TMPRING_CS);
+        self.copy_program(shape, HardwareStage::Cs);
         shape[DISPATCH_INITIATOR] = self.0[DISPATCH_INITIATOR] & 1 << 4;
         for slot in [THREADS_X, THREADS_Y, THREADS_Z] {
             let (full, partial) = (self.0[slot] & 0xffff, self.0[slot] >> 16);
@@ -71,49 +90,95 @@ impl Registers {
         Ok(())
     }
 
-    fn shape_vertex(&self, shape: &mut Shape) -> Result<()> {
-        match self.0[STAGES_EN] {
-            0 => {}
-            enabled if bits(enabled, 3, 3) != 0 || bits(enabled, 6, 2) == 2 => {
-                return Err(Error::unsupported("GCN's geometry stage"));
-            }
-            _ => return Err(Error::unsupported("GCN's tessellation stage")),
+    fn shape_member(&self, shape: &mut Shape, stage: HardwareStage) -> Result<()> {
+        use HardwareStage::*;
+        let enabled = self.enabled_stages()?;
+        let Some(place) = enabled.iter().position(|&other| other == stage) else {
+            return Err(Error::invalid(format!("VGT_SHADER_STAGES_EN has no {stage}")));
+        };
+        let needs_primitive =
+            matches!(self.0[PRIMITIVE_TYPE], RECTANGLE_LIST | QUAD_LIST) || self.0[PRIMITIVE_ID_EN] != 0;
+        // A plain vertex shader gets the payload that it gets when it is packed alone.
+        shape[HARDWARE_STAGE] = if enabled == [Vs] && !needs_primitive { 0 } else { stage as u32 };
+        shape[STAGES_EN] = self.0[STAGES_EN] & if self.has_tessellation() { 0x1ff } else { 0xff };
+        self.copy_program(shape, stage);
+        if self.has_tessellation() && place <= 2 {
+            self.copy(
+                shape,
+                [RSRC2_LS, RSRC2_HS, LS_HS_CONFIG, TF_PARAM, MAX_TESS_LEVEL, MIN_TESS_LEVEL, OFF_CHIP_PARAM],
+            );
         }
-        self.copy_program(shape, RSRC1_VS, RSRC2_VS, TMPRING);
-        self.copy(shape, [VS_OUT_CONFIG, PRIMITIVE_ID_EN, DRAW_SGPRS]);
+        if self.has_geometry() && matches!(stage, Es | Gs | Vs) {
+            self.shape_rings(shape)?;
+            if stage == Gs {
+                self.shape_geometry_input(shape)?;
+            }
+            if stage != Es {
+                self.shape_geometry_output(shape)?;
+            }
+        }
+        if enabled == [Vs] && needs_primitive {
+            self.copy(shape, [PRIMITIVE_TYPE]);
+            shape[VERTEX_FLAGS] |= if bit(self.0[SETUP_MODE], 19) { VertexFlags::LAST_PROVOKES } else { 0 };
+        }
+        self.shape_vertex(shape, place == 0, stage == Vs)
+    }
+
+    /// The first stage of a draw fetches its vertices, and the last feeds the rasteriser.
+    #[inline]
+    fn shape_vertex(&self, shape: &mut Shape, is_first: bool, is_last: bool) -> Result<()> {
+        let flags = if is_first || is_last { self.0[VERTEX_FLAGS] | self.derive_vertex_flags().bits() } else { 0 };
+        if is_first {
+            self.copy(shape, [DRAW_SGPRS]);
+            let loaded_rates = match self.enabled_stages()?[0] {
+                HardwareStage::Ls => usize::from(bits(self.0[RSRC1_LS], 24, 2) >= 2),
+                stage => bits(self.0[resource_slots(stage)[0]], 24, 2).min(2) as usize,
+            };
+            shape[STEP_RATE..][..loaded_rates].copy_from_slice(&self.0[STEP_RATE..][..loaded_rates]);
+            shape[VERTEX_FLAGS] |= flags & VertexFlags::OF_INPUTS;
+        }
+        if is_first && is_last {
+            self.copy(shape, [PRIMITIVE_ID_EN]);
+        }
+        if is_last {
+            shape[VERTEX_FLAGS] |= flags & !VertexFlags::OF_INPUTS;
+            self.shape_outputs(shape)?;
+        }
+        Ok(())
+    }
+
+    fn shape_outputs(&self, shape: &mut Shape) -> Result<()> {
+        self.copy(shape, [VS_OUT_CONFIG]);
         let edge_flag = 1 << 17;
         shape[VS_OUT_CNTL] = self.0[VS_OUT_CNTL] & !edge_flag;
         if self.0[VS_OUT_CNTL] & edge_flag != 0 && bit(self.0[VS_OUT_CNTL], 21) && self.draws_outlines() {
             return Err(Error::unsupported("an edge flag (USE_VTX_EDGE_FLAG) on polygons drawn as lines or points"));
         }
-        let loaded_rates = bits(self.0[RSRC1_VS], 24, 2).min(2) as usize;
-        shape[STEP_RATE..][..loaded_rates].copy_from_slice(&self.0[STEP_RATE..][..loaded_rates]);
-
-        if self.0[PRIMITIVE_TYPE] == POINT_LIST && !self.exports_point_size() {
+        if self.rasterized_primitive() == Primitive::Point && !self.exports_point_size() {
             let (width, height) = (self.0[POINT_SIZE] >> 16, self.0[POINT_SIZE] & 0xffff);
             if height != 0 && height != width {
                 return Err(Error::unsupported("a point that is not square (PA_SU_POINT_SIZE)"));
             }
             (shape[PRIMITIVE_TYPE], shape[POINT_SIZE]) = (POINT_LIST, width << 16);
         }
-        shape[VERTEX_FLAGS] = self.0[VERTEX_FLAGS] | self.derive_vertex_flags().bits();
+        self.shape_stream_out(shape)?;
         self.check_point_clipping()
     }
 
     /// Whether the draw has polygons, and shows the edges or corners of those that face one way.
     fn draws_outlines(&self) -> bool {
-        let (mode, primitives) = (self.0[SETUP_MODE], self.0[PRIMITIVE_TYPE]);
+        let (mode, primitive) = (self.0[SETUP_MODE], self.rasterized_primitive());
         let is_outline = |(culled, kind)| !bit(mode, culled) && bits(mode, kind, 3) != 2;
-        let has_polygons = primitives != POINT_LIST && !LINE_TYPES.contains(&primitives);
+        let has_polygons = primitive != Primitive::Point && !primitive.is_line();
         has_polygons && bits(mode, 3, 2) != 0 && [(0, 5), (1, 8)].into_iter().any(is_outline)
     }
 
     fn shape_pixel(&self, shape: &mut Shape, attributes: u32) -> Result<()> {
-        self.copy_program(shape, RSRC1_PS, RSRC2_PS, TMPRING);
+        self.copy_program(shape, HardwareStage::Ps);
         self.copy(shape, [INPUT_ENA, INPUT_ADDR, BARYC_CNTL, COL_FORMAT, Z_FORMAT, SHADER_MASK, PIXEL_FLAGS]);
         shape[EQAA] = u32::from(self.0[EQAA] != 0) << 4;
         let (inputs, control) = (self.0[INPUT_ENA] & self.0[INPUT_ADDR], self.0[SHADER_CONTROL]);
-        if bit(inputs, 7) && self.0[STIPPLE_SCALE] != 0 && LINE_TYPES.contains(&self.0[PRIMITIVE_TYPE]) {
+        if bit(inputs, 7) && self.0[STIPPLE_SCALE] != 0 && self.rasterized_primitive().is_line() {
             return Err(Error::unsupported("a line's stipple coordinate (LINE_STIPPLE_TEX_ENA in SPI_PS_INPUT_ENA)"));
         }
         if bit(control, 7) && self.has_alpha_to_coverage() {

@@ -94,8 +94,8 @@ fn offsets_and_names_reach_the_same_registers() {
         ("VGT_PRIMITIVE_TYPE", 7),
         ("COMPUTE_PGM_RSRC1", 8),
         ("PA_SC_AA_SAMPLE_LOCS_PIXEL_X1Y1_1", 9),
-        ("SPI_SHADER_PGM_RSRC1_GS", 1),
-        ("VGT_STRMOUT_CONFIG", 1),
+        ("SPI_SHADER_PGM_RSRC2_ES_GS", 1),
+        ("VGT_GS_ONCHIP_CNTL", 1),
     ]);
     assert_eq!(registers, named);
 }

@@ -4,6 +4,8 @@
 //! body serves every draw of a shader. It may come from a damaged file, so no index in it is
 //! trusted.
 //!
+//! A payload holds one body for each guest program that its shader runs, back to back.
+//!
 //! The types in this folder are the format. Postcard keeps positions and no names, so once a version
 //! is released a new variant may go last, and any other change needs a new [`VERSION`] and a migration.
 
@@ -26,13 +28,14 @@ pub(crate) const VERSION: u16 = 2;
 /// With subroutines counted once for each place that calls them, as are the blocks.
 pub(super) const MAX_INSTRUCTIONS: usize = 1 << 18;
 pub(super) const MAX_BLOCKS: usize = 1 << 15;
+pub(super) const MAX_PROGRAMS: usize = 2;
 pub(super) const MAX_CALL_DEPTH: usize = 32;
 pub(super) const MAX_JUMP_TARGETS: usize = 256;
 pub(super) const MAX_BINDINGS: usize = 1024;
 /// Every device takes a uniform buffer of 16 KiB.
 pub(super) const MAX_DRAW_WORDS: usize = 4096;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Body<'a> {
     pub registers: Registers,
     pub set: u32,
@@ -40,7 +43,8 @@ pub(super) struct Body<'a> {
     pub bindings: Vec<Binding>,
     /// The pairs of bindings that may share bytes, where one of the two is written.
     pub overlaps: Vec<[u16; 2]>,
-    /// The length of the draw data. It starts with the user SGPRs, and then the words of [`Registers::write_state`].
+    /// Where its draw data ends. That follows the draw data of the program before, and starts with the user SGPRs and
+    /// the words of [`Registers::write_state`].
     pub draw_words: u16,
     /// One bit for each pair of scalar registers that may be read as a lane mask. It only saves work.
     pub mask_pairs: u64,
@@ -240,18 +244,47 @@ impl Exit {
 }
 
 impl<'a> Body<'a> {
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        postcard::to_extend(self, Vec::with_capacity(2 * self.code.len() + 128)).map_err(Error::internal)
+    /// A body with no code and no bindings.
+    pub fn empty(registers: Registers) -> Self {
+        Self {
+            registers,
+            set: 0,
+            first_binding: 0,
+            bindings: Vec::new(),
+            overlaps: Vec::new(),
+            draw_words: 0,
+            mask_pairs: 0,
+            code: &[],
+            blocks: Vec::new(),
+            arms: Vec::new(),
+            sites: Vec::new(),
+        }
     }
 
-    /// Reads a payload's body, and checks its sizes and its control flow.
-    pub fn of(payload: &'a Payload) -> Result<Self> {
-        let body = match payload.version {
-            1 => version1::migrate(&payload.body)?,
-            _ => postcard::from_bytes(&payload.body).map_err(damaged)?,
-        };
-        body.check()?;
-        Ok(body)
+    pub fn append_to(&self, mut bytes: Vec<u8>) -> Result<Vec<u8>> {
+        bytes.reserve(2 * self.code.len() + 128);
+        postcard::to_extend(self, bytes).map_err(Error::internal)
+    }
+
+    /// Reads a payload's bodies, of which there is at least one, and checks their sizes and their control flow.
+    pub fn all_of(payload: &'a Payload) -> Result<Vec<Self>> {
+        let (mut bodies, mut rest) = (Vec::<Self>::with_capacity(1), &payload.body[..]);
+        while bodies.is_empty() || !rest.is_empty() {
+            let body;
+            (body, rest) = match payload.version {
+                1 => (version1::migrate(rest)?, &[][..]),
+                _ => postcard::take_from_bytes(rest).map_err(damaged)?,
+            };
+            body.check()?;
+            let end_of = |before: &Self| (before.set, before.first_binding + before.bindings.len() as u32);
+            if bodies.len() == MAX_PROGRAMS
+                || bodies.last().is_some_and(|it| end_of(it) != (body.set, body.first_binding))
+            {
+                return Err(damaged("its programs do not follow one another"));
+            }
+            bodies.push(body);
+        }
+        Ok(bodies)
     }
 
     fn check(&self) -> Result<()> {
@@ -271,8 +304,7 @@ impl<'a> Body<'a> {
         if self.overlaps.as_flattened().iter().any(|&binding| usize::from(binding) >= self.bindings.len()) {
             return Err(damaged("an overlap names no binding"));
         }
-        let mut reached = vec![false; self.blocks.len()];
-        *reached.first_mut().ok_or_else(|| damaged("it has no code"))? = true;
+        let mut reached: Vec<_> = (0..self.blocks.len()).map(|block| block == 0).collect();
         for (index, block) in self.blocks.iter().enumerate() {
             if !reached[index] || u64::from(block.start) + u64::from(block.length) > self.code.len() as u64 / 4 {
                 return Err(damaged("a block is out of place"));
@@ -287,11 +319,20 @@ impl<'a> Body<'a> {
         Ok(())
     }
 
+    /// The length of all its blocks.
+    pub fn word_count(&self) -> u32 {
+        self.blocks.iter().map(|block| block.length).sum()
+    }
+
+    pub fn may_store(&self) -> bool {
+        self.bindings.iter().any(|binding| binding.access().write || *binding == Binding::MemoryMap)
+    }
+
     pub fn words(&self) -> Vec<u32> {
         self.code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
     }
 
-    pub fn resources(&self) -> Vec<Resource> {
+    pub fn resources(&self) -> impl Iterator<Item = Resource> {
         let resource = |(binding, stored): (u32, &Binding)| Resource {
             set: self.set,
             binding,
@@ -300,7 +341,7 @@ impl<'a> Body<'a> {
             kind: stored.kind(),
             access: stored.access(),
         };
-        (self.first_binding..).zip(&self.bindings).map(resource).collect()
+        (self.first_binding..).zip(&self.bindings).map(resource)
     }
 }
 

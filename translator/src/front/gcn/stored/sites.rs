@@ -35,6 +35,49 @@ pub(crate) enum Site {
     Scratch(BufferFacts),
     /// The first candidate that matches is used. The last one always matches.
     Image(Vec<Candidate>),
+    /// It reaches a ring, through a V# whose base lies `start` bytes past the ring's origin.
+    Ring {
+        ring: Ring,
+        facts: BufferFacts,
+        start: i32,
+    },
+    /// It reaches a ring that lies in LDS.
+    LdsRing(Ring),
+}
+
+/// Memory in which the hardware gives each wave its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Ring {
+    /// From the ES to the GS.
+    EsGs,
+    /// From the GS to its copy shader.
+    GsVs,
+    /// From the HS to the domain shader.
+    OffChip,
+    /// From the HS to the tessellator.
+    Factors,
+    /// The four buffers of stream-out.
+    Buffer0,
+    Buffer1,
+    Buffer2,
+    Buffer3,
+}
+
+impl Ring {
+    pub const ALL: [Self; 8] = [
+        Self::EsGs,
+        Self::GsVs,
+        Self::OffChip,
+        Self::Factors,
+        Self::Buffer0,
+        Self::Buffer1,
+        Self::Buffer2,
+        Self::Buffer3,
+    ];
+
+    pub fn stream_buffer(self) -> Option<u8> {
+        (self as u8).checked_sub(Self::Buffer0 as u8)
+    }
 }
 
 /// The bits of a V# that an instruction's translation depends on; the others are zero.

@@ -135,7 +135,7 @@ pub(super) fn migrate(bytes: &[u8]) -> Result<super::Body<'_>> {
     body.sites =
         addresses.iter().zip(old.sites).map(|(&at, site)| Ok((at, sites.site(site)?))).collect::<Result<_>>()?;
     body.overlaps = possible_overlaps(&body.bindings);
-    let may_store = body.bindings.iter().any(|binding| binding.access().write || *binding == super::Binding::MemoryMap);
+    let may_store = body.may_store();
     for binding in &mut body.bindings {
         if let super::Binding::Buffer(buffer) = binding {
             buffer.changes = may_store;

@@ -173,6 +173,9 @@ impl<'a> Graph<'a> {
         for sgpr in registers.indirect_sgprs().into_iter().flatten().filter(|&sgpr| (sgpr as usize) < user_sgprs) {
             state.registers[sgpr as usize] = opaque(exprs, sgpr as usize);
         }
+        if let Some(sgpr) = registers.system_sgprs().varying() {
+            state.registers[usize::from(sgpr)] = opaque(exprs, sgpr.into());
+        }
         let compute = registers.compute();
         let varying = compute.group_id_enabled.into_iter().chain([compute.group_size_enabled]).filter(|&on| on).count();
         for register in user_sgprs..user_sgprs + varying {

@@ -202,7 +202,7 @@ fn overhang(mode: BufferMode, offset: u16, descriptor: BufferDescriptor) -> u32 
 }
 
 /// The bits of `descriptor` that shape an access.
-fn needed_facts(mode: BufferMode, descriptor: BufferDescriptor) -> BufferFacts {
+pub(super) fn needed_facts(mode: BufferMode, descriptor: BufferDescriptor) -> BufferFacts {
     let aligned = |data_format| BufferFacts::ADDRESSING.union(BufferFacts([alignment_bits(data_format), 0, 0, 0]));
     match mode {
         BufferMode::Scalar => BufferFacts([0; 4]),

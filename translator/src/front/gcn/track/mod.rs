@@ -20,6 +20,7 @@ mod leftovers;
 mod levels;
 mod machine;
 mod order;
+mod rings;
 mod state;
 mod stores;
 mod tables;
@@ -36,11 +37,13 @@ use self::expr::{Exprs, Id, Kind, Point};
 use self::flow::{Graph, Hints};
 use self::images::Images;
 use self::layout::BindingLayout;
+pub(super) use self::rings::VERTEX_OFFSETS;
 pub(super) use self::uses::Touched;
 use self::uses::{Located, ScalarLoad, Use};
 use super::alignment::WIDEST_ALIGNMENT;
 use super::draw::{USER_SLOT, address_of};
 use super::plan::{Plan, Recipe, Span};
+use super::rings::Origins;
 use super::stored::{Arm, Binding, Block, MAX_DRAW_WORDS, Site, SiteAddress};
 use super::table::Pools;
 use super::{GuestMemory, PackOptions, Registers, Shader, workspace};
@@ -57,6 +60,15 @@ pub(super) struct Tracked {
     pub touched: Touched,
     pub plan: Plan,
     pub dependencies: Vec<Range<u64>>,
+    pub origins: Origins,
+}
+
+/// What the programs before this one have settled. Only one in the same host shader takes up words.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Preceding {
+    pub draw_words: usize,
+    pub slot_map_words: usize,
+    pub origins: Origins,
 }
 
 /// One instruction that reaches memory, or saves an address, and how it is bound.
@@ -79,6 +91,7 @@ struct Tracker<'a> {
     images: Images,
     accesses: Vec<Access>,
     plan: Plan,
+    origins: Origins,
 }
 
 /// `registers` are those of the shader's stage.
@@ -87,12 +100,14 @@ pub(super) fn track<'a>(
     registers: &Registers,
     memory: &'a dyn GuestMemory,
     options: &PackOptions,
+    preceding: Preceding,
 ) -> Result<Tracked> {
     let (mut exprs, mut hints) = (Exprs::new(), Hints::default());
     loop {
         let graph = Graph::explore(Compiler::new(exprs, shader, memory), registers, hints)?;
-        let mut tracker = Tracker::new(graph, registers, options);
+        let mut tracker = Tracker::new(graph, registers, options, preceding);
         if !tracker.graph.is_outdated {
+            tracker.find_rings(registers)?;
             tracker.bind_buffers()?;
             tracker.leave_written_loads(&options.gpu_written);
         }
@@ -105,11 +120,12 @@ pub(super) fn track<'a>(
 }
 
 impl<'a> Tracker<'a> {
-    fn new(mut graph: Graph<'a>, registers: &Registers, options: &PackOptions) -> Self {
+    fn new(mut graph: Graph<'a>, registers: &Registers, options: &PackOptions, preceding: Preceding) -> Self {
         let (order, stage) = (graph.order(), graph.compiler.shader.stage);
         let settings = registers.program(stage);
         let user_data = (0..settings.user_sgprs).map(|index| graph.compiler.exprs.leaf(Kind::Given(USER_SLOT + index)));
-        let mut layout = BindingLayout::new(user_data, settings.scratch);
+        let mut layout =
+            BindingLayout::new(std::iter::repeat_n(Id::ZERO, preceding.draw_words).chain(user_data), settings.scratch);
         let state = layout.draw_data.len()..layout.draw_data.len() + registers.state_words(stage);
         layout.draw_data.resize(state.end, Id::ZERO);
 
@@ -126,13 +142,14 @@ impl<'a> Tracker<'a> {
         }
         let mut images = Images::default();
         images.tables.table_slots = options.table_slots;
+        images.tables.slot_map_words = preceding.slot_map_words;
         let plan = Plan { state, table_slots: options.table_slots, ..Plan::default() };
-        Self { graph, order, layout, images, accesses, plan }
+        Self { graph, order, layout, images, accesses, plan, origins: preceding.origins }
     }
 
     /// Binds the buffers, and notes where the shader's stores may go.
     fn bind_buffers(&mut self) -> Result<()> {
-        for access in &mut self.accesses {
+        for access in self.accesses.iter_mut().filter(|access| matches!(access.site, Site::Dynamic)) {
             access.site = match access.located.usage {
                 Use::Buffer(usage) => self.layout.buffer(usage, &mut self.graph.compiler)?,
                 Use::Scalar(load) if load.descriptor.is_some() => {
@@ -300,7 +317,7 @@ impl<'a> Tracker<'a> {
         self.plan.recipes = std::mem::take(&mut self.layout.recipes);
         self.plan.checks = std::mem::take(&mut self.graph.compiler.checks);
         let overlaps = self.find_overlaps(&loads, &tables.pools);
-        let Self { mut graph, mut layout, accesses, mut plan, .. } = self;
+        let Self { mut graph, mut layout, accesses, mut plan, origins, .. } = self;
         let constant_bytes = constant_bytes(&accesses, &graph.compiler.exprs, layout.bindings.len());
         let alignment = options.buffer_alignment.unwrap_or(WIDEST_ALIGNMENT);
         let relies = plan.rely_on_alignment(graph.compiler.words(), alignment, &mut layout.bindings, |binding| {
@@ -324,6 +341,7 @@ impl<'a> Tracker<'a> {
             touched: graph.touched,
             plan,
             dependencies,
+            origins,
         })
     }
 }

@@ -108,4 +108,13 @@ pub(crate) struct Touched {
     pub attributes: u64,
     /// One bit for each colour target that is exported to.
     pub colors: u8,
+    /// Whether a stage whose rings are on chip may use LDS for anything else.
+    pub other_lds: bool,
+}
+
+impl Touched {
+    /// One bit for each `SPI_PS_INPUT_CNTL_n` that matters.
+    pub fn attribute_mask(&self) -> u32 {
+        (self.attributes | self.attributes >> 32) as u32
+    }
 }
