@@ -48,7 +48,7 @@ impl Scene {
         let mut builder = Builder::default();
         builder.capture.section = Section::Direct3d(Default::default());
         for container in containers {
-            let stage = vkguest::d3d::pack(container, &Default::default()).unwrap().stage();
+            let stage = vkguest::d3d::reflect(container).unwrap().stage;
             builder.capture.d3d_mut().stages.entry(stage_name(&stage.to_string())).or_default().address =
                 builder.map(container);
         }

@@ -1,5 +1,6 @@
 //! Packing Direct3D shaders.
 
+mod class;
 mod pipeline;
 mod reflection;
 mod root_signature;

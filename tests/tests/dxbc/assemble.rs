@@ -12,6 +12,10 @@ const EXTENDED: u32 = 1 << 31;
 
 /// The container for a listing. Lines may also end with `;`.
 pub fn assemble(listing: &str) -> Vec<u8> {
+    container(&parts(listing))
+}
+
+pub fn parts(listing: &str) -> Vec<(&'static [u8; 4], Vec<u8>)> {
     let lines = listing.lines().flat_map(|line| line.split("//").next().unwrap().split(';')).map(str::trim);
     let (elements, code): (Vec<_>, Vec<_>) =
         lines.filter(|line| !line.is_empty()).partition(|line| line.starts_with('.'));
@@ -31,7 +35,7 @@ pub fn assemble(listing: &str) -> Vec<u8> {
         parts.push((b"PCSG", signature(".patch", false)));
     }
     parts.push((if major == "4" { b"SHDR" } else { b"SHEX" }, bytes(&tokens)));
-    container(&parts)
+    parts
 }
 
 pub fn bytes(words: &[u32]) -> Vec<u8> {
@@ -170,6 +174,11 @@ fn instruction(line: &str) -> Vec<u32> {
             let offsets = offsets.trim_end_matches(')').split(',').zip([9, 13, 17]);
             words[0] |= EXTENDED;
             words.push(offsets.fold(1, |token, (texels, shift)| token | (number(texels) & 0xf) << shift));
+        } else if let Some(resource) = suffix.strip_prefix("indexable(") {
+            // The dimension, the stride and the return type, as numbers.
+            let numbers: Vec<_> = resource.trim_end_matches(')').split(',').map(number).collect();
+            words[0] |= EXTENDED;
+            words.extend([EXTENDED | 2 | numbers[0] << 6 | numbers[1] << 11, 3 | (numbers[2] * 0x1111) << 6]);
         } else {
             words[0] |= field(info, suffix).unwrap_or_else(|| panic!("unknown suffix {suffix}: {line}"));
         }
@@ -188,6 +197,7 @@ fn instruction(line: &str) -> Vec<u32> {
             Some(b'v') => words.push(position(SYSTEM_VALUES, piece).unwrap()),
             Some(b't') => words.push(position(RETURN_TYPES, piece).unwrap() * 0x1111),
             Some(letter) if index < info.operands => words.extend(operand(piece, letter.eq_ignore_ascii_case(&b'd'))),
+            None if info.opcode == Opcode::Fcall && index == 1 => words.extend(operand(piece, false)),
             _ => words.push(number(piece)),
         }
     }

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod assemble;
+mod classes;
 mod flow;
 mod memory;
 mod pack;

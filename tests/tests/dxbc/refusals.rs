@@ -22,11 +22,9 @@ fn what_is_not_translated_is_named() {
     refuses(
         ErrorKind::Unsupported,
         &[
-            ("ps_5_0; dcl_function_body 0", "dcl_function_body at token 2: class linkage is not supported"),
             ("ps_5_0; dcl_resource_raw t0; ld_raw_s r0.x, r0.y, l(0), t0.x", "the status of a read from a raw"),
             ("ps_5_0; mov r0.x, vCycleCounter.x", "vCycleCounter"),
             ("ps_5_0; abort", "abort"),
-            ("gs_5_0; dcl_inputprimitive point; dcl_outputtopology pointlist; fcall", "class linkage"),
             ("cs_5_0; dcl_uav_typed buffer u0, float; atomic_or u0, l(0), l(1)", "on a float texture"),
             ("gs_5_0; dcl_inputprimitive patch1", "a geometry shader whose input is a patch"),
             ("ps_6_0", "Shader Model 6.0"),
@@ -44,6 +42,7 @@ fn broken_code_is_refused_with_its_place() {
             ("vs_4_0; loop; ret", "not closed"),
             ("vs_4_0; loop; call label0; endloop; label label0; break", "break at token 10"),
             ("vs_4_0; call label0; label label0; call label0", "calls itself"),
+            ("vs_5_0; fcall 0, fp0[0]", "the interface is not declared"),
             ("vs_4_0; call label1", "label1 is not declared"),
             ("vs_4_0; mov r0.x, cb2[0].x", "cb2 is not declared"),
             ("vs_4_0; mov l(1), r0.x", "l(1) cannot stand here"),

@@ -66,6 +66,8 @@ fn settings(shader: &Reflection) -> Option<Table> {
         ("D3D_TESSELLATOR_PARTITIONING", shader.partitioning),
         ("D3D_TESSELLATOR_OUTPUT_PRIMITIVE", shader.tessellator_output),
         ("early tests", shader.early_tests.into()),
+        ("needs sample passes", shader.needs_sample_passes.into()),
+        ("interface slots", shader.interface_slots),
     ];
     settings.retain(|&(_, value)| value != 0);
     table(["setting", "value"], &settings, |(name, value)| [name.to_string(), value.to_string()])

@@ -29,6 +29,42 @@ pub struct StageOptions {
     pub stream_output: Option<StreamOutput>,
     /// Whether each 32 threads run in step.
     pub lockstep: bool,
+    /// The one sample that a pixel shader stands for. A replay draws all the passes by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample_pass: Option<u32>,
+    /// What is in each interface slot.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub class_instances: Vec<ClassInstance>,
+}
+
+/// A [`d3d::ClassInstance`]: one that the shader declares, if it has a `name`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClassInstance {
+    /// The name under which the shader declares it.
+    pub name: Option<String>,
+    /// Its place, if that name is an array's.
+    pub index: u32,
+    /// Its class.
+    pub class: String,
+    /// The `b` register of its members.
+    pub constant_buffer: u32,
+    /// Its first vector there.
+    pub first_vector: u32,
+    /// Its first `t` register.
+    pub first_texture: u32,
+    /// Its first `s` register.
+    pub first_sampler: u32,
+}
+
+impl ClassInstance {
+    fn resolve<'a>(&'a self, container: &'a [u8]) -> Result<d3d::ClassInstance<'a>> {
+        let &Self { ref name, index, ref class, constant_buffer, first_vector, first_texture, first_sampler } = self;
+        Ok(match name {
+            Some(name) => d3d::ClassInstance::declared(container, name, index)?,
+            None => d3d::ClassInstance { class, constant_buffer, first_vector, first_texture, first_sampler },
+        })
+    }
 }
 
 /// A [`d3d::StreamOutput`], and the buffers that it writes.
@@ -91,7 +127,11 @@ impl StageOptions {
     /// Packs with these options on top of `others`.
     pub(super) fn pack(&self, container: &[u8], others: d3d::PackOptions<'_>) -> Result<d3d::Packed> {
         let stream_output = self.stream_output.as_ref().map(StreamOutput::declaration).transpose()?;
+        let instances = self.class_instances.iter().map(|instance| instance.resolve(container));
+        let instances = instances.collect::<Result<Vec<_>>>()?;
         let mut options = others;
+        options.class_instances = &instances;
+        options.sample_pass = options.sample_pass.or(self.sample_pass);
         options.root_buffer = self.root_buffer;
         options.view_offsets |= self.view_offsets;
         options.dual_source = self.dual_source;

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use vkguest::{ResourceKind, Stage, d3d};
 
 use super::D3dRegister;
+use super::class::D3dClassInstance;
 use super::root_signature::{D3dLocation, D3dRootSignature};
 use crate::capi::Failure;
 use crate::ffi::array;
@@ -64,6 +65,12 @@ pub struct D3dPipeline {
     pub view_offsets: bool,
     /// Runs each 32 threads of a compute shader in step.
     pub lockstep: bool,
+    /// Makes a pixel shader stand for the sample `sample_pass` alone.
+    pub is_sample_pass: bool,
+    pub sample_pass: u32,
+    /// What is in each interface slot of a shader with class linkage.
+    pub class_instances: *const D3dClassInstance,
+    pub class_instance_count: usize,
 }
 
 impl D3dPipeline {
@@ -97,7 +104,10 @@ impl D3dPipeline {
                 self.stream_output(),
             )
         };
+        // SAFETY: the same promise.
+        let instances = unsafe { D3dClassInstance::read_all(self.class_instances, self.class_instance_count) }?;
         let mut options = others;
+        (options.class_instances, options.sample_pass) = (&instances, self.is_sample_pass.then_some(self.sample_pass));
         options.root_signature = root_signature.map(|signature| &signature.parsed);
         options.locate = Some(&locate);
         options.previous_stage = (!self.previous_stage.is_null()).then_some(previous_stage);

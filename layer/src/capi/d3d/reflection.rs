@@ -32,6 +32,10 @@ pub struct D3dSettings {
     pub writes_depth: bool,
     pub writes_coverage: bool,
     pub writes_stencil: bool,
+    /// Whether a pixel shader must be packed and drawn once for each sample, where the targets have several.
+    pub needs_sample_passes: bool,
+    /// The number of class instances that it takes.
+    pub interface_slots: u32,
 }
 
 /// One semantic of a signature.
@@ -76,6 +80,8 @@ impl From<d3d::Reflection> for D3dReflection {
             writes_depth: found.writes_depth,
             writes_coverage: found.writes_coverage,
             writes_stencil: found.writes_stencil,
+            needs_sample_passes: found.needs_sample_passes,
+            interface_slots: found.interface_slots,
         };
         let mut semantics = Vec::new();
         let mut element = |element: d3d::SignatureElement| {

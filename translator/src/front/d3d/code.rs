@@ -1,10 +1,11 @@
 //! The choice of the front end that reads a container's code.
 
 use super::body::Body;
+use super::class::{ClassInstance, Classes};
 use super::container::Container;
 use super::modes::tessellator_modes;
 use super::range::Declarations;
-use super::{coverage, dxbc, dxil, waves};
+use super::{dxbc, dxil, samples, waves};
 use crate::error::{Error, Result};
 use crate::ir::Program;
 use crate::{Payload, Stage, Target};
@@ -31,6 +32,14 @@ pub fn declarations(container: &Container<'_>) -> Result<Declarations> {
     }
 }
 
+/// The code of the container in `file`, with `instances` in its interface slots.
+pub fn linked(file: &[u8], container: &Container<'_>, instances: &[ClassInstance<'_>]) -> Result<Vec<u8>> {
+    match Code::of(container)? {
+        Code::Dxbc(tokens) => dxbc::link(tokens, &Classes::of(file)?, instances),
+        Code::Dxil(_) => Err(Error::internal("DXIL has no interface slots")),
+    }
+}
+
 pub fn lift(payload: &Payload, target: &Target) -> Result<Program> {
     let body = Body::of(payload)?;
     let mut program = match Code::of(&body.container)? {
@@ -47,7 +56,7 @@ pub fn lift(payload: &Payload, target: &Target) -> Result<Program> {
         program.interface.modes.extend(tessellator_modes(tessellator)?);
     }
     if body.settings.rasterizer_samples > 1 {
-        coverage::check(&program)?;
+        samples::check_coverage(&program)?;
     }
     waves::fit(program, body.settings.lockstep, target)
 }

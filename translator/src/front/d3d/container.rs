@@ -49,6 +49,13 @@ impl<'a> Container<'a> {
         Ok(Self { parts })
     }
 
+    /// The same container with other DXBC.
+    pub fn with_tokens(mut self, tokens: &'a [u8]) -> Result<Self> {
+        self.parts.retain(|part| !matches!(&part.tag, b"SHDR" | b"SHEX" | b"DXIL"));
+        self.parts.push(Part { tag: *b"SHEX", bytes: tokens });
+        Self::from_parts(self.parts)
+    }
+
     pub fn into_parts(self) -> Vec<Part<'a>> {
         self.parts
     }

@@ -5,7 +5,7 @@ use rspirv::spirv::ExecutionMode;
 use super::signature::{Element, Signatures, SystemValue};
 use super::stored::{Settings, Tessellator};
 use crate::error::{Error, Result};
-use crate::ir::{Denormals, Interface, Mode, Texel};
+use crate::ir::{Denormals, Interface, Interpolation, Mode, Sampling, Texel};
 use crate::{Stage, payload};
 
 const MAX_CONTROL_POINTS: u32 = 32;
@@ -16,6 +16,13 @@ pub struct StageModes {
     pub stage: Stage,
     pub workgroup_size: [u32; 3],
     pub early_tests: bool,
+    /// Whether a pixel shader runs for each sample: it has `SV_SampleIndex`, or an input that is taken at the sample.
+    pub per_sample: bool,
+    /// Whether `SV_Position` is such an input.
+    pub position_at_sample: bool,
+    pub reads_coverage: bool,
+    /// The class instances that DXBC still has to be linked to.
+    pub interface_slots: u32,
     /// `DepthGreater` or `DepthLess`, if the depth output is conservative.
     pub depth: Option<Mode>,
     /// A geometry shader's `D3D_PRIMITIVE`.
@@ -59,6 +66,10 @@ impl StageModes {
             stage,
             workgroup_size: [1; 3],
             early_tests: false,
+            per_sample: false,
+            position_at_sample: false,
+            reads_coverage: false,
+            interface_slots: 0,
             depth: None,
             input_primitive: 0,
             output_topology: 0,
@@ -71,6 +82,13 @@ impl StageModes {
             tessellator_output: 0,
             max_factor: None,
         })
+    }
+
+    /// Notes an input of a pixel shader, by its `D3D_INTERPOLATION_MODE`.
+    pub fn note_interpolation(&mut self, mode: u32, is_position: bool) {
+        let at_sample = self.stage == Stage::Pixel && interpolation(mode).1 == Sampling::Sample;
+        self.per_sample |= at_sample;
+        self.position_at_sample |= at_sample && is_position;
     }
 
     fn primitive(&self) -> Result<Option<Primitive>> {
@@ -169,7 +187,26 @@ impl StageModes {
             outputs.float &= 1;
         }
         let primitive = self.primitive()?.map(|Primitive(_, mode, _)| mode);
-        Ok(payload::Interface { inputs, outputs, primitive, ..Default::default() })
+        Ok(payload::Interface {
+            inputs,
+            outputs,
+            primitive,
+            feedback: !settings.streamed.is_empty(),
+            ..Default::default()
+        })
+    }
+}
+
+/// What a `D3D_INTERPOLATION_MODE` means.
+pub fn interpolation(mode: u32) -> (Interpolation, Sampling) {
+    match mode {
+        1 => (Interpolation::Flat, Sampling::Centre),
+        3 => (Interpolation::Perspective, Sampling::Centroid),
+        4 => (Interpolation::Linear, Sampling::Centre),
+        5 => (Interpolation::Linear, Sampling::Centroid),
+        6 => (Interpolation::Perspective, Sampling::Sample),
+        7 => (Interpolation::Linear, Sampling::Sample),
+        _ => (Interpolation::Perspective, Sampling::Centre),
     }
 }
 

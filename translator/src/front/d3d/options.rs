@@ -1,6 +1,7 @@
 //! What an application tells [`pack`](super::pack) beside the shader.
 
 use super::binding::{Register, default_binding};
+use super::class::ClassInstance;
 use super::location::Location;
 use super::root_signature::RootSignature;
 use super::stream_output::StreamOutput;
@@ -31,6 +32,9 @@ pub struct PackOptions<'a> {
     pub unbounded_count: u32,
     /// The pipeline's `rasterizationSamples`, for a pixel shader that asks for it. By default 1.
     pub rasterizer_samples: u32,
+    /// The one sample that a pixel shader is to stand for, if it
+    /// [needs sample passes](super::Reflection::needs_sample_passes). Draw once with the shader of each sample.
+    pub sample_pass: Option<u32>,
     /// Makes a pixel shader's `SV_Target1` the second blend source of attachment 0. Off by default.
     pub dual_source: bool,
     /// For the first colour targets, the component of the shader's output, 0 to 3, that each channel takes.
@@ -44,6 +48,8 @@ pub struct PackOptions<'a> {
     /// Runs each 32 threads of a compute shader in step, for code that exchanges data without barriers.
     /// Off by default.
     pub lockstep: bool,
+    /// What is in each [interface slot](super::Reflection::interface_slots) of a shader with class linkage.
+    pub class_instances: &'a [ClassInstance<'a>],
 }
 
 impl Default for PackOptions<'_> {
@@ -56,11 +62,13 @@ impl Default for PackOptions<'_> {
             view_offsets: false,
             unbounded_count: 0,
             rasterizer_samples: 1,
+            sample_pass: None,
             dual_source: false,
             output_swizzles: &[],
             stream_output: None,
             previous_stage: None,
             lockstep: false,
+            class_instances: &[],
         }
     }
 }
@@ -73,10 +81,12 @@ impl std::fmt::Debug for PackOptions<'_> {
             .field("view_offsets", &self.view_offsets)
             .field("unbounded_count", &self.unbounded_count)
             .field("rasterizer_samples", &self.rasterizer_samples)
+            .field("sample_pass", &self.sample_pass)
             .field("dual_source", &self.dual_source)
             .field("output_swizzles", &self.output_swizzles)
             .field("stream_output", &self.stream_output)
             .field("lockstep", &self.lockstep)
+            .field("class_instances", &self.class_instances)
             .finish_non_exhaustive()
     }
 }

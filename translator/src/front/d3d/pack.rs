@@ -1,12 +1,14 @@
 //! Packing: from a container to a payload and its resource list.
 
-use super::code::declarations;
+use super::code::{declarations, linked};
 use super::container::Container;
 use super::guest::{Attribute, Details, Packed};
 use super::link::links;
+use super::modes::StageModes;
 use super::options::PackOptions;
 use super::placement::{Placed, place};
 use super::range::Declarations;
+use super::samples::check_pass;
 use super::signature::{Signatures, SystemValue};
 use super::stored::{Body, Settings};
 use crate::error::{Error, Result};
@@ -17,11 +19,27 @@ const COLOR_TARGETS: usize = 8;
 
 /// Packs a compiled shader: the contents of a `.cso` file, or of the blob that a compiler returns.
 pub fn pack(container: &[u8], options: &PackOptions<'_>) -> Result<Packed> {
-    let container = Container::parse(container)?;
-    let Declarations { modes, ranges } = declarations(&container)?;
+    let (file, container) = (container, Container::parse(container)?);
+    let declared = declarations(&container)?;
+    let (slots, given) = (declared.modes.interface_slots as usize, options.class_instances.len());
+    if slots == 0 {
+        return pack_plain(container, declared, options);
+    }
+    if given != slots {
+        return Err(Error::invalid(format!("the shader has {slots} interface slots, and {given} `class_instances`")));
+    }
+    let tokens = linked(file, &container, options.class_instances)?;
+    let container = container.with_tokens(&tokens)?;
+    let declared = declarations(&container)?;
+    pack_plain(container, declared, options)
+}
+
+/// Packs a shader that has no interface slots.
+fn pack_plain(container: Container<'_>, declared: Declarations, options: &PackOptions<'_>) -> Result<Packed> {
+    let Declarations { modes, ranges } = declared;
     let (stage, signatures) = (modes.stage, Signatures::parse(&container)?);
     let placed = place(stage, &ranges, options)?;
-    let settings = settings(stage, &signatures, options)?;
+    let settings = settings(&modes, &signatures, options)?;
     let stub = modes.stub(&signatures, &settings)?;
     let body =
         Body { settings, placements: placed.iter().map(Placed::stored).collect(), parts: container.into_parts() };
@@ -37,7 +55,8 @@ pub fn pack(container: &[u8], options: &PackOptions<'_>) -> Result<Packed> {
 }
 
 /// Only what shapes this stage, so that it stays the same payload whatever the other options are.
-fn settings(stage: Stage, signatures: &Signatures<'_>, options: &PackOptions<'_>) -> Result<Settings> {
+fn settings(modes: &StageModes, signatures: &Signatures<'_>, options: &PackOptions<'_>) -> Result<Settings> {
+    let stage = modes.stage;
     let mut settings = Settings { lockstep: options.lockstep && stage == Stage::Compute, ..Settings::default() };
     let rasterized_stream = options.stream_output.map_or(Ok(0), |output| output.rasterized_stream())?;
     if stage == Stage::Pixel {
@@ -47,6 +66,8 @@ fn settings(stage: Stage, signatures: &Signatures<'_>, options: &PackOptions<'_>
         }
         (settings.rasterizer_samples, settings.dual_source) = (options.rasterizer_samples, options.dual_source);
         settings.swizzles = swizzles.into();
+        settings.sample_pass = options.sample_pass;
+        options.sample_pass.map_or(Ok(()), |pass| check_pass(modes, options.rasterizer_samples, pass))?;
     }
     if let (Some(output), Stage::Vertex | Stage::Domain | Stage::Geometry) = (options.stream_output, stage) {
         settings.streamed = output.resolve(&signatures.output)?;

@@ -8,7 +8,7 @@ use super::stored::{Link, Settings, Streamed};
 use super::stream_output::MAX_ENTRIES;
 use crate::Stage;
 use crate::error::{Error, Result};
-use crate::ir::{Builder, Builtin, Feedback, Interpolation, Io, Texel, Varying, VaryingDecl};
+use crate::ir::{Builder, Builtin, Feedback, Interpolation, Io, Sampling, Texel, Varying, VaryingDecl};
 
 /// Clip and cull distances together.
 const MAX_DISTANCES: u32 = 8;
@@ -23,6 +23,8 @@ pub struct Port<'a> {
     pub builtin: Option<(Builtin, u32)>,
     /// For an output, the component of the register that is written in place of each.
     pub swizzle: [u8; 4],
+    /// For a pixel shader's interpolated input, where Direct3D takes it.
+    pub sampling: Option<Sampling>,
 }
 
 impl Port<'_> {
@@ -147,7 +149,13 @@ pub fn declare_ports<'a>(
             }
             b.interface_mut().varyings.push(decl)
         });
-        ports.push(Port { element, varying, builtin: builtin.map(|builtin| (builtin, first)), swizzle });
+        ports.push(Port {
+            element,
+            varying,
+            builtin: builtin.map(|builtin| (builtin, first)),
+            swizzle,
+            sampling: None,
+        });
     }
     if clips + culls > MAX_DISTANCES {
         return Err(Error::too_large("clip and cull distances", MAX_DISTANCES as usize));
@@ -206,7 +214,7 @@ pub fn add_stream_output(b: &mut Builder, outputs: &mut Vec<Port<'_>>, settings:
         let decl = VaryingDecl { component, components, scalar, index, feedback, ..VaryingDecl::new(true, free / 4) };
         free += components;
         let varying = Some(b.interface_mut().varyings.push(decl));
-        outputs.push(Port { element, varying, builtin: None, swizzle: IN_ORDER });
+        outputs.push(Port { element, varying, builtin: None, swizzle: IN_ORDER, sampling: None });
     }
     Ok(())
 }

@@ -47,6 +47,11 @@ pub struct Reflection {
     pub writes_coverage: bool,
     /// Whether a pixel shader writes `SV_StencilRef`.
     pub writes_stencil: bool,
+    /// Whether a pixel shader runs for each sample and reads `SV_Coverage`. For targets with several samples, pack it
+    /// for each [`sample_pass`](super::PackOptions::sample_pass).
+    pub needs_sample_passes: bool,
+    /// The number of [class instances](super::PackOptions::class_instances) that it takes.
+    pub interface_slots: u32,
 }
 
 /// One semantic of a signature.
@@ -98,6 +103,8 @@ pub fn reflect(container: &[u8]) -> Result<Reflection> {
         writes_depth: writes(&["SV_Depth", "SV_DepthGreaterEqual", "SV_DepthLessEqual"]),
         writes_coverage: writes(&["SV_Coverage"]),
         writes_stencil: writes(&["SV_StencilRef"]),
+        needs_sample_passes: modes.per_sample && modes.reads_coverage && !modes.early_tests,
+        interface_slots: modes.interface_slots,
         inputs: inputs?,
         patch_constants: patch_constants?,
         outputs,

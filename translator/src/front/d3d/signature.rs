@@ -79,6 +79,11 @@ impl Element<'_> {
         self.index == index && self.name.eq_ignore_ascii_case(semantic)
     }
 
+    /// Whether it has any of some components of a register.
+    pub fn is_in(&self, register: u32, components: u32) -> bool {
+        self.register == register && self.mask() & components != 0
+    }
+
     /// Its components, a bit each.
     pub fn mask(&self) -> u32 {
         ((1 << self.components) - 1) << self.first_component

@@ -2,12 +2,14 @@
 //!
 //! Outputs live in variables until a vertex, pixel or patch is complete.
 
-use super::modes::StageModes;
+use super::modes::{StageModes, interpolation};
 use super::port::{Port, add_stream_output, declare_ports, find, host_stream};
 use super::range::Range;
+use super::samples::SampleShading;
 use super::signature::{Element, REGISTERS, STREAMS, Signatures};
 use super::stage::{require_stage, system_input};
 use super::stored::Settings;
+use super::texture::sample_position;
 use crate::error::{Error, Result};
 use crate::ir::{
     Builder, Builtin, Handle, Interpolation, Io, Mode, Op, Sampling, SsaBuilder, Texel, Type, Value, Variable,
@@ -83,6 +85,9 @@ pub struct StageIo<'a> {
     /// Outputs that have no register: depth, coverage and stencil.
     unnumbered: Vec<(Builtin, Variable)>,
     interlocked: bool,
+    /// Only a pixel shader that stands for one sample has this.
+    samples: Option<SampleShading>,
+    rasterizer_samples: u32,
     rasterized_stream: u8,
     writes_point_size: bool,
 }
@@ -144,6 +149,8 @@ impl<'a> StageIo<'a> {
             patch_registers: RegisterFile::default(),
             unnumbered: Vec::new(),
             interlocked: false,
+            samples: None,
+            rasterizer_samples: settings.rasterizer_samples,
         })
     }
 
@@ -153,36 +160,58 @@ impl<'a> StageIo<'a> {
 
     /// Sets how a pixel shader's inputs in some components of a register are interpolated, from a
     /// `D3D_INTERPOLATION_MODE`.
-    pub fn set_interpolation(&self, b: &mut Builder, register: u32, components: u32, mode: u32) {
-        let (interpolation, sampling) = match mode {
-            1 => (Interpolation::Flat, Sampling::Centre),
-            3 => (Interpolation::Perspective, Sampling::Centroid),
-            4 => (Interpolation::Linear, Sampling::Centre),
-            5 => (Interpolation::Linear, Sampling::Centroid),
-            6 => (Interpolation::Perspective, Sampling::Sample),
-            7 => (Interpolation::Linear, Sampling::Sample),
-            _ => (Interpolation::Perspective, Sampling::Centre),
-        };
-        for Port { element, varying, .. } in &self.inputs {
-            let named = element.register == register && element.mask() & components != 0;
-            if let Some(varying) = varying.filter(|_| named && element.scalar == Texel::Float) {
-                let decl = &mut b.interface_mut().varyings[varying];
-                if decl.scalar == Texel::Float {
-                    (decl.interpolation, decl.sampling) = (interpolation, sampling);
-                }
+    pub fn set_interpolation(&mut self, b: &mut Builder, register: u32, components: u32, mode: u32) {
+        let (interpolation, sampling) = interpolation(mode);
+        let declared = self.samples.as_ref().map_or(sampling, |samples| samples.declared(sampling));
+        for port in self.inputs.iter_mut().filter(|port| port.element.is_in(register, components)) {
+            let Some(varying) = port.varying else { continue };
+            let decl = &mut b.interface_mut().varyings[varying];
+            if [decl.scalar, port.element.scalar] == [Texel::Float; 2] {
+                (decl.interpolation, decl.sampling) = (interpolation, declared);
+                port.sampling = (interpolation != Interpolation::Flat).then_some(sampling);
             }
         }
     }
 
     /// Makes a pixel shader's inputs in some components of a register keep the values of all three vertices.
-    pub fn keep_vertices(&self, b: &mut Builder, register: u32, components: u32) {
-        for Port { element, varying, .. } in &self.inputs {
-            if let Some(varying) = varying.filter(|_| element.register == register && element.mask() & components != 0)
-            {
-                let decl = &mut b.interface_mut().varyings[varying];
-                (decl.interpolation, decl.sampling, decl.vertices) = (Interpolation::PerVertex, Sampling::Centre, 3);
-            }
+    pub fn keep_vertices(&mut self, b: &mut Builder, register: u32, components: u32) {
+        for port in self.inputs.iter_mut().filter(|port| port.element.is_in(register, components)) {
+            let Some(varying) = port.varying else { continue };
+            let decl = &mut b.interface_mut().varyings[varying];
+            (decl.interpolation, decl.sampling, decl.vertices) = (Interpolation::PerVertex, Sampling::Centre, 3);
+            port.sampling = None;
         }
+    }
+
+    /// A built-in input, as Direct3D defines its counterpart.
+    pub fn system_input(&self, b: &mut Builder, builtin: Builtin, component: u8) -> Value {
+        match &self.samples {
+            Some(samples) => samples.system_input(b, builtin, component),
+            None => system_input(b, builtin, component),
+        }
+    }
+
+    /// One of `SV_Barycentrics`, which has the `D3D_INTERPOLATION_MODE` `mode`, there or `at` another place.
+    pub fn barycentric(&self, b: &mut Builder, mode: u32, component: u8, at: Option<Evaluation>) -> Result<Value> {
+        let (interpolation, sampling) = interpolation(mode);
+        let builtin =
+            if interpolation == Interpolation::Linear { Builtin::BaryCoordNoPersp } else { Builtin::BaryCoord };
+        let offset = match (at, sampling, &self.samples) {
+            (Some(Evaluation::Vertex(_)), ..) => return Err(Error::invalid("SV_Barycentrics is read at a vertex")),
+            (Some(Evaluation::Centroid), ..) | (None, Sampling::Centroid, _) => {
+                return Ok(b.op(Op::BuiltinAtCentroid(builtin, component), []));
+            }
+            (Some(Evaluation::Snapped(grid)), ..) => snapped_offset(b, grid),
+            (Some(Evaluation::Sample(sample)), ..) => {
+                let samples = b.literal(self.rasterizer_samples);
+                sample_position(b, samples, sample)
+            }
+            (None, Sampling::Sample, Some(samples)) => samples.offset(b),
+            (None, _, Some(_)) => [Value::ZERO; 2],
+            (None, _, None) => return Ok(b.builtin(builtin, component)),
+        };
+        let offset = b.vector(Type::F32, &offset);
+        Ok(b.op(Op::BuiltinAtOffset(builtin, component), offset))
     }
 
     /// One component of a register. One that no element covers is zero.
@@ -237,12 +266,17 @@ impl<'a> StageIo<'a> {
             Bank::Input(vertex) => (&self.inputs, vertex),
             Bank::OutputPoint(vertex) => (&self.outputs, Some(vertex)),
         };
-        let link = find(ports, register, component).and_then(|(port, component)| port.link(b, component));
-        let Some((io, component)) = link else { return Value::ZERO };
+        let Some((port, component)) = find(ports, register, component) else { return Value::ZERO };
+        let Some((io, component)) = port.link(b, component) else { return Value::ZERO };
+        if let (Some(samples), Some(sampling), Io::Varying(varying)) = (&self.samples, port.sampling, io)
+            && let Some(value) = samples.varying(b, varying, component, sampling)
+        {
+            return value;
+        }
         let ty = b.interface.io_type(io);
         match (io, bank) {
             (_, Bank::OutputPoint(_)) => b.typed(Op::LoadOutput(io, component), ty, (true, vertex)),
-            (Io::Builtin(builtin), _) if builtin != Builtin::Position => system_input(b, builtin, component),
+            (Io::Builtin(builtin), _) if builtin != Builtin::Position => self.system_input(b, builtin, component),
             (Io::Varying(varying), Bank::Input(None)) if b.interface.varyings[varying].vertices != 0 => {
                 b.typed(Op::Input(io, component), ty, 0)
             }
@@ -270,11 +304,7 @@ impl<'a> StageIo<'a> {
                     b.typed(Op::Input(io, own), ty, vertex)
                 }
                 Evaluation::Snapped(grid) => {
-                    let offset = grid.map(|steps| {
-                        let steps = b.op(Op::SBfe, (steps, 0, 4));
-                        let steps = b.typed(Op::SToF, Type::F32, steps);
-                        b.op(Op::FMul, (steps, 1f32 / 16.0))
-                    });
+                    let offset = snapped_offset(b, grid);
                     let offset = b.vector(Type::F32, &offset);
                     b.op(Op::InputAtOffset(varying, own), offset)
                 }
@@ -285,19 +315,33 @@ impl<'a> StageIo<'a> {
     /// Writes a pixel shader's `FragDepth`, `SampleMask` or `FragStencilRef`.
     pub fn write_unnumbered(&mut self, b: &mut SsaBuilder, builtin: Builtin, value: Value) -> Result<()> {
         require_stage(b, &[Stage::Pixel])?;
-        let known = self.unnumbered.iter().find(|(known, _)| *known == builtin).map(|&(_, variable)| variable);
-        let variable = known.unwrap_or_else(|| {
-            let variable = b.variable(builtin.ty());
-            self.unnumbered.push((builtin, variable));
-            variable
-        });
+        let variable = self.unnumbered(b, builtin);
         b.write(variable, value);
         Ok(())
     }
 
-    /// Call this before the shader's code. With a rasterizer-ordered view, all of that is one critical
-    /// section, since Vulkan allows only one, and none under a branch.
-    pub fn order_accesses(&mut self, b: &mut Builder, ranges: &[Range]) -> Result<()> {
+    fn unnumbered(&mut self, b: &mut SsaBuilder, builtin: Builtin) -> Variable {
+        let known = self.unnumbered.iter().find(|(known, _)| *known == builtin).map(|&(_, variable)| variable);
+        known.unwrap_or_else(|| {
+            let variable = b.variable(builtin.ty());
+            self.unnumbered.push((builtin, variable));
+            variable
+        })
+    }
+
+    /// Call this before the shader's code, and before its inputs' interpolation is set.
+    pub fn begin(&mut self, b: &mut Builder, ranges: &[Range], settings: &Settings) -> Result<()> {
+        self.order_accesses(b, ranges)?;
+        if self.stage() == Stage::Pixel && (self.modes.per_sample || settings.sample_pass.is_some()) {
+            let writes_memory = ranges.iter().any(|range| range.access.write || range.counter);
+            self.samples = Some(SampleShading::begin(b, &self.modes, settings, writes_memory)?);
+        }
+        Ok(())
+    }
+
+    /// With a rasterizer-ordered view, all the code is one critical section, since Vulkan allows only one, and none
+    /// under a branch.
+    fn order_accesses(&mut self, b: &mut Builder, ranges: &[Range]) -> Result<()> {
         if let Some(range) = ranges.iter().find(|range| range.ordered) {
             require_stage(b, &[Stage::Pixel]).map_err(|error| error.at(range.register))?;
             b.interface_mut().modes.push(Mode::PixelInterlockOrderedEXT);
@@ -311,6 +355,13 @@ impl<'a> StageIo<'a> {
     pub fn finish(&mut self, b: &mut SsaBuilder) {
         if self.interlocked {
             b.op(Op::EndInterlock, []);
+        }
+        if let Some(own_bit) = self.samples.as_ref().and_then(|samples| samples.own_bit(b)) {
+            let written = self.unnumbered.iter().find(|(builtin, _)| *builtin == Builtin::SampleMask);
+            let written = written.map(|&(_, variable)| b.read(variable));
+            let mask = written.map_or(own_bit, |mask| b.op(Op::And, (mask, own_bit)));
+            let variable = self.unnumbered(b, Builtin::SampleMask);
+            b.write(variable, mask);
         }
         if matches!(self.stage(), Stage::Vertex | Stage::Domain | Stage::Pixel) {
             self.flush(b, 0);
@@ -369,6 +420,14 @@ impl<'a> StageIo<'a> {
         }
         Ok(())
     }
+}
+
+fn snapped_offset(b: &mut Builder, grid: [Value; 2]) -> [Value; 2] {
+    grid.map(|steps| {
+        let steps = b.op(Op::SBfe, (steps, 0, 4));
+        let steps = b.typed(Op::SToF, Type::F32, steps);
+        b.op(Op::FMul, (steps, 1f32 / 16.0))
+    })
 }
 
 fn flush_port(b: &mut SsaBuilder, port: &Port<'_>, file: &mut RegisterFile, vertex: Option<Value>, max: Option<f32>) {

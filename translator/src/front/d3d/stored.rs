@@ -23,6 +23,7 @@ pub struct Body<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Settings {
     pub rasterizer_samples: u32,
+    pub sample_pass: Option<u32>,
     pub dual_source: bool,
     pub lockstep: bool,
     /// For the first colour targets, the component of the shader's output that each channel takes.
@@ -37,6 +38,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             rasterizer_samples: 1,
+            sample_pass: None,
             dual_source: false,
             lockstep: false,
             swizzles: Vec::new(),

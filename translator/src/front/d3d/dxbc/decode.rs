@@ -33,6 +33,10 @@ impl Tokens {
         }
     }
 
+    pub fn version(&self) -> u32 {
+        self.0[0]
+    }
+
     pub fn kind(&self) -> u32 {
         self.0[0] >> 16
     }
@@ -92,6 +96,44 @@ impl<'a> Encoded<'a> {
         self.position + self.words.len()
     }
 
+    pub fn words(&self) -> &'a [u32] {
+        self.words
+    }
+
+    /// The words of a linkage instruction, after the opcode token and the length.
+    pub fn linkage_words(&self) -> &'a [u32] {
+        &self.words[1 + usize::from(bits(self.words[0], 24, 7) == 0)..]
+    }
+
+    /// The first slot and the number of slots, if it declares an interface.
+    pub fn interface(&self) -> Option<(u32, u32)> {
+        match (self.info.opcode, self.linkage_words()) {
+            (Opcode::DclInterface, &[first_slot, _, lengths, ..]) => Some((first_slot, lengths >> 16)),
+            _ => None,
+        }
+    }
+
+    /// The call site and the interface of an `fcall`.
+    pub fn interface_call(&self) -> Result<(u32, Operand<'a>)> {
+        let mut reader = Reader(self.linkage_words());
+        let (site, interface) = (reader.word()?, reader.inner_operand(0)?);
+        if (interface.file, interface.dimensions) != (File::Interface, 2) {
+            return Err(Error::invalid(format!("{interface} is not an interface")));
+        }
+        Ok((site, interface))
+    }
+
+    /// The tokens that extend the opcode token, and each operand with its own words.
+    pub fn pieces(&self) -> Result<(&'a [u32], Vec<Piece<'a>>)> {
+        let (extensions, rest) = self.words[1..].split_at_checked(extensions(self.words)).ok_or_else(cut_short)?;
+        let mut reader = Reader(rest);
+        let operand = |_| {
+            let start = reader.0;
+            Ok((reader.inner_operand(0)?, &start[..start.len() - reader.0.len()]))
+        };
+        Ok((extensions, (0..self.info.operands).map(operand).collect::<Result<_>>()?))
+    }
+
     /// Says that `error` happened here.
     pub fn blame(&self, error: Error) -> Error {
         error.at(format_args!("{} at token {}", self.info.name, self.position))
@@ -132,6 +174,14 @@ impl<'a> Encoded<'a> {
         };
         Ok(Instruction { opcode, info, token, offset, operands, status, numbers })
     }
+}
+
+/// An operand, and the words that encode it.
+pub type Piece<'a> = (Operand<'a>, &'a [u32]);
+
+/// The number of tokens that extend the first of `words`.
+fn extensions(words: &[u32]) -> usize {
+    words.iter().take_while(|&&token| token & EXTENDED != 0).count()
 }
 
 /// The plain form of an opcode that reports on tiled resources.
@@ -264,6 +314,26 @@ impl<'a> Operand<'a> {
     /// Whether every index is a plain number.
     pub fn is_direct(&self) -> bool {
         self.relatives == [0; 3]
+    }
+
+    /// The words of the operand that the last index adds, which must have one.
+    pub fn last_relative_words(&self) -> &'a [u32] {
+        &self.words[self.relatives[usize::from(self.dimensions) - 1].into()..]
+    }
+
+    /// The words of the same operand with a plain first index, in place of one that adds an operand.
+    pub fn with_first_index(&self, index: u32) -> Vec<u32> {
+        const FIRST_INDEX_FORM: u32 = 7 << 22;
+        let mut rest = Reader(&self.words[self.relatives[0].into()..]);
+        // It decoded once already, as a part of this operand.
+        let _ = rest.inner_operand(0);
+        [&[self.words[0] & !FIRST_INDEX_FORM], &self.words[1..=extensions(self.words)], &[index], rest.0].concat()
+    }
+
+    /// The words of a literal with this operand's modifiers.
+    pub fn as_literal(&self, values: [u32; 4]) -> Vec<u32> {
+        const FOUR_LITERALS: u32 = (File::Immediate32 as u32) << 12 | 2;
+        [&[self.words[0] & EXTENDED | FOUR_LITERALS], &self.words[1..=extensions(self.words)], &values].concat()
     }
 
     pub fn immediate(&self) -> &'a [u32] {

@@ -2,12 +2,14 @@
 
 mod decode;
 mod lift;
+mod linkage;
 mod outline;
 mod syntax;
 mod text;
 
 use self::decode::Tokens;
 pub use self::lift::lift;
+pub use self::linkage::link;
 use self::outline::Outline;
 pub use self::text::disassemble;
 use super::range::Declarations;

@@ -7,6 +7,7 @@ use super::decode::{Encoded, Instruction, Operand, Tokens, bits};
 use super::syntax::{File, Group, Opcode};
 use crate::error::{Error, Result};
 use crate::front::d3d::binding::{Register, RegisterClass};
+use crate::front::d3d::class::MAX_INTERFACE_SLOTS;
 use crate::front::d3d::modes::StageModes;
 use crate::front::d3d::range::{Range, Shape};
 use crate::ir::{Mode, Texel};
@@ -15,6 +16,9 @@ use crate::{ImageDim, Stage};
 /// Each instance of a phase writes at least one of the patch constants' components.
 const MAX_PHASE_INSTANCES: u32 = 128;
 const USUAL_RANGES: usize = 14;
+/// Two of [`SYSTEM_VALUES`](super::syntax::SYSTEM_VALUES).
+const POSITION: u32 = 1;
+const SAMPLE_INDEX: u32 = 10;
 
 /// A fork or join phase.
 #[derive(Clone, Copy)]
@@ -76,16 +80,32 @@ impl Outline {
 
     fn note<'a>(&mut self, encoded: &Encoded<'a>, operands: &mut Vec<Operand<'a>>) -> Result<()> {
         match encoded.info.group {
-            Group::Linkage => Err(Error::unsupported("class linkage")),
-            // The lifter alone needs these, and a shader has many.
-            _ if matches!(encoded.info.opcode, Opcode::DclInputPs | Opcode::DclTemps) => Ok(()),
+            Group::Linkage => self.interface(encoded),
+            // A shader has many of these, and their operands tell nothing here.
+            _ if encoded.info.opcode == Opcode::DclInputPs => {
+                self.modes.note_interpolation(bits(encoded.words()[0], 11, 4), false);
+                Ok(())
+            }
+            _ if encoded.info.opcode == Opcode::DclTemps => Ok(()),
             Group::Declaration => self.declaration(&encoded.decode(operands)?),
             Group::Section => self.section(&encoded.decode(operands)?, encoded.end()),
-            Group::Sample | Group::Load | Group::Store | Group::Atomic | Group::Counter => {
+            // The registers of class members are known only after linking.
+            Group::Sample | Group::Load | Group::Store | Group::Atomic | Group::Counter
+                if self.modes.interface_slots == 0 =>
+            {
                 self.access(&encoded.decode(operands)?)
             }
             _ => Ok(()),
         }
+    }
+
+    fn interface(&mut self, encoded: &Encoded<'_>) -> Result<()> {
+        let end = encoded.interface().map_or(0, |(first_slot, length)| first_slot.saturating_add(length));
+        if end > MAX_INTERFACE_SLOTS {
+            return Err(Error::too_large("interface slots", MAX_INTERFACE_SLOTS as usize));
+        }
+        self.modes.interface_slots = self.modes.interface_slots.max(end);
+        Ok(())
     }
 
     fn section(&mut self, inst: &Instruction<'_>, start: usize) -> Result<()> {
@@ -137,7 +157,12 @@ impl Outline {
                 let phase = self.patch_phases.last_mut().ok_or_else(|| Error::invalid("it is outside a phase"))?;
                 phase.instances = numbers[0];
             }
+            DclInputPsSgv | DclInputPsSiv => {
+                modes.note_interpolation(inst.field(), numbers[0] == POSITION);
+                modes.per_sample |= numbers[0] == SAMPLE_INDEX;
+            }
             DclInput | DclOutput => match inst.operands[0].file {
+                File::InputCoverage => modes.reads_coverage = true,
                 File::OutputPoint => self.reads_output_points = true,
                 File::DepthGreater => modes.depth = Some(Mode::DepthGreater),
                 File::DepthLess => modes.depth = Some(Mode::DepthLess),

@@ -24,7 +24,7 @@ pub enum Group {
     Counter,
     /// Talks to the stage: its inputs, primitives, pixel or workgroup.
     Stage,
-    /// Class linkage, which is refused.
+    /// Class linkage, which packing rewrites.
     Linkage,
 }
 
@@ -405,6 +405,7 @@ files! {
     14 Rasterizer "rasterizer",
     15 OutputCoverage "oMask",
     16 Stream "m",
+    17 FunctionBody "fb",
     19 Interface "fp",
     22 OutputPointId "vOutputControlPointID",
     23 ForkInstanceId "vForkInstanceID",

@@ -108,7 +108,7 @@ impl Operand<'_> {
 
     fn write_register(&self, f: &mut Formatter<'_>) -> fmt::Result {
         // The first index of these is a vertex or a vector, not a register.
-        let is_array = self.file == File::ImmediateConstantBuffer
+        let is_array = matches!(self.file, File::ImmediateConstantBuffer | File::This)
             || self.dimensions == 2 && matches!(self.file, File::Input | File::InputPoint | File::OutputPoint);
         for dimension in 0..self.dimensions.into() {
             let offset = self.offset(dimension);

@@ -187,10 +187,15 @@ impl<'a> Entry<'a> {
 
     fn element(&mut self, node: Node<'_>) -> Result<Element> {
         let (count, components, first, first_component) = (node.word(6)?, node.word(7)?, node.word(8)?, node.word(9)?);
-        let home = match node.word(3)? {
+        const POSITION: u32 = 3;
+        const SAMPLE_INDEX: u32 = 12;
+        let (kind, interpolation) = (node.word(3)?, node.word(5)?);
+        self.modes.note_interpolation(interpolation, kind == POSITION);
+        self.modes.per_sample |= kind == SAMPLE_INDEX;
+        let home = match kind {
             14 => Home::Output(Builtin::SampleMask),
             17 => Home::Output(Builtin::FragDepth),
-            kind @ (18 | 19) => {
+            18 | 19 => {
                 self.modes.depth = Some(if kind == 18 { Mode::DepthLess } else { Mode::DepthGreater });
                 Home::Output(Builtin::FragDepth)
             }
@@ -205,7 +210,7 @@ impl<'a> Entry<'a> {
             }
             _ => return Err(Error::invalid("an element lies outside the registers")),
         };
-        Ok(Element { home, components, signed: matches!(node.word(2)?, 2 | 4), interpolation: node.word(5)? })
+        Ok(Element { home, components, signed: matches!(node.word(2)?, 2 | 4), interpolation })
     }
 }
 

@@ -59,9 +59,9 @@ pub fn declarations(part: &[u8]) -> Result<Declarations> {
     Ok(Declarations { modes, ranges })
 }
 
-/// Whether an intrinsic of this name writes a resource, compares with one, or takes one from a heap.
+/// Whether an intrinsic of this name writes a resource, compares with one, takes one from a heap, or reads coverage.
 fn tells_more(name: &str) -> bool {
-    const TELLING: [&str; 8] = [
+    const TELLING: [&str; 9] = [
         "bufferStore",
         "rawBufferStore",
         "textureStore",
@@ -70,6 +70,7 @@ fn tells_more(name: &str) -> bool {
         "sampleCmp",
         "textureGatherCmp",
         "createHandleFromHeap",
+        "coverage",
     ];
     name.strip_prefix("dx.op.").is_some_and(|class| TELLING.iter().any(|telling| class.starts_with(telling)))
 }
@@ -161,6 +162,7 @@ impl<'a> Outline<'a> {
 
     fn access(&mut self, module: &Module, opcode: Opcode, operands: &[Id], call: Operation) {
         self.needs_quads |= opcode.needs_quad();
+        self.entry.modes.reads_coverage |= opcode == Opcode::Coverage;
         self.calculates_level |= opcode == Opcode::CalculateLod;
         self.reads_output_points |= opcode == Opcode::LoadOutputControlPoint;
         if opcode == Opcode::AttributeAtVertex {

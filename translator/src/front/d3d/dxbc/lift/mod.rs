@@ -18,7 +18,7 @@ use self::flow::Flow;
 use self::recent::RecentReads;
 use super::decode::{Instruction, Tokens};
 use super::outline::Outline;
-use super::syntax::Group;
+use super::syntax::{Group, Opcode};
 use crate::Stage;
 use crate::Target;
 use crate::error::{Error, Result};
@@ -64,6 +64,9 @@ struct Lifter<'a> {
 pub fn lift(code: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
     let tokens = Tokens::new(code)?;
     let outline = Outline::of(&tokens)?;
+    if outline.modes.interface_slots != 0 {
+        return Err(Error::invalid("the payload's code is not linked to its class instances"));
+    }
     let mut b = SsaBuilder::new(outline.modes.interface()?, tokens.len() / 2 + 32);
     b.reserve(tokens.len().min(1024) / 2);
     let io = StageIo::new(&mut b, &outline.modes, Signatures::parse(&body.container)?, &body.settings, target)?;
@@ -87,7 +90,7 @@ pub fn lift(code: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
         immediate_constants: None,
         indexable: [0; 32],
     };
-    lifter.io.order_accesses(&mut lifter.b, &outline.ranges)?;
+    lifter.io.begin(&mut lifter.b, &outline.ranges, &body.settings)?;
     if !outline.shared_arrays.is_empty() {
         for array in &outline.shared_arrays {
             lifter.declare_shared(array).map_err(|error| error.at(format_args!("g{}", array.number)))?;
@@ -162,7 +165,9 @@ impl Lifter<'_> {
             Group::Atomic => self.atomic(inst),
             Group::Counter => self.counter(inst),
             Group::Stage => self.stage_operation(inst),
-            Group::Section | Group::Linkage => Err(misplaced()),
+            Group::Linkage if inst.opcode == Opcode::Fcall => Err(Error::invalid("the interface is not declared")),
+            Group::Linkage => Ok(()),
+            Group::Section => Err(misplaced()),
         }
     }
 }

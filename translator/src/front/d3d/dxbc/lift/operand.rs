@@ -8,7 +8,7 @@ use crate::front::d3d::buffer::Buffer;
 use crate::front::d3d::dxbc::decode::{Instruction, Operand};
 use crate::front::d3d::dxbc::outline::undeclared;
 use crate::front::d3d::dxbc::syntax::File;
-use crate::front::d3d::stage::{require_stage, system_input};
+use crate::front::d3d::stage::require_stage;
 use crate::front::d3d::stage_io::{Bank, Row};
 use crate::front::d3d::view::View;
 use crate::ir::{Builtin, Op, Value};
@@ -165,7 +165,7 @@ impl Lifter<'_> {
                 let (builtin, count, stages) = system_register(file).ok_or_else(|| wrong_file(operand))?;
                 require_stage(&self.b, stages).map_err(|_| wrong_file(operand))?;
                 for component in each(mask) {
-                    values[component] = system_input(&mut self.b, builtin, component.min(count - 1) as u8);
+                    values[component] = self.io.system_input(&mut self.b, builtin, component.min(count - 1) as u8);
                 }
             }
         }

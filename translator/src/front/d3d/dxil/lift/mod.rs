@@ -149,8 +149,8 @@ pub fn lift(part: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
         frame: Frame::default(),
         inlined: 0,
     };
+    lifter.io.begin(&mut lifter.b, &entry.ranges, &body.settings)?;
     lifter.set_interpolation();
-    lifter.io.order_accesses(&mut lifter.b, &entry.ranges)?;
     lifter.stage()?;
     lifter.b.finish()
 }

@@ -9,7 +9,7 @@ use crate::front::d3d::dxil::bitcode::Scalar;
 use crate::front::d3d::dxil::entry::{Element, Home};
 use crate::front::d3d::dxil::opcode::Opcode;
 use crate::front::d3d::misplaced;
-use crate::front::d3d::stage::{require_stage, synchronise, system_input};
+use crate::front::d3d::stage::{require_stage, synchronise};
 use crate::front::d3d::stage_io::{Bank, Evaluation, Row};
 use crate::ir::{Builtin, Op, Value};
 
@@ -17,13 +17,12 @@ const INPUT: usize = 0;
 const OUTPUT: usize = 1;
 const PATCH: usize = 2;
 
-const LINEAR: u32 = 2;
-const NO_PERSPECTIVE: u32 = 4;
-
 impl Lifter<'_> {
     pub(super) fn set_interpolation(&mut self) {
-        let inputs = (0..).zip(&self.outline.entry.signatures[INPUT]).filter(|_| self.io.stage() == Stage::Pixel);
-        for (id, element) in inputs {
+        if self.io.stage() != Stage::Pixel {
+            return;
+        }
+        for (id, element) in (0..).zip(&self.outline.entry.signatures[INPUT]) {
             let Home::Registers { first, count, first_component } = element.home else { continue };
             let components = ((1 << element.components) - 1) << first_component;
             for register in first..first + count {
@@ -89,7 +88,7 @@ impl Lifter<'_> {
             _ => return self.read(call),
         };
         require_stage(&self.b, stages)?;
-        Ok(system_input(&mut self.b, builtin, first as u8))
+        Ok(self.io.system_input(&mut self.b, builtin, first as u8))
     }
 
     /// The element that a call's first operand names, and the component that its third does.
@@ -117,36 +116,33 @@ impl Lifter<'_> {
             _ => INPUT,
         };
         let (element, column) = self.element(call, signature)?;
-        if let (Home::Barycentrics, LoadInput, ..3) = (element.home, call.opcode, column) {
-            require_stage(&self.b, &[Stage::Pixel])?;
-            return match element.interpolation {
-                LINEAR => Ok(self.b.builtin(Builtin::BaryCoord, column as u8)),
-                NO_PERSPECTIVE => Ok(self.b.builtin(Builtin::BaryCoordNoPersp, column as u8)),
-                _ => Err(Error::unsupported("SV_Barycentrics at a centroid or a sample")),
-            };
-        }
-        let (row, component) = self.register(call, element.home, column)?;
         let at = match call.opcode {
-            EvalCentroid => Evaluation::Centroid,
-            EvalSampleIndex => Evaluation::Sample(call.args[3]),
-            EvalSnapped => Evaluation::Snapped(call.array(3)),
+            EvalCentroid => Some(Evaluation::Centroid),
+            EvalSampleIndex => Some(Evaluation::Sample(call.args[3])),
+            EvalSnapped => Some(Evaluation::Snapped(call.array(3))),
             AttributeAtVertex => {
                 let vertex = self.number(call.operands[3])?;
-                Evaluation::Vertex(resize(&mut self.b, vertex, Scalar::I32, false).value)
+                Some(Evaluation::Vertex(resize(&mut self.b, vertex, Scalar::I32, false).value))
             }
-            _ => {
-                let sees_several = matches!(self.io.stage(), Stage::Hull | Stage::Domain | Stage::Geometry);
-                let bank = match call.opcode {
-                    LoadInput => Bank::Input(sees_several.then(|| call.args[3])),
-                    LoadOutputControlPoint => Bank::OutputPoint(call.args[3]),
-                    LoadPatchConstant => Bank::Patch,
-                    _ => return Err(misplaced()),
-                };
-                return self.io.read(&mut self.b, bank, row, component);
-            }
+            _ => None,
         };
-        require_stage(&self.b, &[Stage::Pixel])?;
-        self.io.evaluate(&mut self.b, row, component, at)
+        if let (Home::Barycentrics, ..3) = (element.home, column) {
+            require_stage(&self.b, &[Stage::Pixel])?;
+            return self.io.barycentric(&mut self.b, element.interpolation, column as u8, at);
+        }
+        let (row, component) = self.register(call, element.home, column)?;
+        if let Some(at) = at {
+            require_stage(&self.b, &[Stage::Pixel])?;
+            return self.io.evaluate(&mut self.b, row, component, at);
+        }
+        let sees_several = matches!(self.io.stage(), Stage::Hull | Stage::Domain | Stage::Geometry);
+        let bank = match call.opcode {
+            LoadInput => Bank::Input(sees_several.then(|| call.args[3])),
+            LoadOutputControlPoint => Bank::OutputPoint(call.args[3]),
+            LoadPatchConstant => Bank::Patch,
+            _ => return Err(misplaced()),
+        };
+        self.io.read(&mut self.b, bank, row, component)
     }
 
     fn write(&mut self, call: &Call<'_>, signature: usize, bank: Bank) -> Result<()> {
