@@ -571,6 +571,12 @@ pub enum AtomicOp {
     FMax,
     /// `value` if `old` and `other` are equal as floats.
     FCompareExchange,
+    /// The sum of two singles, with denormals flushed.
+    FAdd,
+    /// These three work on a pair of half floats. A NaN loses to any number.
+    HalvesAdd,
+    HalvesMin,
+    HalvesMax,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

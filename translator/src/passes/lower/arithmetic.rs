@@ -119,7 +119,7 @@ fn truncated_to_half(b: &mut Builder, x: Value) -> Value {
     b.typed(Op::Select, Type::F32, (is_finite, finite, x))
 }
 
-fn rounded_to_half(b: &mut Builder, x: Value) -> Value {
+pub fn rounded_to_half(b: &mut Builder, x: Value) -> Value {
     let last_kept = b.op(Op::UBfe, (x, EXTRA_BITS.count_ones(), 1));
     let below_half = b.op(Op::IAdd, (x, EXTRA_BITS / 2));
     let carried = b.op(Op::IAdd, (below_half, last_kept));

@@ -1,5 +1,6 @@
 //! Builds the atomic operations that Vulkan lacks from compare-and-exchange loops.
 
+use super::arithmetic::rounded_to_half;
 use crate::Stage;
 use crate::ir::{AtomicOp, Builder, Op, Type, Value};
 
@@ -55,6 +56,18 @@ pub fn updated(b: &mut Builder, atomic: AtomicOp, old: Value, value: Value, othe
             let kept = b.op(Op::And, (old, keep));
             return b.op(Op::Or, (kept, value));
         }
+        AtomicOp::FAdd => {
+            let terms = [old, value].map(|term| flushed(b, term));
+            let sum = b.op(Op::FAdd, terms);
+            return flushed(b, sum);
+        }
+        AtomicOp::HalvesAdd | AtomicOp::HalvesMin | AtomicOp::HalvesMax => {
+            let [low, high] = [0, 16].map(|at| {
+                let halves = [old, value].map(|pair| b.op(Op::UBfe, (pair, at, 16)));
+                updated_half(b, atomic, halves)
+            });
+            return b.op(Op::BitInsert, (low, high, 16, 16));
+        }
         AtomicOp::CompareExchange => (b.op(Op::IEq, (old, other)), value, old),
         AtomicOp::FCompareExchange => (b.op(Op::FEq, (old, other)), value, old),
         AtomicOp::FMin => (b.op(Op::FLt, (value, old)), value, old),
@@ -70,4 +83,24 @@ pub fn updated(b: &mut Builder, atomic: AtomicOp, old: Value, value: Value, othe
         }
     };
     b.op(Op::Select, choice)
+}
+
+fn flushed(b: &mut Builder, single: Value) -> Value {
+    let (exponent, sign) = (b.op(Op::And, (single, 0x7f80_0000)), b.op(Op::And, (single, 1u32 << 31)));
+    let is_tiny = b.op(Op::IEq, (exponent, 0));
+    b.op(Op::Select, (is_tiny, sign, single))
+}
+
+/// Singles have enough spare bits that rounding a sum of halves twice does no harm.
+fn updated_half(b: &mut Builder, atomic: AtomicOp, halves: [Value; 2]) -> Value {
+    let singles = halves.map(|half| b.op(Op::HalfToFloat, half));
+    let result = match atomic {
+        AtomicOp::HalvesMin => b.op(Op::FMin, singles),
+        AtomicOp::HalvesMax => b.op(Op::FMax, singles),
+        _ => {
+            let sum = b.op(Op::FAdd, singles);
+            rounded_to_half(b, sum)
+        }
+    };
+    b.op(Op::PackHalf, result)
 }
