@@ -7,7 +7,7 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage};
 
-use super::{Buffer, Image, ImageShape, Job, TexelLayout};
+use super::{Buffer, Image, ImageShape, Job, Module, TexelLayout};
 
 /// A colour attachment. It is loaded and stored.
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +74,8 @@ pub struct Draw {
     pub attributes: Vec<vk::VertexInputAttributeDescription>,
     /// The ranges that transform feedback writes, by its buffer's number.
     pub feedback: Vec<Option<(Buffer, Range<u64>)>>,
+    /// The draw is repeated with each of these as its pixel shader, without transform feedback.
+    pub later_pixel_shaders: Vec<Module>,
 }
 
 impl Draw {
@@ -102,6 +104,7 @@ impl Draw {
             divisors: Vec::new(),
             attributes: Vec::new(),
             feedback: Vec::new(),
+            later_pixel_shaders: Vec::new(),
         }
     }
 }
@@ -113,6 +116,8 @@ pub(super) struct Pass {
     framebuffer: vk::Framebuffer,
     attachment_count: usize,
     has_stencil: bool,
+    /// One for each of the draw's later pixel shaders.
+    pub later_pipelines: Vec<vk::Pipeline>,
     feedback: Option<ash::ext::transform_feedback::Device>,
 }
 
@@ -187,6 +192,7 @@ impl Job<'_> {
             framebuffer,
             attachment_count: attachments.views.len(),
             has_stencil,
+            later_pipelines: Vec::new(),
             feedback: self.gpu.feedback.clone().filter(|_| !draw.feedback.is_empty()),
         })
     }
@@ -364,6 +370,10 @@ impl Pass {
             self.record_draw(device, commands);
             if let Some(feedback) = &self.feedback {
                 (feedback.fp().cmd_end_transform_feedback_ext)(commands, 0, 0, std::ptr::null(), std::ptr::null());
+            }
+            for &pipeline in &self.later_pipelines {
+                device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::GRAPHICS, pipeline);
+                self.record_draw(device, commands);
             }
             device.cmd_end_render_pass(commands);
         }

@@ -151,7 +151,14 @@ impl Job<'_> {
             }
             Work::Draw(draw) => {
                 let tessellates = stages.iter().any(|info| info.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL);
-                Commands::Draw(Box::new(self.pass(draw, tessellates)?))
+                let mut pass = self.pass(draw, tessellates)?;
+                for later in &draw.later_pixel_shaders {
+                    let others = stages.iter().copied().filter(|info| info.stage != later.stage);
+                    let stages: Vec<_> = others.chain([later.stage_info()]).collect();
+                    let created = pass.create_pipeline(device, &stages, layout, flags);
+                    pass.later_pipelines.push(self.own(created.map_err(|(_, code)| self.explain(code))?[0]));
+                }
+                Commands::Draw(Box::new(pass))
             }
         };
         let start = Instant::now();
