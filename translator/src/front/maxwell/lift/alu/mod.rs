@@ -18,7 +18,7 @@ mod xmad;
 pub(super) use flags::{Flag, Flags};
 pub(super) use float::float_modes;
 
-use super::state::Lifter;
+use super::Lifter;
 use crate::error::{Error, Result};
 use crate::front::maxwell::isa::{Field, Instruction, Opcode};
 use crate::ir::{Builder, Op, Value};
