@@ -1,5 +1,6 @@
 //! Parts of a front end that several guests share. Nothing here knows a guest.
 
+pub mod corners;
 pub mod cube;
 pub mod element;
 pub mod float;

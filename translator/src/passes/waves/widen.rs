@@ -264,8 +264,8 @@ impl Widener<'_> {
         let args = &mut args[..old.args(value).len()];
         args.iter_mut().zip(old.args(value)).for_each(|(copy, &arg)| *copy = self.copy(arg, row));
         let is_compute = self.group.subgroup().is_some();
-        // In a graphics stage, only the first row was launched.
-        let exists = is_compute || row == 0;
+        // In a graphics stage, only the first row was launched, or one for each control point of a patch.
+        let exists = is_compute || row < old.interface.workgroup_len() as usize;
         match op {
             Op::LaneId => return self.lane(row),
             Op::WaveId => return self.wave(),
