@@ -39,18 +39,22 @@ impl GuestMemory for Recorder<'_> {
         if !self.memory.read(address, bytes) {
             return false;
         }
-        let (mut reads, end) = (self.reads.borrow_mut(), address + bytes.len() as u64);
-        match reads.last_mut() {
-            Some(last) if address <= last.end && last.start <= end => {
-                *last = last.start.min(address)..last.end.max(end)
-            }
-            _ => reads.push(address..end),
-        }
+        note_read(&mut self.reads.borrow_mut(), address, bytes.len());
         true
     }
 
     fn mapping(&self, address: u64) -> Option<Range<u64>> {
         self.memory.mapping(address)
+    }
+}
+
+/// Adds a range to `reads`, as part of the last one if they touch.
+#[inline]
+pub(crate) fn note_read(reads: &mut Vec<Range<u64>>, address: u64, length: usize) {
+    let end = address + length as u64;
+    match reads.last_mut() {
+        Some(last) if address <= last.end && last.start <= end => *last = last.start.min(address)..last.end.max(end),
+        _ => reads.push(address..end),
     }
 }
 
