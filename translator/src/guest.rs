@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::ir::{Label, Program};
-use crate::{Payload, Resource, Target, d3d, gcn};
+use crate::{Payload, Resource, Target, d3d, gcn, maxwell};
 
 /// A front end, as the rest of the crate sees it.
 #[derive(Debug)]
@@ -36,7 +36,16 @@ pub(crate) const DIRECT3D: Guest = Guest {
     resources: d3d::resources,
 };
 
-const GUESTS: &[Guest] = &[GCN, DIRECT3D];
+pub(crate) const MAXWELL: Guest = Guest {
+    number: 3,
+    version: maxwell::VERSION,
+    lift: maxwell::lift,
+    disassemble: maxwell::disassemble,
+    labels: maxwell::labels,
+    resources: maxwell::resources,
+};
+
+const GUESTS: &[Guest] = &[GCN, DIRECT3D, MAXWELL];
 
 impl Guest {
     pub fn numbered(number: u8) -> Option<&'static Self> {

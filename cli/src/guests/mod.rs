@@ -3,6 +3,7 @@
 pub mod d3d;
 pub mod gcn;
 mod guest;
+pub mod maxwell;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -45,6 +46,7 @@ macro_rules! guests {
 guests! {
     Direct3d(d3d::Section) = "direct3d",
     Gcn(gcn::Section) = "gcn-gfx7",
+    Maxwell(maxwell::Section) = "maxwell-sm53",
 }
 
 impl Default for Section {

@@ -8,6 +8,7 @@ mod cache;
 mod d3d;
 mod descriptor;
 mod gcn;
+mod maxwell;
 mod packed;
 mod registers;
 

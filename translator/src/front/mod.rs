@@ -3,3 +3,4 @@
 pub mod d3d;
 pub mod gcn;
 mod kit;
+pub mod maxwell;
