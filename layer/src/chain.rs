@@ -1,12 +1,12 @@
 //! Reading `pNext` chains, and changing them without writing to the application's structures.
 
 use std::ffi::c_void;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::mem::offset_of;
 use std::ptr::null;
 
 use ash::vk;
+
+use crate::os;
 
 /// The type and the link with which every structure starts.
 pub const HEADER_BYTES: usize = size_of::<Header>();
@@ -66,9 +66,8 @@ impl Structure {
     /// so the kernel does the reading: it stops at the first page that is not mapped.
     fn copy_unknown(source: *const c_void) -> Option<Self> {
         let mut copy = Self(vec![0; MOST_BYTES / 8]);
-        let mut memory = File::open("/proc/self/mem").ok()?;
-        memory.seek(SeekFrom::Start(source.expose_provenance() as u64)).ok()?;
-        (memory.read(bytemuck::cast_slice_mut(&mut copy.0)).ok()? >= HEADER_BYTES).then_some(copy)
+        (os::read_own_memory(source.expose_provenance(), bytemuck::cast_slice_mut(&mut copy.0)) >= HEADER_BYTES)
+            .then_some(copy)
     }
 
     pub fn s_type(&self) -> vk::StructureType {

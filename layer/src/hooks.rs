@@ -7,7 +7,7 @@ use ash::vk;
 
 use crate::ffi::guard;
 use crate::shaders::{module, object, pipeline, query};
-use crate::{device, instance, newer};
+use crate::{device, instance, newer, os, tooling};
 
 /// The version of the loader's layer interface.
 const INTERFACE_VERSION: u32 = 2;
@@ -38,7 +38,10 @@ fn instance_hook(name: &CStr) -> vk::PFN_vkVoidFunction {
         b"vkCreateInstance" => hook!(instance::create as vk::PFN_vkCreateInstance),
         b"vkDestroyInstance" => hook!(instance::destroy as vk::PFN_vkDestroyInstance),
         b"vkEnumerateDeviceExtensionProperties" => {
-            hook!(instance::device_extensions as vk::PFN_vkEnumerateDeviceExtensionProperties)
+            hook!(tooling::device_extensions as vk::PFN_vkEnumerateDeviceExtensionProperties)
+        }
+        b"vkGetPhysicalDeviceToolProperties" | b"vkGetPhysicalDeviceToolPropertiesEXT" => {
+            hook!(tooling::tools as vk::PFN_vkGetPhysicalDeviceToolProperties)
         }
         b"vkCreateDevice" => hook!(device::create as vk::PFN_vkCreateDevice),
         _ => None,
@@ -99,6 +102,7 @@ unsafe extern "system" fn negotiate(negotiation: *mut Negotiation) -> vk::Result
     // SAFETY: the loader passes a structure of its own.
     match unsafe { negotiation.as_mut() } {
         Some(ours) if ours.s_type == LAYER_NEGOTIATE_INTERFACE_STRUCT && ours.version >= INTERFACE_VERSION => {
+            os::stay_loaded();
             ours.version = INTERFACE_VERSION;
             ours.get_instance_proc_addr = Some(get_instance_proc_addr);
             ours.get_device_proc_addr = Some(get_device_proc_addr);

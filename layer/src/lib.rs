@@ -15,5 +15,7 @@ mod instance;
 mod jobs;
 mod loader;
 mod newer;
+mod os;
 mod settings;
 mod shaders;
+mod tooling;

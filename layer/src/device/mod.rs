@@ -13,12 +13,13 @@ use ash::vk;
 use parking_lot::RwLock;
 use tracing::{info, warn};
 
-use self::features::Capabilities;
+pub use self::features::Capabilities;
 use self::physical::Physical;
+pub use self::request::DeviceInfo;
 use self::request::Request;
 use self::robustness::{Asked, Robustness};
 use crate::ffi::guard;
-use crate::instance::{INSTANCES, Instance};
+use crate::instance::{INSTANCES, Instance, Queries};
 use crate::jobs::{Job, Jobs, Work};
 use crate::loader::{Registry, take_link, typed};
 use crate::newer;
@@ -107,28 +108,29 @@ unsafe fn create_below(
     allocator: *const vk::AllocationCallbacks<'_>,
     out: *mut vk::Device,
 ) -> Option<vk::Result> {
-    // SAFETY: the valid usage of `vkCreateDevice`, and `request` outlives the call that reads it.
+    // SAFETY: the valid usage of `vkCreateDevice`, and the finished request outlives the call that reads it.
     unsafe {
         let link = take_link(info.p_next, vk::StructureType::LOADER_DEVICE_CREATE_INFO)?;
         let get_proc_addr = link.get_device_proc_addr?;
         let create: vk::PFN_vkCreateDevice =
             typed((link.get_instance_proc_addr)(instance.handle, c"vkCreateDevice".as_ptr()))?;
 
-        let (result, capabilities, robustness) = match Physical::query(instance, physical) {
-            Some(device) => {
-                let mut request = Request::new(&device, info);
-                let asked = Asked::of(&request);
-                let capabilities = features::enable(&device, &mut request, instance.settings.disabled_features);
-                let robustness = Robustness::confine(&device, &mut request, capabilities.target.features, asked);
-                let (subgroup_size, lacks) = (capabilities.target.subgroup_size, capabilities.lacking());
-                info!(name = device.name(), subgroup_size, %lacks, "device");
-                (create(physical, &request.create_info(), allocator, out), Some(capabilities), robustness)
-            }
-            None => {
-                warn!("guest shaders will fail on this device, because it lacks Vulkan 1.1");
-                (create(physical, info, allocator, out), None, Robustness::Needless)
-            }
-        };
+        let (result, capabilities, robustness) =
+            match instance.queries.and_then(|queries| Physical::query(queries, physical)) {
+                Some(device) => {
+                    let mut request = Request::new(&device, info);
+                    let asked = Asked::of(&request);
+                    let capabilities = features::enable(&device, &mut request, instance.settings.disabled_features);
+                    let robustness = Robustness::confine(&device, &mut request, capabilities.target.features, asked);
+                    let (subgroup_size, lacks) = (capabilities.target.subgroup_size, capabilities.lacking());
+                    info!(name = device.name(), subgroup_size, %lacks, "device");
+                    (create(physical, &request.finish().link(), allocator, out), Some(capabilities), robustness)
+                }
+                None => {
+                    warn!("guest shaders will fail on this device, because it lacks Vulkan 1.1");
+                    (create(physical, info, allocator, out), None, Robustness::Needless)
+                }
+            };
         if result == vk::Result::SUCCESS {
             let work = Work::new(instance.settings.clone(), capabilities.as_ref().map(|made| made.target.clone()));
             let device = Device {
@@ -143,6 +145,26 @@ unsafe fn create_below(
             DEVICES.insert(*out, device);
         }
         Some(result)
+    }
+}
+
+/// What to create a device with so that it runs translations with no layer, and what it can do then.
+///
+/// Robust access is on for the whole device, since nothing sees to it that each guest stage asks for it.
+///
+/// # Safety
+/// `physical` belongs to the instance of `queries`, and `info` is valid for it.
+pub unsafe fn plan_without_layer(
+    queries: Queries,
+    physical: vk::PhysicalDevice,
+    info: &vk::DeviceCreateInfo<'_>,
+    disabled: vkguest::Features,
+) -> Option<(Capabilities, DeviceInfo)> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let device = Physical::query(queries, physical)?;
+        let mut request = Request::new(&device, info);
+        Some((features::enable(&device, &mut request, disabled), request.finish()))
     }
 }
 

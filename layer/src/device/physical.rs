@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 use ash::vk;
 
 use crate::chain::{HEADER_BYTES, MOST_BYTES, Structure};
-use crate::instance::{Instance, Queries};
+use crate::instance::Queries;
 
 /// A `VkBool32` in a feature structure.
 #[derive(Clone, Copy)]
@@ -42,22 +42,21 @@ impl Physical {
     /// Gives nothing for a device that lacks Vulkan 1.1.
     ///
     /// # Safety
-    /// `handle` belongs to `instance`, which outlives the result.
-    pub unsafe fn query(instance: &Instance, handle: vk::PhysicalDevice) -> Option<Self> {
-        let queries = instance.queries?;
+    /// `handle` belongs to the instance of `queries`, which outlives the result.
+    pub unsafe fn query(queries: Queries, handle: vk::PhysicalDevice) -> Option<Self> {
         let mut properties = vk::PhysicalDeviceProperties::default();
         let mut extensions = Vec::new();
         // SAFETY: the handle is live, and the array has room for `count` items.
         unsafe {
             (queries.properties)(handle, &mut properties);
             let mut count = 0;
-            if (instance.device_extensions)(handle, null(), &mut count, null_mut()) == vk::Result::SUCCESS {
+            if (queries.extensions)(handle, null(), &mut count, null_mut()) == vk::Result::SUCCESS {
                 extensions.resize(count as usize, vk::ExtensionProperties::default());
                 // Entries that a failure leaves empty match no name.
-                let _ = (instance.device_extensions)(handle, null(), &mut count, extensions.as_mut_ptr());
+                let _ = (queries.extensions)(handle, null(), &mut count, extensions.as_mut_ptr());
             }
         }
-        let version = properties.api_version.min(instance.api_version);
+        let version = properties.api_version.min(queries.api_version);
         (version >= vk::API_VERSION_1_1).then_some(Self { handle, queries, version, properties, extensions })
     }
 

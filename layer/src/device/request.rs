@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, c_char};
 use std::mem::offset_of;
-use std::ptr::null;
 
 use ash::vk;
 
@@ -84,10 +83,30 @@ impl<'a> Request<'a> {
         Ok(())
     }
 
-    /// The create info, which points into `self`.
-    pub fn create_info(&mut self) -> vk::DeviceCreateInfo<'_> {
-        vk::DeviceCreateInfo { p_next: self.chain.link(), p_enabled_features: null(), ..self.info }
-            .enabled_extension_names(&self.extensions)
+    pub fn finish(self) -> DeviceInfo {
+        let vk::DeviceCreateInfo { flags, queue_create_info_count, p_queue_create_infos, .. } = self.info;
+        let p_queue_create_infos = p_queue_create_infos.cast();
+        let info = vk::DeviceCreateInfo { flags, queue_create_info_count, p_queue_create_infos, ..Default::default() };
+        DeviceInfo { info, extensions: self.extensions, chain: self.chain }
+    }
+}
+
+/// A finished request. It still points to the application's queues, extension names and unchanged structures.
+pub struct DeviceInfo {
+    info: vk::DeviceCreateInfo<'static>,
+    extensions: Vec<*const c_char>,
+    chain: Chain,
+}
+
+impl DeviceInfo {
+    /// The create info. It points to what `self` has on the heap, so it is good until `self` is dropped.
+    pub fn link(&mut self) -> vk::DeviceCreateInfo<'static> {
+        vk::DeviceCreateInfo {
+            p_next: self.chain.link(),
+            enabled_extension_count: self.extensions.len() as u32,
+            pp_enabled_extension_names: self.extensions.as_ptr(),
+            ..self.info
+        }
     }
 }
 

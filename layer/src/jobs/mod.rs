@@ -220,7 +220,7 @@ mod tests {
 
     #[test]
     fn a_panic_fails_its_own_job_and_no_other() {
-        let mut settings = Settings::from_environment();
+        let mut settings = Settings::default();
         settings.threads = 1;
         let mut work = Work::new(Arc::new(settings), Some(Target::default()));
         work.translate = panic_for_pixels;

@@ -56,7 +56,8 @@ impl Settings {
                 .value("disable_features", "a list of feature names with commas between", parse_features)
                 .unwrap_or_default(),
         };
-        let unknown = reader.sources.into_rest().map(|given| format!("{} is ignored: there is no such setting", given.name));
+        let unknown =
+            reader.sources.into_rest().map(|given| format!("{} is ignored: there is no such setting", given.name));
         settings.logged(|| reader.complaints.into_iter().chain(unknown).for_each(|complaint| warn!("{complaint}")));
         settings
     }
@@ -64,6 +65,14 @@ impl Settings {
     /// Runs `body` with its `tracing` events going to the layer's log.
     pub fn logged<T>(&self, body: impl FnOnce() -> T) -> T {
         tracing::dispatcher::with_default(&self.log, body)
+    }
+}
+
+#[cfg(test)]
+impl Default for Settings {
+    fn default() -> Self {
+        // SAFETY: null is an empty chain.
+        unsafe { Self::read(std::ptr::null()) }
     }
 }
 

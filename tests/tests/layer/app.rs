@@ -32,13 +32,20 @@ pub struct Wishes<'a> {
     /// Whether the validation layer stands below ours.
     pub validate: bool,
     pub extensions: &'a [&'a CStr],
+    pub settings: &'a [vk::LayerSettingEXT<'a>],
     /// Its chain and its features count.
     pub device: vk::DeviceCreateInfo<'a>,
 }
 
 impl Default for Wishes<'_> {
     fn default() -> Self {
-        Self { version: vk::API_VERSION_1_3, validate: false, extensions: &[], device: Default::default() }
+        Self {
+            version: vk::API_VERSION_1_3,
+            validate: false,
+            extensions: &[],
+            settings: &[],
+            device: Default::default(),
+        }
     }
 }
 
@@ -52,10 +59,14 @@ impl App {
         let layers = [layer::NAME.as_ptr(), c"VK_LAYER_KHRONOS_validation".as_ptr()];
         let (application, extensions) =
             (vk::ApplicationInfo::default().api_version(wishes.version), [debug_utils::NAME.as_ptr()]);
-        let instance_info = vk::InstanceCreateInfo::default()
+        let mut settings = vk::LayerSettingsCreateInfoEXT::default().settings(wishes.settings);
+        let mut instance_info = vk::InstanceCreateInfo::default()
             .application_info(&application)
             .enabled_layer_names(&layers[..1 + usize::from(wishes.validate)])
             .enabled_extension_names(&extensions);
+        if !wishes.settings.is_empty() {
+            instance_info = instance_info.push_next(&mut settings);
+        }
         let errors = Box::<Mutex<Vec<String>>>::default();
         let messenger_info = vk::DebugUtilsMessengerCreateInfoEXT::default()
             .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)

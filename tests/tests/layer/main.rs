@@ -4,6 +4,7 @@
 
 mod app;
 mod batches;
+mod conventions;
 mod device;
 mod format;
 mod guest;
