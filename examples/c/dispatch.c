@@ -1,6 +1,10 @@
 // Runs a GCN compute shader through vkguest, as an emulator would.
 //
 //     cc dispatch.c -o dispatch $(pkg-config --cflags --libs vkguest)
+//
+// With NO_LAYER it translates by itself, and needs nothing but a driver when it runs:
+//
+//     cc -DNO_LAYER dispatch.c -o dispatch $(pkg-config --cflags --libs vkguest-static)
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,6 +40,7 @@ typedef struct {
     VkDevice device;
     VkQueue queue;
     uint32_t queue_family, alignment;
+    VkguestTarget *target; // Only without the layer.
 } Gpu;
 
 typedef struct {
@@ -50,12 +55,16 @@ typedef struct {
     VkPipeline handle;
 } Pipeline;
 
-// The application asks for no feature: the layer turns on what translated code needs.
+// The application asks for no feature: vkguest adds what translated code needs.
 static Gpu open_gpu(void) {
     Gpu gpu = {0};
+    VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .apiVersion = VK_API_VERSION_1_1};
+    VkInstanceCreateInfo instance = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+#ifndef NO_LAYER
     const char *layer = VKGUEST_LAYER_NAME;
-    VkInstanceCreateInfo instance = {
-        .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .enabledLayerCount = 1, .ppEnabledLayerNames = &layer};
+    instance.enabledLayerCount = 1;
+    instance.ppEnabledLayerNames = &layer;
+#endif
     CHECK(vkCreateInstance(&instance, NULL, &gpu.instance) == VK_SUCCESS, "no instance; run `vkguest doctor`");
     uint32_t count = 1;
     CHECK(vkEnumeratePhysicalDevices(gpu.instance, &count, &gpu.physical) >= 0 && count, "there is no device");
@@ -69,6 +78,12 @@ static Gpu open_gpu(void) {
         .queueFamilyIndex = gpu.queue_family, .queueCount = 1, .pQueuePriorities = &(float){1}};
     VkDeviceCreateInfo device = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
+#ifdef NO_LAYER
+    VkguestTargetInfo target = {
+        sizeof target, vkGetInstanceProcAddr, gpu.instance, application.apiVersion, gpu.physical, &device, NULL};
+    GUEST(vkguest_target_create(&target, &gpu.target));
+    device = *vkguest_target_device_info(gpu.target);
+#endif
     VK(vkCreateDevice(gpu.physical, &device, NULL, &gpu.device));
     vkGetDeviceQueue(gpu.device, gpu.queue_family, 0, &gpu.queue);
 
@@ -117,13 +132,46 @@ static bool read_memory(void *guest, uint64_t address, void *bytes, size_t size)
     return true;
 }
 
-static Pipeline create_pipeline(const Gpu *gpu, const VkguestPacked *packed) {
-    // This returns at once. The layer translates on its own threads while we make the layout.
-    VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO};
-    code.pCode = vkguest_packed_payload(packed, &code.codeSize);
+#ifdef NO_LAYER
+static VkPipeline compile(const Gpu *gpu, VkShaderModuleCreateInfo code, VkPipelineLayout layout) {
+    VkguestTranslation *translation;
+    GUEST(vkguest_translate(gpu->target, code.pCode, code.codeSize, NULL, &translation));
+    code.pCode = vkguest_translation_code(translation, &code.codeSize);
+
+    VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .layout = layout};
+    GUEST(vkguest_translation_stage(translation, &info.stage));
+    VK(vkCreateShaderModule(gpu->device, &code, NULL, &info.stage.module));
+    VkPipeline pipeline;
+    VK(vkCreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline));
+    vkDestroyShaderModule(gpu->device, info.stage.module, NULL);
+    vkguest_translation_destroy(translation);
+    return pipeline;
+}
+#else
+static VkPipeline compile(const Gpu *gpu, VkShaderModuleCreateInfo code, VkPipelineLayout layout) {
+    // This returns at once. The layer translates on its own threads.
     VkShaderModule module;
     VK(vkCreateShaderModule(gpu->device, &code, NULL, &module));
 
+    // An emulator that would rather skip a draw than wait tries again later. We wait, by going on.
+    if (vkguest_module_status(gpu->device, code.pCode, code.codeSize, NULL, 0) == VKGUEST_MODULE_STATUS_PENDING)
+        puts("still translating");
+
+    VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+            .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module, .pName = "main"},
+        .layout = layout};
+    VkPipeline pipeline;
+    VkResult result = vkCreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline);
+    char message[512] = "the driver refused the pipeline";
+    VkguestModuleStatus status = vkguest_module_status(gpu->device, code.pCode, code.codeSize, message, sizeof message);
+    CHECK(result == VK_SUCCESS && status == VKGUEST_MODULE_STATUS_READY, message);
+    vkDestroyShaderModule(gpu->device, module, NULL);
+    return pipeline;
+}
+#endif
+
+static Pipeline create_pipeline(const Gpu *gpu, const VkguestPacked *packed) {
     size_t count;
     const VkguestResource *resources = vkguest_packed_resources(packed, &count);
     CHECK(count <= MOST_RESOURCES, "too many resources for this example");
@@ -140,19 +188,9 @@ static Pipeline create_pipeline(const Gpu *gpu, const VkguestPacked *packed) {
         .setLayoutCount = 1, .pSetLayouts = &pipeline.set_layout};
     VK(vkCreatePipelineLayout(gpu->device, &layout, NULL, &pipeline.layout));
 
-    // An emulator that would rather skip a draw than wait tries again later. We wait, by going on.
-    if (vkguest_module_status(gpu->device, code.pCode, code.codeSize, NULL, 0) == VKGUEST_MODULE_STATUS_PENDING)
-        puts("still translating");
-
-    VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-            .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module, .pName = "main"},
-        .layout = pipeline.layout};
-    VkResult result = vkCreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline.handle);
-    char message[512] = "the driver refused the pipeline";
-    VkguestModuleStatus status = vkguest_module_status(gpu->device, code.pCode, code.codeSize, message, sizeof message);
-    CHECK(result == VK_SUCCESS && status == VKGUEST_MODULE_STATUS_READY, message);
-    vkDestroyShaderModule(gpu->device, module, NULL);
+    VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO};
+    code.pCode = vkguest_packed_payload(packed, &code.codeSize);
+    pipeline.handle = compile(gpu, code, pipeline.layout);
     return pipeline;
 }
 
@@ -264,6 +302,7 @@ int main(void) {
     vkDestroyDescriptorSetLayout(gpu.device, pipeline.set_layout, NULL);
     destroy_buffer(&gpu, guest);
     vkDestroyDevice(gpu.device, NULL);
+    vkguest_target_destroy(gpu.target);
     vkDestroyInstance(gpu.instance, NULL);
     return 0;
 }

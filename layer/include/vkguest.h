@@ -83,6 +83,12 @@ typedef struct VkguestGcnRegisters VkguestGcnRegisters;
 // A packed shader. Any number of threads may read it at once.
 typedef struct VkguestPacked VkguestPacked;
 
+// All that translation knows of a device. Any number of threads may read it at once.
+typedef struct VkguestTarget VkguestTarget;
+
+// A shader as SPIR-V. Any number of threads may read it at once.
+typedef struct VkguestTranslation VkguestTranslation;
+
 // What to put in one descriptor. The kind of its resource says which members count.
 typedef struct VkguestDescriptor {
     // The index in the resource list.
@@ -453,6 +459,36 @@ typedef struct VkguestColorAttachment {
     float blend_constants[4];
 } VkguestColorAttachment;
 
+// The device that the application is about to create. Later releases may add members at the end.
+typedef struct VkguestTargetInfo {
+    // `sizeof(VkguestTargetInfo)`.
+    size_t size;
+    // The loader's `vkGetInstanceProcAddr`. The library links to no Vulkan function.
+    PFN_vkGetInstanceProcAddr get_instance_proc_addr;
+    VkInstance instance;
+    // The `apiVersion` that the instance was created with: 1.1 or later.
+    uint32_t api_version;
+    VkPhysicalDevice physical_device;
+    // What the application itself needs of the device. It is not changed.
+    const VkDeviceCreateInfo *device_info;
+    // Features to neither turn on nor use, by their Vulkan names with commas between; or null.
+    const char *disabled_features;
+} VkguestTargetInfo;
+
+// Zeros are the defaults. Later releases may add members at the end.
+typedef struct VkguestTranslateOptions {
+    // `sizeof(VkguestTranslateOptions)`.
+    size_t size;
+    // For the last stage before the rasteriser: the pixel shader that follows, which may need outputs written twice.
+    const struct VkguestTranslation *pixel_shader;
+    // Turns the optimiser off.
+    bool no_optimiser;
+    // Keeps the lanes of every wave together, even where that is proved needless.
+    bool exact_waves;
+    // Lets the driver fuse products with sums. That is faster, and changes last bits; positions stay exact.
+    bool fuse_multiply_adds;
+} VkguestTranslateOptions;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -708,6 +744,47 @@ bool vkguest_gcn_registers_depth_clamp(const struct VkguestGcnRegisters *registe
 enum VkguestStatus vkguest_gcn_registers_color_attachment(const struct VkguestGcnRegisters *registers,
                                                           uint32_t index,
                                                           struct VkguestColorAttachment *attachment);
+
+// Finds what translation can use on a device. After a failure `*target` is null.
+//
+// Translations are right only on a device that was created with `vkguest_target_device_info`.
+enum VkguestStatus vkguest_target_create(const struct VkguestTargetInfo *info, struct VkguestTarget **target);
+
+// Frees a target, which may be null. Its translations live on.
+void vkguest_target_destroy(struct VkguestTarget *target);
+
+// What to give to `vkCreateDevice`: the application's own, and each feature and extension that translation uses.
+//
+// It may point to all that the application's `device_info` pointed to, which must therefore still exist.
+const VkDeviceCreateInfo *vkguest_target_device_info(const struct VkguestTarget *target);
+
+// The Vulkan names of the features and properties that translations for it may rely on.
+const char *const *vkguest_target_features(const struct VkguestTarget *target, size_t *count);
+
+// Translates a payload, which `code` and `code_size` give as in `VkShaderModuleCreateInfo`.
+//
+// With a null `target` it is for a desktop GPU with subgroups of 32, as `vkguest translate` has it. `options` may be
+// null. After a failure `*translation` is null.
+enum VkguestStatus vkguest_translate(const struct VkguestTarget *target,
+                                     const uint32_t *code,
+                                     size_t code_size,
+                                     const struct VkguestTranslateOptions *options,
+                                     struct VkguestTranslation **translation);
+
+// Frees a translation, which may be null. Modules and pipelines that were made from it live on.
+void vkguest_translation_destroy(struct VkguestTranslation *translation);
+
+// The SPIR-V, for `pCode`. Its size in bytes, for `codeSize`, goes to `code_size`.
+const uint32_t *vkguest_translation_code(const struct VkguestTranslation *translation, size_t *code_size);
+
+// Whether a pixel shader is right only after a stage that was translated with it as `pixel_shader`.
+//
+// If not, that option changes nothing, so one translation of the earlier stage serves all such pixel shaders.
+bool vkguest_translation_needs_link(const struct VkguestTranslation *translation);
+
+// Fills in a pipeline's stage, but for its `module`. Its chain, which may ask for a subgroup size, is the translation's.
+enum VkguestStatus vkguest_translation_stage(const struct VkguestTranslation *translation,
+                                             VkPipelineShaderStageCreateInfo *stage);
 
 #ifdef __cplusplus
 }  // extern "C"

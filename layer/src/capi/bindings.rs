@@ -7,7 +7,7 @@ use vkguest::bind::{self, FeedbackBuffer};
 use vkguest::{Resource, ResourceKind};
 
 use super::gcn::GuestRange;
-use super::{Failure, Status, attempt, lend, needed};
+use super::{Failure, Status, attempt, check_size, lend, needed};
 
 /// What one draw or dispatch binds. Keep one for each thread: once it has grown, binding allocates nothing.
 #[derive(Default)]
@@ -261,12 +261,7 @@ pub extern "C" fn vkguest_bindings_texel_format(bindings: Option<&Bindings>, ind
 /// # Safety
 /// `T` starts with a `usize`. `out` is null, or has room for as many bytes as that says.
 unsafe fn write_sized<T>(out: *mut T, name: &str, value: T) -> Result<(), Failure> {
-    // SAFETY: the caller's promise.
-    let room = *needed(unsafe { out.cast::<usize>().as_ref() }, name)?;
-    if room < size_of::<T>() {
-        return Err(Failure::invalid(format!("the `size` of `{name}` is not that of its structure")));
-    }
-    // SAFETY: the room was checked.
-    unsafe { out.write(value) };
-    Ok(())
+    needed((!out.is_null()).then_some(()), name)?;
+    // SAFETY: the caller's promise, and the room is checked first.
+    unsafe { check_size(out, name).map(|()| out.write(value)) }
 }

@@ -11,6 +11,8 @@ mod gcn;
 mod maxwell;
 mod packed;
 mod registers;
+mod target;
+mod translation;
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
@@ -76,6 +78,25 @@ fn attempt(body: impl FnOnce() -> Result<(), Failure>) -> Status {
 
 fn needed<T>(argument: Option<T>, name: &str) -> Result<T, Failure> {
     argument.ok_or_else(|| Failure::invalid(format!("`{name}` is null")))
+}
+
+/// A structure that may grow, or nothing for null.
+///
+/// # Safety
+/// `T` starts with a `usize`. `structure` is null, or has as many bytes as that says and lasts for `'a`.
+unsafe fn sized<'a, T>(structure: *const T, name: &str) -> Result<Option<&'a T>, Failure> {
+    // SAFETY: the caller's promise.
+    unsafe { check_size(structure, name).map(|()| structure.as_ref()) }
+}
+
+/// # Safety
+/// As for [`sized`], but only the size need be initialised.
+unsafe fn check_size<T>(structure: *const T, name: &str) -> Result<(), Failure> {
+    // SAFETY: the caller's promise.
+    match unsafe { structure.cast::<usize>().as_ref() } {
+        Some(&size) if size < size_of::<T>() => Err(Failure::invalid(format!("the `size` of `{name}` is too small"))),
+        _ => Ok(()),
+    }
 }
 
 /// Hands out an array that its owner keeps.
