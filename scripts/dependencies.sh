@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(build-essential ca-certificates curl libvulkan1 mesa-vulkan-drivers)
 TEST_PACKAGES=(
-    chromium-common glslang-tools libvulkan-dev llvm-19 pkg-config python3-venv spirv-tools
+    chromium-common cmake glslang-tools libvulkan-dev llvm-19 pkg-config python3-venv spirv-tools
     vkd3d-compiler vulkan-tools vulkan-validationlayers xauth xvfb
 )
 # Tools that are installed for this project alone. The tests look for their drivers here.
@@ -54,6 +54,12 @@ need_rust() {
         curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path
     fi || fail "cannot install Rust; see https://rustup.rs"
     export RUSTUP_TOOLCHAIN=stable
+}
+
+# Adds what builds for Windows. Rust's library for it comes from rustup.
+need_windows_target() {
+    need_packages gcc-mingw-w64-x86-64-win32
+    [[ -d $(rustc --print target-libdir --target x86_64-pc-windows-gnu) ]] || rustup target add x86_64-pc-windows-gnu
 }
 
 # Installs Python packages, given as pip's arguments, into the virtual environment $TOOLS/python.

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: install.sh [--prefix DIR] [--built DIR]
-# Installs the layer, its manifest, the C header, the pkg-config file and the vkguest tool.
+# Installs the layer, its manifest, the static library, the C header, the files for pkg-config and CMake, and the tool.
 #   --prefix DIR  where to install (default: /usr/local for root, ~/.local for others)
-#   --built DIR   in a checkout, take vkguest and libvkguest_layer.so from DIR rather than build them
+#   --built DIR   in a checkout, take the tool and the libraries from DIR rather than build them
 set -euo pipefail
 source "$(dirname "$0")/prefix.sh"
 read_arguments "$@"

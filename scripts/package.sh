@@ -1,21 +1,35 @@
 #!/usr/bin/env bash
-# Usage: package.sh [--built DIR]
+# Usage: package.sh [--windows] [--built DIR]
 # Makes the release archive dist/vkguest-VERSION-ARCH-linux.tar.gz, and prints its path.
 # It runs where it is unpacked, and its scripts/install.sh installs it without a compiler.
-#   --built DIR   take vkguest and libvkguest_layer.so from DIR rather than build them
+#   --windows     make dist/vkguest-VERSION-x86_64-windows.zip instead, with MinGW
+#   --built DIR   take the tool and the libraries from DIR rather than build them
 # VKGUEST_DIST names a folder other than dist.
 set -euo pipefail
 source "$(dirname "$0")/prefix.sh"
-read_arguments "$@"
+system=$(uname -m)-linux stager=stage arguments=()
+for argument; do
+    if [[ $argument == --windows ]]; then system=x86_64-windows stager=stage_windows; else arguments+=("$argument"); fi
+done
+read_arguments "${arguments[@]}"
 dist=$(realpath -m -- "${VKGUEST_DIST:-$(dirname "$0")/../dist}")
 cd "$(dirname "$0")/.."
 
-name=vkguest-$(version)-$(uname -m)-linux
+name=vkguest-$(version)-$system
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-stage "$work/$name" >&2
-cp -r --parents LICENSE-* ./*.md docs examples scripts/{install,uninstall,prefix}.sh "$work/$name"
+"$stager" "$work/$name" >&2
+cp -r LICENSE-* CHANGELOG.md packaging/README.md docs examples "$work/$name"
 cp -r tests/fixtures/captures/graphics/lit-mesh-aco "$work/$name/examples/lit-mesh"
 mkdir -p "$dist"
-tar -C "$work" --owner=0 --group=0 --sort=name -czf "$dist/$name.tar.gz" "$name"
-echo "$dist/$name.tar.gz"
+if [[ $system == *-windows ]]; then
+    need_packages zip >&2
+    archive=$dist/$name.zip
+    rm -f "$archive"
+    (cd "$work" && zip -q -r -X "$archive" "$name")
+else
+    cp --parents scripts/{install,uninstall,prefix}.sh "$work/$name"
+    archive=$dist/$name.tar.gz
+    tar -C "$work" --owner=0 --group=0 --sort=name -czf "$archive" "$name"
+fi
+echo "$archive"

@@ -8,6 +8,7 @@ macro_rules! tell {
 }
 
 mod bench;
+mod completions;
 mod doctor;
 mod input;
 mod inspect;
@@ -47,6 +48,8 @@ enum Command {
     BenchPaired(bench::PairedArguments),
     /// Check the loader, the layer and each device, and say what to mend
     Doctor(doctor::Arguments),
+    /// Write a script that completes commands and flags in a shell
+    Completions(completions::Arguments),
 }
 
 /// Runs the tool on the process's arguments.
@@ -68,6 +71,7 @@ pub unsafe fn main() -> ExitCode {
         Command::BenchCompile(arguments) => bench::run_compile(&arguments),
         // SAFETY: the caller's promise still holds.
         Command::Doctor(arguments) => unsafe { doctor::run(&arguments) },
+        Command::Completions(arguments) => completions::run(&arguments),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

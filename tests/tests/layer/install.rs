@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
-use vkguest_tests::{Runner, fixture, layer_library, program};
+use vkguest::{Payload, Stage};
+use vkguest_tests::{Runner, fixture, layer_library, load_fixture, program};
 
+use crate::guest::Guest;
 use crate::tool::hide_installed_layers;
-use crate::{assert_says, ends_with};
+use crate::{assert_says, ends_with, read_words};
 
 const LAYER: &str = "VK_LAYER_VKGUEST_translate";
 const DISPATCH_OUTPUT: &str = "255 times 3 is 765\n255 times 7 is 1785\n";
@@ -28,6 +30,8 @@ impl Machine {
         fs::create_dir(machine.path("built")).unwrap();
         std::os::unix::fs::symlink(program(), machine.path("built/vkguest")).unwrap();
         std::os::unix::fs::symlink(layer_library(), machine.path("built/libvkguest_layer.so")).unwrap();
+        std::os::unix::fs::symlink(layer_library().with_extension("a"), machine.path("built/libvkguest_layer.a"))
+            .unwrap();
         machine
     }
 
@@ -51,10 +55,25 @@ impl Machine {
 
     /// Builds a program as the example's first lines say, and gives a command that runs it.
     fn compile(&self, compiler: &str, source: &Path) -> Command {
-        let script =
-            format!("eval \"{compiler} -Wall -Wextra -Werror '$0' -o program $(pkg-config --cflags --libs vkguest)\"");
+        self.compile_with("vkguest", compiler, source)
+    }
+
+    fn compile_with(&self, package: &str, compiler: &str, source: &Path) -> Command {
+        let script = format!(
+            "eval \"{compiler} -Wall -Wextra -Werror '$0' -o program $(pkg-config --cflags --libs {package})\""
+        );
         ends_with(0, self.command("sh").args(["-c", &script]).arg(source));
         self.command(self.path("program"))
+    }
+
+    /// Builds some of the examples with CMake, into the folder `build`.
+    fn cmake(&self, examples: &Path, definitions: &[String], targets: &[&str]) {
+        ends_with(0, self.command("cmake").arg("-S").arg(examples).args(["-B", "build"]).args(definitions));
+        ends_with(0, self.command("cmake").args(["--build", "build", "--target"]).args(targets));
+    }
+
+    fn assert_dispatches(&self, example: &mut Command) {
+        assert_eq!(ends_with(0, example).replace("still translating\n", ""), DISPATCH_OUTPUT);
     }
 
     fn assert_replays(&self, prefix: &str, capture: &Path) {
@@ -111,8 +130,9 @@ fn vulkaninfo_and_vkcube_run_unchanged() {
         fs::write(machine.path("log"), "").unwrap();
         let text = ends_with(0, command.env("VKGUEST_LOG", "info").env("VKGUEST_LOG_FILE", machine.path("log")));
         assert_eq!(crate::logged(machine.0.path(), "device").is_empty(), layers != LAYER);
-        // The loader says which layers the variable adds.
-        Vec::from_iter(text.lines().filter(|line| !line.contains("Loader Message")).map(String::from))
+        // The loader says which layers the variable adds, and the layer lists itself as a tool.
+        let parts = text.split("\n\n").filter(|part| !part.contains("Tooling Info"));
+        Vec::from_iter(parts.flat_map(str::lines).filter(|line| !line.contains("Loader Message")).map(String::from))
     };
     for program in [&["vulkaninfo"][..], &["vkcube", "--c", "10"]] {
         assert_eq!(run(LAYER, program), run("", program));
@@ -159,6 +179,74 @@ fn the_archive_runs_where_it_is_unpacked_and_installs() {
     machine.assert_replays("unpacked", &capture);
     ends_with(0, machine.command(machine.path("unpacked/scripts/install.sh")).args(["--prefix", "pre fix"]));
     machine.assert_replays("pre fix", &capture);
+
+    let readme = fs::read_to_string(machine.path("unpacked/README.md")).unwrap();
+    let links = readme.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+    for path in links.chain(readme.split("\n| `").skip(1).filter_map(|rest| rest.split('`').next())) {
+        assert!(machine.path("unpacked").join(path).exists(), "{path}");
+    }
+    let prefix = format!("-DCMAKE_PREFIX_PATH={}", machine.path("pre fix").display());
+    machine.cmake(&machine.path("unpacked/examples"), &[prefix], &["draw", "dispatch-static"]);
+    assert_says(&ends_with(0, &mut machine.command(machine.path("build/draw"))), &["aabbwwxx"]);
+    machine.assert_dispatches(machine.command(machine.path("build/dispatch-static")).env("XDG_DATA_DIRS", "/nowhere"));
+}
+
+#[test]
+fn cmake_takes_a_checkout_or_a_git_url_and_installs() {
+    for source in [checkout().display().to_string(), format!("file://{}", checkout().display())] {
+        let machine = Machine::new();
+        let built = format!("-DVKGUEST_BUILT={}", machine.path("built").display());
+        let definitions = [format!("-DVKGUEST_SOURCE={source}"), built, "-DVKGUEST_INSTALL=ON".into()];
+        machine.cmake(&checkout().join("examples"), &definitions, &["dispatch"]);
+        ends_with(0, machine.command("cmake").args(["--install", "build", "--prefix", "pre fix"]));
+        machine.assert_dispatches(&mut machine.command(machine.path("build/dispatch")));
+    }
+}
+
+#[test]
+fn without_the_layer_c_gets_the_layers_code() {
+    let machine = Machine::installed_from(&checkout());
+    let mut example =
+        machine.compile_with("vkguest-static", "cc -DNO_LAYER", &checkout().join("examples/c/dispatch.c"));
+    // The validation layer writes to standard output.
+    example.env("VK_ADD_LAYER_PATH", "/usr/share/vulkan/explicit_layer.d");
+    machine.assert_dispatches(example.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"));
+
+    let (dump, disabled) = (machine.path("dump"), "shaderFloat64");
+    let runner = Runner::default().setting("VKGUEST_DUMP_DIR", &dump).setting("VKGUEST_DISABLE_FEATURES", disabled);
+    let mut program =
+        machine.compile_with("vkguest", "c++ -std=c++17", &checkout().join("tests/tests/layer/direct.cpp"));
+    let (mut dumped, mut given) = (Vec::new(), Vec::new());
+    for (name, stages) in [("captures/graphics/split-interpolation-asm", &[Stage::Pixel, Stage::Vertex][..]), ("captures/compute/wave_reduce-aco", &[Stage::Compute])] {
+        let capture = load_fixture(name);
+        runner.pass(&capture);
+        for &stage in stages {
+            let hash = Payload::parse(&capture.pack_stage(stage).unwrap().payload).unwrap().hash().to_string();
+            // A version with copies has a longer name.
+            let files = dump.read_dir().unwrap().map(|entry| entry.unwrap().path());
+            let names =
+                files.filter(|path| path.to_string_lossy().contains(&hash) && path.extension().unwrap() == "spv");
+            dumped.push(names.max_by_key(|path| path.as_os_str().len()).unwrap());
+            given.push(dump.join(hash + ".payload"));
+        }
+    }
+    assert!(dumped[1].to_string_lossy().contains("to"), "{dumped:?}");
+    fs::write(dump.join("doubles"), bytemuck::cast_slice(&Guest::doubles().payload)).unwrap();
+    let text = ends_with(0, program.arg(disabled).args(&given).arg(dump.join("doubles")));
+    let stages = "stage 16, flags 0, subgroups of 0\nstage 1, flags 0, subgroups of 0\nstage 32, flags 2, subgroups of 8\nfailed: ";
+    assert_says(&text, &["has shaderInt64\n", stages, disabled]);
+    assert!(!text.contains("has shaderFloat64"), "{text}");
+    for (dumped, given) in dumped.iter().zip(&given) {
+        assert!(read_words(dumped) == read_words(&given.with_extension("payload.c.spv")), "{dumped:?}");
+    }
+}
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let machine = Machine::installed_from(&checkout());
+    let script = r#"source "pre fix/share/bash-completion/completions/vkguest"
+        COMP_WORDS=(vkguest translate --subg) COMP_CWORD=2 && _vkguest vkguest --subg translate && echo "${COMPREPLY[@]}""#;
+    assert_eq!(ends_with(0, machine.command("bash").args(["-c", script])), "--subgroup-size\n");
 }
 
 #[test]
