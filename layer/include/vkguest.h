@@ -315,6 +315,16 @@ typedef struct VkguestD3dStreamEntry {
     uint32_t buffer;
 } VkguestD3dStreamEntry;
 
+// An instance of a class, with the arguments of `ID3D11ClassLinkage::CreateClassInstance`.
+typedef struct VkguestD3dClassInstance {
+    // Null leaves the slot empty: a call through it does nothing.
+    const char *class_name;
+    uint32_t constant_buffer;
+    uint32_t first_vector;
+    uint32_t first_texture;
+    uint32_t first_sampler;
+} VkguestD3dClassInstance;
+
 // The pipeline around a shader. A member that is zero has its default. Later releases may add members at the end.
 typedef struct VkguestD3dPipeline {
     // `sizeof(VkguestD3dPipeline)`.
@@ -341,6 +351,12 @@ typedef struct VkguestD3dPipeline {
     bool view_offsets;
     // Runs each 32 threads of a compute shader in step.
     bool lockstep;
+    // Makes a pixel shader stand for the sample `sample_pass` alone.
+    bool is_sample_pass;
+    uint32_t sample_pass;
+    // What is in each interface slot of a shader with class linkage.
+    const struct VkguestD3dClassInstance *class_instances;
+    size_t class_instance_count;
 } VkguestD3dPipeline;
 
 // A range of registers that a shader declares, and where it was placed.
@@ -382,6 +398,10 @@ typedef struct VkguestD3dSettings {
     bool writes_depth;
     bool writes_coverage;
     bool writes_stencil;
+    // Whether a pixel shader must be packed and drawn once for each sample, where the targets have several.
+    bool needs_sample_passes;
+    // The number of class instances that it takes.
+    uint32_t interface_slots;
 } VkguestD3dSettings;
 
 // One semantic of a signature.
@@ -609,6 +629,15 @@ const struct VkguestD3dRange *vkguest_d3d_ranges(const struct VkguestPacked *pac
 
 // What a vertex shader reads from vertex buffers. Other stages have none.
 const struct VkguestD3dAttribute *vkguest_d3d_attributes(const struct VkguestPacked *packed, size_t *count);
+
+// Finds an instance that a compiled shader declares, as `ID3D11ClassLinkage::GetClassInstance` does.
+//
+// `index` picks from an array of instances, and is otherwise 0. The result's `class_name` points into `container`.
+enum VkguestStatus vkguest_d3d_declared_instance(const void *container,
+                                                 size_t size,
+                                                 const char *instance_name,
+                                                 uint32_t index,
+                                                 struct VkguestD3dClassInstance *instance);
 
 // Reads a compiled shader's signatures and settings. After a failure `*reflection` is null.
 enum VkguestStatus vkguest_d3d_reflect(const void *container, size_t size, struct VkguestD3dReflection **reflection);

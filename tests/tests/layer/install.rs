@@ -66,10 +66,11 @@ impl Machine {
         self.command(self.path("program"))
     }
 
-    /// Builds some of the examples with CMake, into the folder `build`.
-    fn cmake(&self, examples: &Path, definitions: &[String], targets: &[&str]) {
-        ends_with(0, self.command("cmake").arg("-S").arg(examples).args(["-B", "build"]).args(definitions));
+    /// Builds some of the examples with CMake, into the folder `build`, and gives what configuring said.
+    fn cmake(&self, examples: &Path, definitions: &[String], targets: &[&str]) -> String {
+        let said = ends_with(0, self.command("cmake").arg("-S").arg(examples).args(["-B", "build"]).args(definitions));
         ends_with(0, self.command("cmake").args(["--build", "build", "--target"]).args(targets));
+        said
     }
 
     fn assert_dispatches(&self, example: &mut Command) {
@@ -197,9 +198,13 @@ fn cmake_takes_a_checkout_or_a_git_url_and_installs() {
         let machine = Machine::new();
         let built = format!("-DVKGUEST_BUILT={}", machine.path("built").display());
         let definitions = [format!("-DVKGUEST_SOURCE={source}"), built, "-DVKGUEST_INSTALL=ON".into()];
-        machine.cmake(&checkout().join("examples"), &definitions, &["dispatch"]);
+        let said = machine.cmake(&checkout().join("examples"), &definitions, &["dispatch"]);
+        let manifests = said.lines().find_map(|line| Some(line.split_once("VK_ADD_LAYER_PATH=")?.1)).unwrap();
+        let mut example = machine.command(machine.path("build/dispatch"));
+        machine.assert_dispatches(example.env("VK_ADD_LAYER_PATH", manifests));
         ends_with(0, machine.command("cmake").args(["--install", "build", "--prefix", "pre fix"]));
-        machine.assert_dispatches(&mut machine.command(machine.path("build/dispatch")));
+        let mut tool = machine.command(machine.path("built/vkguest"));
+        assert_says(&ends_with(0, tool.arg("doctor")), &["the loader lists"]);
     }
 }
 
@@ -217,7 +222,10 @@ fn without_the_layer_c_gets_the_layers_code() {
     let mut program =
         machine.compile_with("vkguest", "c++ -std=c++17", &checkout().join("tests/tests/layer/direct.cpp"));
     let (mut dumped, mut given) = (Vec::new(), Vec::new());
-    for (name, stages) in [("captures/graphics/split-interpolation-asm", &[Stage::Pixel, Stage::Vertex][..]), ("captures/compute/wave_reduce-aco", &[Stage::Compute])] {
+    for (name, stages) in [
+        ("captures/graphics/ps4-input-mapping", &[Stage::Pixel, Stage::Vertex][..]),
+        ("captures/compute/wave_reduce-aco", &[Stage::Compute]),
+    ] {
         let capture = load_fixture(name);
         runner.pass(&capture);
         for &stage in stages {
