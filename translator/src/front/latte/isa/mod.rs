@@ -1,0 +1,62 @@
+//! The instruction set: the opcode table, the decoder and the disassembler.
+//!
+//! A program is an array of 64-bit *slots*. It starts with control-flow instructions, one to a slot, some of which run
+//! a *clause* that lies further on. An ALU clause is a list of *groups*, and a fetch clause a list of fetches.
+
+mod alu;
+mod fetch;
+mod flow;
+mod print;
+mod table;
+
+pub(super) use self::alu::{Alu, Group, Index, Source, TRANSCENDENTAL};
+pub(super) use self::fetch::{Fetch, Gpr, Select};
+pub(super) use self::flow::{Condition, Control, Window};
+pub(super) use self::print::listing;
+pub(super) use self::table::{
+    Action, AluMeaning, Clause, Compare, FetchMeaning, Level, Number, Stacking, Substitute, Test, Transfer,
+};
+use crate::error::{Error, Result};
+
+pub(super) const SLOT_BYTES: usize = 8;
+
+/// The `width` bits of `word` from bit `low` up. `width` is below 32.
+pub(super) const fn bits(word: u32, low: u32, width: u32) -> u32 {
+    word >> low & ((1 << width) - 1)
+}
+
+pub(super) const fn bit(word: u32, at: u32) -> bool {
+    word >> at & 1 != 0
+}
+
+/// The same field with a sign.
+pub(super) const fn signed_bits(word: u32, low: u32, width: u32) -> i32 {
+    (word << (32 - low - width)).cast_signed() >> (32 - width)
+}
+
+/// One program's machine code.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Code<'a> {
+    /// What messages call it, such as "fetch shader".
+    pub name: &'static str,
+    pub slots: &'a [[u8; SLOT_BYTES]],
+}
+
+impl Code<'_> {
+    fn words(self, slot: u32) -> Result<[u32; 2]> {
+        let past_end = || Error::invalid(format!("the program ends after {} bytes", self.slots.len() * SLOT_BYTES));
+        let bytes = self.slots.get(slot as usize).ok_or_else(|| self.blame(past_end(), slot))?;
+        Ok(bytemuck::cast::<_, [u32; 2]>(*bytes).map(u32::from_le))
+    }
+
+    /// Adds a slot's place to an error.
+    #[cold]
+    pub fn blame(self, error: Error, slot: u32) -> Error {
+        error.at(format_args!("{} at offset {:#x}", self.name, u64::from(slot) * SLOT_BYTES as u64))
+    }
+
+    #[cold]
+    fn reserved(self, what: &str, number: u32, slot: u32) -> Error {
+        self.blame(Error::invalid(format!("the {what} {number:#x} is reserved")), slot)
+    }
+}
