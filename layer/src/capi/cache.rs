@@ -2,18 +2,27 @@
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
+use std::ptr::null;
 use std::sync::Arc;
 
 use ash::vk;
 use vkguest::{Payload, gcn};
 
-use super::gcn::{GcnEnvironment, GcnOptions, GcnShader, parts, vkguest_gcn_pack_in};
+use super::gcn::{GcnEnvironment, GcnOptions, GcnShader, Parts, pack_options};
 use super::packed::{Packed, Resource};
-use super::{Failure, LAST_ERROR, Status, attempt, needed};
+use super::stages::{GcnPackedStages, GcnStages};
+use super::{Failure, Status, attempt, needed};
 use crate::ffi::array;
 
 /// The packed versions of a guest's shaders. Any number of threads may use it at once.
-pub struct GcnCache(gcn::Cache<Box<Packed>>);
+pub struct GcnCache(gcn::Cache<Lent>);
+
+/// What C sees of a version. It has the one of these that fits its kind.
+#[derive(Default)]
+struct Lent {
+    shader: Option<Box<Packed>>,
+    stages: Option<Box<GcnPackedStages>>,
+}
 
 /// What tells payloads apart. Equal ones can share modules and pipelines.
 #[repr(C)]
@@ -21,11 +30,28 @@ pub struct PayloadHash {
     pub bytes: [u8; 16],
 }
 
+impl From<vkguest::PayloadHash> for PayloadHash {
+    fn from(hash: vkguest::PayloadHash) -> Self {
+        Self { bytes: hash.into() }
+    }
+}
+
 /// One way in which a shader was packed. Give it to `vkguest_gcn_version_release` when the draw is recorded.
 #[repr(C)]
 pub struct GcnVersion {
     /// It is not yours to destroy.
     pub packed: *const Packed,
+    pub hash: PayloadHash,
+    /// Keeps `packed` alive, even if the cache drops it or is destroyed.
+    pub owner: *const c_void,
+}
+
+/// One way in which a set of stages was packed. Give it to `vkguest_gcn_stages_version_release` when the draw is recorded.
+#[repr(C)]
+pub struct GcnStagesVersion {
+    /// It is not yours to destroy.
+    pub packed: *const GcnPackedStages,
+    /// One hash for all its payloads.
     pub hash: PayloadHash,
     /// Keeps `packed` alive, even if the cache drops it or is destroyed.
     pub owner: *const c_void,
@@ -71,21 +97,17 @@ pub unsafe extern "C" fn vkguest_gcn_cache_find_or_pack(
 ) -> Status {
     attempt(|| {
         let hash = PayloadHash { bytes: [0; 16] };
-        let out =
-            needed(version, "version")?.write(GcnVersion { packed: std::ptr::null(), hash, owner: std::ptr::null() });
+        let out = needed(version, "version")?.write(GcnVersion { packed: null(), hash, owner: null() });
         // SAFETY: the header's rule on pointers.
         let (view, memory) = unsafe { needed(shader, "shader")?.view() }?;
         let found = needed(cache, "cache")?.0.find_or_else(&view, &memory, || {
-            let mut made = MaybeUninit::uninit();
-            // SAFETY: the same rule holds for both calls.
-            let packed = match unsafe { vkguest_gcn_pack_in(shader, options, environment, Some(&mut made)) } {
-                // SAFETY: a call that succeeds has written a box, which is now ours.
-                Status::Ok => unsafe { Box::from_raw(made.assume_init()) },
-                status => return Err(Failure(status, LAST_ERROR.with_borrow(|text| text.to_string_lossy().into()))),
-            };
-            Ok((parts(Some(&packed))?.packed.clone(), packed))
+            // SAFETY: the header's rule on pointers.
+            let packed = gcn::pack(&view, &memory, &unsafe { pack_options(options, environment) }?)?;
+            // SAFETY: `Packed::new` makes a box, which is now ours.
+            let shader = unsafe { Box::from_raw(Packed::new(Parts::new(packed.clone()), view.stage)) };
+            Ok::<_, Failure>((packed, Lent { shader: Some(shader), ..Lent::default() }))
         })?;
-        (out.packed, out.hash.bytes) = (&raw const *found.data, found.hash.into());
+        (out.packed, out.hash) = (found.data.shader.as_deref().map_or(null(), std::ptr::from_ref), found.hash.into());
         out.owner = Arc::into_raw(found).cast();
         Ok(())
     })
@@ -95,10 +117,10 @@ pub unsafe extern "C" fn vkguest_gcn_cache_find_or_pack(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vkguest_gcn_version_release(version: Option<&mut GcnVersion>) {
     let Some(version) = version.filter(|version| !version.owner.is_null()) else { return };
-    version.packed = std::ptr::null();
-    let owner = std::mem::replace(&mut version.owner, std::ptr::null());
+    version.packed = null();
+    let owner = std::mem::replace(&mut version.owner, null());
     // SAFETY: `owner` came from `Arc::into_raw` for this type, and is now cleared, so it is released once.
-    drop(unsafe { Arc::from_raw(owner.cast::<gcn::Version<Box<Packed>>>()) });
+    drop(unsafe { Arc::from_raw(owner.cast::<gcn::Version<Lent>>()) });
 }
 
 /// Drops the versions at the address of `shader`, so that the next draw packs it again, as with other options.
@@ -108,6 +130,56 @@ pub unsafe extern "C" fn vkguest_gcn_cache_forget(cache: Option<&GcnCache>, shad
         // SAFETY: the header's rule on pointers.
         let (shader, _) = unsafe { needed(shader, "shader")?.view() }?;
         needed(cache, "cache")?.0.forget(shader.stage, shader.address);
+        Ok(())
+    })
+}
+
+/// As `vkguest_gcn_cache_find_or_pack`, for a set of stages.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_gcn_cache_find_or_pack_stages(
+    cache: Option<&GcnCache>,
+    stages: Option<&GcnStages>,
+    options: Option<&GcnOptions>,
+    environment: Option<&GcnEnvironment>,
+    version: Option<&mut MaybeUninit<GcnStagesVersion>>,
+) -> Status {
+    attempt(|| {
+        let hash = PayloadHash { bytes: [0; 16] };
+        let out = needed(version, "version")?.write(GcnStagesVersion { packed: null(), hash, owner: null() });
+        // SAFETY: the header's rule on pointers.
+        let (stages, memory) = unsafe { needed(stages, "stages")?.view() }?;
+        let found = needed(cache, "cache")?.0.find_stages_or_else(&stages, &memory, || {
+            // SAFETY: the header's rule on pointers.
+            let packed = gcn::pack_stages(&stages, &memory, &unsafe { pack_options(options, environment) }?)?;
+            let lent = Lent { stages: Some(GcnPackedStages::new(packed.clone())?), ..Lent::default() };
+            Ok::<_, Failure>((packed, lent))
+        })?;
+        (out.packed, out.hash) = (found.data.stages.as_deref().map_or(null(), std::ptr::from_ref), found.hash.into());
+        out.owner = Arc::into_raw(found).cast();
+        Ok(())
+    })
+}
+
+/// Lets go of a version of a set of stages, and clears it. It may be null, or cleared already.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_gcn_stages_version_release(version: Option<&mut GcnStagesVersion>) {
+    let Some(version) = version.filter(|version| !version.owner.is_null()) else { return };
+    version.packed = null();
+    let owner = std::mem::replace(&mut version.owner, null());
+    // SAFETY: `owner` came from `Arc::into_raw` for this type, and is now cleared, so it is released once.
+    drop(unsafe { Arc::from_raw(owner.cast::<gcn::Version<Lent, gcn::PackedStages>>()) });
+}
+
+/// As `vkguest_gcn_cache_forget`, for the set of stages with these addresses.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_gcn_cache_forget_stages(
+    cache: Option<&GcnCache>,
+    stages: Option<&GcnStages>,
+) -> Status {
+    attempt(|| {
+        // SAFETY: the header's rule on pointers.
+        let (stages, _) = unsafe { needed(stages, "stages")?.view() }?;
+        needed(cache, "cache")?.0.forget_stages(&stages);
         Ok(())
     })
 }
@@ -157,21 +229,54 @@ pub unsafe extern "C" fn vkguest_gcn_cache_list(
     context: *mut c_void,
 ) -> Status {
     attempt(|| {
-        let visit = needed(visit, "visit")?;
-        for words in needed(cache, "cache")?.0.payloads() {
-            let payload = Payload::parse(&words)?;
-            let resources: Vec<_> = payload.resources()?.iter().map(|it| Resource::new(it, payload.stage())).collect();
-            let listed = ListedPayload {
-                hash: PayloadHash { bytes: payload.hash().into() },
-                stage: payload.stage().vk_flags(),
-                code: words.as_ptr(),
-                code_size: size_of_val(&words[..]),
-                resources: resources.as_ptr(),
-                resource_count: resources.len(),
-            };
-            // SAFETY: all that `listed` points to outlives the call.
-            unsafe { visit(context, &listed) };
-        }
+        needed(visit, "visit")?;
+        // SAFETY: the header's rule on pointers.
+        needed(cache, "cache")?.0.payloads().iter().try_for_each(|words| unsafe { show(words, visit, context) })
+    })
+}
+
+/// # Safety
+/// `visit` does as [`VisitPayload`] says.
+unsafe fn show(words: &[u32], visit: VisitPayload, context: *mut c_void) -> Result<(), Failure> {
+    let (visit, payload) = (needed(visit, "visit")?, Payload::parse(words)?);
+    let resources: Vec<_> = payload.resources()?.iter().map(|it| Resource::new(it, payload.stage())).collect();
+    let listed = ListedPayload {
+        hash: payload.hash().into(),
+        stage: payload.stage().vk_flags(),
+        code: words.as_ptr(),
+        code_size: size_of_val(words),
+        resources: resources.as_ptr(),
+        resource_count: resources.len(),
+    };
+    // SAFETY: all that `listed` points to outlives the call.
+    unsafe { visit(context, &listed) };
+    Ok(())
+}
+
+/// Shows a stored payload of any guest to `visit`, with its stage and its resources. `code` and `code_size` are as in
+/// `VkShaderModuleCreateInfo`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_payload_describe(
+    code: *const u32,
+    code_size: usize,
+    visit: VisitPayload,
+    context: *mut c_void,
+) -> Status {
+    // SAFETY: the header's rule on pointers.
+    attempt(|| unsafe { show(array(code, code_size / 4), visit, context) })
+}
+
+/// Gives the hash by which logs, dumps and replacements know a payload of any guest. They print its bytes in order.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_payload_hash(
+    code: *const u32,
+    code_size: usize,
+    hash: Option<&mut MaybeUninit<PayloadHash>>,
+) -> Status {
+    attempt(|| {
+        // SAFETY: the header's rule on pointers.
+        let payload = Payload::parse(unsafe { array(code, code_size / 4) })?;
+        needed(hash, "hash")?.write(payload.hash().into());
         Ok(())
     })
 }

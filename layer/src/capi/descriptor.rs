@@ -113,3 +113,38 @@ pub extern "C" fn vkguest_gcn_sampler_info(
         Ok(())
     })
 }
+
+/// The unit in which texels are stored: one texel, a few that share their bytes, or a compressed block.
+#[repr(C)]
+pub struct TexelBlock {
+    /// Its size in memory.
+    pub bytes: u32,
+    /// Its width and its height in texels.
+    pub width: u32,
+    pub height: u32,
+}
+
+/// Describes how guest memory holds the texels of an image's descriptor, or the elements of a buffer's.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_gcn_texel_block(
+    packed: Option<&Packed>,
+    descriptor: Option<&Descriptor>,
+    block: Option<&mut MaybeUninit<TexelBlock>>,
+) -> Status {
+    attempt(|| {
+        let descriptor @ Descriptor { words, .. } = needed(descriptor, "descriptor")?;
+        let found = match kind_of(packed, descriptor)? {
+            ResourceKind::SampledImage { .. } | ResourceKind::StorageImage { .. } => {
+                gcn::ImageDescriptor(*words).texel_block()
+            }
+            ResourceKind::UniformBuffer | ResourceKind::StorageBuffer => {
+                gcn::BufferDescriptor(std::array::from_fn(|index| words[index])).texel_block()
+            }
+            _ => None,
+        };
+        let gcn::TexelBlock { bytes, width, height, .. } =
+            found.ok_or_else(|| Failure::invalid("`descriptor` has no format"))?;
+        needed(block, "block")?.write(TexelBlock { bytes, width, height });
+        Ok(())
+    })
+}

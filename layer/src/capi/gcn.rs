@@ -20,7 +20,7 @@ pub type ReadMemory =
 /// A shader as the guest has bound it.
 #[repr(C)]
 pub struct GcnShader {
-    /// The compute, vertex or fragment bit.
+    /// The compute, vertex or fragment bit. A draw with any other stage needs `VkguestGcnStages`.
     pub stage: vk::ShaderStageFlags,
     /// The guest address of the first instruction.
     pub address: u64,
@@ -39,17 +39,29 @@ impl GcnShader {
     pub(super) unsafe fn view(&self) -> Result<(gcn::Shader<'_>, impl gcn::GuestMemory), Failure> {
         let stage = [Stage::Compute, Stage::Vertex, Stage::Pixel].into_iter().find(|s| s.vk_flags() == self.stage);
         let stage = stage.ok_or_else(|| Failure::invalid("`stage` is not the compute, vertex or fragment bit"))?;
-        let (read, context) = (needed(self.read_memory, "read_memory")?, self.context);
         // SAFETY: the caller's promise.
-        let (registers, user_data) = unsafe { (self.registers.as_ref(), array(self.user_data, self.user_data_count)) };
-        needed((user_data.len() == self.user_data_count).then_some(()), "user_data")?;
-        let shader =
-            gcn::Shader { stage, address: self.address, user_data, registers: &needed(registers, "registers")?.0 };
-        // SAFETY: the callback gets a buffer of the size that it is told.
-        let memory =
-            move |address, bytes: &mut [u8]| unsafe { read(context, address, bytes.as_mut_ptr().cast(), bytes.len()) };
-        Ok((shader, memory))
+        unsafe {
+            let (user_data, registers) = (user_data(self.user_data, self.user_data_count)?, self.registers.as_ref());
+            let shader =
+                gcn::Shader { stage, address: self.address, user_data, registers: &needed(registers, "registers")?.0 };
+            Ok((shader, guest_memory(self.read_memory, self.context)?))
+        }
     }
+}
+
+/// # Safety
+/// `words` obeys the header's rule on pointers.
+pub(super) unsafe fn user_data<'a>(words: *const u32, count: usize) -> Result<&'a [u32], Failure> {
+    // SAFETY: the caller's promise.
+    needed(Some(unsafe { array(words, count) }).filter(|words| words.len() == count), "user_data")
+}
+
+/// # Safety
+/// `read` does as [`ReadMemory`] says, for as long as the result is used.
+pub(super) unsafe fn guest_memory(read: ReadMemory, context: *mut c_void) -> Result<impl gcn::GuestMemory, Failure> {
+    let read = needed(read, "read_memory")?;
+    // SAFETY: the callback gets a buffer of the size that it is told.
+    Ok(move |address, bytes: &mut [u8]| unsafe { read(context, address, bytes.as_mut_ptr().cast(), bytes.len()) })
 }
 
 /// Where a GCN shader's resources go.
@@ -105,6 +117,12 @@ pub(super) struct Parts {
     dependencies: Vec<GuestRange>,
 }
 
+impl Parts {
+    pub fn new(packed: gcn::Packed) -> Self {
+        Self { dependencies: packed.dependencies().iter().map(GuestRange::from).collect(), packed }
+    }
+}
+
 impl GuestParts for Parts {
     fn payload(&self) -> &[u32] {
         self.packed.payload()
@@ -117,6 +135,31 @@ impl GuestParts for Parts {
 
 pub(super) fn parts(packed: Option<&Packed>) -> Result<&Parts, Failure> {
     needed(packed, "packed")?.parts().ok_or_else(|| Failure::invalid("`packed` is not a GCN shader"))
+}
+
+/// # Safety
+/// The members of `environment` obey the header's rule on pointers.
+pub(super) unsafe fn pack_options(
+    options: Option<&GcnOptions>,
+    environment: Option<&GcnEnvironment>,
+) -> Result<gcn::PackOptions, Failure> {
+    let mut choices = gcn::PackOptions::default();
+    if let Some(options) = options {
+        (choices.set, choices.first_binding) = (Some(options.set), options.first_binding);
+        choices.buffer_alignment = Some(options.buffer_alignment).filter(|&alignment| alignment != 0);
+    }
+    if let Some(environment) = environment {
+        if environment.size < size_of::<GcnEnvironment>() {
+            return Err(Failure::invalid("`size` is not that of a VkguestGcnEnvironment"));
+        }
+        // SAFETY: the header's rule on pointers.
+        let ranges = unsafe { array(environment.gpu_written, environment.gpu_written_count) };
+        needed((ranges.len() == environment.gpu_written_count).then_some(()), "gpu_written")?;
+        choices.gpu_written = ranges.iter().map(|it| it.address..it.address.saturating_add(it.size)).collect();
+        choices.shared_bytes = Some(environment.shared_bytes).filter(|&bytes| bytes != 0);
+        choices.table_slots = Some(environment.table_slots).filter(|&slots| slots != 0);
+    }
+    Ok(choices)
 }
 
 /// Follows a shader's code through guest memory, and packs it. After a failure `*packed` is null.
@@ -144,26 +187,9 @@ pub unsafe extern "C" fn vkguest_gcn_pack_in(
     attempt(|| {
         let out = needed(packed, "packed")?.write(std::ptr::null_mut());
         // SAFETY: the header's rule on pointers.
-        let (shader, memory) = unsafe { needed(shader, "shader")?.view() }?;
-        let mut choices = gcn::PackOptions::default();
-        if let Some(options) = options {
-            (choices.set, choices.first_binding) = (Some(options.set), options.first_binding);
-            choices.buffer_alignment = Some(options.buffer_alignment).filter(|&alignment| alignment != 0);
-        }
-        if let Some(environment) = environment {
-            if environment.size < size_of::<GcnEnvironment>() {
-                return Err(Failure::invalid("`size` is not that of a VkguestGcnEnvironment"));
-            }
-            // SAFETY: the header's rule on pointers.
-            let ranges = unsafe { array(environment.gpu_written, environment.gpu_written_count) };
-            needed((ranges.len() == environment.gpu_written_count).then_some(()), "gpu_written")?;
-            choices.gpu_written = ranges.iter().map(|it| it.address..it.address.saturating_add(it.size)).collect();
-            choices.shared_bytes = Some(environment.shared_bytes).filter(|&bytes| bytes != 0);
-            choices.table_slots = Some(environment.table_slots).filter(|&slots| slots != 0);
-        }
-        let packed = gcn::pack(&shader, &memory, &choices)?;
-        let dependencies = packed.dependencies().iter().map(GuestRange::from).collect();
-        *out = Packed::new(Parts { packed, dependencies }, shader.stage);
+        let ((shader, memory), options) =
+            unsafe { (needed(shader, "shader")?.view()?, pack_options(options, environment)?) };
+        *out = Packed::new(Parts::new(gcn::pack(&shader, &memory, &options)?), shader.stage);
         Ok(())
     })
 }

@@ -7,12 +7,14 @@ mod bindings;
 mod cache;
 mod d3d;
 mod descriptor;
+mod file;
 mod gcn;
 mod maxwell;
 mod packed;
 mod registers;
 mod target;
 mod translation;
+mod stages;
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
@@ -71,9 +73,13 @@ fn attempt(body: impl FnOnce() -> Result<(), Failure>) -> Status {
     let Err(Failure(status, text)) = catch(body).unwrap_or_else(|panic| Err(Failure(Status::Internal, panic))) else {
         return Status::Ok;
     };
+    set_last_error(&text);
+    status
+}
+
+pub(crate) fn set_last_error(text: &str) {
     // A thread that is exiting has no place for the text any more.
     let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(text.replace('\0', " ")).unwrap_or_default()));
-    status
 }
 
 fn needed<T>(argument: Option<T>, name: &str) -> Result<T, Failure> {
@@ -114,6 +120,8 @@ pub extern "C" fn vkguest_version() -> *const c_char {
 }
 
 /// The text of this thread's last failure, in UTF-8; never null. It lasts until the thread's next failure.
+///
+/// A pipeline or a shader object that fails because a payload cannot be translated counts as one.
 #[unsafe(no_mangle)]
 pub extern "C" fn vkguest_last_error() -> *const c_char {
     guard(c"".as_ptr(), || LAST_ERROR.with_borrow(|text| text.as_ptr()))

@@ -19,6 +19,12 @@ pub extern "C" fn vkguest_gcn_registers_create() -> Box<GcnRegisters> {
     Box::default()
 }
 
+/// Makes a copy of a set of registers, such as a file's. For null it gives null.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_gcn_registers_clone(registers: Option<&GcnRegisters>) -> Option<Box<GcnRegisters>> {
+    registers.map(|registers| Box::new(GcnRegisters(registers.0.clone())))
+}
+
 /// Frees a set of registers, which may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn vkguest_gcn_registers_destroy(registers: Option<Box<GcnRegisters>>) {
@@ -92,6 +98,23 @@ pub extern "C" fn vkguest_gcn_registers_viewport(
 #[unsafe(no_mangle)]
 pub extern "C" fn vkguest_gcn_registers_depth_clamp(registers: Option<&GcnRegisters>) -> bool {
     guard(false, || registers.is_some_and(|registers| registers.0.depth_clamp()))
+}
+
+/// Gives the topology of the pipeline that `vkguest_gcn_pack_stages` packs for. Returns false for a line loop or a quad
+/// strip, which Vulkan lacks.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_gcn_registers_topology(
+    registers: Option<&GcnRegisters>,
+    topology: Option<&mut MaybeUninit<vk::PrimitiveTopology>>,
+) -> bool {
+    let found = registers.and_then(|registers| registers.0.topology());
+    found.zip(topology).map(|(found, topology)| topology.write(found)).is_some()
+}
+
+/// The pipeline's `patchControlPoints`; 0 without tessellation.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkguest_gcn_registers_patch_control_points(registers: Option<&GcnRegisters>) -> u32 {
+    registers.map_or(0, |registers| registers.0.patch_control_points())
 }
 
 /// How a pipeline draws to one colour target.

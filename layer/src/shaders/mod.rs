@@ -126,6 +126,7 @@ impl Substitute {
 
 fn report(device: &Device, message: &str) {
     device.instance.settings.logged(|| tracing::error!("{message}"));
+    crate::capi::set_last_error(message);
     device.instance.send_error(message);
 }
 
