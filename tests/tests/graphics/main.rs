@@ -1,4 +1,4 @@
-//! The GCN vertex, pixel and image features that no capture reaches, and PS4 shader files.
+//! The GCN vertex, geometry, pixel and image features that no capture reaches, and PS4 shader files.
 //!
 //! Expected values follow from the Sea Islands manuals and from Vulkan's rules for rasterisation.
 
@@ -6,8 +6,10 @@ mod cache;
 mod clipping;
 mod denormals;
 mod files;
+mod geometry;
 mod images;
 mod interpolation;
+mod pipeline;
 mod pixel;
 mod quads;
 mod sampling;

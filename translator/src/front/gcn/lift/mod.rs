@@ -28,6 +28,7 @@ mod rings;
 mod salu;
 mod state;
 mod stream_out;
+mod streams;
 mod valu;
 mod vertex;
 
@@ -101,7 +102,7 @@ struct Lifter<'a> {
     other_memories: Vec<Memories>,
     rings: rings::Rings,
     /// In a geometry shader, each stream that is emitted and used.
-    streams: [Option<geometry::Stream>; STREAMS],
+    streams: [Option<streams::Stream>; STREAMS],
     /// Whether the current vertex goes on to the rasteriser.
     is_rasterized: bool,
     target: &'a Target,

@@ -10,6 +10,8 @@ use crate::{Feature, Stage};
 
 /// The least `maxCombinedClipAndCullDistances`, which is also what every known device has.
 const MAX_DISTANCES: u32 = 8;
+/// Stream-out takes outputs of its own, in 32 locations at most.
+const MAX_STREAMED_WORDS: u32 = 128;
 
 /// How many clip distances, or cull distances, the shader adds to the exported ones. They come first in Vulkan's
 /// array: the user planes, the near and the far plane, and last the kill flag.
@@ -29,6 +31,20 @@ fn plane_builtin(flags: Flags) -> Builtin {
 /// and clipping leaves nothing with an area of one that has any.
 fn kill_builtin(flags: Flags) -> Builtin {
     if flags.has(Flags::ANY_VERTEX_KILLS) { Builtin::ClipDistance } else { Builtin::CullDistance }
+}
+
+/// No fewer components than the host's vertex has. `registers` are the shape of a VS.
+pub(super) fn output_components(registers: &Registers) -> u32 {
+    let (vertex, stream_out) = (registers.vertex(), registers.stream_out());
+    let singles = [vertex.point_size || vertex.fixed_point_size.is_some(), vertex.layer, vertex.viewport];
+    let streamed =
+        stream_out.strides.into_iter().map(|words| words.next_multiple_of(4)).sum::<u32>().min(MAX_STREAMED_WORDS);
+    4 * (1 + vertex.params) + distances(&vertex) + singles.map(u32::from).into_iter().sum::<u32>() + streamed
+}
+
+fn distances(vertex: &Vertex) -> u32 {
+    let added = added_distances(vertex, Builtin::ClipDistance) + added_distances(vertex, Builtin::CullDistance);
+    u32::from(added) + (vertex.clip_mask | vertex.cull_mask).count_ones()
 }
 
 impl Lifter<'_> {
@@ -93,8 +109,7 @@ impl Lifter<'_> {
     /// Writes the outputs that the current program, which is a VS, does not export for its vertex of `stream`.
     pub(super) fn begin_vertex_outputs(&mut self, stream: u8) -> Result<()> {
         let (vertex, rasterized) = (self.registers.vertex(), self.registers.stream_out().rasterized);
-        let added = added_distances(&vertex, Builtin::ClipDistance) + added_distances(&vertex, Builtin::CullDistance);
-        if u32::from(added) + (vertex.clip_mask | vertex.cull_mask).count_ones() > MAX_DISTANCES {
+        if distances(&vertex) > MAX_DISTANCES {
             return Err(Error::too_large("planes and distances that clip or cull", MAX_DISTANCES as usize));
         }
         self.begin_stream_out(stream);

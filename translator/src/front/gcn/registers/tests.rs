@@ -72,6 +72,32 @@ fn a_shape_is_its_own_shape() {
     assert!(accepted > 450, "{accepted}");
 }
 
+#[test]
+fn a_members_shape_is_its_own_shape() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut accepted = 0;
+    for _ in 0..300 {
+        let mut registers = Registers::default();
+        for offset in (0x2c00..0x2f00).chain(0xa000..0xa400).filter(|_| random.u8(..3) == 0).collect::<Vec<_>>() {
+            registers.set_at(offset, random.u32(..));
+        }
+        for (name, values) in [
+            ("VGT_SHADER_STAGES_EN", &[0, 0xb0, 0x45, 0x1ad][..]),
+            ("VGT_PRIMITIVE_TYPE", &[1, 3, 6, 13, 17]),
+            ("VGT_GS_MODE", &[3, 0x60_0003]),
+            ("VGT_GS_OUT_PRIM_TYPE", &[0, 2, 0x8040_0100]),
+        ] {
+            registers.set(name, *random.choice(values).unwrap()).unwrap();
+        }
+        for shape in registers.enabled_stages().unwrap().iter().filter_map(|&stage| registers.for_member(stage).ok()) {
+            let stored = Registers::try_from(Vec::from(shape.clone())).unwrap();
+            assert!(stored.for_stage(Stage::Vertex).unwrap() == shape && registers.reduce_to_member(&shape));
+            accepted += 1;
+        }
+    }
+    assert!(accepted > 600, "{accepted}");
+}
+
 /// The offsets are those of AMD's register reference.
 #[test]
 fn offsets_and_names_reach_the_same_registers() {
