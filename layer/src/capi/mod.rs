@@ -12,9 +12,9 @@ mod gcn;
 mod maxwell;
 mod packed;
 mod registers;
+mod stages;
 mod target;
 mod translation;
-mod stages;
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
