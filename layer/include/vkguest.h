@@ -77,8 +77,17 @@ typedef struct VkguestD3dRootSignature VkguestD3dRootSignature;
 // The packed versions of a guest's shaders. Any number of threads may use it at once.
 typedef struct VkguestGcnCache VkguestGcnCache;
 
+// A PS4 shader from a file: a `Shdr` block, or bare code with the `OrbShdr` footer.
+typedef struct VkguestGcnFile VkguestGcnFile;
+
+// The host's shaders for a set of stages. Any number of threads may read it at once.
+typedef struct VkguestGcnPackedStages VkguestGcnPackedStages;
+
 // The values of hardware registers.
 typedef struct VkguestGcnRegisters VkguestGcnRegisters;
+
+// The values of the methods and launch fields that shaders depend on.
+typedef struct VkguestMaxwellRegisters VkguestMaxwellRegisters;
 
 // A packed shader. Any number of threads may read it at once.
 typedef struct VkguestPacked VkguestPacked;
@@ -158,7 +167,7 @@ typedef bool (*VkguestReadMemory)(void *context, uint64_t address, void *bytes, 
 
 // A shader as the guest has bound it.
 typedef struct VkguestGcnShader {
-    // The compute, vertex or fragment bit.
+    // The compute, vertex or fragment bit. A draw with any other stage needs `VkguestGcnStages`.
     VkShaderStageFlagBits stage;
     // The guest address of the first instruction.
     uint64_t address;
@@ -208,6 +217,43 @@ typedef struct VkguestGcnVersion {
     // Keeps `packed` alive, even if the cache drops it or is destroyed.
     const void *owner;
 } VkguestGcnVersion;
+
+// What the guest has bound to one hardware stage.
+typedef struct VkguestGcnProgram {
+    // The guest address of the first instruction.
+    uint64_t address;
+    // The user SGPRs, from s0 upward.
+    const uint32_t *user_data;
+    size_t user_data_count;
+} VkguestGcnProgram;
+
+// The hardware stages before the rasteriser. Those that `VGT_SHADER_STAGES_EN` leaves out may be all zeros.
+typedef struct VkguestGcnStages {
+    // The vertex shader of a draw with tessellation.
+    struct VkguestGcnProgram ls;
+    // The hull shader.
+    struct VkguestGcnProgram hs;
+    // The vertex or domain shader of a draw with a geometry shader.
+    struct VkguestGcnProgram es;
+    // The geometry shader.
+    struct VkguestGcnProgram gs;
+    // The last stage: a geometry shader's copy shader, or else the domain or vertex shader.
+    struct VkguestGcnProgram vs;
+    const struct VkguestGcnRegisters *registers;
+    VkguestReadMemory read_memory;
+    // The first argument of `read_memory`.
+    void *context;
+} VkguestGcnStages;
+
+// One way in which a set of stages was packed. Give it to `vkguest_gcn_stages_version_release` when the draw is recorded.
+typedef struct VkguestGcnStagesVersion {
+    // It is not yours to destroy.
+    const struct VkguestGcnPackedStages *packed;
+    // One hash for all its payloads.
+    struct VkguestPayloadHash hash;
+    // Keeps `packed` alive, even if the cache drops it or is destroyed.
+    const void *owner;
+} VkguestGcnStagesVersion;
 
 // One binding of a descriptor set layout.
 typedef struct VkguestResource {
@@ -461,6 +507,25 @@ typedef struct VkguestSamplerInfo {
     int32_t custom_border_color;
 } VkguestSamplerInfo;
 
+// The unit in which texels are stored: one texel, a few that share their bytes, or a compressed block.
+typedef struct VkguestTexelBlock {
+    // Its size in memory.
+    uint32_t bytes;
+    // Its width and its height in texels.
+    uint32_t width;
+    uint32_t height;
+} VkguestTexelBlock;
+
+// One attribute that a vertex shader expects its fetch shader to load.
+typedef struct VkguestGcnVertexInput {
+    // The number by which the game knows it.
+    uint8_t semantic;
+    // The VGPR of its first component.
+    uint8_t first_vgpr;
+    // How many components are loaded, from 1 to 4.
+    uint8_t components;
+} VkguestGcnVertexInput;
+
 // Guest memory that is contiguous on the device too.
 typedef struct VkguestMappedRange {
     uint64_t address;
@@ -468,6 +533,60 @@ typedef struct VkguestMappedRange {
     // The `VkDeviceAddress` of the first byte. It must equal `address` modulo 8.
     uint64_t device_address;
 } VkguestMappedRange;
+
+// A vertex input, with the buffer that it reads.
+typedef struct VkguestMaxwellVertexInput {
+    // `VK_FORMAT_UNDEFINED` if the attribute is inactive, and then all else is zero.
+    VkFormat format;
+    uint32_t stream;
+    uint32_t offset;
+    uint32_t stride;
+    bool per_instance;
+    // How many instances share an element.
+    uint32_t divisor;
+    // It is empty if the stream is not enabled.
+    struct VkguestGuestRange buffer;
+} VkguestMaxwellVertexInput;
+
+// Gives the whole run of mapped guest memory that holds `address`, or returns false if there is none.
+// It is called only during a call that was given it, on that thread, and must not throw.
+typedef bool (*VkguestFindMapping)(void *context, uint64_t address, struct VkguestGuestRange *mapping);
+
+// A shader as the guest has bound it. Later releases may add members at the end.
+typedef struct VkguestMaxwellShader {
+    // `sizeof(VkguestMaxwellShader)`.
+    size_t size;
+    // One stage's bit.
+    VkShaderStageFlagBits stage;
+    // The guest address of the program header, or of a compute shader's code.
+    uint64_t address;
+    // The program header of the stage before, or 0.
+    uint64_t producer;
+    // Up to 18 constant banks, from `c[0]` up. One that is not bound has the size 0.
+    const struct VkguestGuestRange *constant_buffers;
+    size_t constant_buffer_count;
+    const struct VkguestMaxwellRegisters *registers;
+    VkguestReadMemory read_memory;
+    // If it is null, a pointer that has no size goes through the memory map.
+    VkguestFindMapping find_mapping;
+    // The first argument of both callbacks.
+    void *context;
+} VkguestMaxwellShader;
+
+// Choices for `vkguest_maxwell_pack`. Later releases may add members at the end.
+typedef struct VkguestMaxwellOptions {
+    // `sizeof(VkguestMaxwellOptions)`.
+    size_t size;
+    uint32_t set;
+    // The first binding; the others follow it.
+    uint32_t first_binding;
+    // Where in bank 0 the guest's driver lists its storage buffers, and how many it has room for. Each takes 16 bytes:
+    // the address, and then the size in 32 bits.
+    uint32_t sized_pointer_offset;
+    uint32_t sized_pointer_count;
+    // The device's `maxStorageBufferRange`, or 0 for 128 MiB.
+    uint32_t buffer_bytes;
+} VkguestMaxwellOptions;
 
 // How a pipeline draws to one colour target.
 typedef struct VkguestColorAttachment {
@@ -478,6 +597,14 @@ typedef struct VkguestColorAttachment {
     // The blend constants, in the order of this target's channels.
     float blend_constants[4];
 } VkguestColorAttachment;
+
+// One of the host's shaders for a set of stages.
+typedef struct VkguestGcnHostShader {
+    VkShaderStageFlagBits stage;
+    struct VkguestPayloadHash hash;
+    // For its payload and its resources. It is not yours to destroy, and is checked and bound only through the set.
+    const struct VkguestPacked *packed;
+} VkguestGcnHostShader;
 
 // The device that the application is about to create. Later releases may add members at the end.
 typedef struct VkguestTargetInfo {
@@ -517,6 +644,8 @@ extern "C" {
 const char *vkguest_version(void);
 
 // The text of this thread's last failure, in UTF-8; never null. It lasts until the thread's next failure.
+//
+// A pipeline or a shader object that fails because a payload cannot be translated counts as one.
 const char *vkguest_last_error(void);
 
 // Tells, without waiting, how far the module that was made from `code` has come.
@@ -588,6 +717,20 @@ void vkguest_gcn_version_release(struct VkguestGcnVersion *version);
 // Drops the versions at the address of `shader`, so that the next draw packs it again, as with other options.
 enum VkguestStatus vkguest_gcn_cache_forget(const struct VkguestGcnCache *cache, const struct VkguestGcnShader *shader);
 
+// As `vkguest_gcn_cache_find_or_pack`, for a set of stages.
+enum VkguestStatus vkguest_gcn_cache_find_or_pack_stages(const struct VkguestGcnCache *cache,
+                                                         const struct VkguestGcnStages *stages,
+                                                         const struct VkguestGcnOptions *options,
+                                                         const struct VkguestGcnEnvironment *environment,
+                                                         struct VkguestGcnStagesVersion *version);
+
+// Lets go of a version of a set of stages, and clears it. It may be null, or cleared already.
+void vkguest_gcn_stages_version_release(struct VkguestGcnStagesVersion *version);
+
+// As `vkguest_gcn_cache_forget`, for the set of stages with these addresses.
+enum VkguestStatus vkguest_gcn_cache_forget_stages(const struct VkguestGcnCache *cache,
+                                                   const struct VkguestGcnStages *stages);
+
 // Writes the cache's payloads as bytes, for the next run to load.
 //
 // `*size` goes in as the room at `bytes` and comes out as the size that is needed. With a null `bytes`, only that is
@@ -602,6 +745,16 @@ enum VkguestStatus vkguest_gcn_cache_load(const struct VkguestGcnCache *cache, c
 enum VkguestStatus vkguest_gcn_cache_list(const struct VkguestGcnCache *cache,
                                           VkguestVisitPayload visit,
                                           void *context);
+
+// Shows a stored payload of any guest to `visit`, with its stage and its resources. `code` and `code_size` are as in
+// `VkShaderModuleCreateInfo`.
+enum VkguestStatus vkguest_payload_describe(const uint32_t *code,
+                                            size_t code_size,
+                                            VkguestVisitPayload visit,
+                                            void *context);
+
+// Gives the hash by which logs, dumps and replacements know a payload of any guest. They print its bytes in order.
+enum VkguestStatus vkguest_payload_hash(const uint32_t *code, size_t code_size, struct VkguestPayloadHash *hash);
 
 // Packs a compiled shader: the contents of a `.cso` file, or of the blob that a compiler returns.
 //
@@ -697,6 +850,41 @@ enum VkguestStatus vkguest_gcn_sampler_info(const struct VkguestPacked *packed,
                                             const struct VkguestDescriptor *descriptor,
                                             struct VkguestSamplerInfo *info);
 
+// Describes how guest memory holds the texels of an image's descriptor, or the elements of a buffer's.
+enum VkguestStatus vkguest_gcn_texel_block(const struct VkguestPacked *packed,
+                                           const struct VkguestDescriptor *descriptor,
+                                           struct VkguestTexelBlock *block);
+
+// How many PS4 shaders a file holds, such as an archive or a program. Some may turn out to be damaged.
+size_t vkguest_gcn_file_count(const void *bytes, size_t size);
+
+// Reads the shader at `index`, counted from 0, of a file. After a failure `*file` is null.
+enum VkguestStatus vkguest_gcn_file_parse(const void *bytes, size_t size, size_t index, struct VkguestGcnFile **file);
+
+// Frees a shader from a file, which may be null.
+void vkguest_gcn_file_destroy(struct VkguestGcnFile *file);
+
+// Makes the attributes of `pixel` read the exports of `vertex` that have the same semantic.
+enum VkguestStatus vkguest_gcn_file_link(struct VkguestGcnFile *pixel, const struct VkguestGcnFile *vertex);
+
+// Gives the shader, with the file's registers and with made-up user data and memory, for `vkguest_gcn_pack`. It
+// points into `file`.
+//
+// To draw with it, put its code and its fetch shader in your own guest memory, and replace all but the registers.
+enum VkguestStatus vkguest_gcn_file_shader(const struct VkguestGcnFile *file, struct VkguestGcnShader *shader);
+
+// The code, and the constants and footer that follow it.
+const void *vkguest_gcn_file_code(const struct VkguestGcnFile *file, size_t *size);
+
+// A fetch shader that loads input n through the nth V# of the vertex buffer table. Its size is 0 if none is called.
+const void *vkguest_gcn_file_fetch_shader(const struct VkguestGcnFile *file, size_t *size);
+
+// The attributes that a vertex shader's fetch shader loads.
+const struct VkguestGcnVertexInput *vkguest_gcn_file_vertex_inputs(const struct VkguestGcnFile *file, size_t *count);
+
+// One line on something that was made up because the file does not say it; null past the last.
+const char *vkguest_gcn_file_assumption(const struct VkguestGcnFile *file, size_t index);
+
 // Follows a shader's code through guest memory, and packs it. After a failure `*packed` is null.
 //
 // If `options` is null, the bindings start at 0, in set 1 for a pixel shader and set 0 for the others.
@@ -728,6 +916,54 @@ enum VkguestStatus vkguest_gcn_memory_map(const struct VkguestMappedRange *range
                                           void *table,
                                           size_t *size);
 
+// Makes a set of registers that are all zero.
+struct VkguestMaxwellRegisters *vkguest_maxwell_registers_create(void);
+
+// Frees a set of registers, which may be null.
+void vkguest_maxwell_registers_destroy(struct VkguestMaxwellRegisters *registers);
+
+// Sets a register by NVIDIA's name for it, such as "SET_PATCH" or "SET_VERTEX_ATTRIBUTE_A(3)".
+enum VkguestStatus vkguest_maxwell_registers_set(struct VkguestMaxwellRegisters *registers,
+                                                 const char *name,
+                                                 uint32_t value);
+
+// Sets a register by the byte offset of its method. Every method is accepted; the result says whether shaders depend
+// on it.
+bool vkguest_maxwell_registers_set_method(struct VkguestMaxwellRegisters *registers, uint32_t method, uint32_t value);
+
+// Takes what a compute shader depends on from the 64 words of its launch descriptor (QMD).
+enum VkguestStatus vkguest_maxwell_registers_set_launch(struct VkguestMaxwellRegisters *registers,
+                                                        const uint32_t *descriptor);
+
+// Describes the vertex input at a location from 0 to 31.
+enum VkguestStatus vkguest_maxwell_vertex_input(const struct VkguestMaxwellRegisters *registers,
+                                                uint32_t location,
+                                                struct VkguestMaxwellVertexInput *input);
+
+// Follows a shader's code through guest memory, and packs it. After a failure `*packed` is null.
+//
+// If `options` is null, the bindings start at 0, in set 0 for a compute or vertex shader, and in sets 1 to 4 for a
+// pixel, geometry, hull and domain shader.
+enum VkguestStatus vkguest_maxwell_pack(const struct VkguestMaxwellShader *shader,
+                                        const struct VkguestMaxwellOptions *options,
+                                        struct VkguestPacked **packed);
+
+// The guest memory that packing read: the header and the code, and then constants and descriptors.
+const struct VkguestGuestRange *vkguest_maxwell_dependencies(const struct VkguestPacked *packed, size_t *count);
+
+// Whether the payload and the resource list still serve for `shader`. It is meant for each draw.
+//
+// They do after the code, its buffers or its textures have moved, and after constants have changed.
+bool vkguest_maxwell_is_current(const struct VkguestPacked *packed, const struct VkguestMaxwellShader *shader);
+
+// Overwrites `bindings` with what to bind for one draw of a `shader` for which `packed` is current.
+//
+// `alignment` is the device's `minStorageBufferOffsetAlignment`.
+enum VkguestStatus vkguest_maxwell_bind(const struct VkguestPacked *packed,
+                                        const struct VkguestMaxwellShader *shader,
+                                        uint32_t alignment,
+                                        struct VkguestBindings *bindings);
+
 // Frees a packed shader, which may be null. Modules and pipelines that were made from it live on.
 void vkguest_packed_destroy(struct VkguestPacked *packed);
 
@@ -739,6 +975,9 @@ const struct VkguestResource *vkguest_packed_resources(const struct VkguestPacke
 
 // Makes a set of registers that are all zero.
 struct VkguestGcnRegisters *vkguest_gcn_registers_create(void);
+
+// Makes a copy of a set of registers, such as a file's. For null it gives null.
+struct VkguestGcnRegisters *vkguest_gcn_registers_clone(const struct VkguestGcnRegisters *registers);
 
 // Frees a set of registers, which may be null.
 void vkguest_gcn_registers_destroy(struct VkguestGcnRegisters *registers);
@@ -768,11 +1007,43 @@ bool vkguest_gcn_registers_viewport(const struct VkguestGcnRegisters *registers,
 // The pipeline's `depthClampEnable`.
 bool vkguest_gcn_registers_depth_clamp(const struct VkguestGcnRegisters *registers);
 
+// Gives the topology of the pipeline that `vkguest_gcn_pack_stages` packs for. Returns false for a line loop or a quad
+// strip, which Vulkan lacks.
+bool vkguest_gcn_registers_topology(const struct VkguestGcnRegisters *registers, VkPrimitiveTopology *topology);
+
+// The pipeline's `patchControlPoints`; 0 without tessellation.
+uint32_t vkguest_gcn_registers_patch_control_points(const struct VkguestGcnRegisters *registers);
+
 // Describes colour target `index`. It fails for a format that Vulkan cannot draw to, and for blending that Vulkan
 // cannot do in the format's order.
 enum VkguestStatus vkguest_gcn_registers_color_attachment(const struct VkguestGcnRegisters *registers,
                                                           uint32_t index,
                                                           struct VkguestColorAttachment *attachment);
+
+// Follows the code of each stage that is on, and packs them all. After a failure `*packed` is null.
+//
+// `options` and `environment` are as for `vkguest_gcn_pack_in`. All the shaders' resources go in one descriptor set.
+enum VkguestStatus vkguest_gcn_pack_stages(const struct VkguestGcnStages *stages,
+                                           const struct VkguestGcnOptions *options,
+                                           const struct VkguestGcnEnvironment *environment,
+                                           struct VkguestGcnPackedStages **packed);
+
+// Frees a packed set of stages, which may be null. Modules and pipelines that were made from it live on.
+void vkguest_gcn_stages_destroy(struct VkguestGcnPackedStages *packed);
+
+// One shader for each of the pipeline's stages before the rasteriser, in their order. They need not be the guest's.
+const struct VkguestGcnHostShader *vkguest_gcn_stages_shaders(const struct VkguestGcnPackedStages *packed,
+                                                              size_t *count);
+
+// Whether all the payloads and resource lists still serve for `stages`. It is meant for each draw.
+bool vkguest_gcn_stages_are_current(const struct VkguestGcnPackedStages *packed, const struct VkguestGcnStages *stages);
+
+// As `vkguest_gcn_bind`, for the shader at `index` of a set that is current for `stages`.
+enum VkguestStatus vkguest_gcn_stages_bind(const struct VkguestGcnPackedStages *packed,
+                                           size_t index,
+                                           const struct VkguestGcnStages *stages,
+                                           uint32_t alignment,
+                                           struct VkguestBindings *bindings);
 
 // Finds what translation can use on a device. After a failure `*target` is null.
 //
