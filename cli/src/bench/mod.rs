@@ -3,6 +3,7 @@
 //! Each section's result is both its part of the JSON and, through `Display`, its table.
 
 pub mod compile;
+pub mod draws;
 pub mod generate;
 mod heap;
 pub mod instructions;
@@ -68,9 +69,9 @@ fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
 }
 
 /// The seconds of one call, in the fastest of `runs` batches of `calls`.
-fn fastest<T>(runs: u32, calls: usize, work: impl Fn() -> Result<T>) -> Result<f64> {
-    let batch = || (0..calls).try_for_each(|_| work().map(|result| drop(std::hint::black_box(result))));
-    (0..runs).try_fold(f64::INFINITY, |least, _| Ok(least.min(timed(batch)?.1 / calls as f64)))
+fn fastest<T>(runs: u32, calls: usize, mut work: impl FnMut() -> Result<T>) -> Result<f64> {
+    let mut batch = || (0..calls).try_for_each(|_| work().map(|result| drop(std::hint::black_box(result))));
+    (0..runs).try_fold(f64::INFINITY, |least, _| Ok(least.min(timed(&mut batch)?.1 / calls as f64)))
 }
 
 fn median(mut samples: Vec<f64>) -> f64 {

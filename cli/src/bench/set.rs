@@ -106,6 +106,10 @@ programs! {
         bloom: comp,
         culling: comp,
         particles: comp,
+        layered: vert frag,
+        depth_of_field: vert frag,
+        motion_blur: vert frag,
+        exposure: comp,
     }
 }
 

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{DeviceArguments, is_standard_stream, output};
 use crate::bench::set::{self, Compiler, Entry, Variant};
-use crate::bench::{Devices, compile, instructions, overhead, paired, programs, sizes, workers};
+use crate::bench::{Devices, compile, draws, instructions, overhead, paired, programs, sizes, workers};
 use crate::gpu::{Config, Gpu};
 
 const FORMAT: u32 = 2;
@@ -64,6 +64,8 @@ enum Section {
     Sizes,
     /// Many shaders on one worker and on eight
     Workers,
+    /// Checking and binding a pixel shader with 16 descriptors; needs no device
+    Draws,
     /// What the layer costs on the application's threads
     Overhead,
     /// Driver compile time and run time against native SPIR-V
@@ -86,6 +88,7 @@ struct Report {
     subgroup_size: Option<u32>,
     sizes: Option<sizes::Report>,
     workers: Option<workers::Report>,
+    draws: Option<draws::Report>,
     overhead: Option<overhead::Report>,
     programs: Option<programs::Report>,
     instructions: Option<instructions::Report>,
@@ -131,6 +134,9 @@ fn measure(arguments: &Arguments, report: &mut Report) -> Result<()> {
     }
     if arguments.wants(Section::Workers) {
         report.workers = arguments.show(workers::measure(config, arguments.shaders, runs)?)?;
+    }
+    if arguments.wants(Section::Draws) {
+        report.draws = arguments.show(draws::measure(runs)?)?;
     }
     let on_device = [Section::Overhead, Section::Programs, Section::Instructions];
     if arguments.paired.is_empty() && !on_device.into_iter().any(|section| arguments.wants(section)) {

@@ -49,7 +49,7 @@ pub(super) struct Origin {
 impl Origin {
     /// The address of the word that lies `offset` bytes past it, and how many words from there on are in range.
     #[inline]
-    fn locate(self, offset: u32, words: &[u32]) -> (u64, u64) {
+    pub fn locate(self, offset: u32, words: &[u32]) -> (u64, u64) {
         let [low, high, records] = gather(words, self.base);
         let offset = u64::from(words[self.offset as usize] & !3) + u64::from(offset);
         let (base, size) = if self.buffer {

@@ -286,8 +286,14 @@ impl ImageFacts {
     }
 
     /// The T# that the application must make its view from.
+    #[inline]
     pub fn bound_descriptor(self, t: ImageDescriptor) -> ImageDescriptor {
-        let (t, format) = (t.without_min_lod(), t.format());
+        let t = t.without_min_lod();
+        if self.view.shows == Shows::Texels { t } else { self.reformatted(t) }
+    }
+
+    fn reformatted(self, t: ImageDescriptor) -> ImageDescriptor {
+        let format = t.format();
         match self.view.shows {
             Shows::Texels => t,
             Shows::SrgbTexels => t.with_format(format.degammaed().unwrap_or(format)),

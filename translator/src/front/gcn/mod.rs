@@ -17,6 +17,7 @@ mod plan;
 mod registers;
 mod rings;
 mod scalar;
+mod shortcuts;
 mod stages;
 mod stored;
 mod survey;

@@ -1,16 +1,18 @@
 //! What a packed shader keeps for each draw: how to tell that it still fits, and what to bind.
 
 use std::ops::{Range, RangeInclusive};
+use std::sync::OnceLock;
 
 use smallvec::{SmallVec, smallvec};
 
 use super::alignment::{Fit, WIDEST_ALIGNMENT};
 use super::descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor};
-use super::draw::{self, Origin, Slot, Step, address_of, gather, pointer};
+use super::draw::{Origin, Slot, Step, address_of, gather, pointer};
 use super::guest::image_footprint;
 use super::image_facts::{ImageFacts, ImageQuery, SamplerFacts, samples_alike_at_any_level};
 use super::isa::Opcode;
 use super::rings::{Origins, RingView, feedback_buffer};
+use super::shortcuts::Shortcuts;
 use super::stored::{BufferFacts, Extent, Key};
 use super::survey::Survey;
 use super::table::{ImageKind, Pools, Table, sampler_facts, sampler_of};
@@ -33,6 +35,8 @@ pub(super) struct Plan {
     pub checked_steps: usize,
     pub checked_slots: usize,
     pub checks: Vec<Check>,
+    /// Made from the rest, which must be complete by then.
+    pub shortcuts: OnceLock<Shortcuts>,
     pub code: Vec<u8>,
     pub code_runs: Vec<CodeRun>,
     /// The slot of each word of the draw data. It starts with stand-ins for the words of the program before, if any.
@@ -184,17 +188,22 @@ impl Recipe {
 impl Plan {
     /// `origins` are those that the stages before have found.
     pub fn still_holds(&self, shader: &Shader<'_>, memory: &dyn GuestMemory, origins: &mut Origins) -> bool {
-        let mut words = SmallVec::<[u32; 256]>::from_elem(0, self.checked_slots);
+        let shortcuts = self.shortcuts();
+        let mut words = SmallVec::<[u32; 512]>::new();
+        words.extend_from_slice(shortcuts.checked.template());
         let words = &mut words[..];
-        draw::start(words, shader);
-        draw::run(&self.steps[..self.checked_steps], words, draw::GIVEN_SLOTS, memory);
-        self.checks.iter().all(|check| check.holds(words, shader, memory))
+        shortcuts.checked.run(words, shader, memory, None);
+        shortcuts.checks(self, words).iter().all(|check| check.holds(words, shader, memory))
             && self.rings.iter().all(|view| view.agrees(words, origins))
             && self.code_is_unchanged(words, memory)
             && match self.tables.is_empty() {
                 true => self.stays_apart_without_pools(words),
                 false => self.fill_pools(words, shader, memory, None).is_some_and(|it| self.stays_apart(words, &it)),
             }
+    }
+
+    fn shortcuts(&self) -> &Shortcuts {
+        self.shortcuts.get_or_init(|| Shortcuts::new(self))
     }
 
     fn code_is_unchanged(&self, words: &[u32], memory: &dyn GuestMemory) -> bool {
@@ -297,12 +306,11 @@ impl Plan {
         bindings: &mut Bindings,
     ) -> Result<()> {
         let (mut words, mut reads) = (std::mem::take(&mut bindings.words), std::mem::take(&mut bindings.reads));
-        words.clear();
-        words.resize(self.slots, 0);
+        let shortcuts = self.shortcuts();
+        shortcuts.whole.template().clone_into(&mut words);
+        shortcuts.whole.run(&mut words, shader, memory, Some(&mut reads));
+        shortcuts.add_draw_data(&words, &mut bindings.draw_data);
         let memory = Recorder::new(memory, &mut reads);
-        draw::start(&mut words, shader);
-        draw::run(&self.steps, &mut words, draw::GIVEN_SLOTS, &memory);
-        bindings.draw_data.extend(self.draw_data[bindings.draw_data.len()..].iter().map(|&slot| words[slot as usize]));
         if !self.state.is_empty() {
             shader.registers.write_state(shader.stage, &mut bindings.draw_data[self.state.clone()]);
         }
@@ -336,6 +344,11 @@ impl Plan {
                         bytes => (bytes.next_multiple_of(16).into(), WIDEST_ALIGNMENT),
                     };
                     descriptors.push(bound_range(descriptor, size, alignment, &mut draw_data[usize::from(extent)..]));
+                }
+                // Most images are just sampled.
+                Recipe::Image(slots, facts) if facts.view.storage.is_none() && !facts.per_level() => {
+                    let descriptor = facts.bound_descriptor(ImageDescriptor(gather(words, slots)));
+                    descriptors.push(Descriptor::Image { descriptor, level: None });
                 }
                 Recipe::Image(slots, facts) => descriptors.extend(views(ImageDescriptor(gather(words, slots)), facts)),
                 Recipe::Sampler(slots, facts) => {
