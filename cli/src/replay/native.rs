@@ -33,6 +33,11 @@ enum Contents {
     Storage(Bytes),
     /// Combined with a trilinear sampler.
     Texture(FlatImage),
+    SampledImage(FlatImage),
+    /// Trilinear.
+    Sampler {
+        clamp: bool,
+    },
     Image(FlatImage),
 }
 
@@ -79,9 +84,9 @@ struct Attribute {
 impl Contents {
     fn image(self) -> Option<GuestImage> {
         let (FlatImage { address, format, width, height, levels, .. }, usage) = match self {
-            Self::Texture(image) => (image, Usage::SAMPLED),
+            Self::Texture(image) | Self::SampledImage(image) => (image, Usage::SAMPLED),
             Self::Image(image) => (image, Usage::STORAGE),
-            Self::Uniform(_) | Self::Storage(_) => return None,
+            Self::Uniform(_) | Self::Storage(_) | Self::Sampler { .. } => return None,
         };
         Some(GuestImage::packed(Some(address), ImageShape { levels, ..ImageShape::flat(format, width, height, usage) }))
     }
@@ -134,13 +139,18 @@ impl<'a> Replay<'a> {
             (Contents::Uniform(bytes), _) => (Type::UNIFORM_BUFFER, buffer(bytes)),
             (Contents::Storage(bytes), _) => (Type::STORAGE_BUFFER, buffer(bytes)),
             (Contents::Texture(FlatImage { clamp, .. }), Some(Descriptor::Image(view))) => {
-                let mode = if clamp { vk::SamplerAddressMode::CLAMP_TO_EDGE } else { vk::SamplerAddressMode::REPEAT };
-                let sampler = job.raw_sampler(gpu::Sampler::trilinear(mode))?;
-                (Type::COMBINED_IMAGE_SAMPLER, Descriptor::Combined(view, sampler))
+                (Type::COMBINED_IMAGE_SAMPLER, Descriptor::Combined(view, trilinear(job, clamp)?))
             }
+            (Contents::SampledImage(_), Some(view)) => (Type::SAMPLED_IMAGE, view),
+            (Contents::Sampler { clamp }, _) => (Type::SAMPLER, Descriptor::Sampler(trilinear(job, clamp)?)),
             (_, view) => (Type::STORAGE_IMAGE, view.context("an image has no view")?),
         })
     }
+}
+
+fn trilinear(job: &mut Job<'_>, clamp: bool) -> Result<vk::Sampler> {
+    let mode = if clamp { vk::SamplerAddressMode::CLAMP_TO_EDGE } else { vk::SamplerAddressMode::REPEAT };
+    job.raw_sampler(gpu::Sampler::trilinear(mode))
 }
 
 /// Attributes that are interleaved in guest memory share a vertex buffer, as they would in an application.
