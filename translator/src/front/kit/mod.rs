@@ -3,6 +3,7 @@
 pub mod corners;
 pub mod cube;
 pub mod element;
+pub mod filter;
 pub mod float;
 pub mod memory;
 mod shorthand;
