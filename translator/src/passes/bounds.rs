@@ -113,6 +113,10 @@ impl<'a> Analysis<'a> {
             let arg =
                 |(from, slot): (Block, u8)| program.blocks[from].terminator.edges()[usize::from(slot)].args[position];
             let next = arg(latch);
+            if program.matching::<2>(next, Op::UShr).is_some_and(|[shifted, _]| shifted == phi) {
+                let first = self.range(arg(entry), &mut self.edge(entry.0, entry.1));
+                self.counters.insert(phi, Range::between(0, first.max, 0));
+            }
             let Some([_, step]) = program.matching(next, Op::IAdd) else { continue };
             let Some(step) = program.constant(step) else { continue };
             let first = self.range(arg(entry), &mut self.edge(entry.0, entry.1));

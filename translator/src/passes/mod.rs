@@ -8,6 +8,7 @@ mod driver;
 mod fuse;
 mod helper_loads;
 mod interpolation;
+mod linear;
 mod lower;
 mod propagate;
 mod ranges;

@@ -16,6 +16,7 @@ const IDENTITY: [u8; 4] = [4, 5, 6, 7];
 pub(crate) struct ImageQuery {
     pub opcode: Opcode,
     pub da: bool,
+    pub loads_alpha: bool,
     /// Whether the shader also stores to this image, so that a load must see those stores.
     pub written: bool,
     /// What all the S#s that the instruction may use need of it.
@@ -129,7 +130,7 @@ impl ImageFacts {
             row,
             converts: None,
             swizzle: IDENTITY,
-            is_zero_outside: false,
+            zeros_outside: 0,
             gathers_levels: false,
             has_min_lod: false,
             always_in_shader: false,
@@ -167,7 +168,9 @@ impl ImageFacts {
             facts.level_views = if levels > 1 && flags.has(ImageFlags::MIP) { levels } else { 0 };
         } else {
             let shows_one = |&select: &u32| select == 1 || select == 7 && format.widths()[3] == 0;
-            facts.is_zero_outside = shows != Shows::Texels || !t.dst_sel()[..3].iter().any(shows_one);
+            let colours = shows != Shows::Texels || !t.dst_sel()[..3].iter().any(shows_one);
+            let alpha = query.loads_alpha && shows == Shows::Texels && !shows_one(&t.dst_sel()[3]);
+            facts.zeros_outside = if colours { 0b0111 | u8::from(alpha) << 3 } else { 0 };
         }
         if !moves_bits && (is_storage || shows != Shows::Texels) {
             facts.swizzle = t.dst_sel().map(|select| select as u8);

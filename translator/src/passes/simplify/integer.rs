@@ -2,6 +2,7 @@
 
 use super::Simplifier;
 use crate::ir::{Builtin, Op, Value};
+use crate::passes::linear::Linear;
 
 fn low_bits(count: u32) -> u32 {
     !u32::MAX.unbounded_shl(count)
@@ -42,9 +43,22 @@ impl Simplifier<'_> {
             Op::Or | Op::IAdd if self.is_lane_in_workgroup(a, b) || self.is_lane_in_workgroup(b, a) => {
                 Some(self.b.builtin(Builtin::LocalInvocationIndex, 0))
             }
-            Op::ISub => self.without_term(Op::IAdd, a, b),
+            Op::ISub => self.without_term(Op::IAdd, a, b).or_else(|| self.cancelled(a, b)),
             _ => None,
         }
+    }
+
+    /// A difference as a short sum, if all that it subtracts cancels. The range of a sum is known.
+    fn cancelled(&mut self, a: Value, b: Value) -> Option<Value> {
+        let Linear { terms, constant } = Linear::of(self.b, [(a, 1), (b, -1)]);
+        if terms.len() > 2 || terms.iter().any(|term| term.1 < 0) {
+            return None;
+        }
+        let sum = terms.into_iter().fold(Value::ZERO, |sum, (value, factor)| {
+            let multiple = self.op(Op::IMul, (value, factor));
+            self.op(Op::IAdd, (sum, multiple))
+        });
+        Some(self.op(Op::IAdd, (sum, constant)))
     }
 
     /// The other operand of `whole`, if that is an `op` of `term`.

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 
 use super::addresses::Addresses;
 use super::footprint::{Aliasing, Relation, Resource, Survey};
+use super::halves::lie_in_opposite_halves;
 use super::records::lanes_keep_apart;
 use super::uniformity::Uniformity;
 use crate::Stage;
@@ -97,7 +98,14 @@ pub fn find_beside(uniformity: &Uniformity, stops: &[Value]) -> Vec<Value> {
             for &value in &data.insts {
                 if accesses.get(next).is_some_and(|&(access, _)| access == value) {
                     let number = number_of(program, value, next);
-                    if made.has(FENCE) && is_signal(program, value) || comparer.must_wait(number, &made) {
+                    // An access of this block that is not carried into it was made in this same turn of any loop.
+                    let is_excused = |other: usize| {
+                        let earlier = accesses[other].0;
+                        program.inst(earlier).block == block
+                            && !at_start[block].has(other)
+                            && lie_in_opposite_halves(uniformity, [earlier, value])
+                    };
+                    if made.has(FENCE) && is_signal(program, value) || comparer.must_wait(number, &made, is_excused) {
                         hazards.push(value);
                         made.0.clear();
                     }
@@ -201,16 +209,20 @@ impl<'a> Comparer<'a> {
         Self { survey, all, writes, harmless: vec![Accesses::default(); accesses.len().min(MOST) + 2] }
     }
 
-    fn must_wait(&mut self, access: usize, earlier: &Accesses) -> bool {
+    fn must_wait(&mut self, access: usize, earlier: &Accesses, is_excused: impl Fn(usize) -> bool) -> bool {
         for (at, &word) in earlier.0.iter().enumerate() {
             let rivals = if self.writes.has(access) { &self.all } else { &self.writes };
             let mut others = word & rivals.word(at) & !self.harmless[access].word(at);
             while others != 0 {
                 let other = 64 * at + others.trailing_zeros() as usize;
-                if access.max(other) >= MOST || self.survey.clash([access, other]) {
+                if access.max(other) >= MOST {
                     return true;
                 }
-                self.harmless[access].insert(other);
+                if !self.survey.clash([access, other]) {
+                    self.harmless[access].insert(other);
+                } else if !is_excused(other) {
+                    return true;
+                }
                 others &= others - 1;
             }
         }

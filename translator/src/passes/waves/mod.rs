@@ -13,6 +13,7 @@ mod footprint;
 mod future;
 mod gates;
 mod group;
+mod halves;
 mod hazards;
 mod idle;
 mod independence;

@@ -134,7 +134,8 @@ fn any_words_that_give_facts_give_a_valid_image_and_view() {
             [ImageLoad, ImageStoreMip, ImageLoadPck, ImageAtomicAdd, ImageGetResinfo, ImageSample, ImageGather4CO];
         let opcode = opcodes[random.usize(..opcodes.len())];
         let samplers = SamplerFacts::of(random_sampler(&mut random), [0; 4], opcode).needs();
-        let query = ImageQuery { opcode, da: random.bool(), written: random.bool(), samplers };
+        let query =
+            ImageQuery { opcode, da: random.bool(), loads_alpha: random.bool(), written: random.bool(), samplers };
         let Some(facts) = ImageFacts::of(ImageDescriptor(words), query) else { continue };
         bound += 1;
         let (image, case) = (facts.bound_descriptor(ImageDescriptor(words)), format!("{words:08x?} {query:?}"));

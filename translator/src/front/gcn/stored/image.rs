@@ -61,8 +61,8 @@ pub(crate) struct ImageFacts {
     pub converts: Option<Format>,
     /// The part of DST_SEL that the view does not apply: 0, 1, or 4 plus the channel.
     pub swizzle: [u8; 4],
-    /// Whether a load's x, y and z are 0 outside the image on a robust device, as the view shows no constant 1 there.
-    pub is_zero_outside: bool,
+    /// A bit for each component of a load that is 0 outside the image on a robust device, as the view shows no 1 there.
+    pub zeros_outside: u8,
     /// Whether a gather has levels to choose from.
     pub gathers_levels: bool,
     /// Whether the T#'s MIN_LOD limits the level.
@@ -126,7 +126,7 @@ impl From<version1::ImageFacts> for ImageFacts {
             row: Row::OneToOne,
             converts: None,
             swizzle,
-            is_zero_outside: false,
+            zeros_outside: 0,
             gathers_levels,
             has_min_lod: false,
             always_in_shader: false,

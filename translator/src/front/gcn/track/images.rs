@@ -125,6 +125,7 @@ impl Images {
         let query = ImageQuery {
             opcode,
             da: operands.da,
+            loads_alpha: matches!(opcode.family(), Family::ImageLoad(_)) && operands.dmask & 8 != 0,
             written: !self.written.is_empty() && any_meet(&self.written, &self.footprint(graph, image)),
             samplers: samplers.iter().fold(SamplerNeeds::default(), |needs, facts| needs.join(facts.needs())),
         };

@@ -45,7 +45,7 @@ pub(super) struct Tables {
     /// As in [`PackOptions`](crate::gcn::PackOptions).
     pub table_slots: Option<u32>,
     surveys: Vec<Survey>,
-    image_pools: FxHashMap<(ImageView, u32, bool), u16>,
+    image_pools: FxHashMap<(ImageView, u32, u8), u16>,
     sampler_pools: FxHashMap<bool, u16>,
 }
 
@@ -133,7 +133,7 @@ impl Tables {
             ImageKind::Fmask => Ok(ImageCase::Fmask),
             ImageKind::Image(facts) => {
                 let binding = layout
-                    .shared(self.image_pools.entry((facts.view(), facts.levels(), facts.is_zero_outside)), || {
+                    .shared(self.image_pools.entry((facts.view(), facts.levels(), facts.zeros_outside)), || {
                         (Binding::images(0, facts.kind(), facts.access()), Recipe::ImagePool { facts, capacity: 0 })
                     })?;
                 layout.allow(binding, facts.access());

@@ -49,19 +49,22 @@ pub enum Twist {
     MemoryOutsideLoops,
     /// A loop goes over rows of memory, with a counter for each address, and may touch what other lanes have.
     Sweeps,
+    /// Lanes add up words in a tree, in which the halves of a step may overlap.
+    Reductions,
     Atomics,
     /// Waves exchange shared words at barriers that they reach by different ways.
     Barriers,
 }
 
 impl Twist {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::None,
         Self::Votes,
         Self::Waterfall,
         Self::Memory,
         Self::MemoryOutsideLoops,
         Self::Sweeps,
+        Self::Reductions,
         Self::Atomics,
         Self::Barriers,
     ];
@@ -177,7 +180,9 @@ impl Generator<'_> {
                 match kind {
                     3 => self.counted_loop(context),
                     4 => self.choose(context),
-                    5 if !context.is_in_loop && self.random.bool() => self.end_early(context),
+                    5 if !context.is_in_loop && self.twist != Twist::Reductions && self.random.bool() => {
+                        self.end_early(context)
+                    }
                     _ => self.maybe(context),
                 }
             }
@@ -285,6 +290,8 @@ impl Generator<'_> {
             Twist::Waterfall => self.waterfall(),
             Twist::Memory | Twist::MemoryOutsideLoops => self.access(),
             Twist::Sweeps => self.sweep(),
+            Twist::Reductions if context.depth == 0 => self.reduce(),
+            Twist::Reductions => {}
             Twist::Atomics => self.atomic(),
             Twist::Barriers if context.is_parted => {}
             Twist::Barriers => self.exchange_at_barrier(),
@@ -347,6 +354,35 @@ impl Generator<'_> {
         let next = [steps[0], self.b.op(Op::Select, [advances, steps[1], from]), steps[2]];
         counters.into_iter().zip(next).for_each(|(counter, next)| self.b.write(counter, next));
         self.b.jump(head);
+        self.b.begin(after);
+    }
+
+    /// Only the first wave takes part, so each barrier may be left out.
+    fn reduce(&mut self) {
+        let (value, width, head) = (self.value(), self.b.variable(Type::I32), self.b.new_block());
+        let is_first = self.b.op(Op::ULt, (self.index, 32));
+        self.b.op(Op::Store(shared(), Align::Word), (is_first, 0, self.index, value));
+        let first = self.b.literal(16);
+        self.b.write(width, first);
+        self.b.jump(head);
+        self.b.begin_open(head);
+        if self.random.bool() {
+            self.b.op(Op::Barrier, []);
+        }
+        let half = self.b.read(width);
+        let (takes_part, far) = (self.b.op(Op::ULt, [self.index, half]), self.b.op(Op::IAdd, [self.index, half]));
+        self.when(takes_part, |this| {
+            let target = this.b.op(Op::IAdd, (this.index, this.random.choice([0, 0, 1]).unwrap()));
+            let value = this.value();
+            this.b.op(Op::Store(shared(), Align::Word), (true, 0, target, value));
+            let loaded = this.b.typed(Op::Load(shared(), Align::Word), Type::I32, (true, 0, far));
+            this.keep(loaded);
+            true
+        });
+        let (next, after) = (self.b.op(Op::UShr, (half, 1)), self.b.new_block());
+        let again = self.b.op(Op::INe, (next, 0));
+        self.b.write(width, next);
+        self.b.branch(again, head, after);
         self.b.begin(after);
     }
 

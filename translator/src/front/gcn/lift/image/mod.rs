@@ -151,8 +151,10 @@ impl Lifter<'_> {
         }
         images[image].coherent |= coherent && storage.is_some();
         let zero_outside = &mut self.b.interface_mut().zero_outside;
-        if bound.facts.is_zero_outside && !zero_outside.contains(&(image, 0b0111)) {
-            zero_outside.push((image, 0b0111));
+        match (zero_outside.iter_mut().find(|known| known.0 == image), bound.facts.zeros_outside) {
+            (_, 0) => {}
+            (Some(known), zeros) => known.1 |= zeros,
+            (None, zeros) => zero_outside.push((image, zeros)),
         }
         Ok(View { image, index: bound.index, facts: bound.facts })
     }
