@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::ir::{Label, Program};
-use crate::{Payload, Resource, Target, d3d, gcn, maxwell};
+use crate::{Payload, Resource, Target, d3d, gcn, latte, maxwell};
 
 /// A front end, as the rest of the crate sees it.
 #[derive(Debug)]
@@ -45,7 +45,16 @@ pub(crate) const MAXWELL: Guest = Guest {
     resources: maxwell::resources,
 };
 
-const GUESTS: &[Guest] = &[GCN, DIRECT3D, MAXWELL];
+pub(crate) const LATTE: Guest = Guest {
+    number: 4,
+    version: latte::VERSION,
+    lift: latte::lift,
+    disassemble: latte::disassemble,
+    labels: latte::labels,
+    resources: latte::resources,
+};
+
+const GUESTS: &[Guest] = &[GCN, DIRECT3D, MAXWELL, LATTE];
 
 impl Guest {
     pub fn numbered(number: u8) -> Option<&'static Self> {

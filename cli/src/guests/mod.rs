@@ -3,6 +3,7 @@
 pub mod d3d;
 pub mod gcn;
 mod guest;
+pub mod latte;
 pub mod maxwell;
 
 use anyhow::{Result, bail};
@@ -46,6 +47,7 @@ macro_rules! guests {
 guests! {
     Direct3d(d3d::Section) = "direct3d",
     Gcn(gcn::Section) = "gcn-gfx7",
+    Latte(latte::Section) = "latte",
     Maxwell(maxwell::Section) = "maxwell-sm53",
 }
 

@@ -9,6 +9,7 @@ mod d3d;
 mod descriptor;
 mod file;
 mod gcn;
+mod latte;
 mod maxwell;
 mod packed;
 mod registers;

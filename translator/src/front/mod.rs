@@ -3,4 +3,5 @@
 pub mod d3d;
 pub mod gcn;
 mod kit;
+pub mod latte;
 pub mod maxwell;
