@@ -534,6 +534,40 @@ typedef struct VkguestMappedRange {
     uint64_t device_address;
 } VkguestMappedRange;
 
+// The part of a pipeline that must agree with the translated shaders of a Latte draw.
+typedef struct VkguestLattePipeline {
+    // A `VkPrimitiveTopology`; or -1 for line loops, quads and polygons, whose indices you must rewrite.
+    int32_t topology;
+    // Only the first counts, unless the shader exports an index.
+    VkViewport viewports[16];
+    // `depthClampEnable`.
+    bool depth_clamp;
+    // `rasterizerDiscardEnable`.
+    bool discard;
+} VkguestLattePipeline;
+
+// A Latte shader as the guest has bound it.
+typedef struct VkguestLatteShader {
+    // One of the bits of `vkguest_latte_stages`.
+    VkShaderStageFlagBits stage;
+    // All 65,536 registers, each at its offset in dwords: a packet's own offset counts from 0x2000 in
+    // `SET_CONFIG_REG`, 0xa000 in `SET_CONTEXT_REG`, 0xc000 in `SET_ALU_CONST`, 0xe000 in `SET_RESOURCE`, 0xf000 in
+    // `SET_SAMPLER`, 0xf3fc in `SET_CTL_CONST`, 0xf880 in `SET_LOOP_CONST` and 0xf8e0 in `SET_BOOL_CONST`.
+    const uint32_t *registers;
+    VkguestReadMemory read_memory;
+    // The first argument of `read_memory`.
+    void *context;
+} VkguestLatteShader;
+
+// Where a Latte shader's resources go. Later releases may add members at the end.
+typedef struct VkguestLatteOptions {
+    // `sizeof(VkguestLatteOptions)`.
+    size_t size;
+    uint32_t set;
+    // The first binding; the others follow it.
+    uint32_t first_binding;
+} VkguestLatteOptions;
+
 // A vertex input, with the buffer that it reads.
 typedef struct VkguestMaxwellVertexInput {
     // `VK_FORMAT_UNDEFINED` if the attribute is inactive, and then all else is zero.
@@ -915,6 +949,37 @@ enum VkguestStatus vkguest_gcn_memory_map(const struct VkguestMappedRange *range
                                           size_t range_count,
                                           void *table,
                                           size_t *size);
+
+// The offset of a register by its name in AMD's R6xx/R7xx register reference, such as "SQ_PGM_START_PS"; or -1.
+int32_t vkguest_latte_register_offset(const char *name);
+
+// The `VkShaderStageFlags` of the draw or dispatch that the 65,536 `registers` describe. Pack a shader for each bit.
+uint32_t vkguest_latte_stages(const uint32_t *registers);
+
+// Gives the state that goes with the translated shaders of the draw that the 65,536 `registers` describe.
+enum VkguestStatus vkguest_latte_pipeline(const uint32_t *registers, struct VkguestLattePipeline *pipeline);
+
+// Reads a shader's code from guest memory, and packs it. After a failure `*packed` is null.
+//
+// If `options` is null, the bindings start at 0: in set 1 for a pixel shader, 2 for a geometry shader and else 0.
+// An instruction that cannot be translated does not fail here: translation names it.
+enum VkguestStatus vkguest_latte_pack(const struct VkguestLatteShader *shader,
+                                      const struct VkguestLatteOptions *options,
+                                      struct VkguestPacked **packed);
+
+// Whether the payload and the resource list still serve for `shader`. It is meant for each draw.
+//
+// They do after the code, buffers or textures have moved, and after constants or ordinary samplers have changed.
+bool vkguest_latte_is_current(const struct VkguestPacked *packed, const struct VkguestLatteShader *shader);
+
+// Overwrites `bindings` with what to bind for one draw of a `shader` for which `packed` is current.
+//
+// `alignment` is the device's `minStorageBufferOffsetAlignment`. A descriptor's `words` are the seven of a texture's
+// resource, or the three of a sampler.
+enum VkguestStatus vkguest_latte_bind(const struct VkguestPacked *packed,
+                                      const struct VkguestLatteShader *shader,
+                                      uint32_t alignment,
+                                      struct VkguestBindings *bindings);
 
 // Makes a set of registers that are all zero.
 struct VkguestMaxwellRegisters *vkguest_maxwell_registers_create(void);
