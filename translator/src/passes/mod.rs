@@ -28,7 +28,7 @@ use self::driver::{Job, Pass};
 use self::traffic::Traffic;
 #[cfg(test)]
 pub use self::untangle::untangle;
-pub use self::waves::Choice;
+pub use self::waves::{Choice, part_control_points, serialise_control_points};
 use crate::error::Result;
 use crate::ir::{Cfg, Kind, Op, Program, Value};
 use crate::{Options, Target};
