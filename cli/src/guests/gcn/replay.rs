@@ -20,8 +20,9 @@ impl Guest for Section {
         use HardwareStage::*;
         let has = |name| self.stages.contains_key(&name);
         ensure!(capture.draw.is_none() || !has(Cs), STAGES_AND_WORK);
-        let assembles =
-            has_own_topology(capture) || capture.register("VGT_PRIMITIVEID_EN").is_some_and(|on| on & 1 != 0);
+        let has_bit = |name: &str, bit: u32| capture.register(name).is_some_and(|value| value >> bit & 1 != 0);
+        let gets_primitive_id = has_bit("VGT_PRIMITIVEID_EN", 0) && has_bit("SPI_SHADER_PGM_RSRC1_VS", 25);
+        let assembles = has_own_topology(capture) || gets_primitive_id;
         let stages = [
             (Stage::Compute, has(Cs)),
             (Stage::Vertex, has(Vs)),

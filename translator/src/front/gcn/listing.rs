@@ -23,6 +23,7 @@ fn list(body: &Body<'_>, text: &mut String) -> std::fmt::Result {
         let gap = if text.is_empty() { "" } else { "\n" };
         writeln!(text, "{gap}; {}{stage}", if body.blocks.is_empty() { "no guest code, for the " } else { "" })?;
     }
+    body.route.iter().try_for_each(|route| writeln!(text, "; {route}"))?;
     for block in &body.blocks {
         if std::mem::replace(&mut routine, block.address.routine) != routine {
             writeln!(text, "\n; subroutine {routine}")?;

@@ -20,8 +20,10 @@ mod scalar;
 mod shortcuts;
 mod stages;
 mod stored;
+mod supplied;
 mod survey;
 mod table;
+mod tessellation;
 #[cfg(test)]
 mod tests;
 mod track;

@@ -99,7 +99,7 @@ pub(super) struct Packer<'a> {
 impl<'a> Packer<'a> {
     pub fn new(stages: &'a Stages<'a>, memory: &'a dyn GuestMemory, options: &'a PackOptions) -> Result<Self> {
         let numbering = Numbering::new(options, 0)?;
-        Ok(Self { stages, memory, options, numbering, origins: Origins::default(), shaders: Vec::new() })
+        Ok(Self { stages, memory, options, numbering, origins: Origins::of(stages.registers), shaders: Vec::new() })
     }
 
     /// Tracks a stage's program. `first` is the one that comes before it in the same host shader, if there is one.

@@ -14,6 +14,13 @@ use crate::bind::FeedbackBuffer;
 pub(super) struct Origins([Option<u64>; Ring::ALL.len()]);
 
 impl Origins {
+    /// Those that a draw has before any program is looked at. The factors' ring is the one that a register places.
+    pub fn of(registers: &Registers) -> Self {
+        let mut origins = Self::default();
+        origins.0[Ring::Factors as usize] = registers.factor_ring();
+        origins
+    }
+
     pub fn get(&self, ring: Ring) -> Option<u64> {
         self.0[ring as usize]
     }

@@ -11,7 +11,7 @@ use super::packer::{Draft, Packer};
 use super::registers::{HardwareStage, Primitive};
 use super::rings::Origins;
 use super::stored::Site;
-use super::{Bindings, GuestMemory, PackOptions, Packed, Registers, Shader};
+use super::{Bindings, GuestMemory, PackOptions, Packed, Registers, Shader, supplied, tessellation};
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::payload::Interface;
@@ -85,7 +85,8 @@ impl PackedStages {
 
     /// Whether all the payloads and resource lists still serve for `stages`, as [`Packed::is_current`] says for one.
     pub fn is_current(&self, stages: &Stages<'_>, memory: &dyn GuestMemory) -> bool {
-        let (mut origins, mut details) = (Origins::default(), self.shaders.iter().map(|shader| &shader.details));
+        let (mut origins, mut details) =
+            (Origins::of(stages.registers), self.shaders.iter().map(|shader| &shader.details));
         let is_as_given = self.shaders.first().is_some_and(|first| first.details.given == *stages.registers);
         details.all(|details| {
             details.parts.iter().all(|part| {
@@ -121,7 +122,8 @@ impl PackedStages {
         let count = self.shaders.len();
         let shader =
             self.shaders.get(index).ok_or_else(|| Error::invalid(format!("there is no shader {index} of {count}")))?;
-        shader.details.bind(|part| stages.shader(part.hardware_stage()), memory, alignment, bindings)
+        shader.details.bind(|part| stages.shader(part.hardware_stage()), memory, alignment, bindings)?;
+        tessellation::size_workspace(stages.registers, bindings)
     }
 }
 
@@ -132,15 +134,19 @@ pub fn pack_stages(stages: &Stages<'_>, memory: &dyn GuestMemory, options: &Pack
     let (registers, mut packer) = (stages.registers, Packer::new(stages, memory, options)?);
     registers.enabled_stages()?;
     if registers.has_tessellation() {
-        return Err(Error::unsupported("GCN's tessellation stage"));
-    }
-    if registers.has_geometry() {
+        tessellation::pack(&mut packer)?;
+    } else if registers.has_geometry() {
         let es = packer.program(HardwareStage::Es, None)?;
         packer.shader(Stage::Vertex, &output_interface(&es), [es])?;
-        pack_geometry(&mut packer)?;
     } else {
         let vs = packer.program(HardwareStage::Vs, None)?;
-        packer.shader(Stage::Vertex, &output_interface(&vs), [vs])?;
+        match vs.body.registers.assembly()? {
+            Some(assembly) => supplied::pack_assembly(&mut packer, vs, assembly)?,
+            None => packer.shader(Stage::Vertex, &output_interface(&vs), [vs])?,
+        }
+    }
+    if registers.has_geometry() {
+        pack_geometry(&mut packer)?;
     }
     Ok(PackedStages { shaders: packer.shaders })
 }
@@ -165,17 +171,24 @@ fn pack_geometry(packer: &mut Packer<'_>) -> Result<()> {
             draft.body.sites.retain(|(_, site)| !matches!(site, Site::LdsRing(_)));
         }
     }
-    let primitive = gs.body.registers.assembled_primitive().map(|primitive| match primitive {
+    let registers = &gs.body.registers;
+    let interface = geometry_interface(&copy, registers.assembled_primitive(), registers.rasterized_primitive());
+    packer.shader(Stage::Geometry, &interface, [gs, copy])
+}
+
+/// The interface of a geometry shader that ends with the VS `last`.
+pub(super) fn geometry_interface(last: &Draft, input: Option<Primitive>, output: Primitive) -> Interface {
+    let primitive = input.map(|primitive| match primitive {
         Primitive::Point => ExecutionMode::InputPoints,
         Primitive::Line => ExecutionMode::InputLines,
         Primitive::Triangle => ExecutionMode::Triangles,
         Primitive::LineWithAdjacency => ExecutionMode::InputLinesAdjacency,
         Primitive::TriangleWithAdjacency => ExecutionMode::InputTrianglesAdjacency,
     });
-    let output_primitive = match gs.body.registers.rasterized_primitive() {
+    let output_primitive = match output {
         Primitive::Point => Some(ExecutionMode::OutputPoints),
-        Primitive::Line => Some(ExecutionMode::OutputLineStrip),
+        _ if output.is_line() => Some(ExecutionMode::OutputLineStrip),
         _ => None,
     };
-    packer.shader(Stage::Geometry, &Interface { primitive, output_primitive, ..output_interface(&copy) }, [gs, copy])
+    Interface { primitive, output_primitive, ..output_interface(last) }
 }

@@ -5,6 +5,7 @@
 
 use super::Lifter;
 use super::memory::atomic_op;
+use crate::Stage;
 use crate::error::Result;
 use crate::front::kit::memory::Location;
 use crate::gcn::isa::{self, Ds, Family, Instruction, Opcode, Pair, Sgprs, Width};
@@ -22,9 +23,13 @@ impl Lifter<'_> {
         let gds = ds.gds.then(|| self.memories.gds.ok_or_else(|| damaged("it lacks the GDS buffer"))).transpose()?;
         let ([base, ..], data) = (self.vgprs(ds.address), ds.data.map(|data| self.vgprs(data)));
         let dwords = usize::from(ds.data[0].count);
+        let writes = !matches!(opcode.family(), Family::Load(_) | Family::LoadPair(_));
+        if writes && !ds.gds && self.stage == Stage::Domain && !self.registers.geometry().on_chip {
+            return Err(instruction.unsupported("a domain shader's LDS holds its patch, which it can only read"));
+        }
         let at = |this: &mut Self, offset: u32| {
             let address = this.add(base, offset);
-            this.shared(gds, address)
+            this.shared(gds, address, writes)
         };
         let pair_offsets = |pair: Pair| ds.offset.to_le_bytes().map(|units| u32::from(units) * u32::from(pair.stride));
 
@@ -78,7 +83,7 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    fn shared(&mut self, gds: Option<Memory>, address: Value) -> Location {
+    fn shared(&mut self, gds: Option<Memory>, address: Value, writes: bool) -> Location {
         if let Some(location) = self.lds_ring(address) {
             return location;
         }
@@ -89,7 +94,7 @@ impl Lifter<'_> {
             return location.limited(&mut self.b, address, size);
         }
         // M0 is nearly always -1, and then this folds away, if not here then in the optimiser.
-        let (location, size, bytes) = (self.lds(address), self.b.field(m0, 0, 17), self.lds_bytes());
+        let ((location, bytes), size) = (self.lds_with_size(address, writes), self.b.field(m0, 0, 17));
         let unlimited = self.b.op(Op::ULe, (bytes, size));
         if unlimited == Value::TRUE {
             return location;
@@ -112,7 +117,7 @@ impl Lifter<'_> {
         };
         let bytes = self.with(Op::Shl, distance, 2);
         let source = self.add(target, bytes);
-        let (source, target) = (self.shared(gds, source), self.shared(gds, target));
+        let (source, target) = (self.shared(gds, source, true), self.shared(gds, target, true));
         let operand = self.load(source, Width::Dwords(dwords));
         target.atomic(&mut self.b, op, &operand[..dwords.into()], &[]);
     }
@@ -164,7 +169,7 @@ impl Lifter<'_> {
     pub(super) fn lds_direct(&mut self) -> Value {
         let m0 = self.sgpr(Sgprs::M0.first);
         let (address, kind) = (self.b.field(m0, 0, 16), self.b.field(m0, 16, 3));
-        let location = self.lds(address);
+        let (location, _) = self.lds_with_size(address, false);
         let narrow = [(0, Width::UByte), (1, Width::UShort), (4, Width::SByte), (5, Width::SShort)];
         let dword = location.load_word(&mut self.b);
         narrow.into_iter().fold(dword, |other, (code, width)| {

@@ -94,6 +94,9 @@ impl Lifter<'_> {
     }
 
     pub(super) fn output(&mut self, io: Io, component: u8, value: Value) {
+        if self.guested.held.is_some() {
+            return self.hold_output(io, component, value);
+        }
         let exec = self.exec();
         self.b.op(Op::Output(io, component), (exec, Value::NONE, value));
     }

@@ -4,12 +4,14 @@
 //! [workspace] from its start to its end. One that finds no free slot waits only for workgroups that already run,
 //! so a dispatch of any size comes to an end.
 //!
-//! In a graphics stage each wave has LDS of its own, and a pass turns that into private memory.
+//! In a graphics stage each wave has LDS of its own, and a pass turns that into private memory. The stages of
+//! tessellation are the exception: their LDS holds the patch.
 
 use super::Lifter;
 use crate::Stage;
 use crate::front::kit::memory::Location;
 use crate::gcn::scalar::ScalarUnit;
+use crate::gcn::stored::Space;
 use crate::gcn::workspace::{self, SLOT_USERS, SLOTS};
 use crate::ir::{Align, AtomicOp, Builtin, Memory, MemoryDecl, Op, Type, Value};
 
@@ -32,8 +34,22 @@ impl Lifter<'_> {
         }
     }
 
-    /// A location in LDS that M0 does not limit.
+    /// A location in LDS that M0 does not limit, for an access that may write.
     pub(super) fn lds(&mut self, address: Value) -> Location {
+        self.lds_with_size(address, true).0
+    }
+
+    /// The same for any access, with the bytes of that LDS.
+    pub(super) fn lds_with_size(&mut self, address: Value, writes: bool) -> (Location, u32) {
+        // A domain shader only reads the patch. What it writes is its vertex, for a geometry shader on chip.
+        let Some(patch) = self.patch.filter(|_| self.stage != Stage::Domain || !writes) else {
+            return (self.own_lds(address), self.lds_bytes());
+        };
+        let exec = self.exec();
+        (self.in_patch(patch, Space::Lds, exec, address), 4 * patch.settings.words(Space::Lds))
+    }
+
+    fn own_lds(&mut self, address: Value) -> Location {
         let bytes = self.lds_bytes();
         let guard = if bytes == 0 { Value::FALSE } else { self.exec() };
         let Some(slot) = self.group.slot else {

@@ -29,6 +29,8 @@ mod salu;
 mod state;
 mod stream_out;
 mod streams;
+mod supplied;
+mod tessellation;
 mod valu;
 mod vertex;
 
@@ -42,6 +44,7 @@ use self::state::State;
 use super::registers::{self, HardwareStage, STREAMS};
 use super::scalar::ScalarUnit;
 use super::stored::{Body, Site, SiteAddress, damaged};
+use super::tessellation::follow_route;
 use crate::error::Result;
 use crate::front::kit::cube::CubeParts;
 use crate::ir::{self, Denormals, Interface, Op, Program, SsaBuilder, Value};
@@ -54,9 +57,18 @@ pub(crate) fn lift(payload: &Payload, target: &Target) -> Result<Program> {
     for body in &mut bodies {
         body.registers = body.registers.for_stage(stage)?;
     }
+    let program = lift_bodies(&bodies, stage, target)?;
+    match &bodies[0].route {
+        Some(route) => follow_route(program, &bodies[0], route),
+        None => Ok(program),
+    }
+}
+
+/// In a draw with tessellation, the result still reaches its patch as the guest does.
+pub(super) fn lift_bodies(bodies: &[Body<'_>], stage: Stage, target: &Target) -> Result<Program> {
     let mut known = Hindsight::default();
     loop {
-        let mut lifter = Lifter::new(&bodies, stage, target, known);
+        let mut lifter = Lifter::new(bodies, stage, target, known);
         let lifted = lifter.lift_stage();
         lifted.map_err(
             |error| if bodies.len() > 1 { error.at(format_args!("the {}", lifter.hardware)) } else { error },
@@ -101,6 +113,8 @@ struct Lifter<'a> {
     /// Those of each program, while it is not the current one.
     other_memories: Vec<Memories>,
     rings: rings::Rings,
+    patch: Option<tessellation::Patch>,
+    guested: supplied::Guested,
     /// In a geometry shader, each stream that is emitted and used.
     streams: [Option<streams::Stream>; STREAMS],
     /// Whether the current vertex goes on to the rasteriser.
@@ -153,6 +167,8 @@ impl<'a> Lifter<'a> {
             memories: std::mem::take(&mut other_memories[0]),
             other_memories,
             rings: Default::default(),
+            patch: None,
+            guested: Default::default(),
             streams: [None; STREAMS],
             is_rasterized: true,
             target,

@@ -49,6 +49,15 @@ impl Lifter<'_> {
                 if self.stage == Stage::Compute { self.enter_compute() } else { self.enter_pixel() }?;
                 self.lift_code()
             }
+            (Stage::Vertex, Ls | Vs, None) if self.body.blocks.is_empty() => {
+                self.pass_vertex_numbers();
+                Ok(())
+            }
+            (Stage::Vertex, Ls, None) => self.lift_local(),
+            (Stage::Hull, Hs, None) => self.lift_hull(),
+            (Stage::Hull, Ls, Some(Hs)) => self.lift_local_and_hull(),
+            (Stage::Domain, Es | Vs, None) => self.lift_domain(),
+            (Stage::Geometry, Vs, None) => self.lift_assembly(),
             (Stage::Vertex, Es | Vs, None) => {
                 self.begin_program(0)?;
                 self.enter_vertex()?;

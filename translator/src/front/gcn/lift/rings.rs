@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::front::kit::memory::Location;
 use crate::gcn::isa::Buffer;
 use crate::gcn::scalar::ScalarUnit;
-use crate::gcn::stored::{Ring, Site, damaged};
+use crate::gcn::stored::{Ring, Site, Space, damaged};
 use crate::ir::{Align, Memory, MemoryDecl, Op, Type, Value};
 
 /// In memory, a ring interleaves the words of so many lanes.
@@ -48,7 +48,8 @@ impl Lifter<'_> {
         let (memory, lanes) = match ring {
             Ring::EsGs => (self.rings.es_gs, ES_GS_LANES),
             Ring::GsVs => (self.rings.gs_vs, GS_VS_LANES),
-            Ring::OffChip | Ring::Factors => (None, 1),
+            Ring::OffChip => return self.patch_location(Space::OffChip, address),
+            Ring::Factors => return self.patch_location(Space::Factors, address),
             _ => return Ok(self.record_location(ring, address)),
         };
         let memory = memory.ok_or_else(|| damaged("its stage has no such ring"))?;

@@ -51,13 +51,19 @@ impl Lifter<'_> {
     /// Gives a draw's first stage, which is an ES or a VS, the inputs of the host's vertex shader.
     pub(super) fn enter_vertex(&mut self) -> Result<()> {
         let vertex = self.registers.vertex();
-        if vertex.primitive_id {
-            return Err(Error::unsupported("a primitive id in a vertex shader (VGT_PRIMITIVEID_EN)"));
+        if vertex.primitive_id && self.stage == Stage::Vertex {
+            return Err(Error::unsupported(
+                "a primitive id in a vertex shader (VGT_PRIMITIVEID_EN), without `pack_stages`,",
+            ));
         }
         self.set_indirect_sgprs();
         let index = self.vertex_index(vertex.flags)?;
         let instance = if vertex.input_vgprs > 1 { self.instance_number() } else { Value::ZERO };
         self.set_vertex_inputs(index, instance);
+        if vertex.primitive_id {
+            let id = self.b.builtin(Builtin::PrimitiveId, 0);
+            self.set_vgpr_in_all_lanes(2, id);
+        }
         Ok(())
     }
 
@@ -66,7 +72,7 @@ impl Lifter<'_> {
             self.registers.indirect_sgprs().into_iter().zip([Builtin::BaseVertex, Builtin::BaseInstance])
         {
             if let Some(sgpr) = sgpr.filter(|&sgpr| sgpr < self.settings.user_sgprs) {
-                let base = self.b.builtin(builtin, 0);
+                let base = self.vertex_number(builtin);
                 self.set_sgpr(sgpr as u8, base);
             }
         }
@@ -138,9 +144,9 @@ impl Lifter<'_> {
 
     /// The guest's index includes `VGT_INDX_OFFSET`, but not a base vertex that goes to an SGPR.
     pub(super) fn vertex_index(&mut self, flags: Flags) -> Result<Value> {
-        let mut index = self.b.builtin(Builtin::VertexIndex, 0);
+        let mut index = self.vertex_number(Builtin::VertexIndex);
         if self.registers.indirect_sgprs()[0].is_some() {
-            let base = self.b.builtin(Builtin::BaseVertex, 0);
+            let base = self.vertex_number(Builtin::BaseVertex);
             index = self.b.op(Op::ISub, (index, base));
         }
         if flags.has(Flags::OFFSETS_INDEX) {
@@ -155,11 +161,11 @@ impl Lifter<'_> {
 
     /// The guest counts instances from 0 in every draw, and Vulkan from the first instance.
     pub(super) fn instance_number(&mut self) -> Value {
-        let instance = self.b.builtin(Builtin::InstanceIndex, 0);
+        let instance = self.vertex_number(Builtin::InstanceIndex);
         if !self.target.has(Feature::DrawParameters) && self.registers.indirect_sgprs()[1].is_none() {
             return instance;
         }
-        let first = self.b.builtin(Builtin::BaseInstance, 0);
+        let first = self.vertex_number(Builtin::BaseInstance);
         self.b.op(Op::ISub, (instance, first))
     }
 

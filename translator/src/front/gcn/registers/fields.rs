@@ -81,7 +81,7 @@ impl Registers {
         Vertex {
             input_vgprs: bits(self.0[resource_slots(self.hardware_stage(Stage::Vertex))[0]], 24, 2) + 1,
             step_rates: [self.0[STEP_RATE], self.0[STEP_RATE + 1]],
-            primitive_id: self.0[PRIMITIVE_ID_EN] != 0,
+            primitive_id: self.0[PRIMITIVE_ID_EN] != 0 && bits(self.0[RSRC1_VS], 24, 2) >= 2,
             params: bits(self.0[VS_OUT_CONFIG], 1, 5) + 1,
             clip_mask: control & distances,
             // Clipping by a distance culls by it too.

@@ -11,6 +11,7 @@ mod geometry;
 mod shape;
 mod stages;
 mod table;
+mod tessellation;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,7 @@ pub(crate) use self::fields::{Attribute, Pixel, PositionAt, Program, Vertex};
 pub(crate) use self::geometry::{Geometry, STREAMS};
 pub(crate) use self::stages::{HardwareStage, Primitive, SystemSgprs};
 use self::table::{BORDER_TABLE, BORDER_TABLE_CS, DEFAULTS, DRAW_SGPRS, KEPT_BITS, SHAPE_SLOTS, SLOTS};
+pub(crate) use self::tessellation::{Assembly, Tessellation};
 use crate::Stage;
 use crate::error::{Error, Result};
 

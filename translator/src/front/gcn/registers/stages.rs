@@ -74,6 +74,8 @@ pub(crate) struct SystemSgprs {
     pub write_index: Option<u8>,
     pub buffer_offsets: [Option<u8>; 4],
     pub off_chip_offset: Option<u8>,
+    /// Whether the hull shader has left the patch off chip.
+    pub is_off_chip: Option<u8>,
     pub group_size: Option<u8>,
     pub factor_offset: Option<u8>,
     pub es_gs_offset: Option<u8>,
@@ -86,7 +88,7 @@ impl SystemSgprs {
 
     /// The one that is not zero when the program is lifted, if there is one.
     pub fn varying(&self) -> Option<u8> {
-        self.stream_config.or(self.group_size)
+        self.stream_config.or(self.group_size).or(self.is_off_chip)
     }
 }
 
@@ -166,7 +168,8 @@ impl Registers {
                     [is_off_chip, bit(rsrc2, 8), true].map(take);
             }
             HardwareStage::Es => {
-                [sgprs.off_chip_offset, _, sgprs.es_gs_offset] = [is_off_chip, is_off_chip, true].map(take);
+                [sgprs.off_chip_offset, sgprs.is_off_chip, sgprs.es_gs_offset] =
+                    [is_off_chip, is_off_chip, true].map(take);
             }
             HardwareStage::Gs => sgprs.gs_vs_offset = take(true),
             HardwareStage::Vs => {

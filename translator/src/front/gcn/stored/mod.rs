@@ -11,6 +11,7 @@
 
 mod image;
 mod sites;
+mod tessellation;
 mod version1;
 
 use std::ops::Range;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::image::*;
 pub(crate) use self::sites::*;
+pub(crate) use self::tessellation::*;
 use super::Registers;
 use crate::error::{Error, Result};
 use crate::{Access, ImageDim, Payload, Resource, ResourceKind};
@@ -57,6 +59,8 @@ pub(super) struct Body<'a> {
     pub arms: Vec<Arm>,
     /// What the tracker learnt of instructions, in their order. One that is not listed is [`Site::Dynamic`].
     pub sites: Vec<(SiteAddress, Site)>,
+    /// In a draw with tessellation, how the patch reaches the host shader that starts with this program.
+    pub route: Option<Box<Route>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -258,6 +262,7 @@ impl<'a> Body<'a> {
             blocks: Vec::new(),
             arms: Vec::new(),
             sites: Vec::new(),
+            route: None,
         }
     }
 

@@ -125,6 +125,7 @@ pub(super) fn migrate(bytes: &[u8]) -> Result<super::Body<'_>> {
         blocks: old.blocks.into_iter().map(Into::into).collect(),
         arms: Vec::new(),
         sites: Vec::new(),
+        route: None,
     };
     body.check()?;
     let addresses = site_addresses(&body)?;

@@ -1,0 +1,9 @@
+//! GCN's tessellation, and the stages that the translator supplies for rectangles, quads and primitive ids.
+
+mod assembly;
+mod captures;
+mod draws;
+mod packing;
+mod random;
+mod rig;
+mod routes;
