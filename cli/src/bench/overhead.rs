@@ -82,7 +82,7 @@ pub fn measure(devices: &Devices, runs: u32) -> Result<Report> {
     let ordinary_pipeline = ordinary_pipeline(devices, runs * PIPELINES_PER_RUN).inspect(|_| bar.inc(1))?;
     let payload_module = payload_module(&devices.layered, runs).inspect(|_| bar.inc(1))?;
     let mut checks = Vec::new();
-    for variant in set::ALL.iter().flat_map(set::Entry::variants) {
+    for variant in set::ALL.iter().filter(|entry| entry.set != "stages").flat_map(set::Entry::variants) {
         let capture = variant.entry.recipe()?.inputs(SMALLEST).capture(&variant.guest_shaders()?, Vec::new());
         for &stage in capture.gcn().stages.keys() {
             checks.push(draw_check(&capture, stage, runs)?);

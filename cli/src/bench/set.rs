@@ -46,12 +46,19 @@ macro_rules! entry {
     ($set:literal $folder:literal $compilers:tt $name:ident: $($stage:ident)+) => {
         Entry { name: stringify!($name), set: $set, stages: &[$(entry!(@stage [$folder $name $stage] $compilers)),+] }
     };
-    (@stage $file:tt [$($compiler:literal),*]) => {
+    // Only the guest has a geometry shader's copy shader.
+    (@stage [$folder:literal $name:ident copy] $compilers:tt) => {
+        StageFiles { source: "", spirv: &[], guest: entry!(@guest [$folder $name copy] $compilers) }
+    };
+    (@stage $file:tt $compilers:tt) => {
         StageFiles {
             source: include_str!(entry!(@path $file "")),
             spirv: include_bytes!(entry!(@path $file ".spv")),
-            guest: &[$((include_bytes!(entry!(@path $file $compiler ".gcn")), include_str!(entry!(@path $file $compiler ".json")))),*],
+            guest: entry!(@guest $file $compilers),
         }
+    };
+    (@guest $file:tt [$($compiler:literal),*]) => {
+        &[$((include_bytes!(entry!(@path $file $compiler ".gcn")), include_str!(entry!(@path $file $compiler ".json")))),*]
     };
     (@path [$folder:literal $name:ident $stage:ident] $($suffix:literal)+) => {
         concat!("../../programs/", $folder, stringify!($name), ".", stringify!($stage), $($suffix),+)
@@ -111,6 +118,10 @@ programs! {
         motion_blur: vert frag,
         exposure: comp,
     }
+    "stages" in "stages/" by ["", ".llvm"] {
+        displaced: vert tesc tese frag,
+        fins: vert geom frag copy,
+    }
 }
 
 /// A draw that is never measured, and shares no shader with one that is.
@@ -124,7 +135,7 @@ impl Entry {
     /// Each stage as glslang compiled it.
     pub fn spirv(&self) -> Vec<Vec<u32>> {
         let words = |stage: &StageFiles| stage.spirv.chunks_exact(4).map(bytemuck::pod_read_unaligned).collect();
-        self.stages.iter().map(words).collect()
+        self.stages.iter().filter(|stage| !stage.spirv.is_empty()).map(words).collect()
     }
 
     pub fn variants(&'static self) -> impl Iterator<Item = Variant> {
