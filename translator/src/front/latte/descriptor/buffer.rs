@@ -33,7 +33,8 @@ impl BufferDescriptor {
         1 << (self.0[0] | self.stride() | size | 16).trailing_zeros()
     }
 
+    /// An empty resource gives zeros, whatever its other fields hold.
     pub fn format(self) -> Format {
-        Format::of_buffer(self.0[2] >> 20, self.0[2] >> 30)
+        if self.size() == 0 { Format::WORDS } else { Format::of_buffer(self.0[2] >> 20, self.0[2] >> 30) }
     }
 }
