@@ -1,6 +1,7 @@
 //! Compares translated gfx7 compute shaders with an independent interpreter. `docs/testing.md` is the guide.
 
 mod buffer;
+mod buffer_tables;
 mod case;
 mod compare;
 mod graphics;
@@ -79,6 +80,7 @@ suites! {
     memory_wild_pointers: memory::wild_pointers, ONCE;
     memory_run_time_descriptors: memory::run_time_descriptors, ONCE;
     memory_overlaps: memory::overlaps, ONCE;
+    buffer_tables: buffer_tables::picked_by_workgroup, ONCE;
     memory_unaligned_bases: memory::unaligned_bases, WITH_AND_WITHOUT_HELP;
 }
 

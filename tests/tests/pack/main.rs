@@ -1,5 +1,6 @@
 //! What `pack` finds, when its result stays current, and what it refuses.
 
+mod buffer_tables;
 mod choices;
 mod current;
 mod guest;

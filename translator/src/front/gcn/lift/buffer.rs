@@ -98,14 +98,18 @@ impl Lifter<'_> {
     }
 
     pub(super) fn lift_smrd(&mut self, smrd: &Smrd) -> Result<()> {
-        let site = self.take_site()?;
+        self.lift_each_buffer(|this, site| this.load_scalars(smrd, site))
+    }
+
+    fn load_scalars(&mut self, smrd: &Smrd, site: &Site) -> Result<()> {
         if let &Site::Known(first) = site {
             return self.load_draw_words(smrd.dst, first);
         }
         let offset = self.read_pair(smrd.offset);
         if let Some(&variable) = self.memories.positions.get(&self.here) {
             let base = if smrd.base.count == 2 { self.sgpr(smrd.base.first) } else { Value::ZERO };
-            let position = self.add(base, offset[0]);
+            let is_immediate = matches!(smrd.offset, Source::Constant(_));
+            let position = if is_immediate { base } else { self.add(base, offset[0]) };
             self.b.write(variable, position);
         }
         let mut words = [Value::ZERO; 16];
@@ -169,8 +173,11 @@ impl Lifter<'_> {
     }
 
     pub(super) fn lift_buffer(&mut self, instruction: &Instruction, buffer: &Buffer) -> Result<()> {
+        self.lift_each_buffer(|this, site| this.access_buffer(instruction, buffer, site))
+    }
+
+    fn access_buffer(&mut self, instruction: &Instruction, buffer: &Buffer, site: &Site) -> Result<()> {
         let family = instruction.opcode.family();
-        let site = self.take_site()?;
         let descriptor = match site {
             Site::Buffer { facts, .. } | Site::Scratch(facts) | Site::Ring { facts, .. } => {
                 facts.0.map(|word| self.b.literal(word))

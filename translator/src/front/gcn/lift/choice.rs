@@ -1,4 +1,4 @@
-//! Finds the descriptors that an image instruction uses, among those that the tracker allows.
+//! Finds the descriptors that an instruction uses, among those that the tracker allows.
 //!
 //! The registers that hold them are the same in all lanes, so every branch here keeps the wave together.
 
@@ -9,7 +9,7 @@ use crate::gcn::isa::{Image, Instruction, Sgprs};
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::stored::{
     Binding, Candidate, ENTRY_CASE_SHIFT, HASH_FACTOR, HASH_SHIFT, ImageCase, Key, Lookup, MAX_CANDIDATES, MAX_CASES,
-    MapStorage, Pick, Site,
+    MAX_TABLE_BUFFERS, MapStorage, Pick, Site,
 };
 use crate::ir::{Align, Op, Type, Value};
 
@@ -30,6 +30,23 @@ impl Lifter<'_> {
             candidates,
             |this, _, candidate| this.holds(image, candidate),
             |this, candidate| this.lift_candidate(instruction, image, candidate),
+        )
+    }
+
+    /// Lifts an instruction with its site, or if that is a table of V#s, with the site of each slot.
+    pub(super) fn lift_each_buffer(&mut self, lift: impl Fn(&mut Self, &Site) -> Result<()>) -> Result<()> {
+        let site = self.take_site()?;
+        let &Site::Table { load, first, stride, slots: slots @ ..=MAX_TABLE_BUFFERS } = site else {
+            return lift(self, site);
+        };
+        let position = *self.memories.positions.get(&load).ok_or_else(wrong_site)?;
+        let (position, first) = (self.b.read(position), self.draw_word(first.into())?);
+        let distance = self.b.op(Op::ISub, [position, first]);
+        let sites = self.sites.get(1..=slots.into()).ok_or_else(wrong_site)?;
+        self.first_of(
+            sites,
+            |this, slot, _| Ok(this.b.op(Op::IEq, (distance, slot.wrapping_mul(stride)))),
+            |this, (_, site)| lift(this, site),
         )
     }
 

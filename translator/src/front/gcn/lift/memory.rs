@@ -59,6 +59,9 @@ impl Memories {
         b.interface_mut().overlaps =
             body.overlaps.iter().map(|pair| pair.map(|index| ir_binding(body, index))).collect();
         for (_, site) in &body.sites {
+            if let &Site::Table { load, .. } = site {
+                memories.positions.entry(load).or_insert_with(|| b.variable(Type::I32));
+            }
             let Site::Image(candidates) = site else { continue };
             for lookup in candidates.iter().flat_map(|it| [it.image.lookup, it.sampler.lookup]).flatten() {
                 if let Key::Slot { load, .. } = lookup.key {

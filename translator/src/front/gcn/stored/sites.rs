@@ -7,6 +7,8 @@ use super::{ImageFacts, SamplerFacts};
 
 /// How many pairs of a T# and an S# one instruction compares its registers with. Past that it looks them up.
 pub(crate) const MAX_CANDIDATES: usize = 16;
+/// The most slots of a table of V#s that are all bound. A longer table is reached through the memory map.
+pub(crate) const MAX_TABLE_BUFFERS: u8 = 8;
 /// How often one instruction may be lifted: once for each pair of a kind of image and a kind of sampler.
 pub(crate) const MAX_CASES: usize = 256;
 
@@ -43,6 +45,14 @@ pub(crate) enum Site {
     },
     /// It reaches a ring that lies in LDS.
     LdsRing(Ring),
+    /// Its V# comes from a small table. The sites that follow are this instruction's too, one for each slot. The other
+    /// fields are those of [`Key::Slot`].
+    Table {
+        load: SiteAddress,
+        first: u16,
+        stride: u32,
+        slots: u8,
+    },
 }
 
 /// Memory in which the hardware gives each wave its place.
@@ -159,7 +169,7 @@ pub(crate) const ENTRY_CASE_SHIFT: u32 = 24;
 pub(crate) enum Key {
     /// The slot of a table that an instruction has loaded the descriptor from. The map has an entry for each slot.
     Slot {
-        /// The load. Its *position* is its offset plus, for `s_load`, the address's low word.
+        /// The load. Its *position* is its offset from an SGPR plus, for `s_load`, the address's low word.
         load: SiteAddress,
         /// The word of draw data that holds the position of the first slot.
         first: u16,

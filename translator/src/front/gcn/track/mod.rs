@@ -11,6 +11,7 @@ mod bounds;
 mod code;
 mod compile;
 mod expr;
+mod few_buffers;
 mod flow;
 mod images;
 mod jumps;
@@ -108,6 +109,7 @@ pub(super) fn track<'a>(
         let mut tracker = Tracker::new(graph, registers, options, preceding);
         if !tracker.graph.is_outdated {
             tracker.find_rings(registers)?;
+            tracker.spread_over_tables(&options.gpu_written)?;
             tracker.bind_buffers()?;
             tracker.leave_written_loads(&options.gpu_written);
         }

@@ -221,7 +221,7 @@ impl Tables {
     }
 }
 
-fn compile<const N: usize>(way: &Way<N>, exprs: &mut Exprs) -> Source {
+pub(super) fn compile<const N: usize>(way: &Way<N>, exprs: &mut Exprs) -> Source {
     let (mut steps, mut levels) = (Steps::new(), Vec::new());
     for (level, index) in (0..).zip(&way.indices) {
         let halves = [false, true].map(|high| exprs.leaf(Kind::Distance { level, high }));
