@@ -15,6 +15,9 @@ pub struct Interface {
     pub wave_size: Option<u32>,
     /// How the lanes of such a wave branch.
     pub flow: Flow,
+    /// Whether, in a `PerLane` program, a derivative behind a branch still sees the pixels of its quad that went the
+    /// other way. They then compute its operands too.
+    pub keeps_quads: bool,
     /// The least and the most invocations in a subgroup, if the program is written for those only.
     pub subgroup_sizes: Option<[u32; 2]>,
     pub workgroup_size: [u32; 3],
@@ -49,6 +52,7 @@ impl Interface {
             stage,
             wave_size: None,
             flow: Flow::Lockstep,
+            keeps_quads: false,
             subgroup_sizes: None,
             workgroup_size: [1; 3],
             denormals32: Denormals::Either,
