@@ -6,6 +6,7 @@
 //! A back end writes what it is given. It checks no bounds, takes `Fma` to be the device's, and marks a
 //! descriptor's index as non-uniform only if the device allows that. The passes see to all three.
 
+mod false_exits;
 pub mod glsl;
 mod plan;
 mod recent;

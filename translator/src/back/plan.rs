@@ -10,7 +10,10 @@ use smallvec::SmallVec;
 use super::usage::{Shape, Usage};
 use crate::error::Result;
 use crate::ir::structure::{self, END, Exit, Joins, Outline, Statement, Test};
-use crate::ir::{Block, BlockData, Class, Edge, Handle, Io, Op, Program, Table, Terminator, Value};
+use crate::ir::{
+    Block, BlockData, Cfg, Class, Edge, Handle, Io, Op, Program, Table, Terminator, Value, live_values,
+    remove_dead_code,
+};
 use crate::{Stage, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +41,8 @@ pub(super) struct Plan<'a> {
 #[derive(Clone, Copy)]
 struct Uses {
     count: u32,
+    /// An effect or a branch needs it, by a way that does not go round a loop.
+    is_surely_live: bool,
     /// The latest run to need it, and how many of its uses are inside that run.
     run: u32,
     in_run: u32,
@@ -51,8 +56,22 @@ struct Uses {
 }
 
 impl Uses {
-    const NONE: Self =
-        Self { count: 0, run: u32::MAX, in_run: 0, ahead_of_run: false, escapes: false, extracts: 0, extracted: 0 };
+    const NONE: Self = Self {
+        count: 0,
+        is_surely_live: false,
+        run: u32::MAX,
+        in_run: 0,
+        ahead_of_run: false,
+        escapes: false,
+        extracts: 0,
+        extracted: 0,
+    };
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn add(&mut self, by_live_user: bool) {
+        self.count += 1;
+        self.is_surely_live |= by_live_user;
+    }
 }
 
 /// Where an instruction goes, as seen from the run that is being gathered.
@@ -72,11 +91,23 @@ struct Run {
     ahead: Vec<Value>,
 }
 
+/// Plans a program, and gives the plan to `write`.
+pub(super) fn with_plan<T>(program: &Program, target: &Target, write: impl FnOnce(&Plan) -> Result<T>) -> Result<T> {
+    let plan = Plan::new(program, target)?;
+    if !plan.has_dead_phi() {
+        return write(&plan);
+    }
+    // A plan leaves out dead instructions, but not a phi with all that it takes. That is rare enough for a copy.
+    let mut pruned = program.clone();
+    remove_dead_code(&mut pruned, &Cfg::new(program));
+    write(&Plan::new(&pruned, target)?)
+}
+
 impl<'a> Plan<'a> {
-    pub fn new(program: &'a Program, target: &Target) -> Result<Self> {
+    fn new(program: &'a Program, target: &Target) -> Result<Self> {
         let may_loop = program.may_loop();
         let outlines: Vec<_> = program.blocks.iter().map(|(_, block)| outline(program, block, may_loop)).collect();
-        let structure = structure::structure_with_joins(&outlines, Block::ENTRY.index() as u32, &Joins::of(program))?;
+        let structure = structure::structure(&outlines, Block::ENTRY.index() as u32, &Joins::of(program))?;
         let mut plan = Self {
             program,
             steps: Vec::with_capacity(program.value_count() + structure.statements.len()),
@@ -90,11 +121,13 @@ impl<'a> Plan<'a> {
             match statement {
                 Statement::Block(block) => plan.gather(&program.blocks[block_at(block)], &mut run, target),
                 Statement::Edge { from, slot } => {
-                    plan.edge(from, slot).args.iter().for_each(|&arg| plan.uses[arg].count += 1);
+                    let edge = plan.edge(from, slot);
+                    for (&phi, &arg) in plan.phis(edge.to).iter().zip(&edge.args) {
+                        plan.count_use(arg, plan.uses[phi].is_surely_live);
+                    }
                 }
                 Statement::If(Test::Branch(block), _) => {
-                    let condition = plan.condition(block);
-                    plan.uses[condition].count += 1;
+                    plan.count_use(plan.condition(block), true);
                 }
                 _ => {}
             }
@@ -106,6 +139,19 @@ impl<'a> Plan<'a> {
         }
         plan.usage.finish(program, target)?;
         Ok(plan)
+    }
+
+    fn has_dead_phi(&self) -> bool {
+        let phis = || self.program.blocks.iter().flat_map(|(_, block)| &block.phis);
+        phis().any(|&phi| !self.uses[phi].is_surely_live) && {
+            let live = live_values(self.program, &Cfg::new(self.program));
+            phis().any(|&phi| !live[phi])
+        }
+    }
+
+    #[inline]
+    fn count_use(&mut self, value: Value, is_surely_live: bool) {
+        self.uses[value].add(is_surely_live);
     }
 
     pub fn edge(&self, from: u32, slot: u8) -> &'a Edge {
@@ -153,8 +199,8 @@ impl<'a> Plan<'a> {
         let program = self.program;
         let is_output =
             |step: &Step| matches!(*step, Step::Inst(value) if matches!(program.op_of(value), Op::Output(..)));
-        let steps = self.steps.split_off(self.steps.iter().position(is_output).unwrap_or(self.steps.len()));
-        let mut started = Vec::new();
+        let Some(first) = self.steps.iter().position(is_output) else { return };
+        let (steps, mut started) = (self.steps.split_off(first), SmallVec::<[Value; 4]>::new());
         for step in steps {
             let inst = if let Step::Inst(value) = step { Some((value, program.op_of(value))) } else { None };
             if inst.is_some_and(|(_, op)| op.class() == Class::Pure) {
@@ -191,33 +237,45 @@ impl<'a> Plan<'a> {
     }
 
     fn gather(&mut self, block: &BlockData, run: &mut Run, target: &Target) {
-        let program = self.program;
-        for &value in block.insts.iter().rev() {
-            let inst = program.inst(value);
-            let class = inst.op.class();
-            if self.uses[value].count == 0 && !matches!(class, Class::Write | Class::Barrier) {
-                continue;
+        let mut rest = &block.insts[..];
+        loop {
+            if run.guard.is_none() {
+                rest = gather_arithmetic(self.program, rest, self.uses.items_mut(), &mut self.steps, &mut self.usage);
             }
-            self.usage.note(program, value, target);
-            if let Op::Extract(component) = inst.op {
-                let vector = &mut self.uses[program.args(value)[0]];
-                (vector.extracts, vector.extracted) = (vector.extracts + 1, vector.extracted | 1 << component);
-            }
-            if run.guard.is_none() && class == Class::Pure {
-                program.for_each_arg(value, |arg| self.uses[arg].count += 1);
-                self.steps.push(Step::Inst(value));
-            } else {
-                self.join_run(value, class, run);
-            }
+            let Some(&value) = rest.split_off_last() else { break };
+            self.gather_one(value, run, target);
         }
         self.close(run);
-        block.phis.iter().for_each(|&phi| self.usage.note_type(program.ty(phi)));
+        block.phis.iter().for_each(|&phi| self.usage.note_type(self.program.ty(phi)));
+    }
+
+    #[inline]
+    fn gather_one(&mut self, value: Value, run: &mut Run, target: &Target) {
+        let (program, Uses { count, is_surely_live, .. }) = (self.program, self.uses[value]);
+        let op = program.op_of(value);
+        if count == 0 && !op.has_effect() {
+            return;
+        }
+        self.usage.note(program, value, target);
+        if let Op::Extract(component) = op {
+            let vector = &mut self.uses[program.args(value)[0]];
+            (vector.extracts, vector.extracted) = (vector.extracts + 1, vector.extracted | 1 << component);
+        }
+        if run.guard.is_none() && op.class() == Class::Pure {
+            program.args(value).iter().for_each(|&arg| self.count_use(arg, is_surely_live));
+            self.steps.push(Step::Inst(value));
+        } else {
+            self.join_run(value, op.class(), run);
+        }
     }
 
     /// Places an instruction that has a guard, or that stands among some that have.
     #[inline(never)]
     fn join_run(&mut self, value: Value, class: Class, run: &mut Run) {
         let (mut args, uses) = (self.program.args(value), self.uses[value]);
+        if uses.is_surely_live || matches!(class, Class::Write | Class::Barrier) {
+            args.iter().for_each(|&arg| self.uses[arg].is_surely_live = true);
+        }
         let mut guard = Value::TRUE;
         if let (Class::Read | Class::Write, [first, rest @ ..]) = (class, args) {
             (guard, args) = (*first, rest);
@@ -270,6 +328,35 @@ impl<'a> Plan<'a> {
             run.number += 1;
         }
     }
+}
+
+/// Gathers the arithmetic that ends `insts`, as [`Plan::gather_one`] would outside a run. Gives what comes before it.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn gather_arithmetic<'a>(
+    program: &Program,
+    mut insts: &'a [Value],
+    uses: &mut [Uses],
+    steps: &mut Vec<Step>,
+    usage: &mut Usage,
+) -> &'a [Value] {
+    while let [before @ .., value] = insts
+        && let inst = program.inst(*value)
+        && inst.op.signature().is_arithmetic
+        && let Some([a, b, c]) = inst.padded_args()
+    {
+        let Uses { count, is_surely_live, .. } = uses[value.index()];
+        if count != 0 {
+            usage.note_type(inst.ty);
+            uses[a.index()].add(is_surely_live);
+            uses[b.index()].add(is_surely_live);
+            if c != Value::NONE {
+                uses[c.index()].add(is_surely_live);
+            }
+            steps.push(Step::Inst(*value));
+        }
+        insts = before;
+    }
+    insts
 }
 
 /// The block that the structuriser knows by this number.

@@ -5,9 +5,8 @@ use rspirv::spirv::ImageFormat;
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
-use crate::ir::op::Slot;
 use crate::ir::{
-    Align, Binding, Block, Builtin, Class, Denormals, Image, ImageDecl, Indexing, Interface, Interpolation, Io, Kind,
+    Align, Binding, Block, Builtin, Denormals, Image, ImageDecl, Indexing, Inst, Interface, Interpolation, Io, Kind,
     Memory, MemoryDecl, Mode, Op, Program, SampleArgs, Sampler, Sampling, Table, Type, Value, Varying,
 };
 use crate::{Access, Feature, Features, ImageDim, Stage, Target};
@@ -159,7 +158,7 @@ impl Usage {
             samplers: Table::filled(interface.samplers.len(), ResourceUse::default()),
             varyings: Table::filled(interface.varyings.len(), false),
             builtins: Vec::new(),
-            uniform_words: FxHashMap::with_capacity_and_hasher(14, Default::default()),
+            uniform_words: FxHashMap::default(),
             float_controls: Vec::new(),
             subgroups: false,
             writes_buffers: false,
@@ -251,12 +250,10 @@ impl Usage {
         self.types >> ty as u32 & 1 != 0
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     pub fn note(&mut self, program: &Program, value: Value, target: &Target) {
         self.note_type(program.ty(value));
-        let signature = program.op_of(value).signature();
-        // Most are arithmetic on one type, of which there is no more to tell.
-        if !matches!(signature.result, Slot::Int | Slot::Float | Slot::Same) || signature.class != Class::Pure {
+        if !program.op_of(value).signature().is_arithmetic {
             self.note_operation(program, value, target);
         }
     }
@@ -265,8 +262,10 @@ impl Usage {
     fn note_operation(&mut self, program: &Program, value: Value, target: &Target) {
         use Op::*;
         let args = program.args(value);
-        self.has_derivative_in_branch |= program.inst(value).block != Block::ENTRY && program.needs_quad(value);
-        match program.op_of(value) {
+        let &Inst { op, block, .. } = program.inst(value);
+        self.has_derivative_in_branch |= block != Block::ENTRY && op.needs_quad(args);
+        match op {
+            Extract(_) | Vector => {}
             // The result's type does not tell of the operands'.
             IEq | INe | ULt | ULe | SLt | SLe | UToF | SToF => self.note_type(program.ty(args[0]).as_int()),
             FEq | FNe | FLt | FLe | IsNan | FToU | FToS | FNarrow | FToUSat | FToSSat => {
@@ -332,6 +331,7 @@ impl Usage {
             Op::StoreNarrow(..) => self.need(Feature::Storage16),
             Op::LoadConstant(..) => {
                 if let Some((vector, _)) = uniform_word(program, value) {
+                    self.uniform_words.reserve(if self.uniform_words.is_empty() { 14 } else { 0 });
                     *self.uniform_words.entry(vector).or_default() += 1;
                 }
             }
@@ -478,8 +478,9 @@ impl Usage {
             }
         }
         self.builtins.sort_unstable();
-        for BuiltinUse { builtin, .. } in self.builtins.clone() {
+        for at in 0..self.builtins.len() {
             use Builtin::*;
+            let builtin = self.builtins[at].builtin;
             self.subgroups |= matches!(builtin, SubgroupId | SubgroupSize | SubgroupLocalInvocationId);
             self.need(match (builtin, stage) {
                 (BaseVertex | BaseInstance, _) => Feature::DrawParameters,

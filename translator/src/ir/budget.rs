@@ -9,15 +9,14 @@ use crate::error::{Error, Result};
 /// The most instructions, phis and constants in a program, at any point of its translation.
 const MAX_OPERATIONS: usize = 1 << 21;
 
-/// A block takes about as much memory as this many instructions.
-const BLOCK_COST: usize = 4;
-/// So many values on edges count as one instruction.
-const EDGE_VALUES_EACH: usize = 4;
+/// What an instruction and a block count for, where a value on an edge counts for 1. Each is about its memory.
+const INSTRUCTION_COST: usize = 4;
+pub(super) const BLOCK_COST: usize = 16;
 
 impl Program {
     #[inline]
     pub fn is_over_budget(&self) -> bool {
-        self.value_count() + BLOCK_COST * self.blocks.len() + self.edge_values / EDGE_VALUES_EACH > MAX_OPERATIONS
+        INSTRUCTION_COST * self.value_count() + self.overhead > INSTRUCTION_COST * MAX_OPERATIONS
     }
 
     #[inline]

@@ -7,6 +7,7 @@
 
 use std::ops::{Deref, Range};
 
+use super::budget::BLOCK_COST;
 use super::numbering::Numbering;
 use super::op::Slot;
 use super::program::{Form, Near, padded};
@@ -126,14 +127,14 @@ impl Builder {
         let mut scopes = Table::with_capacity(blocks);
         scopes.push(Scope { position: 0, dominated: 0..u32::MAX });
         let program = Program::new(interface, capacity, blocks);
-        Self { program, block: Block::ENTRY, open: Vec::new(), numbering: Numbering::new(), scopes }
+        Self { program, block: Block::ENTRY, open: Vec::new(), numbering: Numbering::new(capacity), scopes }
     }
 
     /// Goes on with a finished program, in its entry block. Nothing that it holds is found by numbering.
     pub fn resume(mut program: Program) -> Self {
         let open = std::mem::take(&mut program.blocks[Block::ENTRY].insts);
         let scopes = Table::filled(program.blocks.len(), Scope::default());
-        Self { program, block: Block::ENTRY, open, numbering: Numbering::new(), scopes }
+        Self { program, block: Block::ENTRY, open, numbering: Numbering::new(0), scopes }
     }
 
     pub fn finish(mut self) -> Program {
@@ -153,10 +154,15 @@ impl Builder {
     /// A new block, which returns until it is terminated otherwise.
     pub fn new_block(&mut self) -> Block {
         self.scopes.push(Scope::default());
+        self.program.overhead += BLOCK_COST;
         self.program.blocks.push(BlockData::default())
     }
 
+    #[inline]
     pub fn switch_to(&mut self, block: Block) {
+        if block == self.block {
+            return;
+        }
         std::mem::swap(&mut self.open, &mut self.program.blocks[self.block].insts);
         std::mem::swap(&mut self.open, &mut self.program.blocks[block].insts);
         self.block = block;
@@ -199,7 +205,7 @@ impl Builder {
     /// Counts values that were put on an edge against the budget.
     #[inline]
     pub fn charge_edge(&mut self, values: usize) {
-        self.program.edge_values += values;
+        self.program.overhead += values;
     }
 
     pub fn edge_mut(&mut self, from: Block, slot: usize) -> &mut Edge {
@@ -306,15 +312,9 @@ impl Builder {
             Op::And if second == Value::TRUE => first,
             Op::And if first == Value::FALSE || second == Value::FALSE => Value::FALSE,
             Op::Extract(at) if self.op_of(first) == Op::Vector => self.args(first)[usize::from(at)],
-            _ if is_numbered(op) => self.numbered(op, form, first, second, third),
+            _ if is_numbered(op) => self.numbered(op, form, [first, second, third]),
             _ => self.unnumbered(op, form, [first, second, third]),
         }
-    }
-
-    /// The operands come one by one so that they stay in registers.
-    #[inline(never)]
-    fn numbered(&mut self, op: Op, form: Form, a: Value, b: Value, c: Value) -> Value {
-        self.place(op, form, [a, b, c])
     }
 
     pub(super) fn unnumbered(&mut self, op: Op, form: Form, args: Near) -> Value {
@@ -325,8 +325,8 @@ impl Builder {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn list(&mut self, op: Op, form: Form, args: Near, next_user: Value) -> Value {
-        let value = self.program.push(op, form, args, self.block, next_user);
+    pub(super) fn list(&mut self, op: Op, form: Form, args: Near, next: Value) -> Value {
+        let value = self.program.push(op, form, args, self.block, next);
         self.open.push(value);
         value
     }

@@ -5,12 +5,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, Handle, Table, Type, Value, Variable};
+use super::{Block, Deferred, Handle, Table, Type, Variable};
 
 const PAGE_BLOCKS: usize = 32;
 
 /// It holds `NONE` for a block that has no definition.
-type Page = [Value; PAGE_BLOCKS];
+type Page = [Deferred; PAGE_BLOCKS];
 
 #[derive(Clone, Copy)]
 struct Row {
@@ -53,19 +53,20 @@ impl Definitions {
         self.pages.len() * PAGE_BLOCKS
     }
 
+    /// `NONE` if the block has no definition.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn get(&self, block: Block, variable: Variable) -> Option<Value> {
+    pub fn get(&self, block: Block, variable: Variable) -> Deferred {
         let (row, (run, place)) = (&self.rows[variable], locate(block));
         let page = match row.run {
-            latest if latest == run => row.page,
-            0 => return None,
-            _ => self.earlier_page(variable, run)?,
+            latest if latest == run => Some(row.page),
+            0 => None,
+            _ => self.earlier_page(variable, run),
         };
-        self.pages[page as usize][place].present()
+        page.map_or(Deferred::NONE, |page| self.pages[page as usize][place])
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn set(&mut self, block: Block, variable: Variable, value: Value) {
+    pub fn set(&mut self, block: Block, variable: Variable, value: Deferred) {
         let (row, (run, place)) = (&self.rows[variable], locate(block));
         let page = if row.run == run { row.page } else { self.turn_to(variable, run) };
         self.pages[page as usize][place] = value;
@@ -83,7 +84,7 @@ impl Definitions {
             self.earlier.insert((variable, row.run), row.page);
         }
         let page = (row.run != 0).then(|| self.earlier_page(variable, run)).flatten().unwrap_or_else(|| {
-            self.pages.push([Value::NONE; PAGE_BLOCKS]);
+            self.pages.push([Deferred::NONE; PAGE_BLOCKS]);
             self.pages.len() as u32 - 1
         });
         self.rows[variable] = Row { run, page, ..row };

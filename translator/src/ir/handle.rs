@@ -140,6 +140,17 @@ impl<H: Handle, T> Arena<H, T> {
         self.0.get(handle.index())
     }
 
+    /// The items, by the indices of their handles. A tight loop over a slice need not reload its bounds.
+    #[inline]
+    pub fn items(&self) -> &[T] {
+        &self.0
+    }
+
+    #[inline]
+    pub fn items_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+
     pub fn capacity(&self) -> usize {
         self.0.capacity()
     }

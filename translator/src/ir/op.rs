@@ -52,6 +52,8 @@ pub struct Signature {
     pub model: u8,
     /// Whether an operand can be a `Bool` although the result is not.
     pub takes_mask: bool,
+    /// Whether it is pure, and its result has the type of its operands.
+    pub is_arithmetic: bool,
 }
 
 impl Signature {
@@ -64,7 +66,8 @@ impl Signature {
             }
             takes_mask |= matches!(operands[position], Slot::Fixed(Type::Bool));
         }
-        Self { class, late, operands, result, model, takes_mask }
+        let is_arithmetic = matches!((class, result), (Class::Pure, Slot::Int | Slot::Float | Slot::Same));
+        Self { class, late, operands, result, model, takes_mask, is_arithmetic }
     }
 }
 
@@ -131,7 +134,7 @@ macro_rules! ops {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn has_fields(self) -> bool {
+            pub(super) fn has_fields(self) -> bool {
                 const HAS_FIELDS: &[bool] = &[$(!stringify!($($($field)*)?).is_empty()),*];
                 HAS_FIELDS[self.kind() as usize]
             }
@@ -417,6 +420,15 @@ ops! {
     /// Whether `a` is true in any invocation of the quad.
     SubgroupQuadAny = Convergent late(a: Bool) -> Bool;
 }
+
+/// As many operands as any operation has.
+pub(super) const MOST_ARGS: usize = {
+    let (mut most, mut rest) = (0, SIGNATURES);
+    while let [first, others @ ..] = rest {
+        (most, rest) = (if first.operands.len() > most { first.operands.len() } else { most }, others);
+    }
+    most
+};
 
 // So that an operation is passed in one register.
 const _: () = assert!(size_of::<Op>() == 8);

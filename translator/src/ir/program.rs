@@ -15,8 +15,8 @@ pub struct Program {
     pub(super) insts: Arena<Value, Inst>,
     /// The operands of instructions that have more than [`NEAR_ARGS`].
     far_args: Vec<Value>,
-    /// How many values have been put on edges.
-    pub(super) edge_values: usize,
+    /// What its blocks, and the values on its edges, count for against the budget.
+    pub(super) overhead: usize,
     /// The kinds of instruction that have been made.
     kinds: [bool; Kind::COUNT],
 }
@@ -25,7 +25,7 @@ pub struct Program {
 pub(super) const NEAR_ARGS: usize = 3;
 
 /// Up to that many operands, and then absent ones.
-pub(super) type Near = [Value; NEAR_ARGS];
+pub type Near = [Value; NEAR_ARGS];
 
 /// An instruction. [`Program::args`] gives its operands.
 #[derive(Clone, Copy, Debug)]
@@ -39,10 +39,8 @@ pub struct Inst {
     pub(super) near_args: Near,
     /// Where it stands. A constant counts as standing in the entry block.
     pub block: Block,
-    /// While it is built, the instructions whose newest operand it is form a list: this is the first.
-    pub(super) first_user: Value,
-    /// The next in the list that this one is in.
-    pub(super) next_user: Value,
+    /// The next instruction in its chain of the builder's hash table.
+    pub(super) next: Value,
 }
 
 /// What an instruction is, besides its operation and operands.
@@ -54,11 +52,6 @@ pub(super) struct Form {
 }
 
 impl Inst {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn form(&self) -> Form {
-        Form { ty: self.ty, arg_count: self.arg_count, settled: self.settled }
-    }
-
     /// Its operands and then absent ones, unless it has too many.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn padded_args(&self) -> Option<Near> {
@@ -143,7 +136,7 @@ impl Program {
             joins: Vec::new(),
             insts: Arena::with_capacity(capacity),
             far_args: Vec::new(),
-            edge_values: 0,
+            overhead: 0,
             kinds: [false; Kind::COUNT],
         };
         program.blocks.push(BlockData::default());
@@ -165,7 +158,7 @@ impl Program {
                 joins: Vec::new(),
                 insts,
                 far_args: Vec::new(),
-                edge_values: 0,
+                overhead: 0,
                 kinds: [false; Kind::COUNT],
             },
         )
@@ -199,10 +192,10 @@ impl Program {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn push(&mut self, op: Op, form: Form, near_args: Near, block: Block, next_user: Value) -> Value {
-        let (Form { ty, arg_count, settled }, first_user) = (form, Value::NONE);
+    pub(super) fn push(&mut self, op: Op, form: Form, near_args: Near, block: Block, next: Value) -> Value {
+        let Form { ty, arg_count, settled } = form;
         self.kinds[op.kind() as usize] = true;
-        self.insts.push(Inst { op, ty, arg_count, settled, near_args, block, first_user, next_user })
+        self.insts.push(Inst { op, ty, arg_count, settled, near_args, block, next })
     }
 
     /// The size of a table with an entry for each value.
@@ -242,6 +235,13 @@ impl Program {
         let near_args = std::array::from_fn(|at| args.get(at).copied().unwrap_or(Value::NONE));
         self.kinds[op.kind() as usize] = true;
         self.insts[value] = Inst { op, arg_count: N as u8, near_args, settled: false, ..self.insts[value] };
+    }
+
+    /// Gives an instruction with few operands as many others, and then absent ones.
+    #[inline]
+    pub fn replace_args(&mut self, value: Value, args: Near) {
+        let inst = &mut self.insts[value];
+        (inst.near_args, inst.settled) = (args, false);
     }
 
     /// Takes the instructions that are not wanted out of their blocks, and forgets their kinds. Phis stay.

@@ -6,8 +6,11 @@
 use smallvec::SmallVec;
 
 use super::builder::{Scope, is_numbered};
-use super::program::EdgeArgs;
-use super::{Block, Builder, Cfg, Dominators, Edge, Handle, Op, Program, Table, Terminator, Type, Value, live_values};
+use super::op::MOST_ARGS;
+use super::program::{EdgeArgs, Form, NEAR_ARGS, Near};
+use super::{
+    Block, Builder, Cfg, Dominators, Edge, Handle, Inst, Op, Program, Table, Terminator, Type, Value, live_values,
+};
 
 /// Gives each live instruction, with its operands already replaced, to `rewrite`, in reverse
 /// post-order. `rewrite` builds what takes its place, and may add blocks to do so.
@@ -22,57 +25,27 @@ pub fn rebuild(old: &Program, rewrite: impl FnMut(&mut Builder, Op, Type, &[Valu
 pub fn rebuild_where(
     old: &Program,
     wanted: impl Fn(Op) -> bool,
+    rewrite: impl FnMut(&mut Builder, Op, Type, &[Value]) -> Value,
+) -> Program {
+    rebuild_unless(old, |_, op, _, is_settled| is_settled && !wanted(op), rewrite)
+}
+
+/// As [`rebuild`], but only copies an instruction that `is_kept` picks, and marks it as settled. That function is given
+/// the first new operands, and whether the instruction is settled still.
+pub fn rebuild_unless(
+    old: &Program,
+    is_kept: impl Fn(&Builder, Op, Near, bool) -> bool,
     mut rewrite: impl FnMut(&mut Builder, Op, Type, &[Value]) -> Value,
 ) -> Program {
     let mut copy = Copier::new(old);
-    let mut far_args = Vec::new();
     for rank in 0..copy.cfg.order.len() {
         let block = copy.cfg.order[rank];
         let Some(new) = copy.blocks[block].copy else { continue };
-        let insts = &old.blocks[block].insts;
         copy.builder.switch_to(new);
-        if !insts.is_empty() {
-            copy.builder.reserve(insts.len() + insts.len() / 4 + 2);
-        }
-        for &value in insts {
-            if !copy.live[value] {
-                continue;
-            }
-            let inst = old.inst(value);
-            let (near_args, mut news);
-            let args = if let Some([a, b, c]) = inst.padded_args() {
-                // As three values they stay in registers. Reading an array that was just written stalls.
-                let (a, b, c) = (copy.stand_in(a), copy.stand_in(b), copy.stand_in(c));
-                news = a.news | b.news | c.news;
-                if news == 0 && inst.settled && !wanted(inst.op) {
-                    let known = copy.builder.value_count();
-                    let new = match is_numbered(inst.op) {
-                        true => copy.builder.place(inst.op, inst.form(), [a.value, b.value, c.value]),
-                        false => copy.builder.unnumbered(inst.op, inst.form(), [a.value, b.value, c.value]),
-                    };
-                    copy.values[value] = StandIn { value: new, news: if new.index() == known { 0 } else { REPLACED } };
-                    continue;
-                }
-                near_args = [a.value, b.value, c.value];
-                &near_args[..inst.arg_count.into()]
-            } else {
-                news = 0;
-                far_args.clear();
-                far_args.extend(old.args(value).iter().map(|&arg| {
-                    let arg = copy.stand_in(arg);
-                    news |= arg.news;
-                    arg.value
-                }));
-                &far_args[..]
-            };
-            if copy.builder.is_over_budget() {
-                copy.builder.interface_mut().is_cut_short = true;
-                return copy.builder.finish();
-            }
-            let known = copy.builder.value_count();
-            let new = rewrite(&mut copy.builder, inst.op, inst.ty, args);
-            let is_alike = new.index() == known && copy.builder.op_of(new).kind() == inst.op.kind();
-            copy.values[value] = StandIn { value: new, news: if is_alike { news >> 1 } else { REPLACED } };
+        let (insts, live, values) = (&old.blocks[block].insts, copy.live.items(), copy.values.items_mut());
+        if !insts.is_empty() && !copy_insts(old, insts, live, values, &mut copy.builder, &is_kept, &mut rewrite) {
+            copy.builder.interface_mut().is_cut_short = true;
+            return copy.builder.finish();
         }
         copy.terminate(block);
     }
@@ -81,11 +54,84 @@ pub fn rebuild_where(
     copy.builder.finish()
 }
 
+/// Says whether it kept within the budget.
+#[inline(never)]
+fn copy_insts(
+    old: &Program,
+    insts: &[Value],
+    live: &[bool],
+    values: &mut [StandIn],
+    b: &mut Builder,
+    is_kept: &impl Fn(&Builder, Op, Near, bool) -> bool,
+    rewrite: &mut impl FnMut(&mut Builder, Op, Type, &[Value]) -> Value,
+) -> bool {
+    b.reserve(insts.len() + insts.len() / 4 + 2);
+    // With equal lengths, one test of a handle serves for all three.
+    let (old_insts, live) = (&old.insts.items()[..values.len()], &live[..values.len()]);
+    let mut args = [Value::NONE; MOST_ARGS];
+    for &value in insts {
+        if !live[value.index()] {
+            continue;
+        }
+        let inst = &old_insts[value.index()];
+        let mut news = UNSEEN;
+        if let Some(near) = inst.padded_args() {
+            let [x, y, z] = near.map(|arg| values[arg.index()]);
+            news = x.news | y.news | z.news;
+            [args[0], args[1], args[2]] = [x.value, y.value, z.value];
+        }
+        if news == UNSEEN {
+            news = replace_operands(old, value, values, b, &mut args);
+        }
+        let (near, fresh) = ([args[0], args[1], args[2]], Value::new(b.value_count()));
+        let (new, is_alike);
+        if usize::from(inst.arg_count) <= NEAR_ARGS && is_kept(b, inst.op, near, inst.settled && news == 0) {
+            let form = Form { ty: inst.ty, arg_count: inst.arg_count, settled: true };
+            new =
+                if is_numbered(inst.op) { b.numbered(inst.op, form, near) } else { b.unnumbered(inst.op, form, near) };
+            is_alike = new == fresh;
+        } else {
+            new = rewrite(b, inst.op, inst.ty, &args[..inst.arg_count.into()]);
+            is_alike = new == fresh && b.op_of(new).kind() == inst.op.kind();
+            if b.is_over_budget() {
+                return false;
+            }
+        }
+        values[value.index()] = StandIn { value: new, news: if is_alike { news >> 1 } else { REPLACED } };
+    }
+    true
+}
+
+/// Fills `args` for an instruction with many operands or a new constant, and gives their news.
+#[inline(never)]
+fn replace_operands(old: &Program, value: Value, values: &mut [StandIn], b: &mut Builder, args: &mut [Value]) -> u32 {
+    old.args(value).iter().zip(args).fold(0, |news, (&arg, new)| {
+        let arg = stand_in(old, arg, values, b);
+        *new = arg.value;
+        news | arg.news
+    })
+}
+
+/// A constant is copied when it is first used.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn stand_in(old: &Program, value: Value, values: &mut [StandIn], b: &mut Builder) -> StandIn {
+    let known = &mut values[value.index()];
+    if known.news == UNSEEN {
+        let value = match *old.inst(value) {
+            Inst { op: Op::Const(word), ty: Type::I32, .. } => b.word(word),
+            Inst { ty, .. } => old.constant(value).map_or(Value::NONE, |bits| b.bits(ty, bits)),
+        };
+        *known = StandIn { value, news: 0 };
+    }
+    *known
+}
+
 /// What stands for an old value.
 #[derive(Clone, Copy)]
 struct StandIn {
     value: Value,
-    /// Its users are looked at again unless this is 0. Each passes on half.
+    /// Not 0 if it, or one of its operands, is other than a copy. Its users are then no longer settled. A user that is
+    /// only copied takes on half of the number, so the news dies out where no rule can see it.
     news: u32,
 }
 
@@ -128,6 +174,9 @@ impl<'a> Copier<'a> {
             values: Table::filled(old.value_count(), StandIn { value: Value::NONE, news: UNSEEN }),
             blocks: Table::filled(old.blocks.len(), Route::default()),
         };
+        for value in [Value::NONE, Value::FALSE, Value::TRUE, Value::ZERO] {
+            copy.values[value] = StandIn { value, news: 0 };
+        }
         copy.blocks[Block::ENTRY].copy = Some(Block::ENTRY);
         for &[from, join] in copy.joins() {
             (copy.blocks[from].is_pinned, copy.blocks[join].is_pinned) = (true, true);
@@ -167,22 +216,9 @@ impl<'a> Copier<'a> {
         self.blocks[edge.to].shortcut.unwrap_or(edge)
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn stand_in(&mut self, old: Value) -> StandIn {
-        let copy = self.values[old];
-        if copy.news == UNSEEN { self.copy_constant(old) } else { copy }
-    }
-
-    #[cold]
-    fn copy_constant(&mut self, old: Value) -> StandIn {
-        let value = self.old.constant(old).map_or(Value::NONE, |bits| self.builder.bits(self.old.ty(old), bits));
-        self.values[old] = StandIn { value, news: 0 };
-        self.values[old]
-    }
-
     #[inline]
     fn value(&mut self, old: Value) -> Value {
-        self.stand_in(old).value
+        stand_in(self.old, old, self.values.items_mut(), &mut self.builder).value
     }
 
     /// The new values that an edge gives to its target's live phis.

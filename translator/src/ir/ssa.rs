@@ -4,13 +4,16 @@
 //! Construction of Static Single Assignment Form", but with a stack of its own. A block that may
 //! gain predecessors answers with a phi, which [`SsaBuilder::finish`] completes. So the search never
 //! meets a cycle. The optimiser removes the phis that turn out trivial.
+//!
+//! A variable may also hold a [`Deferred`] value, which the search builds when it comes upon it.
 
 use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
 
+use super::deferred::{Promise, Recipe, RecipeId};
 use super::definitions::Definitions;
-use super::{Block, Builder, Handle, Interface, Program, Table, Terminator, Type, Value};
+use super::{Arena, Block, Builder, Deferred, Handle, Interface, Op, Program, Table, Terminator, Type, Value};
 use crate::error::{Error, Result};
 
 /// Bounds the memory that a program with very many blocks and live variables can take.
@@ -51,13 +54,33 @@ struct BlockState {
     answered: (Option<Variable>, usize),
 }
 
+/// What a search is after.
+#[derive(Clone, Copy)]
+enum Goal {
+    /// What the variable holds at the end of the block.
+    AtEnd(Block, Variable),
+    Built(RecipeId),
+}
+
+/// A goal that waits for another.
+#[derive(Clone, Copy)]
+enum Waiting {
+    Retry(Goal),
+    /// The other's result is what the variable holds at the end of the block.
+    Record(Block, Variable),
+}
+
+/// A value, or else the goal that must be reached first.
+type Attempt = std::result::Result<Value, Goal>;
+
 /// A [`Builder`] with variables. Write each block once: begin it, fill it, terminate it.
 pub struct SsaBuilder {
     builder: Builder,
     definitions: Definitions,
     states: Table<Block, BlockState>,
     open_phis: Vec<(Block, Variable)>,
-    search: Vec<Block>,
+    recipes: Arena<RecipeId, Recipe>,
+    search: Vec<Waiting>,
     late_edge: Option<Block>,
 }
 
@@ -82,7 +105,8 @@ impl SsaBuilder {
             builder: Builder::new(interface, capacity),
             definitions: Definitions::new(),
             states: Table::filled(1, BlockState { progress: Progress::Complete, ..BlockState::default() }),
-            open_phis: Vec::with_capacity(64),
+            open_phis: Vec::new(),
+            recipes: Arena::default(),
             search: Vec::with_capacity(32),
             late_edge: None,
         }
@@ -143,59 +167,150 @@ impl SsaBuilder {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn write(&mut self, variable: Variable, value: Value) {
-        self.definitions.set(self.builder.block(), variable, value);
+    pub fn write(&mut self, variable: Variable, value: impl Into<Deferred>) {
+        self.definitions.set(self.builder.block(), variable, value.into());
     }
 
     #[inline]
     pub fn read(&mut self, variable: Variable) -> Value {
-        let block = self.builder.block();
-        self.definitions.get(block, variable).unwrap_or_else(|| self.value_at_end(block, variable))
+        self.value_at_end(self.builder.block(), variable)
+    }
+
+    /// As [`Self::read`], but builds nothing yet.
+    #[inline]
+    pub fn read_deferred(&self, variable: Variable) -> Deferred {
+        match self.definitions.get(self.builder.block(), variable) {
+            Deferred::NONE => Deferred::at_start(variable),
+            known => known,
+        }
+    }
+
+    /// As [`Builder::op`], for a pure or a wave operation whose result may never be read.
+    #[inline]
+    pub fn defer<const N: usize>(&mut self, op: Op, args: [Deferred; N]) -> Deferred {
+        self.defer_typed(op, Type::Void, args)
+    }
+
+    /// The same for [`Builder::typed`].
+    #[inline]
+    pub fn defer_typed<const N: usize>(&mut self, op: Op, ty: Type, args: [Deferred; N]) -> Deferred {
+        const { assert!(N <= 3) };
+        if self.recipes.is_full() {
+            self.recipes.reserve(self.builder.value_capacity() / 4 + 16);
+        }
+        let args = std::array::from_fn(|at| args.get(at).copied().unwrap_or(Deferred::NONE));
+        Deferred::recipe(self.recipes.push(Recipe { op, ty, args, block: self.builder.block(), built: Value::NONE }))
+    }
+
+    #[inline]
+    fn value_at_end(&mut self, block: Block, variable: Variable) -> Value {
+        self.definitions.get(block, variable).built().unwrap_or_else(|| self.search_from(block, variable))
     }
 
     #[inline(never)]
-    fn value_at_end(&mut self, start: Block, variable: Variable) -> Value {
+    fn search_from(&mut self, block: Block, variable: Variable) -> Value {
         if self.definitions.len() > MAX_DEFINITIONS || self.builder.is_over_budget() || self.late_edge.is_some() {
             return self.builder.bits(self.definitions.ty(variable), 0);
         }
-        let mut block = start;
+        self.pursue(Goal::AtEnd(block, variable))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn pursue(&mut self, mut goal: Goal) -> Value {
         loop {
-            let value = match self.definitions.get(block, variable) {
-                Some(value) => value,
-                None => {
-                    match self.states[block].only_source.map_or_else(|| self.value_at_start(block, variable), Err) {
-                        Ok(value) => {
-                            self.definitions.set(block, variable, value);
-                            value
-                        }
-                        Err(predecessor) => {
-                            self.search.push(std::mem::replace(&mut block, predecessor));
-                            continue;
-                        }
+            let attempt = match goal {
+                Goal::Built(recipe) => self.build(recipe),
+                Goal::AtEnd(block, variable) => {
+                    let held = self.definitions.get(block, variable);
+                    // Most blocks on the way have one way in, and just pass the answer on.
+                    if let (Deferred::NONE, Some(source)) = (held, self.states[block].only_source) {
+                        self.search.push(Waiting::Record(block, variable));
+                        goal = Goal::AtEnd(source, variable);
+                        continue;
                     }
+                    held.built().map_or_else(|| self.define(block, variable, held), Ok)
                 }
             };
-            // Blocks with one way in just pass the answer on.
-            loop {
-                let Some(waiting) = self.search.pop() else { return value };
-                block = waiting;
-                if self.states[block].only_source.is_none() {
-                    break;
+            goal = match attempt {
+                Err(first) => {
+                    self.search.push(Waiting::Retry(goal));
+                    first
                 }
-                self.definitions.set(block, variable, value);
-            }
+                Ok(value) => loop {
+                    match self.search.pop() {
+                        None => return value,
+                        Some(Waiting::Record(block, variable)) => self.definitions.set(block, variable, value.into()),
+                        Some(Waiting::Retry(goal)) => break goal,
+                    }
+                },
+            };
         }
     }
 
-    /// Fails with a predecessor that must answer first.
+    /// Gives a variable its value at the end of a block, where it has only `held` so far.
     #[inline]
-    fn value_at_start(&mut self, block: Block, variable: Variable) -> std::result::Result<Value, Block> {
+    fn define(&mut self, block: Block, variable: Variable, held: Deferred) -> Attempt {
+        let value = match held.promise() {
+            Promise::Value(_) => self.value_at_start(block, variable)?,
+            Promise::Recipe(recipe) => self.build(recipe)?,
+            _ => self.redeem(held, block)?,
+        };
+        self.definitions.set(block, variable, value.into());
+        Ok(value)
+    }
+
+    /// The value for what was deferred in `block`.
+    #[inline]
+    fn redeem(&mut self, deferred: Deferred, block: Block) -> Attempt {
+        match deferred.promise() {
+            Promise::Value(value) => Ok(value),
+            Promise::Small(number) => Ok(self.builder.literal(number)),
+            Promise::Recipe(recipe) => self.recipes[recipe].built.present().ok_or(Goal::Built(recipe)),
+            Promise::AtStart(variable) => match self.states[block].only_source {
+                Some(source) => self.definitions.get(source, variable).built().ok_or(Goal::AtEnd(source, variable)),
+                None => self.value_at_start(block, variable),
+            },
+        }
+    }
+
+    /// Appends a recipe's instruction to its block, whatever has been written there since.
+    #[inline(never)]
+    fn build(&mut self, id: RecipeId) -> Attempt {
+        let Recipe { op, ty, args: deferred, block, built } = self.recipes[id];
+        if built != Value::NONE {
+            return Ok(built);
+        }
+        let (mut args, count) = ([Value::NONE; 3], op.signature().operands.len());
+        for at in 0..count {
+            args[at] = match deferred[at].built() {
+                Some(value) => value,
+                None => {
+                    let value = self.redeem(deferred[at], block)?;
+                    self.recipes[id].args[at] = value.into();
+                    value
+                }
+            };
+        }
+        let (args, here) = (&args[..count], self.builder.block());
+        let ty = if ty == Type::Void { self.builder.result_type(op, args) } else { ty };
+        self.builder.switch_to(block);
+        let value = self.builder.emit(op, ty, args);
+        self.builder.switch_to(here);
+        self.recipes[id].built = value;
+        Ok(value)
+    }
+
+    /// For a block that may have several ways in.
+    #[inline(never)]
+    fn value_at_start(&mut self, block: Block, variable: Variable) -> Attempt {
         let (state, ty) = (&mut self.states[block], self.definitions.ty(variable));
         if state.progress == Progress::Open {
+            self.open_phis.reserve(if self.open_phis.is_empty() { 64 } else { 0 });
             self.open_phis.push((block, variable));
             return Ok(self.builder.phi(block, ty));
         }
-        let known = |&(predecessor, _): &(Block, u8)| self.definitions.get(predecessor, variable).ok_or(predecessor);
+        let known =
+            |&(from, _): &(Block, u8)| self.definitions.get(from, variable).built().ok_or(Goal::AtEnd(from, variable));
         let predecessors = &state.predecessors[..];
         if let [a @ (from_a, slot_a), b @ (from_b, slot_b)] = predecessors {
             let (a, b) = (known(a)?, known(b)?);
@@ -216,7 +331,7 @@ impl SsaBuilder {
             known(edge)?;
             state.answered.1 += 1;
         }
-        if predecessors[1..].iter().all(|edge| known(edge) == Ok(first)) {
+        if predecessors[1..].iter().all(|edge| known(edge).is_ok_and(|other| other == first)) {
             return Ok(first);
         }
         for edge @ &(predecessor, slot) in predecessors {
@@ -244,5 +359,50 @@ impl SsaBuilder {
         }
         self.builder.check_budget()?;
         Ok(self.builder.finish())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::parse::test_interface;
+    use crate::ir::{Align, Builtin, Kind, Memory, verify};
+
+    /// A run of blocks that each defer a sum onto two variables. Only one of them is read, at the end.
+    fn deferred_sums(blocks: usize) -> Program {
+        let mut b = SsaBuilder::new(test_interface(), 0);
+        let (id, [read, unread]) = (b.builtin(Builtin::LocalInvocationId, 0), [(); 2].map(|()| b.variable(Type::I32)));
+        let is_odd = b.op(Op::INe, (id, 0));
+        for _ in 0..blocks {
+            let (arm, after) = (b.new_block(), b.new_block());
+            b.branch(is_odd, arm, after);
+            b.begin(arm);
+            for (variable, op) in [(read, Op::IAdd), (unread, Op::ISub)] {
+                let old = b.read_deferred(variable);
+                let new = b.defer(op, [old, id.into()]);
+                b.write(variable, new);
+            }
+            b.jump(after);
+            b.begin(after);
+        }
+        let sum = b.read(read);
+        b.op(Op::Store(Memory::new(0), Align::Word), (true, 0, 0, sum));
+        b.finish().unwrap()
+    }
+
+    #[test]
+    fn only_what_is_read_is_built_and_it_stands_in_its_own_block() {
+        let program = deferred_sums(2);
+        verify(&program).unwrap();
+        assert!(!program.may_have([Kind::ISub]));
+        let text = program.to_string();
+        assert!(text.contains("b1:\n  v2: I32 = IAdd 0 v0\n  jump b2(v2)\nb2:\n  v3: I32 = Phi\n"), "{text}");
+        assert!(text.contains("b3:\n  v4: I32 = IAdd v3 v0\n  jump b4(v4)\n"), "{text}");
+    }
+
+    #[test]
+    fn a_long_chain_of_deferred_values_needs_no_deep_stack() {
+        let program = deferred_sums(20_000);
+        assert_eq!(program.instructions().count(), 20_003);
     }
 }

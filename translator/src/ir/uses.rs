@@ -1,6 +1,6 @@
 //! Which values some others depend on.
 
-use super::{Cfg, Op, Program, Table, Value};
+use super::{Cfg, Handle, Op, Program, Table, Value};
 
 /// The values that `roots` are computed from, the roots included.
 pub fn sources_of(program: &Program, cfg: &Cfg, roots: impl IntoIterator<Item = Value>) -> Table<Value, bool> {
@@ -42,13 +42,7 @@ pub fn live_values(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
                 live[arg] |= live[phi];
             }
         }
-        for &value in data.insts.iter().rev() {
-            let is_live = &mut live[value];
-            if *is_live || program.op_of(value).has_effect() {
-                *is_live = true;
-                program.for_each_arg(value, |arg| live[arg] = true);
-            }
-        }
+        sweep(program, &data.insts, live.items_mut());
         if !data.phis.is_empty() && cfg.is_loop_head(block) {
             for (_, edge) in cfg.incoming(program, block).filter(|&(from, _)| cfg.rank(from) >= cfg.rank(block)) {
                 let needed = data.phis.iter().zip(&edge.args).filter(|&(&phi, &arg)| live[phi] && !live[arg]);
@@ -59,4 +53,23 @@ pub fn live_values(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
     carried.retain(|&value| !live[value]);
     mark_sources(program, cfg, carried, &mut live);
     live
+}
+
+/// Marks the effects among `insts`, and the operands of all that are live, from last to first.
+#[inline]
+fn sweep(program: &Program, insts: &[Value], live: &mut [bool]) {
+    let all = &program.insts.items()[..live.len()];
+    for &value in insts.iter().rev() {
+        let inst = &all[value.index()];
+        if !live[value.index()] {
+            if !inst.op.has_effect() {
+                continue;
+            }
+            live[value.index()] = true;
+        }
+        match inst.padded_args() {
+            Some([a, b, c]) => (live[a.index()], live[b.index()], live[c.index()]) = (true, true, true),
+            None => program.args(value).iter().for_each(|arg| live[arg.index()] = true),
+        }
+    }
 }

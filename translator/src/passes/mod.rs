@@ -2,7 +2,6 @@
 
 mod arms;
 mod bounds;
-mod dead;
 mod denormals;
 mod driver;
 mod fuse;
@@ -134,12 +133,15 @@ fn optimising(job: &Job<'_>) -> bool {
 /// `lower` simplifies too, but by then it has replaced them.
 fn may_hide_idioms(program: &Program) -> bool {
     let is_suspect = |value: Value| match program.op_of(value) {
-        Op::Reciprocal => true,
         Op::Interpolate(..) => !interpolation::has_known_weights(program, value),
-        Op::FToUSat | Op::FToSSat => program.op_of(program.args(value)[0]) == Op::Trunc,
+        Op::FToUSat | Op::FToSSat => {
+            // An integer division starts by scaling a reciprocal.
+            let (float, is_reciprocal) = (program.args(value)[0], |&it: &Value| program.op_of(it) == Op::Reciprocal);
+            program.op_of(float) == Op::Trunc || program.args(float).iter().any(is_reciprocal)
+        }
         Op::FMulLegacy => program.args(value)[0] == program.args(value)[1],
         _ => false,
     };
-    program.may_have([Kind::Reciprocal, Kind::Interpolate, Kind::FToUSat, Kind::FToSSat, Kind::FMulLegacy])
+    program.may_have([Kind::Interpolate, Kind::FToUSat, Kind::FToSSat, Kind::FMulLegacy])
         && program.instructions().any(is_suspect)
 }

@@ -101,6 +101,13 @@ pub fn implications(program: &Program, mask: Value, is: bool, resolve: impl Fn(V
     facts
 }
 
+/// Whether `op` makes a mask from numbers.
+#[inline(always)]
+fn compares(op: Op) -> bool {
+    use Op::*;
+    matches!(op, IEq | INe | ULt | ULe | SLt | SLe | FEq | FNe | FLt | FLe)
+}
+
 /// The value that `mask` is the negation of.
 #[inline(always)]
 fn negation_of(program: &Program, mask: Value, resolve: impl Fn(Value) -> Value) -> Option<Value> {
@@ -192,7 +199,7 @@ impl<'a> Propagation<'a> {
             let terminator = &program.blocks[block].terminator;
             operands.extend(terminator.condition().map(|condition| self.equal(condition)));
             for (slot, edge) in terminator.edges().iter().enumerate().filter(|(_, edge)| !edge.args.is_empty()) {
-                let facts = &self.edge_facts(program, block, slot)[..];
+                let facts = &self.facts_about(program, &edge.args, block, slot)[..];
                 operands.extend(edge.args.iter().map(|&arg| self.on_edge(program, arg, block, facts)));
             }
         }
@@ -218,9 +225,10 @@ impl<'a> Propagation<'a> {
     fn rewrite(&mut self, program: &mut Program, value: Value, block: Block) -> bool {
         let inst = program.inst(value);
         match inst.padded_args() {
-            Some([a, b, c]) if inst.ty != Type::Bool && !inst.op.signature().takes_mask => {
-                if (self.equal(a), self.equal(b), self.equal(c)) != (a, b, c) {
-                    program.args_mut(value).iter_mut().for_each(|arg| *arg = self.equal(*arg));
+            Some([a, b, c]) if !inst.op.signature().takes_mask && (inst.ty != Type::Bool || compares(inst.op)) => {
+                let args = [self.equal(a), self.equal(b), self.equal(c)];
+                if args[0] != a || args[1] != b || args[2] != c {
+                    program.replace_args(value, args);
                 }
                 true
             }
@@ -229,7 +237,7 @@ impl<'a> Propagation<'a> {
                 let reduced = reduce(Op::Select, &args);
                 self.knowledge[value].equal = reduced.unwrap_or(value);
                 if reduced.is_none() && args != [condition, a, b] {
-                    program.replace(value, Op::Select, args);
+                    program.replace_args(value, args);
                 }
                 reduced.is_none()
             }
@@ -270,13 +278,30 @@ impl<'a> Propagation<'a> {
         if self.scoped.is_empty() {
             return mask;
         }
+        if let Some(is) = self.known(mask, block) {
+            return truth(is);
+        }
+        match negation_of(program, mask, |arg| self.equal(arg)) {
+            Some(negated) => self.known(negated, block).map_or(mask, |is| truth(!is)),
+            None => mask,
+        }
+    }
+
+    /// What a branch above `block` has shown `mask` to be.
+    #[inline(always)]
+    fn known(&self, mask: Value, block: Block) -> Option<bool> {
         let holds = |scope: Block| scope != Block::ENTRY && self.dominators.dominates(scope, block);
-        let known = |mask: Value| match self.knowledge[mask].scopes {
+        match self.knowledge[mask].scopes {
             [if_false, _] if holds(if_false) => Some(false),
             [_, if_true] => holds(if_true).then_some(true),
-        };
-        let negated = || negation_of(program, mask, |arg| self.equal(arg)).and_then(known).map(|is| !is);
-        known(mask).or_else(negated).map_or(mask, truth)
+        }
+    }
+
+    /// What holds on an edge, if any of the values that it passes is a mask.
+    #[inline]
+    fn facts_about(&self, program: &Program, args: &[Value], from: Block, slot: usize) -> Facts {
+        let matters = self.taken[from] == [true; 2] && args.iter().any(|&arg| program.ty(arg) == Type::Bool);
+        if matters { self.edge_facts(program, from, slot) } else { Facts::new() }
     }
 
     fn edge_facts(&self, program: &Program, from: Block, slot: usize) -> Facts {
@@ -313,35 +338,28 @@ impl<'a> Propagation<'a> {
     fn enter(&mut self, program: &Program, block: Block) -> bool {
         let data = &program.blocks[block];
         let (cfg, rank) = (self.cfg, self.cfg.rank(block));
-        let is_head = cfg.is_loop_head(block);
-        let mut incoming = SmallVec::<[Arrival<'_>; 2]>::new();
+        let (mut ways_in, mut last_way, mut has_side_door) = (0, (Block::ENTRY, 0), false);
         for &(from, slot) in cfg.predecessors(block) {
-            let slot = usize::from(slot);
-            if cfg.rank(from) < rank && self.taken[from][slot] {
-                let args = &program.blocks[from].terminator.edges()[slot].args;
-                incoming.push((from, args, self.edge_facts(program, from, slot)));
+            if cfg.rank(from) >= rank {
+                // A cycle with several ways in may be entered here from a later block.
+                has_side_door |= !self.dominators.dominates(block, from);
+            } else if self.taken[from][usize::from(slot)] {
+                (ways_in, last_way) = (ways_in + 1, (from, usize::from(slot)));
             }
         }
-        let incoming = &incoming[..];
-        // A cycle with several ways in may be entered here from a later block.
-        let has_side_door = is_head
-            && cfg
-                .predecessors(block)
-                .iter()
-                .any(|&(from, _)| cfg.rank(from) > rank && !self.dominators.dominates(block, from));
-        if incoming.is_empty() && !has_side_door && block != Block::ENTRY {
+        if has_side_door {
+            data.phis.iter().for_each(|&phi| self.knowledge[phi].equal = phi);
+            return true;
+        }
+        if ways_in == 0 {
             self.taken[block] = [false; 2];
-            return false;
+            return block == Block::ENTRY;
         }
-
-        for (position, &phi) in data.phis.iter().enumerate() {
-            let doubted = is_head && self.knowledge[phi].refuted || has_side_door;
-            let equal = if doubted { None } else { self.merge(program, block, incoming, position) };
-            self.knowledge[phi].equal = equal.unwrap_or(phi);
+        if !data.phis.is_empty() {
+            self.merge_phis(program, block);
         }
-        if let [(_, _, facts)] = incoming
-            && !has_side_door
-        {
+        if ways_in == 1 && self.taken[last_way.0] == [true; 2] {
+            let facts = self.edge_facts(program, last_way.0, last_way.1);
             for &(mask, is) in facts.iter().filter(|&&(mask, _)| program.constant(mask).is_none()) {
                 self.knowledge[mask].scopes[usize::from(is)] = block;
                 self.scoped.push(mask);
@@ -353,6 +371,24 @@ impl<'a> Propagation<'a> {
             }
         }
         true
+    }
+
+    fn merge_phis(&mut self, program: &Program, block: Block) {
+        let (cfg, phis) = (self.cfg, &program.blocks[block].phis);
+        let mut incoming = SmallVec::<[Arrival<'_>; 2]>::new();
+        for &(from, slot) in cfg.predecessors(block) {
+            let slot = usize::from(slot);
+            if cfg.rank(from) < cfg.rank(block) && self.taken[from][slot] {
+                let args = &program.blocks[from].terminator.edges()[slot].args;
+                incoming.push((from, args, self.facts_about(program, args, from, slot)));
+            }
+        }
+        let (incoming, is_head) = (&incoming[..], cfg.is_loop_head(block));
+        for (position, &phi) in phis.iter().enumerate() {
+            let is_refuted = is_head && self.knowledge[phi].refuted;
+            let equal = if is_refuted { None } else { self.merge(program, block, incoming, position) };
+            self.knowledge[phi].equal = equal.unwrap_or(phi);
+        }
     }
 
     /// Finds the edges that can be taken, and checks the guesses of the loops that they close.
@@ -468,7 +504,7 @@ impl<'a> Propagation<'a> {
     }
 
     fn check_guesses(&mut self, program: &Program, from: Block, slot: usize, edge: &Edge) {
-        let facts = self.edge_facts(program, from, slot);
+        let facts = self.facts_about(program, &edge.args, from, slot);
         for (&phi, &arg) in program.blocks[edge.to].phis.iter().zip(&edge.args) {
             let guess = self.equal(phi);
             if guess != phi && self.on_edge(program, arg, from, &facts) != self.on_edge(program, guess, from, &facts) {

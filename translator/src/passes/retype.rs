@@ -2,19 +2,13 @@
 
 use std::mem::take;
 
-use crate::ir::{Cfg, Op, Program};
+use crate::ir::{Op, Program};
 
 pub fn retype(program: &mut Program) {
-    let cfg = Cfg::new(program);
-    // The second round sees what comes back around a loop.
-    for _ in 0..2 {
-        for &block in &cfg.order {
-            let (phis, insts) = (take(&mut program.blocks[block].phis), take(&mut program.blocks[block].insts));
-            for (position, &phi) in phis.iter().enumerate() {
-                if cfg.incoming(program, block).any(|(_, edge)| program.ty(edge.args[position]).is_float()) {
-                    program.retype(phi, program.ty(phi).as_float());
-                }
-            }
+    // A copy makes its blocks nearly in the order in which they run. The second round sees what comes back round a loop.
+    for _ in 0..1 + usize::from(program.may_loop()) {
+        for block in program.blocks.handles() {
+            let insts = take(&mut program.blocks[block].insts);
             for &value in &insts {
                 if let Some([_, a, b]) = program.matching(value, Op::Select)
                     && (program.ty(a).is_float() || program.ty(b).is_float())
@@ -22,10 +16,17 @@ pub fn retype(program: &mut Program) {
                     program.retype(value, program.ty(value).as_float());
                 }
             }
-            (program.blocks[block].phis, program.blocks[block].insts) = (phis, insts);
-        }
-        if !cfg.has_loops {
-            break;
+            program.blocks[block].insts = insts;
+            let terminator = take(&mut program.blocks[block].terminator);
+            for edge in terminator.edges() {
+                for (position, &arg) in edge.args.iter().enumerate() {
+                    if program.ty(arg).is_float() {
+                        let phi = program.blocks[edge.to].phis[position];
+                        program.retype(phi, program.ty(phi).as_float());
+                    }
+                }
+            }
+            program.blocks[block].terminator = terminator;
         }
     }
 }

@@ -19,8 +19,8 @@ mod vectors;
 
 use rustc_hash::FxHashMap;
 
-use super::check_output;
-use super::plan::{Plan, Step};
+use super::plan::{Plan, Step, with_plan};
+use super::{check_output, false_exits};
 use crate::Target;
 use crate::error::Result;
 use crate::ir::structure::{Statement, Test};
@@ -34,21 +34,25 @@ use vectors::Column;
 
 /// Writes a lowered program as GLSL 4.60 for Vulkan.
 pub fn emit(program: &Program, target: &Target, labels: &[Label]) -> Result<String> {
-    let plan = Plan::new(program, target)?;
-    let survey = Survey::new(&plan);
+    with_plan(program, target, |plan| write(plan, target, labels))
+}
+
+fn write(plan: &Plan, target: &Target, labels: &[Label]) -> Result<String> {
+    let (program, survey) = (plan.program, Survey::new(plan));
     let mut writer = Writer {
-        plan: &plan,
+        plan,
         survey: &survey,
         program,
         interface: &program.interface,
         target,
         labels,
-        preamble: Preamble::new(&plan),
+        preamble: Preamble::new(plan),
         listing: Listing::new(),
         held: Table::filled(program.value_count(), Held::Nowhere),
         bundles: Vec::new(),
         shared: FxHashMap::default(),
         flags: vec![None; plan.flags as usize],
+        false_exits: false_exits::find(plan, target).into_iter(),
         reads: Reads::default(),
         has_several_sets: has_several_sets(&program.interface),
     };
@@ -86,6 +90,8 @@ struct Writer<'a> {
     /// The variables that values share, by the phi that stands for them all.
     shared: FxHashMap<Value, Var>,
     flags: Vec<Option<Var>>,
+    /// For each loop to come, whether it starts with an exit that is never taken.
+    false_exits: std::vec::IntoIter<bool>,
     /// What the expression under construction depends on.
     reads: Reads,
     has_several_sets: bool,
@@ -118,12 +124,29 @@ impl Writer<'_> {
                 self.listing.open_if(condition, when);
             }
             Statement::Else => self.listing.open_else(),
-            Statement::Loop { .. } => self.listing.open_loop(),
+            Statement::Loop { .. } => match self.false_exits.next() {
+                Some(true) => self.open_loop_with_false_exit(),
+                _ => self.listing.open_loop(),
+            },
             Statement::EndIf | Statement::EndLoop => self.listing.close(),
             Statement::Break => self.listing.add_break(),
             Statement::Continue => self.listing.add_continue(),
             Statement::Return => self.listing.add("return".into(), &Reads::default()),
         }
+    }
+
+    /// The driver cannot tell that the exit is never taken: an even count would have to be 1.
+    fn open_loop_with_false_exit(&mut self) {
+        let [zero, one, two] = [0, 1, 2].map(|number| Expr::literal(Kind::Uint.into(), number));
+        let turns = self.listing.named(Kind::Uint.into(), "even");
+        self.listing.assign(turns, zero, &Reads::default());
+        self.listing.open_loop();
+        let never = Expr::binary(self.listing.name(turns), "==", one, Kind::Bool);
+        self.listing.open_if(Condition { test: never, reads: Reads::of(turns) }, true);
+        self.listing.add_break();
+        self.listing.close();
+        let next = Expr::binary(self.listing.name(turns), "+", two, Kind::Uint);
+        self.listing.assign(turns, next, &Reads::of(turns));
     }
 
     /// `ahead` holds the steps that follow.

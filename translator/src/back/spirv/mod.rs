@@ -4,7 +4,6 @@
 //! allows. A value keeps the type in which it was made, and is cast where a use wants another.
 
 mod arithmetic;
-mod false_exits;
 mod flow;
 mod image;
 mod io;
@@ -15,7 +14,8 @@ mod values;
 
 use rustc_hash::FxHashMap;
 
-use super::plan::{Plan, Step};
+use super::false_exits;
+use super::plan::{Plan, Step, with_plan};
 use super::usage::View;
 use crate::Target;
 use crate::error::Result;
@@ -25,16 +25,20 @@ pub(super) use preamble::execution_mode;
 
 /// Writes a lowered program as a module whose entry point is `main`.
 pub fn emit(program: &Program, target: &Target) -> Result<Vec<u32>> {
-    let plan = Plan::new(program, target)?;
+    with_plan(program, target, |plan| write(plan, target))
+}
+
+fn write(plan: &Plan, target: &Target) -> Result<Vec<u32>> {
+    let program = plan.program;
     let mut module = Module::with_capacity(plan.steps.len());
     let start = module.id();
-    let false_exits = false_exits::find(&plan, target);
+    let false_exits = false_exits::find(plan, target);
     let mut writer = Writer {
-        plan: &plan,
+        plan,
         program,
         interface: &program.interface,
         module,
-        values: values::Values::new(&plan, &false_exits),
+        values: values::Values::new(plan, &false_exits),
         flow: flow::Flow::new(start, program.blocks.len(), false_exits),
         variables: FxHashMap::with_capacity_and_hasher(14, Default::default()),
         views: Table::filled(program.interface.memories.len(), [None; View::COUNT]),

@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::{binding, compile, machine};
 use crate::ir::*;
 use crate::passes::untangle;
+use crate::target::Driver;
 use crate::{Stage, Target};
 
 const WORDS: u32 = 32;
@@ -193,7 +194,9 @@ fn random_programs_compute_what_their_ir_does() {
     for seed in 0..20 {
         let program = program(seed);
         let written = if seed % 2 == 0 { program.clone() } else { untangle(program.clone()).unwrap() };
-        let modules = compile(&written, &Target::default());
+        // Old lavapipes get false exits from loops.
+        let driver = if seed % 4 < 2 { Driver::Lavapipe22 } else { Target::default().driver };
+        let modules = compile(&written, &Target { driver, ..Target::default() });
         let mut random = Rng::with_seed(seed);
         for _ in 0..10 {
             let input: Vec<u32> = (0..WORDS + 2).map(|_| random.u32(..)).collect();

@@ -94,6 +94,28 @@ fn a_counter_is_one_variable() {
 }
 
 #[test]
+fn a_phi_that_only_feeds_itself_is_left_out_with_all_that_it_takes() {
+    check(
+        "v0: I32 = Load(m0,Word) true 0 1
+         jump b1(0,v0)
+         b1:
+         v1: I32 = Phi
+         v2: I32 = Phi
+         v3: I32 = IMul v2 v2
+         v4: I32 = IAdd v1 1
+         Store(m0,Word) true 0 0 v4
+         v5: Bool = ULt v4 8
+         branch v5 b1(v4,v3) b2
+         b2:",
+        "uint u0 = 0;
+         do {
+             u0++;
+             buf0[0] = u0;
+         } while (u0 < 8);",
+    );
+}
+
+#[test]
 fn a_chain_of_comparisons_is_a_switch() {
     check(
         "v1: I32 = Load(m0,Word) true 0 0

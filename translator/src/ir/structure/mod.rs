@@ -94,12 +94,7 @@ pub struct Structure {
 }
 
 /// Structures the blocks that `entry` reaches.
-pub fn structure(blocks: &[Outline], entry: u32) -> Result<Structure> {
-    structure_with_joins(blocks, entry, &Joins::default())
-}
-
-/// The same, for a program that may name joins.
-pub fn structure_with_joins(blocks: &[Outline], entry: u32, joins: &Joins) -> Result<Structure> {
+pub fn structure(blocks: &[Outline], entry: u32, joins: &Joins) -> Result<Structure> {
     if let Exit::Jump(END) = blocks[entry as usize].exit {
         let statements = vec![Statement::Block(entry)];
         return Ok(Structure { statements, flags: 0, indirect: vec![false; blocks.len()] });

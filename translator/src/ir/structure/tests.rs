@@ -20,20 +20,19 @@ fn text_with_joins(graph: &[&[u32]], named: &[[u32; 2]], voters: &[u32]) -> Stri
     let sees_lanes = (0..graph.len() as u32).map(|block| voters.contains(&block)).collect();
     let joins = Joins { named: named.into(), sees_lanes };
     let not = |when| if when { "" } else { "!" };
-    let words =
-        structure_with_joins(&outlines(graph), 0, &joins).unwrap().statements.into_iter().filter_map(|statement| {
-            Some(match statement {
-                Statement::Block(block) => block.to_string(),
-                Statement::Edge { .. } => return None,
-                Statement::Set(flag, value) => format!("f{flag}={}", u8::from(value)),
-                Statement::If(Test::Branch(_), when) => format!("if{} {{", not(when)),
-                Statement::If(Test::Flag(flag), when) => format!("if {}f{flag} {{", not(when)),
-                Statement::Else => "} else {".into(),
-                Statement::Loop { .. } => "loop {".into(),
-                Statement::EndIf | Statement::EndLoop => "}".into(),
-                jump => format!("{jump:?}").to_lowercase(),
-            })
-        });
+    let words = structure(&outlines(graph), 0, &joins).unwrap().statements.into_iter().filter_map(|statement| {
+        Some(match statement {
+            Statement::Block(block) => block.to_string(),
+            Statement::Edge { .. } => return None,
+            Statement::Set(flag, value) => format!("f{flag}={}", u8::from(value)),
+            Statement::If(Test::Branch(_), when) => format!("if{} {{", not(when)),
+            Statement::If(Test::Flag(flag), when) => format!("if {}f{flag} {{", not(when)),
+            Statement::Else => "} else {".into(),
+            Statement::Loop { .. } => "loop {".into(),
+            Statement::EndIf | Statement::EndLoop => "}".into(),
+            jump => format!("{jump:?}").to_lowercase(),
+        })
+    });
     words.collect::<Vec<_>>().join(" ")
 }
 
@@ -56,7 +55,7 @@ fn flags_appear_only_for_long_jumps_and_side_entries() {
         text(&[&[1], &[3, 2], &[1, 4], &[], &[0, 3]]),
         "loop { 0 f0=0 loop { 1 if { break } 2 if! { f0=1 break } } if !f0 { break } 4 if! { break } } 3"
     );
-    assert_eq!(structure(&outlines(&[&[1, 2], &[2], &[1, 3], &[]]), 0).unwrap().flags, 1);
+    assert_eq!(structure(&outlines(&[&[1, 2], &[2], &[1, 3], &[]]), 0, &Joins::default()).unwrap().flags, 1);
 }
 
 #[test]
@@ -156,7 +155,7 @@ fn check(blocks: &[Outline], runs: u64, limit: usize) -> Structure {
 }
 
 fn check_with_joins(blocks: &[Outline], joins: &Joins, runs: u64, limit: usize) -> Structure {
-    let structure = structure_with_joins(blocks, 0, joins).unwrap();
+    let structure = structure(blocks, 0, joins).unwrap();
     let mut written = vec![false; blocks.len()];
     for statement in &structure.statements {
         if let Statement::Block(block) = statement {
@@ -218,5 +217,5 @@ fn loops_past_the_limit_are_refused() {
         (0..=2 * depth).map(|block| Outline { exit: exit(block), weight: 1 }).collect::<Vec<_>>()
     };
     check(&nest(MAX_DEPTH), 2, 10_000);
-    assert_eq!(structure(&nest(MAX_DEPTH + 1), 0).unwrap_err().kind(), crate::ErrorKind::TooLarge);
+    assert_eq!(structure(&nest(MAX_DEPTH + 1), 0, &Joins::default()).unwrap_err().kind(), crate::ErrorKind::TooLarge);
 }

@@ -231,8 +231,10 @@ pub fn expose_weights(program: Program, target: &Target) -> Result<Program> {
             target.require(Feature::Barycentric)?;
         }
     }
+    if !program.instructions().any(|value| live[value] && program.op_of(value).kind() == Kind::Barycentric) {
+        return Ok(program);
+    }
     let per_sample = program.instructions().any(|value| live[value] && shades_samples(program.op_of(value)));
-    // Even if none is live: a back end writes whatever a phi takes, be the phi dead or not.
     Ok(rebuild(&program, |b, op, ty, args| {
         let Op::Barycentric(interpolation, sampling, weight) = op else { return b.emit(op, ty, args) };
         let weights =
@@ -290,7 +292,17 @@ pub fn has_known_weights(program: &Program, value: Value) -> bool {
     weights(program, program.args(value)[0], program.args(value)[1], MAX_CHOICES).is_some()
 }
 
+#[inline]
 fn weights(program: &Program, i: Value, j: Value, choices: u32) -> Option<Weights> {
+    match (program.op_of(i), program.op_of(j)) {
+        (Op::Barycentric(interpolation, sampling, 0), Op::Barycentric(same, alike, 1)) => {
+            ((interpolation, sampling) == (same, alike)).then_some(Weights::At(interpolation, sampling, [None; 2]))
+        }
+        _ => computed_weights(program, i, j, choices),
+    }
+}
+
+fn computed_weights(program: &Program, i: Value, j: Value, choices: u32) -> Option<Weights> {
     if (i, j) == (Value::ZERO, Value::ZERO) {
         return Some(Weights::At(Interpolation::Flat, Sampling::Centre, [None; 2]));
     }

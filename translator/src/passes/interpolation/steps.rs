@@ -11,8 +11,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
-use crate::ir::{Cfg, Dominators, Op, Program, Value};
-use crate::passes::dead::remove_dead_code;
+use crate::ir::{Cfg, Dominators, Op, Program, Value, remove_dead_code};
 
 /// How many merged values are searched for a first step, nearest first. It keeps the cost linear.
 const REACH: usize = 256;

@@ -11,10 +11,10 @@ pub mod rounding;
 
 pub use self::arithmetic::legacy_product;
 use super::ranges::Ranges;
-use super::simplify::Simplifier;
+use super::simplify::{Simplifier, rebuild_simplifying};
 use super::traffic::Traffic;
 use super::waves::{lone_lane, quad_any_by_swaps};
-use crate::ir::{Builder, Memory, MemoryDecl, Op, Program, Type, Value, rebuild_where};
+use crate::ir::{Builder, Memory, MemoryDecl, Op, Program, Type, Value};
 use crate::{Stage, Target};
 
 /// With `simplify`, it also simplifies the instructions that it keeps.
@@ -24,7 +24,7 @@ pub fn lower(program: &Program, target: &Target, traffic: &Traffic, simplify: bo
     let wanted = |op: Op| may_be_replaced(op, target);
     // The simplifier never settles the rare bit fields that are replaced.
     let even_if_settled = |op: Op| !matches!(op, Op::UBfe | Op::SBfe) && wanted(op);
-    let mut lowered = rebuild_where(program, even_if_settled, |b, op, ty, args| {
+    let mut lowered = rebuild_simplifying(program, even_if_settled, |b, op, ty, args| {
         let replace = || {
             Lowerer { b, ranges: &mut ranges, target, traffic, paired }.simplified_replacement(op, ty, args, simplify)
         };

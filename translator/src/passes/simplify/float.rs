@@ -4,18 +4,8 @@ use super::Simplifier;
 use crate::ir::{Denormals, Op, Type, Value};
 
 impl Simplifier<'_> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn float(&mut self, op: Op, args: &[Value]) -> Option<Value> {
-        // Sums and products are most of a shader, and their rules all need a negation or a constant.
-        let is_plain = |&arg: &Value| !matches!(self.b.op_of(arg), Op::FNeg | Op::Const(_));
-        match (op, args) {
-            (Op::FAdd | Op::FSub | Op::FMul, [a, b]) if is_plain(a) && is_plain(b) => None,
-            _ => self.any_float(op, args),
-        }
-    }
-
     #[inline(never)]
-    fn any_float(&mut self, op: Op, args: &[Value]) -> Option<Value> {
+    pub(super) fn float(&mut self, op: Op, args: &[Value]) -> Option<Value> {
         use Op::*;
         let negated = |value: Value| self.b.matching(value, FNeg).map(|[inner]| inner);
         let (a, b) = (args[0], args[args.len() - 1]);

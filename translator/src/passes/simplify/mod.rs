@@ -10,14 +10,39 @@ mod integer;
 mod mask;
 
 use super::ranges::{Range, Ranges};
-use crate::ir::{Builder, Handle, MemoryDecl, Op, Operands, Program, Type, Value, rebuild_where};
+use crate::ir::{Builder, Handle, MemoryDecl, Near, Op, Operands, Program, Type, Value, rebuild_unless};
 
 /// How many rules may apply in a row for one instruction.
 const FUEL: u32 = 16;
 
 pub fn simplify(program: &Program) -> Program {
     let mut ranges = Ranges::default();
-    rebuild_where(program, |_| false, |b, op, ty, args| Simplifier::new(b, &mut ranges).instruction(op, ty, args))
+    rebuild_simplifying(program, |_| false, |b, op, ty, args| Simplifier::new(b, &mut ranges).instruction(op, ty, args))
+}
+
+/// As [`rebuild_where`](crate::ir::rebuild_where), for a `rewrite` that only simplifies what is not `wanted`.
+pub fn rebuild_simplifying(
+    program: &Program,
+    wanted: impl Fn(Op) -> bool,
+    rewrite: impl FnMut(&mut Builder, Op, Type, &[Value]) -> Value,
+) -> Program {
+    rebuild_unless(program, |b, op, args, is_settled| (is_settled || fits_no_rule(b, op, args)) && !wanted(op), rewrite)
+}
+
+/// A quick test that spares most float arithmetic the search for a rule.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn fits_no_rule(b: &Builder, op: Op, [x, y, _]: Near) -> bool {
+    use Op::*;
+    let is_plain = |arg: Value| !matches!(b.op_of(arg), FNeg | Const(_));
+    // The low word of the double 1 is 0.
+    let is_factor = |arg: Value| !matches!(b.op_of(arg), FNeg | Const(0 | 0x3f80_0000));
+    match op {
+        FAdd | FSub => is_plain(x) && is_plain(y),
+        FMul => is_factor(x) && is_factor(y),
+        Extract(_) => !matches!(b.op_of(x), Vector | SubgroupBallot),
+        FMin | FMax | Fma | MulAdd | FDiv | Sqrt | InverseSqrt | Exp2 | Log2 | Floor | UToF | SToF | Input(..) => true,
+        _ => false,
+    }
 }
 
 /// A builder that simplifies what it is given.

@@ -177,6 +177,17 @@ fn visibility() {
 }
 
 #[test]
+fn interpolation() {
+    for (file, has_barycentrics) in [("interpolation.ir", false), ("vertices.ir", true)] {
+        let mut target = Target::default();
+        target.features.set(Feature::Barycentric, has_barycentrics);
+        check_with_interface(file, |program| {
+            interpolation::expose_weights(interpolation::interpolation(program, &target).unwrap(), &target).unwrap()
+        });
+    }
+}
+
+#[test]
 fn workgroup() {
     check_with_interface("workgroup.ir", |program| simplify::simplify(&workgroup::flatten(&program)));
 }
@@ -211,7 +222,7 @@ fn retype() {
 fn dead() {
     check("dead.ir", |mut program| {
         let cfg = Cfg::new(&program);
-        dead::remove_dead_code(&mut program, &cfg);
+        crate::ir::remove_dead_code(&mut program, &cfg);
         program.to_string()
     });
 }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::reroute::Rerouter;
 use crate::Stage;
 use crate::error::{Error, Result};
-use crate::ir::structure::{END, Exit, Joins, Outline, Statement, Test, structure_with_joins};
+use crate::ir::structure::{END, Exit, Joins, Outline, Statement, Test, structure};
 use crate::ir::{
     Block, Cfg, Class, Dominators, Flow, Handle, Interface, Loops, Op, Program, Table, Terminator, Type, Value,
     Variable,
@@ -23,7 +23,7 @@ const MEETING_WEIGHT: u32 = 1 << 12;
 pub fn lockstep(old: &Program) -> Result<Program> {
     let cfg = Cfg::new(old);
     let outlines: Vec<Outline> = old.blocks.handles().map(|block| outline(old, block)).collect();
-    let structure = structure_with_joins(&outlines, Block::ENTRY.index() as u32, &Joins::of(old))?;
+    let structure = structure(&outlines, Block::ENTRY.index() as u32, &Joins::of(old))?;
     let is_reducible = Loops::new(cfg.block_count(), &cfg, &Dominators::new(&cfg)).reducible;
     let nesting = Nesting::new(&structure.statements, old.blocks.len());
     let mut copy = Rerouter::new(old, Interface { flow: Flow::Lockstep, ..old.interface.clone() });

@@ -42,11 +42,12 @@ pub use self::group::{lone_lane, quad_any_by_swaps};
 pub use self::patches::{part_control_points, serialise_control_points};
 use self::uniformity::Uniformity;
 use self::waterfall::{Leftovers, drain_waterfalls};
-use super::dead::remove_dead_code;
 use super::propagate::{Company, Propagation, propagate};
 use super::simplify::simplify;
 use crate::error::{Error, Result};
-use crate::ir::{Cfg, Class, Dominators, Flow, Interface, Kind, MemoryDecl, Op, Program, Type, Value, sources_of};
+use crate::ir::{
+    Cfg, Class, Dominators, Flow, Interface, Kind, MemoryDecl, Op, Program, Type, Value, remove_dead_code, sources_of,
+};
 use crate::{Feature, Lowering, Options, Stage, Target};
 
 /// The lowering that was picked, and why.
@@ -188,7 +189,10 @@ fn part_plain_lanes(program: &mut Program) -> bool {
         return false;
     }
     let cfg = Cfg::new(program);
-    remove_dead_code(program, &cfg);
+    // A front end leaves little dead code. It matters where masks were cleaned up, or where it may mislead a pass.
+    if cfg.has_loops || program.interface.stage == Stage::Pixel || program.may_have([Kind::Ballot, Kind::LaneBit]) {
+        remove_dead_code(program, &cfg);
+    }
     if program.may_have([Kind::Ballot, Kind::LaneBit]) {
         return false;
     }
@@ -238,7 +242,10 @@ fn part_lanes(program: &mut Program, cfg: &Cfg, dominators: &Dominators, mut alo
     if program.interface.stage == Stage::Pixel && forget_helpers(program, cfg) {
         alone = None;
     }
-    if program.may_have([Kind::Any, Kind::QuadAny, Kind::ReadFirst, Kind::LaneExists]) {
+    // With no branch, `lower` folds all that depends on a lane's existence, and only pixels' passes need it sooner.
+    let hides_values =
+        program.may_have([Kind::LaneExists]) && (program.has_branches() || program.interface.stage == Stage::Pixel);
+    if hides_values || program.may_have([Kind::Any, Kind::QuadAny, Kind::ReadFirst]) {
         alone.unwrap_or_else(|| Propagation::solve(program, cfg, dominators, Company::Alone)).apply(program);
     }
 }

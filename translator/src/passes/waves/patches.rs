@@ -8,8 +8,7 @@ use super::uniformity::Uniformity;
 use super::{Findings, independence, part_lanes, widen, without_idioms};
 use crate::Target;
 use crate::error::Result;
-use crate::ir::{Cfg, Dominators, Program};
-use crate::passes::dead::remove_dead_code;
+use crate::ir::{Cfg, Dominators, Program, remove_dead_code};
 use crate::passes::propagate::propagate;
 use crate::passes::simplify::simplify;
 

@@ -203,8 +203,6 @@ pub(crate) struct Valu {
     /// Whether it was encoded as VOP3 or VOP3P.
     pub long: bool,
     pub extension: Extension,
-    /// Whether it computes one dword, and at most the carry of a sum, from dwords that no modifier touches.
-    pub is_plain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,6 +8,7 @@ mod decode;
 mod extension;
 mod instruction;
 mod opcode;
+mod plain;
 mod print;
 #[cfg(test)]
 mod samples;
@@ -20,5 +21,6 @@ pub(crate) use decode::decode;
 pub(crate) use extension::*;
 pub(crate) use instruction::*;
 pub(crate) use opcode::*;
+pub(crate) use plain::{Plain, Purpose};
 pub(crate) use skim::{Skimmed, skim};
 pub(crate) use table::Opcode;

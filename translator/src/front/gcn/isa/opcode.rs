@@ -38,29 +38,6 @@ static BY_FIELD: [[Option<Opcode>; 1024]; Encoding::COUNT] = {
     opcodes
 };
 
-static ON_WORDS: [bool; OPCODES.len()] = {
-    let mut on_words = [false; OPCODES.len()];
-    let mut row = 0;
-    while row < OPCODES.len() {
-        let info = &OPCODES[row];
-        on_words[row] = info.vop3_number().is_some()
-            && matches!(info.family, Family::Single | Family::Accumulate)
-            && !info.opcode.picks_at_run_time()
-            && matches!((info.results.len(), info.sources.len()), (1, 1..=3))
-            && are_words(info.results)
-            && are_words(info.sources);
-        row += 1;
-    }
-    on_words
-};
-
-const fn are_words(mut types: &[Type]) -> bool {
-    while let [Type::B32 | Type::I32 | Type::U32 | Type::F32, rest @ ..] = types {
-        types = rest;
-    }
-    types.is_empty()
-}
-
 impl Info {
     /// The opcode's number in the VOP3 encoding, if it has that form.
     pub const fn vop3_number(&self) -> Option<u16> {
@@ -90,11 +67,6 @@ impl Opcode {
 
     pub fn info(self) -> &'static Info {
         &OPCODES[self as usize]
-    }
-
-    /// Whether it is a vector opcode that computes one dword from up to three, each in its own lane, as most do.
-    pub fn is_on_words(self) -> bool {
-        ON_WORDS[self as usize]
     }
 
     /// Whether it is a vector opcode that picks a lane, or a register, at run time.

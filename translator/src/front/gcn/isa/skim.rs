@@ -1,6 +1,7 @@
 //! Tells the length of the many instructions that change no scalar register but VCC, without decoding them.
 
 use super::decode::{LITERAL, classify, is_extended};
+use super::plain::{VECTOR_NUMBERS, vector_number};
 use super::table::OPCODES;
 use super::{Encoding, Family, Info, Opcode, Type};
 
@@ -11,52 +12,46 @@ pub(crate) struct Skimmed {
     pub sets_vcc: bool,
 }
 
-#[derive(Clone, Copy)]
-enum Effect {
-    Other,
-    Nothing,
-    /// With `on_pair`, the third source takes two registers, as a mask does.
-    Vgprs {
-        on_pair: bool,
-    },
-    /// A lane mask, and perhaps VGPRs too.
-    Mask,
-}
-
-static EFFECTS: [Effect; OPCODES.len()] = {
-    let mut effects = [Effect::Other; OPCODES.len()];
-    let mut row = 0;
-    while row < OPCODES.len() {
-        effects[row] = effect(&OPCODES[row]);
-        row += 1;
+/// For each [number](vector_number) of an opcode, what a short form with no literal is, and what the long form is.
+static FORMS: [[Option<Skimmed>; 2]; VECTOR_NUMBERS] = {
+    let (mut all, mut rest) = ([[None; 2]; VECTOR_NUMBERS], OPCODES);
+    while let [info, others @ ..] = rest {
+        if let Some(number) = info.vector_number() {
+            all[number] = forms(info);
+        }
+        rest = others;
     }
-    effects
+    all
 };
 
-const fn effect(info: &Info) -> Effect {
-    match (info.encoding, info.family, info.results) {
-        (Encoding::Sopp, Family::Hint, _) => Effect::Nothing,
-        _ if matches!(info.opcode, Opcode::VWritelaneB32 | Opcode::VMadmkF32 | Opcode::VMadakF32) => Effect::Other,
-        _ if info.vop3_number().is_none() || info.sources.is_empty() => Effect::Other,
-        (_, Family::Refused(_) | Family::CompareExec(_) | Family::ClassExec, _) | (.., [] | [Type::Scalar]) => {
-            Effect::Other
-        }
-        (.., [Type::Mask] | [_, _, ..]) => Effect::Mask,
-        _ => Effect::Vgprs { on_pair: info.sources.len() > 2 && info.sources[2].dwords() == 2 },
+const fn forms(info: &Info) -> [Option<Skimmed>; 2] {
+    let (short, long) = (Skimmed { length: 1, sets_vcc: false }, Some(Skimmed { length: 2, sets_vcc: false }));
+    match (info.opcode, info.family, info.results, info.sources) {
+        (Opcode::VMadmkF32 | Opcode::VMadakF32, ..) => [long, None],
+        (Opcode::VWritelaneB32, ..)
+        | (_, Family::Refused(_) | Family::CompareExec(_) | Family::ClassExec, ..)
+        | (_, _, [] | [Type::Scalar], _)
+        | (.., []) => [None; 2],
+        // The long form may write a mask to any pair, or take one as its third source.
+        (_, _, [Type::Mask] | [_, _, ..], _) => [Some(Skimmed { sets_vcc: true, ..short }), None],
+        (.., [_, _, third, ..]) if third.dwords() == 2 => [Some(short), None],
+        _ => [Some(short), long],
     }
 }
 
 /// `None` unless the instruction that starts with `word` is such a one.
 #[inline(always)]
 pub(crate) fn skim(word: u32) -> Option<Skimmed> {
-    let (encoding, number, length) = classify(word)?;
-    let (length, sets_vcc) = match (EFFECTS[Opcode::find(encoding, number)? as usize], encoding) {
-        (Effect::Other, _) | (Effect::Mask | Effect::Vgprs { on_pair: true }, Encoding::Vop3) => return None,
-        (Effect::Nothing, _) | (_, Encoding::Vop3) => (length, false),
-        _ if is_extended(word) => return None,
-        (effect, _) => (1 + u8::from(word & 0x1ff == LITERAL), matches!(effect, Effect::Mask)),
-    };
-    Some(Skimmed { length, sets_vcc })
+    match vector_number(word) {
+        Some((number, true)) => FORMS[number][1],
+        Some((number, false)) if word & 0x1ff == LITERAL => Some(Skimmed { length: 2, ..FORMS[number][0]? }),
+        Some((number, false)) => FORMS[number][0].filter(|_| !is_extended(word)),
+        None => {
+            let (Encoding::Sopp, number, length) = classify(word)? else { return None };
+            matches!(Opcode::find(Encoding::Sopp, number)?.family(), Family::Hint)
+                .then_some(Skimmed { length, sets_vcc: false })
+        }
+    }
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use super::mode::Mode;
 use super::state::Pairs;
 use crate::Stage;
 use crate::error::Result;
-use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Sgprs, Source, When, decode};
+use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Plain, Sgprs, Source, When, decode};
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::stored::{Arm, Block, Exit, SiteAddress, damaged};
 use crate::ir::{self, Op, Value};
@@ -26,24 +26,27 @@ impl Lifter<'_> {
     pub(super) fn lift_blocks(&mut self) -> Result<()> {
         let (blocks, arms, words) = (&self.body.blocks, &self.body.arms, self.body.words());
         self.b.reserve_blocks(blocks.len());
-        let mut labels: Vec<_> = blocks
-            .iter()
-            .map(|_| Label { block: self.b.new_block(), loop_end: None, masks: 0, has_new_stores: false, mode: None })
-            .collect();
+        let unknown = Label { block: self.b.block(), loop_end: None, masks: 0, has_new_stores: false, mode: None };
+        let mut labels = vec![unknown; blocks.len()];
         for (index, block) in blocks.iter().enumerate() {
             let heads = block.exit.targets(arms).filter(|&target| target <= index);
             heads.for_each(|head| labels[head].loop_end = Some(index as u32));
         }
-        self.flush();
+        // Unless something jumps back to the first block, it goes on where the registers were set up.
+        let new_from = usize::from(labels[0].loop_end.is_none());
+        labels[new_from..].iter_mut().for_each(|label| label.block = self.b.new_block());
         labels[0].masks = self.state.masks;
-        self.b.jump(labels[0].block);
+        if new_from == 0 {
+            self.flush();
+            self.b.jump(labels[0].block);
+        }
 
         let mut loop_end = None;
         for (index, block) in blocks.iter().enumerate() {
             let label = labels[index];
             if label.loop_end.is_some() {
                 self.b.begin_open(label.block);
-            } else {
+            } else if index > 0 {
                 self.b.begin(label.block);
             }
             self.b.reserve(2 * block.length as usize + 8);
@@ -69,11 +72,19 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    /// Gives the last instruction's opcode and, if the block ends in a switch, the address that it jumps to.
+    /// Gives the last instruction's opcode, unless that is plain; and the address that a switch at the end jumps to.
     fn lift_instructions(&mut self, block: &Block, code: &[u32]) -> Result<(Option<Opcode>, [Value; 2])> {
         let (mut done, mut last, mut target) = (0, None, [Value::ZERO; 2]);
         let switches = matches!(block.exit, Exit::Switch { .. });
         while done < code.len() {
+            if self.mode.is_native()
+                && !self.b.is_over_budget()
+                && let Some(plain) = Plain::decode(&code[done..])
+                && self.lift_plain(&plain).is_some()
+            {
+                (last, done) = (None, done + usize::from(plain.length));
+                continue;
+            }
             let at_place = |error: crate::Error| error.at(block.address.after(done));
             let (opcode, length) = match decode(&code[done..]) {
                 Ok(ref instruction) => {

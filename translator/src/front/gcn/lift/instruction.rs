@@ -6,18 +6,8 @@ use crate::error::Result;
 use crate::gcn::isa::{Family, Instruction, Opcode, Operands};
 
 impl Lifter<'_> {
-    #[inline(always)]
-    pub(super) fn lift_instruction(&mut self, instruction: &Instruction) -> Result<()> {
-        match &instruction.operands {
-            Operands::Valu(valu) if valu.is_plain && self.mode.is_native() => {
-                self.lift_plain_valu(instruction.opcode, valu)
-            }
-            _ => self.lift_any_instruction(instruction),
-        }
-    }
-
     #[inline(never)]
-    fn lift_any_instruction(&mut self, instruction: &Instruction) -> Result<()> {
+    pub(super) fn lift_instruction(&mut self, instruction: &Instruction) -> Result<()> {
         match (instruction.opcode.family(), &instruction.operands) {
             (Family::Refused(_), _) => instruction.check_supported(),
             (Family::Branch(_), _) => Ok(()),

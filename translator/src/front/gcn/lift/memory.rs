@@ -8,7 +8,7 @@ use crate::front::kit::memory::Location;
 use crate::gcn::alignment::WIDEST_ALIGNMENT;
 use crate::gcn::isa::{self, Family, Flat, Instruction, Sgprs, Vgprs, Width};
 use crate::gcn::stored::{Bias, Binding, Body, BufferBinding, Key, Site, SiteAddress, damaged};
-use crate::ir::{self, Align, AtomicOp, Memory, MemoryDecl, Op, SsaBuilder, Type, Value, Variable};
+use crate::ir::{self, Align, AtomicOp, Deferred, Memory, MemoryDecl, Op, SsaBuilder, Type, Value, Variable};
 
 /// The IR's memories for the body's bindings.
 #[derive(Default)]
@@ -85,9 +85,14 @@ fn ir_binding(body: &Body<'_>, index: u16) -> ir::Binding {
 
 impl Lifter<'_> {
     pub(super) fn draw_word(&mut self, index: usize) -> Result<Value> {
-        let memory = self.memories.draw_data.filter(|_| index < self.body.draw_words.into());
-        let memory = memory.ok_or_else(|| damaged("a word lies outside the draw data"))?;
-        Ok(self.b.typed(Op::LoadConstant(memory, Align::Word), Type::I32, (0, index as u32)))
+        let load = self.draw_data_load(index + 1)?;
+        Ok(self.b.typed(load, Type::I32, (0, index as u32)))
+    }
+
+    /// The operation that reads the draw data, which must have at least `words` words.
+    fn draw_data_load(&self, words: usize) -> Result<Op> {
+        let memory = self.memories.draw_data.filter(|_| words <= self.body.draw_words.into());
+        Ok(Op::LoadConstant(memory.ok_or_else(|| damaged("a word lies outside the draw data"))?, Align::Word))
     }
 
     /// A word that `Registers::write_state` has written.
@@ -101,9 +106,11 @@ impl Lifter<'_> {
     }
 
     pub(super) fn load_draw_words(&mut self, dst: Sgprs, first: u16) -> Result<()> {
-        for (register, index) in dst.iter().zip(usize::from(first)..) {
-            let word = self.draw_word(index)?;
-            self.set_sgpr(register, word);
+        let load = self.draw_data_load(usize::from(first) + usize::from(dst.count))?;
+        for (register, index) in dst.iter().zip(first..=u16::MAX) {
+            // Most are words of descriptors, which the shader never looks at.
+            let word = self.b.defer_typed(load, Type::I32, [Value::ZERO.into(), Deferred::small(index)]);
+            self.set_sgpr_deferred(register, word);
         }
         Ok(())
     }

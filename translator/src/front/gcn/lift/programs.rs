@@ -72,11 +72,10 @@ impl Lifter<'_> {
     fn enter(&mut self) -> Result<()> {
         self.declare_register_arrays();
         self.b.reserve(64);
-        for register in 0..self.settings.user_sgprs {
-            let word = self.draw_word(self.first_word + register as usize)?;
-            self.set_sgpr(register as u8, word);
+        match self.settings.user_sgprs as u8 {
+            0 => Ok(()),
+            count => self.load_draw_words(Sgprs { first: 0, count }, self.first_word as u16),
         }
-        Ok(())
     }
 
     /// Starts a wave of the payload's program at `index`, with its user data. Its system SGPRs are 0.

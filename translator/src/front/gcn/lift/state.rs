@@ -2,10 +2,12 @@
 //!
 //! An even pair of scalar registers is both two numbers and a lane mask. Writing one view makes the
 //! other stale, and it is brought up to date when it is read or the block ends. So either view is
-//! always exact, and the optimiser drops the conversions that nothing uses.
+//! always exact.
 //!
 //! A vector write waits until EXEC changes or the block ends before it is merged with the old value.
 //! Until then only active lanes can tell the difference, and they take the new value as it is.
+//!
+//! Few of these conversions and merges are ever read, so they are [deferred](Deferred).
 
 use rustc_hash::FxHashMap;
 
@@ -13,7 +15,7 @@ use super::Lifter;
 use super::relative::{File, Moves};
 use crate::gcn::isa::{Sgprs, Source};
 use crate::gcn::scalar::{ScalarUnit, Scc};
-use crate::ir::{Handle, Op, SsaBuilder, Type, Value, Variable};
+use crate::ir::{Deferred, Handle, Op, SsaBuilder, Type, Value, Variable};
 
 const VGPRS: usize = 256;
 const PAIRS: usize = Sgprs::COUNT / 2;
@@ -53,8 +55,8 @@ pub(super) struct State {
 struct Carry {
     pair: u8,
     exec: Value,
-    sum: Value,
-    addend: Value,
+    /// A lane's bit is set if the first is below the second.
+    compared: [Value; 2],
 }
 
 impl State {
@@ -153,9 +155,21 @@ impl Lifter<'_> {
     }
 
     #[inline(always)]
-    fn set_stored(&mut self, file: File, register: u8, word: Value) {
-        self.b.write(self.state.register(file, register), word);
+    fn stored_deferred(&mut self, file: File, register: u8) -> Deferred {
+        if self.state.has_arrays
+            && let Some(word) = self.load_register(file, register)
+        {
+            return word.into();
+        }
+        self.b.read_deferred(self.state.register(file, register))
+    }
+
+    #[inline(always)]
+    fn set_stored(&mut self, file: File, register: u8, word: impl Into<Deferred>) {
+        let variable = self.state.register(file, register);
+        self.b.write(variable, word);
         if self.state.has_arrays {
+            let word = self.b.read(variable);
             self.store_register(file, register, word);
         }
     }
@@ -233,32 +247,57 @@ impl Lifter<'_> {
         if self.state.stale_halves(pair) != 0 {
             self.refresh_mask(pair);
         }
-        self.mask_view(pair)
+        let variable = self.mask_view(pair);
+        self.b.read(variable)
     }
 
-    /// The mask that a pair was last given, though its numbers may be newer.
+    /// What holds the mask that a pair was last given, though its numbers may be newer.
     #[inline]
-    fn mask_view(&mut self, pair: u8) -> Value {
+    fn mask_view(&mut self, pair: u8) -> Variable {
         if self.state.carry.is_some_and(|carry| carry.pair == pair) {
-            self.compute_carry();
+            self.write_carry();
         }
-        self.b.read(self.state.mask(pair))
+        self.state.mask(pair)
     }
 
     #[inline(never)]
-    fn compute_carry(&mut self) {
-        let Some(Carry { pair, exec, sum, addend }) = self.state.carry.take() else { return };
-        let carries = self.b.op(Op::ULt, [sum, addend]);
-        let mask = self.b.op(Op::And, [exec, carries]);
+    fn write_carry(&mut self) {
+        let Some(Carry { pair, exec, compared }) = self.state.carry.take() else { return };
+        let carries = self.b.defer(Op::ULt, compared.map(Deferred::from));
+        let mask = if exec == Value::TRUE { carries } else { self.b.defer(Op::And, [exec.into(), carries]) };
         self.b.write(self.state.mask(pair), mask);
     }
 
-    /// Sets a pair to the active lanes in which adding to `addend` wrapped round to `sum`.
-    pub(super) fn set_carry(&mut self, registers: Sgprs, sum: Value, addend: Value) {
+    /// Sets a pair other than EXEC to the active lanes in which the first of `compared` is below the second.
+    #[inline]
+    pub(super) fn set_carry(&mut self, registers: Sgprs, compared: [Value; 2]) {
         let (pair, exec) = (registers.first / 2, self.exec());
-        self.set_mask(registers, Value::FALSE);
-        self.compute_carry();
-        self.state.carry = Some(Carry { pair, exec, sum, addend });
+        if self.state.carry.is_none_or(|carry| carry.pair != pair) {
+            self.write_carry();
+            self.set_mask(registers, Value::FALSE);
+        }
+        self.state.carry = Some(Carry { pair, exec, compared });
+    }
+
+    /// As [`Self::refresh_mask`], for a mask that no instruction has asked for yet.
+    fn defer_mask(&mut self, pair: u8) {
+        let stale = self.state.stale_halves(pair);
+        let halves = [0, 1].map(|half| self.stored_deferred(File::Scalar, 2 * pair + half));
+        let is_opaque =
+            |half: Deferred| half.built().is_none_or(|it| !matches!(self.b.op_of(it), Op::Const(_) | Op::Ballot(_)));
+        let mask = match stale {
+            3 if halves.into_iter().any(is_opaque) => self.b.defer(Op::LaneBit, halves),
+            1 | 2 if is_opaque(halves[usize::from(stale - 1)]) => {
+                let (word, all) = (halves[usize::from(stale - 1)], self.b.literal(u32::MAX));
+                let lanes = if stale == 1 { [all, Value::ZERO] } else { [Value::ZERO, all] };
+                let (in_half, new) =
+                    (self.b.defer(Op::LaneBit, lanes.map(Deferred::from)), self.b.defer(Op::LaneBit, [word; 2]));
+                let old = self.b.read_deferred(self.state.mask(pair));
+                self.b.defer(Op::Select, [in_half, new, old])
+            }
+            _ => return self.refresh_mask(pair),
+        };
+        self.add_mask_view(2 * pair, mask);
     }
 
     fn refresh_mask(&mut self, pair: u8) {
@@ -278,7 +317,7 @@ impl Lifter<'_> {
     }
 
     /// Gives a pair that was just written as numbers the mask that they stand for.
-    pub(super) fn add_mask_view(&mut self, first: u8, mask: Value) {
+    pub(super) fn add_mask_view(&mut self, first: u8, mask: impl Into<Deferred>) {
         self.state.carry.take_if(|carry| carry.pair == first / 2);
         self.b.write(self.state.mask(first / 2), mask);
         self.state.stale_masks &= !(3 << first);
@@ -303,12 +342,13 @@ impl Lifter<'_> {
 
     fn refresh_numbers(&mut self, pair: u8) {
         self.state.stale_numbers &= !(1 << pair);
-        let mask = self.mask_view(pair);
+        let variable = self.mask_view(pair);
+        let mask = self.b.read_deferred(variable);
         for half in 0..2 {
-            let word = match mask {
-                Value::FALSE => Value::ZERO,
-                Value::TRUE => self.b.literal(u32::MAX),
-                _ => self.b.op(Op::Ballot(half), mask),
+            let word = match mask.built() {
+                Some(Value::FALSE) => Value::ZERO.into(),
+                Some(Value::TRUE) => self.b.literal(u32::MAX).into(),
+                _ => self.b.defer(Op::Ballot(half), [mask]),
             };
             self.set_stored(File::Scalar, 2 * pair + half, word);
         }
@@ -322,6 +362,10 @@ impl Lifter<'_> {
     }
 
     pub(super) fn set_sgpr(&mut self, register: u8, word: Value) {
+        self.set_sgpr_deferred(register, word.into());
+    }
+
+    pub(super) fn set_sgpr_deferred(&mut self, register: u8, word: Deferred) {
         let pair = register / 2;
         if pair == EXEC {
             self.merge_vgprs();
@@ -392,10 +436,10 @@ impl Lifter<'_> {
         let exec = self.exec();
         for index in 0..self.state.written.len() {
             let register = self.state.written[index];
-            let mut merged = std::mem::replace(&mut self.state.unmerged[usize::from(register)], Value::NONE);
+            let mut merged = std::mem::replace(&mut self.state.unmerged[usize::from(register)], Value::NONE).into();
             if exec != Value::TRUE {
-                let old = self.stored(File::Vector, register);
-                merged = self.b.op(Op::Select, [exec, merged, old]);
+                let old = self.stored_deferred(File::Vector, register);
+                merged = self.b.defer(Op::Select, [exec.into(), merged, old]);
             }
             self.set_stored(File::Vector, register, merged);
         }
@@ -437,12 +481,28 @@ impl Lifter<'_> {
         self.settle_registers(File::Vector);
         self.settle_registers(File::Scalar);
         while let stale @ 1.. = self.state.stale_masks & !self.state.unkept_masks {
-            self.refresh_mask(stale.trailing_zeros() as u8 / 2);
+            self.defer_mask(stale.trailing_zeros() as u8 / 2);
         }
         self.state.stale_masks = self.state.unkept_masks;
         if let Some(scc) = self.state.scc.take() {
-            let value = self.resolve(scc);
+            let value = self.defer_scc(scc);
             self.b.write(self.state.scc(), value);
+        }
+    }
+
+    /// As [`ScalarUnit::resolve`].
+    fn defer_scc(&mut self, scc: Scc<Value>) -> Deferred {
+        let zero = Value::ZERO.into();
+        match scc {
+            Scc::Known(condition) | Scc::AnyLane(condition @ (Value::TRUE | Value::FALSE)) => condition.into(),
+            Scc::NonZero(word) => self.b.defer(Op::INe, [word.into(), zero]),
+            Scc::Below(a, b) => self.b.defer(Op::ULt, [a.into(), b.into()]),
+            Scc::AnyLane(mask) => self.b.defer(Op::Any, [mask.into()]),
+            Scc::Overflow(a, b, sum) => {
+                let changed = [a, b].map(|addend| self.b.defer(Op::Xor, [addend.into(), sum.into()]));
+                let both = self.b.defer(Op::And, changed);
+                self.b.defer(Op::SLt, [both, zero])
+            }
         }
     }
 }

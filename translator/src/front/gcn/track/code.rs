@@ -149,6 +149,7 @@ impl Routine {
         let (first_instruction, first_word) = (self.instructions.len(), self.words.len());
         let mut next = offset;
         let flow = loop {
+            next += self.skim_run(reader.locate(next)) as i64;
             let (window, available) = reader.window(next);
             let (listed, flow) = match skim(window[0]) {
                 Some(Skimmed { length, sets_vcc }) if usize::from(length) <= available => {
@@ -180,6 +181,28 @@ impl Routine {
         };
         let (instructions, words) = (first_instruction..self.instructions.len(), first_word..self.words.len());
         Ok(CodeBlock { offset, instructions, words, flow })
+    }
+
+    /// Lists the instructions from `start` on that can be skimmed, and that lead to a word of the same chunk which is
+    /// loaded and not yet visited. Gives their length.
+    #[inline(never)]
+    fn skim_run(&mut self, (chunk, start): (&mut Chunk, usize)) -> usize {
+        let stops = (!chunk.loaded | chunk.visited & !(1 << start)) >> start;
+        let end = CHUNK_WORDS.min(start + stops.trailing_zeros() as usize);
+        let (mut place, mut visited, first_word) = (start, 0, self.words.len());
+        while let Some(Skimmed { length, sets_vcc }) = skim(chunk.words[place % CHUNK_WORDS])
+            && place + usize::from(length) < end
+        {
+            let at = (first_word + place - start) as u32;
+            self.instructions.push(Listed { length, form: Form::Skimmed { sets_vcc }, at });
+            place += usize::from(length);
+            visited |= 1 << place;
+        }
+        if place != start {
+            chunk.visited |= visited;
+            self.words.extend_from_slice(&chunk.words[start..place]);
+        }
+        place - start
     }
 
     /// Keeps the instruction at `offset`, and says how it ends a block, if it does.

@@ -4,9 +4,6 @@
 //! address and guest memory. Any other *varies*, and keeps just enough of its form for descriptors
 //! to be traced through it.
 
-use std::hash::BuildHasher;
-
-use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::error::{Error, Result};
@@ -142,18 +139,27 @@ impl Kind {
     }
 }
 
-/// An expression in few words, for hashing and comparing.
-type Key = (u64, u64, u64);
+/// Picks an expression's chain by its top bits. `code` is that of its kind.
+#[inline(always)]
+fn hash(code: u64, args: [Id; 4]) -> u64 {
+    let [a, b, c, d] = args.map(|arg| u64::from(arg.0));
+    let mix = |hash: u64, word: u64| (hash.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    mix(mix(mix(0, code), c | d << 32), a | b << 32)
+}
 
 struct Row {
     expr: Expr,
+    code: u64,
+    /// The next row of its chain, or [`Id::ZERO`].
+    next: Id,
     depth: u8,
     class: Class,
 }
 
 pub(super) struct Exprs {
     rows: Vec<Row>,
-    ids: HashTable<(Key, Id)>,
+    /// A hash table: the newest row of each chain.
+    heads: Vec<Id>,
     work: usize,
 }
 
@@ -167,10 +173,15 @@ impl std::ops::Index<Id> for Exprs {
 
 impl Exprs {
     pub fn new() -> Self {
-        let ids = HashTable::with_capacity(200);
-        let mut exprs = Self { rows: Vec::with_capacity(200), ids, work: 0 };
+        let mut exprs = Self { rows: Vec::with_capacity(256), heads: vec![Id::ZERO; 256], work: 0 };
         for kind in [Kind::Const(0), Kind::Unknown] {
-            exprs.rows.push(Row { expr: Expr { kind, args: [Id::ZERO; 4] }, depth: 0, class: kind.class() });
+            exprs.rows.push(Row {
+                expr: Expr { kind, args: [Id::ZERO; 4] },
+                code: kind.code(),
+                next: Id::ZERO,
+                depth: 0,
+                class: kind.class(),
+            });
         }
         exprs
     }
@@ -315,28 +326,46 @@ impl Exprs {
     #[inline(always)]
     pub fn intern(&mut self, expr: Expr) -> Id {
         self.work += 1;
-        let [a, b, c, d] = expr.args.map(|arg| u64::from(arg.0));
-        let key = (expr.kind.code(), a | b << 32, c | d << 32);
-        let hash = FxBuildHasher.hash_one(key);
-        match self.ids.find(hash, |known| known.0 == key) {
-            Some(&(_, id)) => id,
-            None => self.add(&expr, key, hash),
+        let code = expr.kind.code();
+        let chain = self.chain_of(hash(code, expr.args));
+        let head = self.heads[chain];
+        let mut id = head;
+        while id != Id::ZERO {
+            let row = &self.rows[id.index()];
+            if row.code == code && row.expr.args == expr.args {
+                return id;
+            }
+            id = row.next;
         }
-    }
-
-    #[inline(never)]
-    fn add(&mut self, &expr: &Expr, key: Key, hash: u64) -> Id {
-        let (mut depth, mut class) = (0, expr.kind.class());
-        for arg in expr.args.iter().map(|arg| &self.rows[arg.index()]) {
+        let (mut depth, mut class) = (1, expr.kind.class());
+        for arg in expr.args.into_iter().filter(|&arg| arg != Id::ZERO) {
+            let arg = &self.rows[arg.index()];
             (depth, class) = (depth.max(arg.depth + 1), class.max(arg.class));
         }
         if depth > MAX_DEPTH {
             return Id::UNKNOWN;
         }
-        self.rows.push(Row { expr, depth, class });
-        let id = Id(self.rows.len() as u32 - 1);
-        self.ids.insert_unique(hash, (key, id), |known| FxBuildHasher.hash_one(known.0));
+        let id = Id(self.rows.len() as u32);
+        self.heads[chain] = id;
+        self.rows.push(Row { expr, code, next: head, depth, class });
+        if self.rows.len() > self.heads.len() {
+            self.spread_chains();
+        }
         id
+    }
+
+    #[inline(always)]
+    fn chain_of(&self, hash: u64) -> usize {
+        (((hash >> 32) * self.heads.len() as u64) >> 32) as usize
+    }
+
+    #[cold]
+    fn spread_chains(&mut self) {
+        self.heads = vec![Id::ZERO; 4 * self.heads.len()];
+        for index in Id::UNKNOWN.index() + 1..self.rows.len() {
+            let chain = self.chain_of(hash(self.rows[index].code, self.rows[index].expr.args));
+            self.rows[index].next = std::mem::replace(&mut self.heads[chain], Id(index as u32));
+        }
     }
 
     /// Rewrites `ids`, putting what `replace` gives in the place of each varying part that it answers for.

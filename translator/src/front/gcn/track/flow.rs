@@ -48,8 +48,9 @@ pub(super) struct Node {
     pub uses: Vec<Located>,
     /// What its own instructions add.
     pub history: History,
-    /// What holds before and after it, once it has been reached.
-    states: Option<Box<[State; 2]>>,
+    /// What holds before and after it, once it has been visited.
+    before: State,
+    after: State,
     queued: bool,
     visits: u8,
 }
@@ -67,7 +68,8 @@ impl Node {
             targets: Vec::new(),
             uses: Vec::new(),
             history: History::default(),
-            states: None,
+            before: State::zeros(),
+            after: State::zeros(),
             queued: false,
             visits: 0,
         }
@@ -75,11 +77,11 @@ impl Node {
 
     /// What a register or a spill holds after the node.
     pub fn result(&self, register: u16) -> Id {
-        self.states.as_ref().and_then(|states| states[1].get(register)).unwrap_or(Id::UNKNOWN)
+        self.after.get(register).filter(|_| self.visits > 0).unwrap_or(Id::UNKNOWN)
     }
 
     pub fn value_before(&self, register: u16) -> Id {
-        self.states.as_ref().and_then(|states| states[0].get(register)).unwrap_or(Id::UNKNOWN)
+        self.before.get(register).filter(|_| self.visits > 0).unwrap_or(Id::UNKNOWN)
     }
 }
 
@@ -128,7 +130,7 @@ impl<'a> Graph<'a> {
         let mut graph = Self {
             compiler,
             routines: Vec::new(),
-            nodes: Vec::with_capacity(32),
+            nodes: Vec::new(),
             frames: Vec::new(),
             touched: Touched::default(),
             stores: Stores::default(),
@@ -144,7 +146,8 @@ impl<'a> Graph<'a> {
         let address = [0, 1].map(|half| graph.compiler.exprs.leaf(Kind::Given(CODE_SLOT + half)));
         let routine = graph.routine(address)?;
         let initial = graph.initial_state(registers);
-        graph.nodes.push(Node { states: Some(Box::new([State::zeros(), initial])), ..Node::new(0, 0, START, None) });
+        graph.nodes.reserve_exact(1 + graph.routines[routine].0.blocks.len());
+        graph.nodes.push(Node { after: initial, visits: 1, ..Node::new(0, 0, START, None) });
         graph.nodes[START].successors = smallvec![graph.enter(routine, None)?];
         graph.propagate(START);
         while !graph.queue.is_empty() {
@@ -280,11 +283,12 @@ impl<'a> Graph<'a> {
     }
 
     /// What holds before a node, from what its predecessors leave.
+    #[inline(always)]
     fn incoming(&mut self, index: usize) -> Result<State> {
         let node = &self.nodes[index];
-        let results = node.predecessors.iter().filter_map(|&from| Some(&self.nodes[from].states.as_ref()?[1]));
+        let results = node.predecessors.iter().map(|&from| &self.nodes[from].after);
         let optimistic = node.visits < OPTIMISTIC_VISITS || node.predecessors.len() == 1;
-        let earlier = node.states.as_ref().filter(|_| !optimistic).map(|states| &states[0]);
+        let earlier = (!optimistic).then_some(&node.before);
         let mut states = results.chain(earlier);
         let mut state = states.next().cloned().unwrap_or_else(State::zeros);
         for other in states {
@@ -321,7 +325,7 @@ impl<'a> Graph<'a> {
     /// The scalar registers as the instruction at `at` finds them.
     pub fn state_before(&mut self, at: Point) -> State {
         let node = usize::from(at.node);
-        let mut state = self.nodes[node].states.as_ref().map_or_else(State::zeros, |states| states[0].clone());
+        let mut state = self.nodes[node].before.clone();
         self.run(node, at.instruction as usize, &mut state, &mut Vec::new());
         // The next charge fails if this one has.
         drop(self.compiler.exprs.spend(at.instruction as usize - self.block(node).instructions.start));
@@ -329,23 +333,23 @@ impl<'a> Graph<'a> {
     }
 
     fn visit(&mut self, index: usize) -> Result<()> {
-        let before = self.incoming(index)?;
-        if self.nodes[index].states.as_ref().is_some_and(|states| states[0] == before) {
+        let mut state = self.incoming(index)?;
+        let node = &mut self.nodes[index];
+        let first_visit = node.visits == 0;
+        if !first_visit && node.before == state {
             return Ok(());
         }
-        let (mut after, mut uses) = (before.clone(), std::mem::take(&mut self.nodes[index].uses));
+        node.before.clone_from(&state);
+        let mut uses = std::mem::take(&mut node.uses);
         uses.clear();
         let instructions = self.block(index).instructions.clone();
-        let (history, target) = self.run(index, instructions.end, &mut after, &mut uses);
-        self.compiler.exprs.spend(instructions.len() + after.spills.len())?;
+        let (history, target) = self.run(index, instructions.end, &mut state, &mut uses);
+        self.compiler.exprs.spend(instructions.len() + state.spills.len())?;
 
         let node = &mut self.nodes[index];
         (node.uses, node.history, node.target, node.visits) = (uses, history, target, node.visits.saturating_add(1));
-        let (first_visit, changed) = (node.states.is_none(), node.states.as_ref().is_none_or(|old| old[1] != after));
-        match &mut node.states {
-            Some(states) => **states = [before, after],
-            None => node.states = Some(Box::new([before, after])),
-        }
+        let changed = first_visit || node.after != state;
+        node.after = state;
         if first_visit {
             self.find_successors(index)?;
         }

@@ -132,6 +132,7 @@ impl Machine<'_> {
 
     fn note(&mut self, usage: Use) {
         let (instruction, offset) = (self.here.instruction, (self.offset - self.block_offset) as u32);
+        self.uses.reserve(if self.uses.is_empty() { 12 } else { 0 });
         self.uses.push(Located { usage, instruction, offset, history: self.history });
         if usage.is_store() {
             (self.history.stored, self.touched.stores) = (true, true);

@@ -8,11 +8,27 @@ const REGISTERS: usize = SCC + 1;
 pub(super) const LANES: u16 = 64;
 
 /// The scalar registers, SCC, and the lanes of VGPRs that hold spilled registers.
-#[derive(Clone)]
 pub(super) struct State {
     pub registers: [Id; REGISTERS],
     /// Sorted by their numbers, which follow those of the registers.
     pub spills: Vec<(u16, Id)>,
+}
+
+/// A derived `clone` would copy the registers several times over.
+impl Clone for State {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        Self {
+            registers: self.registers,
+            spills: if self.spills.is_empty() { Vec::new() } else { self.spills.clone() },
+        }
+    }
+
+    #[inline(always)]
+    fn clone_from(&mut self, other: &Self) {
+        self.registers = other.registers;
+        self.spills.clone_from(&other.spills);
+    }
 }
 
 impl PartialEq for State {

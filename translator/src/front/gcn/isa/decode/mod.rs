@@ -24,7 +24,6 @@ pub(crate) fn decode(code: &[u32]) -> Result<Instruction> {
     // Each arm builds its own result, which spares the common ones a copy of the largest.
     match encoding {
         Vop1 | Vop2 | Vopc if is_extended(first) => decoder.finish(code, Decoder::extended_valu, Operands::Valu),
-        Vop1 | Vop2 if opcode.is_on_words() => decoder.finish(code, Decoder::valu_on_words, Operands::Valu),
         Vop1 | Vop2 | Vopc => decoder.finish(code, Decoder::short_valu, Operands::Valu),
         Vop3 => decoder.finish(code, Decoder::long_valu, Operands::Valu),
         Vop3p => decoder.finish(code, Decoder::packed_valu, Operands::Valu),
@@ -120,7 +119,7 @@ const SDWA: u32 = 249;
 const DPP: u32 = 250;
 const LDS_DIRECT: u32 = 254;
 pub(super) const LITERAL: u32 = 255;
-const FIRST_VGPR: u32 = 256;
+pub(super) const FIRST_VGPR: u32 = 256;
 
 struct Decoder {
     info: &'static Info,

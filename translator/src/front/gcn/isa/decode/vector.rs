@@ -6,16 +6,6 @@ use crate::gcn::isa::*;
 const VCC: u32 = Sgprs::VCC.first as u32;
 
 impl Decoder {
-    /// What [`Self::short_valu`] comes to for an opcode [on words](Opcode::is_on_words).
-    #[inline(always)]
-    pub(super) fn valu_on_words(&mut self) -> Decoded<Valu> {
-        let [dst, second] = [17, 9].map(|low| Vgprs { first: self.byte(low, 8), count: 1 });
-        let given = |at: usize, vgprs| if at < self.info.sources.len() { Source::Vgprs(vgprs) } else { Source::None };
-        let (second, third) = (given(1, second), given(2, dst));
-        let src = [self.vector_source(self.field(0, 9), Some(&Type::B32))?, second, third, Source::None];
-        Ok(Valu { is_plain: self.field(0, 9) != LDS_DIRECT, ..unmodified(dst, Sgprs::default(), src) })
-    }
-
     #[inline(always)]
     pub(super) fn short_valu(&mut self) -> Decoded<Valu> {
         let (src0, src1, opcode) = (self.field(0, 9), self.field(9, 8), self.info.opcode);
@@ -25,15 +15,13 @@ impl Decoder {
             Opcode::VMadakF32 => [src0, FIRST_VGPR + src1, LITERAL],
             _ => [src0, FIRST_VGPR + src1, VCC],
         };
-        let is_plain = matches!(opcode, Opcode::VAddI32 | Opcode::VMadmkF32 | Opcode::VMadakF32) && src0 != LDS_DIRECT;
-        Ok(Valu { is_plain, ..self.operands(self.field(17, 8), VCC, codes)? })
+        self.operands(self.field(17, 8), VCC, codes)
     }
 
     #[inline(always)]
     pub(super) fn long_valu(&mut self) -> Decoded<Valu> {
-        let Info { opcode, results, .. } = *self.info;
         // A second result takes the bits of `abs`, `clamp` and `op_sel`.
-        let has_two = results.len() > 1;
+        let has_two = self.info.results.len() > 1;
         let (vdst, sdst) = (self.field(0, 8), if has_two { self.field(8, 7) } else { self.field(0, 8) });
         let mut valu = self.operands(vdst, sdst, self.long_codes())?;
         (valu.long, valu.neg, valu.omod) = (true, self.byte(61, 3), self.byte(59, 2));
@@ -45,9 +33,6 @@ impl Decoder {
                 valu.extension = self.high_halves()?;
             }
         }
-        valu.is_plain = (opcode.is_on_words() || opcode == Opcode::VAddI32 && valu.sdst != Sgprs::EXEC)
-            && self.field(32, 9) != LDS_DIRECT
-            && valu.abs | valu.neg | valu.omod | u8::from(valu.clamp) == 0;
         Ok(valu)
     }
 
@@ -169,7 +154,7 @@ impl Decoder {
             self.vector_source(codes[2], sources.get(2))?,
             if sources.len() > 3 { Source::Sgprs(Sgprs::VCC) } else { Source::None },
         ];
-        Ok(unmodified(dst, sdst, src))
+        Ok(Valu { dst, sdst, src, abs: 0, neg: 0, omod: 0, clamp: false, long: false, extension: Extension::None })
     }
 
     /// Most operands of most shaders are single VGPRs.
@@ -184,12 +169,6 @@ impl Decoder {
             Some(&ty) => self.rare_source(code, ty),
         }
     }
-}
-
-#[inline(always)]
-fn unmodified(dst: Vgprs, sdst: Sgprs, src: [Source; 4]) -> Valu {
-    let extension = Extension::None;
-    Valu { dst, sdst, src, abs: 0, neg: 0, omod: 0, clamp: false, long: false, extension, is_plain: false }
 }
 
 fn part(select: u8) -> Decoded<Part> {

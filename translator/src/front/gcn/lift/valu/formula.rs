@@ -56,9 +56,17 @@ pub(super) fn word(b: &mut Builder, mode: Mode, info: &Info, values: [Value; 4])
     })
 }
 
+#[inline(always)]
 fn binary(b: &mut Builder, mode: Mode, ty: Type, op: Op, x: Value, y: Value) -> Value {
+    if ty == Type::F32 && mode.is_native() {
+        b.typed(op, ir::Type::F32, (x, y))
+    } else {
+        any_binary(b, &mode, ty, op, x, y)
+    }
+}
+
+fn any_binary(b: &mut Builder, mode: &Mode, ty: Type, op: Op, x: Value, y: Value) -> Value {
     match op {
-        _ if ty == Type::F32 && mode.is_native() => b.typed(op, ir::Type::F32, (x, y)),
         _ if ty.is_float() => mode.float(b, ty).op(op, (x, y)),
         Op::Shl | Op::UShr | Op::SShr => {
             let count = if ty.is_16_bit() { b.op(Op::And, (y, 15)) } else { y };

@@ -2,7 +2,7 @@
 //!
 //! This file moves values between registers and the IR. `modifiers` prepares the sources and finishes the result.
 //! `formula` and the other children say what each opcode computes, as functions of values that know nothing of
-//! registers or EXEC.
+//! registers or EXEC. `plain` is a short way for the most common instructions.
 
 mod compare;
 mod convert;
@@ -13,6 +13,7 @@ mod formula;
 mod half;
 mod integer;
 mod modifiers;
+mod plain;
 #[cfg(test)]
 mod tests;
 mod trig_preop;
@@ -54,23 +55,6 @@ fn without_meaning(opcode: Opcode) -> Error {
 }
 
 impl Lifter<'_> {
-    /// Lifts a [plain](Valu::is_plain) instruction in a [native](Mode::is_native) mode, as most are. It is
-    /// [`Self::lift_valu`] without the steps that then have nothing to do.
-    #[inline(always)]
-    pub(super) fn lift_plain_valu(&mut self, opcode: Opcode, valu: &Valu) -> Result<()> {
-        let (x, y, z) = (self.read_word(&valu.src[0]), self.read_word(&valu.src[1]), self.read_word(&valu.src[2]));
-        let result = formula::word(&mut self.b, self.mode, opcode.info(), [x, y, z, Value::ZERO]);
-        let result = result.ok_or_else(|| without_meaning(opcode))?;
-        if let Some(part) = float::cube_part(opcode) {
-            self.cubes.note(part, [x, y, z], result);
-        }
-        self.set_vgpr(valu.dst.first, result);
-        if !valu.sdst.is_empty() {
-            self.set_carry(valu.sdst, result, x);
-        }
-        Ok(())
-    }
-
     #[inline(always)]
     fn read_word(&mut self, source: &Source) -> Value {
         match *source {

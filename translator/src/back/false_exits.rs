@@ -4,8 +4,8 @@
 //! So whatever else leaves the loop must pass a phi. The driver drops a phi with one source, which is why the loop
 //! gets a second way out that is never taken.
 
+use super::plan::{Plan, Step, block_at};
 use crate::Target;
-use crate::back::plan::{Plan, Step, block_at};
 use crate::ir::structure::Statement;
 use crate::ir::{Block, Op, Table};
 

@@ -1,6 +1,6 @@
 //! Removes, in place, the instructions and phis that no effect or branch depends on.
 
-use crate::ir::{Cfg, Program, live_values};
+use super::{Cfg, Program, live_values};
 
 pub fn remove_dead_code(program: &mut Program, cfg: &Cfg) {
     let live = live_values(program, cfg);
