@@ -94,10 +94,14 @@ pub fn lower(mut program: Program, target: &Target, options: &Options) -> Result
         let cfg = Cfg::new(&program);
         remove_dead_code(&mut program, &cfg);
         if !exact && program.instructions().all(|value| program.op_of(value).class() != Class::Wave) {
-            if hazards::find(&Uniformity::new(&program, &cfg)).is_empty() {
-                return Ok((settle_barriers(program, target)?, Choice::INDEPENDENT));
+            let uniformity = Uniformity::new(&program, &cfg);
+            let mut conditions = cfg.order.iter().filter_map(|&block| program.blocks[block].terminator.condition());
+            if !program.interface.keeps_quads || conditions.all(|condition| uniformity.is_uniform(condition)) {
+                if hazards::find(&uniformity).is_empty() {
+                    return Ok((settle_barriers(program, target)?, Choice::INDEPENDENT));
+                }
+                verdict = Verdict::Alone;
             }
-            verdict = Verdict::Alone;
         }
         program = lockstep::lockstep(&program)?;
         propagate(&mut program);
