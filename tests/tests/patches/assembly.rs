@@ -83,6 +83,21 @@ fn a_rectangle_has_its_corners_in_any_order_and_in_perspective() {
     pass_all(&[("level", [1.0; 3]), ("leaning", [2.0, 1.5, 3.0])].map(each));
 }
 
+/// The replay's first vertex provokes, so it shows which the shader has put first in each triangle.
+#[test]
+fn where_the_last_vertex_provokes_it_ends_both_triangles() {
+    let corners = [[0.0, 0.0], [8.0, 0.0], [8.0, 4.0], [0.0, 4.0]].map(|[x, y]| [x, y, 1.0]);
+    let halves =
+        |[above, below]: [u32; 2]| move |x, y| (y < 4).then_some([if x + 2 * y < 7 { above } else { below }, 0]);
+    let registers = |kind| [("VGT_PRIMITIVE_TYPE", kind), ("PA_SU_SC_MODE_CNTL", 1 << 19)];
+    let mut quad = draw(Topology::TriangleList, &corners, halves([0, 1]));
+    let mut rectangle = draw(Topology::TriangleList, &[corners[0], corners[1], corners[3]], halves([0, 1]));
+    pass_all(&[
+        named("quad", &mut quad, &registers(QUAD_LIST)),
+        named("rectangle", &mut rectangle, &registers(RECTANGLE_LIST)),
+    ]);
+}
+
 #[test]
 fn quads_are_indexed_and_numbered() {
     let vertices = [[0.0, 0.0], [4.0, 0.0], [8.0, 0.0], [0.0, 6.0], [4.0, 6.0], [8.0, 6.0]].map(|[x, y]| [x, y, 1.0]);

@@ -3,7 +3,7 @@
 use vkguest_tests::capture::{Indices, Indirect};
 use vkguest_tests::{Driver, Runner, Vs, assemble, raw_buffer};
 
-use crate::rig::{Ls, PATCHES, Patches, STEPS, by_both_routes, pass_all, word_of};
+use crate::rig::{LEVELS, Ls, PATCHES, Patches, STEPS, by_both_routes, pass_all, word_of};
 
 /// Each step gives its input point's word, in a row for each patch of each instance.
 fn by_instance(ls: &str) -> Patches {
@@ -68,7 +68,7 @@ fn stream_out_after_tessellation() {
         s_lshl_b32 s6, s6, 2
         buffer_store_dwordx2 v[2:3], v5, s[0:3], s6 offen
         s_endpgm";
-    let one_segment = crate::rig::LEVELS.replace("0x40e00000", "1.0");
+    let one_segment = LEVELS.replace("0x40e00000", "1.0");
     let patches = Patches { levels: one_segment, ..Patches::new([2, 2], "", "") };
     // The buffer has room for four of the five lines, after one word.
     let words = 1 + 4 * 4 + 3;

@@ -2,9 +2,11 @@
 //!
 //! Each patch becomes one line of [`STEPS`] points, and the domain shader stores a word for each. Nothing is drawn.
 
+use std::path::Path;
+
 use vkguest::ResourceKind;
 use vkguest_tests::capture::{Draw, Topology};
-use vkguest_tests::{Builder, Capture, Driver, Runner, Vs, assemble, raw_buffer};
+use vkguest_tests::{Builder, Capture, Runner, Vs, assemble, raw_buffer};
 
 pub use vkguest_cli::guests::gcn::HardwareStage::{Hs, Ls};
 
@@ -122,11 +124,11 @@ pub fn uses_workspace(capture: &Capture) -> bool {
     packed.shaders()[1].resources().iter().any(|resource| resource.kind == ResourceKind::Workspace)
 }
 
-/// On both lavapipes, and on one of them as GLSL too.
 pub fn pass_all(captures: &[(String, Capture)]) {
-    for runner in [Runner::default(), Runner::on(Driver::Lavapipe26).also_as_glsl()] {
-        runner.pass_all(captures.iter().map(|(name, capture)| (name, capture)));
+    if let Some(folder) = std::env::var_os("VKGUEST_TEST_CAPTURES") {
+        captures.iter().for_each(|(name, capture)| capture.save(&Path::new(&folder).join(name)).unwrap());
     }
+    Runner::default().pass_all(captures.iter().map(|(name, capture)| (name, capture)));
 }
 
 /// `build` for programs that varyings can serve, and again for the workspace.

@@ -1,11 +1,18 @@
 //! Ways of passing a patch that no compiler of ours uses, and the route that each must take.
 
-use crate::rig::{LEVELS, Patches, by_both_routes, pass_all, uses_workspace};
+use crate::rig::{Hs, LEVELS, Patches, by_both_routes, pass_all, uses_workspace, word_of};
 
 /// Reads the input point of the same number into v4.
 const OWN_INPUT: &str = "ds_read_b32 v4, v3";
 /// The domain shader reads the word at `1024 + 4 * step`.
 const READ_BY_STEP: &str = "v_lshlrev_b32 v5, 2, v4\nds_read_b32 v5, v5 offset:1024";
+
+/// Stores each factor by itself, as a float at an offset from a VGPR.
+const TYPED_FACTORS: &str = "
+    v_and_b32 v29, 0xff, v1
+    v_lshlrev_b32 v29, 3, v29
+    tbuffer_store_format_x v30, v29, s[0:3], s13 format:[BUF_DATA_FORMAT_32,BUF_NUM_FORMAT_FLOAT] offen glc
+    buffer_store_format_x v31, v29, s[0:3], s13 offen offset:4 glc";
 
 type Model = fn(&[u32], u32) -> u32;
 
@@ -51,7 +58,36 @@ fn layouts_that_varyings_can_hold() {
     let first_word = "ds_read_b32 v5, v2 offset:1024";
     let from_inputs = "v_lshlrev_b32 v5, 5, v4\nds_read_b32 v5, v5 offset:16";
 
-    let cases: [(&str, Patches, Model); 7] = [
+    // For all that the address says, the load could reach an output; but none has been written yet.
+    let unbounded_index = "
+        v_cvt_f32_u32 v6, v2
+        v_sub_f32 v6, 0x40e00000, v6
+        v_cvt_u32_f32 v6, v6
+        v_lshlrev_b32 v6, 4, v6
+        v_cmpx_ne_u32 vcc, 0, v4
+        s_cbranch_execz done
+        ds_read_b32 v4, v6
+        ds_write_b32 v5, v4 offset:1024
+        ds_read_b32 v4, v5 offset:1024
+      done:";
+    let typed_factors = LEVELS.replace("buffer_store_dwordx2 v[30:31], off, s[0:3], s13 glc", TYPED_FACTORS);
+    // Only the domain shader's first lane runs, and the others keep their numbers.
+    let scan = "
+        v_lshlrev_b32 v5, 2, v4
+        ds_read_b32 v5, v5 offset:1024
+        s_or_saveexec_b64 s[20:21], -1
+        v_mbcnt_lo_u32_b32 v6, -1, 0
+        v_readlane_b32 s22, v6, 9
+        s_mov_b64 exec, s[20:21]
+        v_add_i32 v5, vcc, s22, v5";
+    let in_order = "ds_write_b32 v5, v4 offset:1024";
+
+    let cases: [(&str, Patches, Model); 10] = [
+        ("unbounded-index", hull([8, 8], unbounded_index), |patch, step| patch[7 - step as usize]),
+        ("typed-factors", Patches { levels: typed_factors, ..hull([8, 8], in_order) }, |patch, step| {
+            patch[step as usize]
+        }),
+        ("domain-lanes", Patches { ds: scan.into(), ..hull([8, 8], in_order) }, |patch, step| patch[step as usize] + 9),
         ("backward", hull([8, 8], backward), |patch, step| patch[7 - step as usize]),
         ("shuffled", hull([8, 8], shuffled), |patch, step| patch[step as usize ^ 5]),
         ("without-barrier", hull([8, 8], without_barrier), |patch, step| {
@@ -138,9 +174,9 @@ fn levels_keep_to_the_registers_limits_unless_they_drop_the_patch() {
         ..Patches::new([1, 1], "", "v_mov_b32 v5, v0\nv_mul_f32 v5, 0x428c0000, v5\nv_cvt_rpi_i32_f32 v5, v5")
     };
     pass_all(&by_both_routes("limits", &patches, |patches| {
-        let mut test = patches.expecting(|patch, step| if patch[0] == crate::rig::word_of(0) { 0 } else { 10 * step });
+        let mut test = patches.expecting(|patch, step| if patch[0] == word_of(0) { 0 } else { 10 * step });
         for name in ["VGT_HOS_MIN_TESS_LEVEL", "VGT_HOS_MAX_TESS_LEVEL"] {
-            test.register(crate::rig::Hs, name, 7f32.to_bits());
+            test.register(Hs, name, 7f32.to_bits());
         }
         test
     }));

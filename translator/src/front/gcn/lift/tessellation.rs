@@ -4,12 +4,12 @@
 
 use super::Lifter;
 use super::supplied::Guested;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::front::kit::memory::Location;
 use crate::gcn::isa::Sgprs;
 use crate::gcn::registers::Tessellation;
 use crate::gcn::scalar::ScalarUnit;
-use crate::gcn::stored::{Route, Space, damaged};
+use crate::gcn::stored::{PatchLayout, Route, Space, damaged};
 use crate::gcn::tessellation::{WORKSPACE_HEADER, clamp_level, start_in_slot};
 use crate::ir::{AtomicOp, Builtin, Io, Memory, Mode, Op, Texel, Type, Value, VaryingDecl};
 
@@ -26,7 +26,15 @@ fn slot_varying(output: bool) -> VaryingDecl {
     VaryingDecl { scalar: Texel::Uint, components: 1, patch: true, ..VaryingDecl::new(output, 0) }
 }
 
+fn no_route() -> Error {
+    damaged("its patch has no route that fits its stage")
+}
+
 impl Lifter<'_> {
+    fn layout(&self) -> Option<&PatchLayout> {
+        if let Route::Varyings { layout, .. } = self.body.route.as_deref()? { Some(layout) } else { None }
+    }
+
     /// Where a byte address of one of the patch's spaces lies.
     pub(super) fn patch_location(&mut self, space: Space, address: Value) -> Result<Location> {
         let (patch, exec) = (self.patch.ok_or_else(|| damaged("its stage has no such ring"))?, self.exec());
@@ -45,7 +53,7 @@ impl Lifter<'_> {
 
     /// The LS as the host's vertex shader.
     pub(super) fn lift_local(&mut self) -> Result<()> {
-        let settings = self.registers.tessellation()?;
+        let (settings, _) = (self.registers.tessellation()?, self.layout().ok_or_else(no_route)?);
         self.patch = Some(Patch { settings, slot: None });
         self.b.interface_mut().workgroup_size[0] = settings.input_points;
         self.begin_program(0)?;
@@ -56,10 +64,7 @@ impl Lifter<'_> {
     /// The HS as the host's hull shader, with an invocation for each control point.
     pub(super) fn lift_hull(&mut self) -> Result<()> {
         let settings = self.registers.tessellation()?;
-        let Some(Route::Varyings { layout, .. }) = self.body.route.as_deref() else {
-            return Err(damaged("its patch has no layout"));
-        };
-        let invocations = layout.hull_points(&settings);
+        let invocations = self.layout().ok_or_else(no_route)?.hull_points(&settings);
         self.patch = Some(Patch { settings, slot: None });
         self.b.interface_mut().workgroup_size[0] = invocations;
         self.b.interface_mut().modes.push(Mode::OutputVertices(invocations));
@@ -70,6 +75,7 @@ impl Lifter<'_> {
 
     /// The LS and the HS in one invocation of the host's hull shader, with the patch in the workspace.
     pub(super) fn lift_local_and_hull(&mut self) -> Result<()> {
+        let Some(Route::Workspace { .. }) = self.body.route.as_deref() else { return Err(no_route()) };
         let settings = self.registers.tessellation()?;
         self.b.interface_mut().workgroup_size[0] = settings.input_points.max(settings.output_points);
         self.b.interface_mut().modes.push(Mode::OutputVertices(1));
@@ -115,7 +121,7 @@ impl Lifter<'_> {
     pub(super) fn lift_domain(&mut self) -> Result<()> {
         let settings = self.registers.tessellation()?;
         self.b.interface_mut().modes.extend([settings.domain, settings.spacing, settings.output]);
-        let slot = match self.body.route.as_deref().ok_or_else(|| damaged("its patch has no layout"))? {
+        let slot = match self.body.route.as_deref().ok_or_else(no_route)? {
             Route::Varyings { .. } => None,
             Route::Workspace { .. } => {
                 let varying = self.b.interface_mut().varyings.push(slot_varying(false));

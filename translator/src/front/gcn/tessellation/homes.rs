@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::layout::Word;
+use super::layout::{Word, first_stores};
 use super::trace::Event;
 use crate::Stage;
 use crate::gcn::registers::Tessellation;
@@ -26,11 +26,17 @@ pub(super) struct Homes {
     pub has_fewer_inputs: bool,
     /// For each word, its place in the list and its point. An input hides the output that passes it on.
     words: BTreeMap<Word, (usize, u32)>,
+    first_stores: BTreeMap<Word, u32>,
 }
 
 impl Homes {
-    /// Declares the stage's inputs and outputs for `layout`.
-    pub fn declare(interface: &mut Interface, layout: &PatchLayout, settings: &Tessellation) -> Self {
+    /// Declares the stage's inputs and outputs for `layout`. `events` are the stage's.
+    pub fn declare(
+        interface: &mut Interface,
+        layout: &PatchLayout,
+        settings: &Tessellation,
+        events: &[Vec<Event>],
+    ) -> Self {
         let (stage, mut list) = (interface.stage, Vec::new());
         let mut add = |columns: &[Column], first: usize, output: bool, vertices: u32, patch: bool| {
             for (location, columns) in (first as u32..).zip(columns.chunks(4)) {
@@ -57,14 +63,25 @@ impl Homes {
         let words_of =
             |(place, home): (usize, &Home)| home.column.words().map(move |(point, word)| (word, (place, point)));
         let has_fewer_inputs = settings.input_points < layout.hull_points(settings);
-        Self { words: list.iter().enumerate().flat_map(words_of).collect(), list, has_fewer_inputs }
+        Self {
+            words: list.iter().enumerate().flat_map(words_of).collect(),
+            list,
+            has_fewer_inputs,
+            first_stores: first_stores(events),
+        }
     }
 
-    /// The words that `event` may reach, each with its place in the list and its point.
+    /// The words that `event` may reach, each with its place in the list and its point. A load reaches no output that
+    /// cannot have been written yet.
     pub fn reached_by(&self, event: Event) -> impl Iterator<Item = (Word, usize, u32)> {
         let [least, greatest] = event.index.exact().map_or([0, u32::MAX], |index| [index; 2]);
         let words = self.words.range((event.space, least)..=(event.space, greatest));
-        words.filter(move |(word, _)| event.index.may_be(word.1)).map(|(&word, &(place, point))| (word, place, point))
+        let is_reached = move |&(word, place, _): &(Word, usize, u32)| {
+            let is_written = || self.first_stores.get(&word).is_some_and(|&first| first <= event.time);
+            let is_output = self.list[place].is_output;
+            event.index.may_be(word.1) && if event.is_store { is_output } else { !is_output || is_written() }
+        };
+        words.map(|(&word, &(place, point))| (word, place, point)).filter(is_reached)
     }
 }
 

@@ -45,7 +45,14 @@ impl PatchLayout {
     /// The layout for the events of the LS, the HS and the domain shader, if the host's stages can hold it.
     pub(super) fn new(settings: &Tessellation, [local, hull, domain]: [&[Vec<Event>]; 3]) -> Outcome<Self> {
         let (hull_reads, domain_reads) = (Reads::of(hull)?, Reads::of(domain)?);
-        let is_read = |column: &Column| hull_reads.meet(column) || domain_reads.meet(column);
+        if domain.iter().flatten().any(|event| event.is_store) {
+            return Err("the domain shader writes to the patch");
+        }
+        let first_stores = first_stores(hull);
+        let is_read = |column: &Column| {
+            let is_read = |word| hull_reads.meet(word, first_stores.get(&word)) || domain_reads.meet(word, None);
+            column.words().any(|(_, word)| is_read(word))
+        };
         let inputs = input_columns(settings, local).ok_or("the LS does more than fill a record for each vertex")?;
         let writers = writers(settings, hull).ok_or("the address of a store is not known")?;
         let mut taken = BTreeSet::new();
@@ -54,7 +61,8 @@ impl PatchLayout {
             return Err("an input is overwritten");
         }
 
-        let mut outputs: Vec<Column> = inputs.iter().copied().filter(|column| domain_reads.meet(column)).collect();
+        let is_passed_on = |column: &Column| column.words().any(|(_, word)| domain_reads.meet(word, None));
+        let mut outputs: Vec<Column> = inputs.iter().copied().filter(is_passed_on).collect();
         for mut words in stores_by_turn(hull) {
             words.retain(|(_, word)| writers[word].is_power_of_two() && !taken.contains(word));
             if let Some(column) = Column::through(&words).filter(|_| words.len() > 1) {
@@ -128,11 +136,23 @@ fn stores_by_turn(hull: &[Vec<Event>]) -> impl Iterator<Item = Vec<(u32, Word)>>
     stores.into_values()
 }
 
-/// The words that a stage may load.
+/// For each word that a stage is known to write, the time of the first store.
+pub(super) fn first_stores(stage: &[Vec<Event>]) -> BTreeMap<Word, u32> {
+    let mut times = BTreeMap::new();
+    for event in stage.iter().flatten().filter(|event| event.is_store) {
+        if let Some(index) = event.index.exact() {
+            let time = times.entry((event.space, index)).or_insert(event.time);
+            *time = event.time.min(*time);
+        }
+    }
+    times
+}
+
+/// The words that a stage may load, each with the time of the last load.
 #[derive(Default)]
 struct Reads {
-    exact: BTreeSet<Word>,
-    vague: BTreeSet<(Space, Bits)>,
+    exact: BTreeMap<Word, u32>,
+    vague: BTreeMap<(Space, Bits), u32>,
 }
 
 impl Reads {
@@ -140,18 +160,19 @@ impl Reads {
     fn of(stage: &[Vec<Event>]) -> Outcome<Self> {
         let mut reads = Self::default();
         for event in stage.iter().flatten().filter(|event| !event.is_store) {
-            match event.index.exact() {
+            let time = match event.index.exact() {
                 _ if event.space == Space::Factors => return Err("the factors are read back"),
-                Some(index) => reads.exact.insert((event.space, index)),
-                None => reads.vague.insert((event.space, event.index)),
+                Some(index) => reads.exact.entry((event.space, index)).or_default(),
+                None => reads.vague.entry((event.space, event.index)).or_default(),
             };
+            *time = event.time.max(*time);
         }
         Ok(reads)
     }
 
-    fn meet(&self, column: &Column) -> bool {
-        column.words().any(|(_, word @ (space, index))| {
-            self.exact.contains(&word) || self.vague.iter().any(|read| read.0 == space && read.1.may_be(index))
-        })
+    /// Whether one may reach `word`. If the same stage writes the word, it does so from the time `since` on.
+    fn meet(&self, word @ (space, index): Word, since: Option<&u32>) -> bool {
+        let vague = self.vague.iter().filter(|(read, _)| read.0 == space && read.1.may_be(index));
+        self.exact.get(&word).into_iter().chain(vague.map(|(_, time)| time)).any(|time| Some(time) >= since)
     }
 }

@@ -61,7 +61,7 @@ pub(super) fn follow_route(program: Program, body: &Body<'_>, route: &Route) -> 
     // An LS's vertices all fill the same columns, so the first stands for each.
     let points = if stage == Stage::Hull { settings.output_points } else { 1 };
     let events = trace::trace(&program, &pins::known(&program, body, pins), points).map_err(unfit)?;
-    let homes = Homes::declare(&mut program.interface, layout, &settings);
+    let homes = Homes::declare(&mut program.interface, layout, &settings, &events);
     if stage == Stage::Hull {
         barriers::insert_barriers(&mut program, &events, &homes).map_err(unfit)?;
     }

@@ -130,7 +130,7 @@ fn find_layout(
     }
     let (mut hull, domain) = (Probe::new(packer, hull, Stage::Hull)?, Probe::new(packer, domain, Stage::Domain)?);
     let layout = PatchLayout::new(settings, [&local.events, &hull.events, &domain.events])?;
-    let homes = Homes::declare(&mut hull.program.interface, &layout, settings);
+    let homes = Homes::declare(&mut hull.program.interface, &layout, settings, &hull.events);
     barriers::insert_barriers(&mut hull.program, &hull.events, &homes)?;
     Ok((layout, [local.pins, hull.pins, domain.pins]))
 }

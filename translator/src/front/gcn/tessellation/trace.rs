@@ -17,11 +17,11 @@ use crate::ir::{Block, Edge, Handle, Op, Program, Table, Terminator, Type, Value
 /// Turns after which a loop is no longer counted.
 const MAX_TURNS: u32 = 256;
 /// The instructions that one point may run. Past the first limit no loop is counted, and past the second it gives up.
-const STEPS: [usize; 2] = [1 << 15, 1 << 19];
+const STEPS: [usize; 2] = [1 << 15, 1 << 18];
 /// An event whose address is not wholly known is compared with every word of the patch.
 const MAX_VAGUE_EVENTS: usize = 1 << 13;
 /// How far an address is searched for selects that its guard decides.
-const MAX_DEPTH: u32 = 10;
+const MAX_DEPTH: u32 = 8;
 
 /// One run of a load or a store.
 #[derive(Clone, Copy)]
@@ -31,6 +31,8 @@ pub(super) struct Event {
     pub is_store: bool,
     /// In words.
     pub index: Bits,
+    /// A load cannot see a store whose time is later.
+    pub time: u32,
 }
 
 /// For each point its events, in an order that follows its program's.
@@ -38,16 +40,14 @@ pub(super) fn trace(program: &Program, known: &FxHashMap<Value, Bits>, points: u
     let order = &Order::new(program).ok_or(TANGLED)?;
     let mut roots: Vec<Value> =
         order.blocks.iter().filter_map(|&block| program.blocks[block].terminator.condition()).collect();
-    let mut accesses = Vec::new();
-    for value in program.instructions().filter(|&value| Space::of(program.op_of(value), &program.interface).is_some()) {
-        matches!(program.op_of(value), Op::Load(..) | Op::Store(..))
-            .then_some(())
-            .ok_or("it has atomics or narrow stores")?;
-        roots.extend(&program.args(value)[..3]);
-        accesses.push(value);
+    let times = times(program, order);
+    for &access in times.keys() {
+        if !matches!(program.op_of(access), Op::Load(..) | Op::Store(..)) {
+            return Err("the patch is reached by atomics or narrow stores");
+        }
+        roots.extend(&program.args(access)[..3]);
     }
-    let mut matters = sources_of(program, &order.cfg, roots);
-    accesses.into_iter().for_each(|access| matters[access] = true);
+    let matters = &sources_of(program, &order.cfg, roots);
 
     let constant = |index| program.constant(Value::new(index)).filter(|_| is_word(program.ty(Value::new(index))));
     let start =
@@ -56,11 +56,27 @@ pub(super) fn trace(program: &Program, known: &FxHashMap<Value, Bits>, points: u
     let run = |point| {
         let (values, loops) = (start.clone(), Table::filled(program.blocks.len(), Loop::default()));
         let (pending, events) = (BTreeMap::new(), Vec::new());
-        Run { program, order, known, matters: &matters, point, values, loops, pending, steps: 0, events }.finish()
+        Run { program, order, known, times: &times, matters, point, values, loops, pending, steps: 0, events }.finish()
     };
     let events: Vec<Vec<Event>> = (0..points).map(run).collect::<Option<_>>().ok_or(TANGLED)?;
     let vague = events.iter().flatten().filter(|event| event.index.exact().is_none());
     (vague.count() <= MAX_VAGUE_EVENTS).then_some(events).ok_or("too many addresses depend on data")
+}
+
+/// Numbers the accesses to the patch in their order. Those of one loop may follow one another either way.
+fn times(program: &Program, order: &Order) -> FxHashMap<Value, u32> {
+    let (mut times, mut time) = (FxHashMap::default(), 0);
+    for &block in &order.blocks {
+        let tick = u32::from(!order.is_in_loop[block]);
+        for &value in &program.blocks[block].insts {
+            if Space::of(program.op_of(value), &program.interface).is_some() {
+                times.insert(value, time);
+                time += tick;
+            }
+        }
+        time += tick;
+    }
+    times
 }
 
 fn is_word(ty: Type) -> bool {
@@ -88,6 +104,8 @@ struct Run<'a> {
     program: &'a Program,
     order: &'a Order,
     known: &'a FxHashMap<Value, Bits>,
+    times: &'a FxHashMap<Value, u32>,
+    /// The values that an address, a guard or a branch depends on.
     matters: &'a Table<Value, bool>,
     point: u32,
     values: Table<Value, Bits>,
@@ -134,16 +152,15 @@ impl Run<'_> {
     }
 
     fn run_block(&mut self, block: Block) {
-        let (program, matters) = (self.program, self.matters);
-        let data = &program.blocks[block];
-        self.steps += 1 + data.phis.len();
-        for &value in data.insts.iter().filter(|&&value| matters[value]) {
-            let op = program.op_of(value);
-            if let Some(space) = Space::of(op, &program.interface) {
+        let data = &self.program.blocks[block];
+        self.steps += 1 + data.phis.len() + data.insts.len() / 16;
+        for &value in &data.insts {
+            if let Some(space) = Space::of(self.program.op_of(value), &self.program.interface) {
                 self.note(value, space);
+            } else if self.matters[value] {
+                self.values[value] = self.evaluate(value, |arg| self.values[arg]);
+                self.steps += 1;
             }
-            self.values[value] = self.evaluate(value, |arg| self.values[arg]);
-            self.steps += 1;
         }
         match &data.terminator {
             Terminator::Jump(edge) => self.take(block, edge),
@@ -192,8 +209,9 @@ impl Run<'_> {
         if self.values[args[0]].may_be(1) {
             let index = self.under(args[0], args[2], MAX_DEPTH);
             let is_store = self.program.op_of(access).has_effect();
-            self.events.push(Event { access, space, is_store, index });
+            self.events.push(Event { access, space, is_store, index, time: self.times[&access] });
         }
+        self.steps += if self.values[args[2]].exact().is_some() { 1 } else { 1 << (MAX_DEPTH / 2) };
     }
 
     /// What `value` is where `guard` holds. A register that was written under a mask is a select on that mask.

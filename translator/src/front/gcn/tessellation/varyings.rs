@@ -49,8 +49,9 @@ pub(super) fn use_varyings(
         }
     }
     let mut copy = rebuild(program, |b, op, ty, args| match op {
-        Op::LaneId => own_point(b),
-        Op::LaneBit => {
+        // A domain shader's lanes are the wave lowering's, as any vertex shader's are.
+        Op::LaneId if b.interface.stage != Stage::Domain => own_point(b),
+        Op::LaneBit if b.interface.stage != Stage::Domain => {
             let point = own_point(b);
             has_bit(b, args[0], point)
         }
