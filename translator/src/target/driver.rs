@@ -27,7 +27,8 @@ pub(crate) struct Quirks {
     /// An invocation that has left a loop keeps its values while others go on, as Vulkan says. Older lavapipes keep
     /// only those that a phi merges.
     pub loops_keep_values: bool,
-    /// Adding the constant +0 turns -0 into +0, as Vulkan says. Older lavapipes skip the sum.
+    /// Adding the constant +0 turns -0 into +0, as Vulkan says. Older lavapipes skip the sum, and take any
+    /// product with that constant for +0.
     pub adds_zero: bool,
     /// A memory barrier wider than a subgroup waits for the workgroup, and subgroups that meet more of them are dropped.
     pub fences_wait: bool,

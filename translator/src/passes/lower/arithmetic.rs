@@ -48,6 +48,16 @@ pub fn sum_with_zero(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
     })
 }
 
+/// Whether just one of the first two operands is the constant +0.
+pub fn has_zero_factor(b: &Builder, args: &[Value]) -> bool {
+    matches!([args[0], args[1]].map(|factor| b.constant(factor)), [Some(0), None] | [None, Some(0)])
+}
+
+/// The same product. A driver that takes any product with the constant +0 for +0 leaves one with -0 alone.
+pub fn with_factors_negated(b: &mut Builder, args: &[Value]) -> Vec<Value> {
+    args.iter().enumerate().map(|(at, &arg)| if at < 2 { b.op(Op::FNeg, arg) } else { arg }).collect()
+}
+
 /// `FMin` or `FMax`, of which two zeros give the one with the right sign.
 pub fn with_ordered_zeros(b: &mut Builder, op: Op, x: Value, y: Value) -> Option<Value> {
     let is_double = b.ty(x).is_64_bit();
