@@ -1,7 +1,7 @@
 //! Samplers and texture instructions against a model, whether the host or the shader filters.
 
 use fastrand::Rng;
-use vkguest::{ResourceKind, Stage};
+use vkguest::{Lowering, ResourceKind, Stage};
 use vkguest_cli::guests::Section;
 use vkguest_tests::capture::Hex;
 use vkguest_tests::{Driver, Runner, load_fixture};
@@ -217,4 +217,51 @@ fn queries_gradients_and_coordinates_in_texels() {
         ]));
     }
     pass(&Runner::on(Driver::Lavapipe26).also_as_glsl(), &scenes);
+}
+
+/// Only every other column takes the branch. The others feed its derivatives, so each quad must stay together.
+#[test]
+fn a_derivative_behind_a_branch_sees_the_whole_quad() {
+    let text = |test: &str| {
+        format!(
+            "
+            ALU_PUSH_BEFORE
+              FLT_TO_INT _.x, R1.x
+              AND_INT _.x, PS, 1
+              PRED_SETE_INT.mask _.x, {test}, 0
+            JUMP addr=after pop=1
+            ALU whole_quad=1
+              MUL R0.xy, R0.xy, 2.0
+            TEX
+              SAMPLE R2.x___, R0.xy00 sampler=1
+              GET_GRADIENTS_H R2._x__, R0.xy00
+            POP pop=1
+            after:
+            EXPORT_DONE PIX0, R2.xy00 end"
+        )
+    };
+    let [mut split, mut uniform] = ["PV.x", "C0.x"].map(|test| Scene::pixels(&text(test), [8, 8]));
+    for scene in [&mut split, &mut uniform] {
+        bind_texture(scene, 0);
+        scene.section.samplers.insert(1, [1 << 17, 0xf0000, 1 << 31].map(Hex));
+    }
+    assert_eq!(split.translate(Stage::Pixel).unwrap().lowering, Lowering::PartialWave);
+    assert_eq!(uniform.translate(Stage::Pixel).unwrap().lowering, Lowering::PerLane);
+    split.expect_pixels(|x, _| if x % 2 == 0 { [texel(2, 0, 0), 0.5, 0.0, 0.0] } else { [0.0; 4] });
+    for driver in [Driver::Lavapipe(8), Driver::Lavapipe26] {
+        pass(&Runner::on(driver), &[("split", split.clone())]);
+    }
+}
+
+#[test]
+fn a_row_takes_its_layer_from_y_when_z_is_the_reference() {
+    let fetches = "SAMPLE_C_L R2.x___, R3.0xy0\n  SAMPLE_C_LZ R2._x__, R3.00xy";
+    let text = format!("ALU\n  FLOOR R3.x, R1.x | MOV R3.y, 0.5\nTEX\n  {fetches}\nEXPORT_DONE PIX0, R2.xy00 end");
+    let mut scene = Scene::pixels(&text, [2, 1]);
+    let layers = scene.map(bytes_of(&[[0.25f32; 8], [0.75; 8]])) >> 8;
+    let words = [4 | 7 << 19, 1 << 13 | 14 << 26, layers, 0, 0o3210 << 16, 1 << 17, 2 << 30];
+    scene.section.resources.insert(0, words.map(Hex));
+    scene.section.samplers.insert(0, [1 << 26, 0, 1 << 31].map(Hex));
+    scene.expect_pixels(|x, _| [x as f32, x as f32, 0.0, 0.0]);
+    pass(&Runner::on(Driver::Lavapipe26), &[("rows", scene)]);
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::table::{FETCH, MEMORY, MEMORY_FETCH, Opcode};
-use super::{Code, FetchMeaning, bit, bits, signed_bits};
+use super::{Code, FetchMeaning, Level, bit, bits, signed_bits};
 use crate::error::Result;
 use crate::latte::stored::Format;
 
@@ -151,6 +151,15 @@ impl Fetch {
 
 /// The fields of a texture instruction.
 impl Fetch {
+    /// Whether it looks at the other pixels of its quad.
+    pub fn needs_quad(self) -> bool {
+        use FetchMeaning::*;
+        match self.meaning() {
+            Sample(level) | Compare(level) => matches!(level, Level::Quad | Level::Biased),
+            meaning => matches!(meaning, Derivative(_) | KeepGradients | LevelOfDetail),
+        }
+    }
+
     pub fn sampler(self) -> u8 {
         bits(self.words[2], 15, 5) as u8
     }

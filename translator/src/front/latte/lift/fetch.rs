@@ -3,18 +3,27 @@
 use super::flow::refusal;
 use super::texture::Operands;
 use super::{Bound, Lifter, element, unlisted};
+use crate::Stage;
 use crate::error::{Error, Result};
-use crate::ir::{Align, Memory, Op, Type, Value};
+use crate::ir::{Align, Flow, Memory, Op, Type, Value};
 use crate::latte::isa::{Control, Fetch, FetchMeaning, Gpr, Select};
 use crate::latte::registers::SQ_VTX_BASE_VTX_LOC;
 use crate::latte::stored::{Binding, BufferLayout, Class, Format, Role, Row};
 use crate::latte::survey::RING;
 
+const WAVE_SIZE: u32 = 64;
+
 impl Lifter<'_> {
-    pub(super) fn fetch_clause(&mut self, control: Control) -> Result<()> {
+    /// `is_nested` says whether some lanes may be inactive.
+    pub(super) fn fetch_clause(&mut self, control: Control, is_nested: bool) -> Result<()> {
         let (code, mut operands) = (self.program.code, Operands::default());
         for fetch in code.fetches(control.clause()) {
             let fetch = fetch?;
+            // The hardware takes a derivative from the registers of the whole quad, active or not.
+            if is_nested && fetch.needs_quad() && self.b.interface.stage == Stage::Pixel {
+                let interface = self.b.interface_mut();
+                (interface.wave_size, interface.flow, interface.keeps_quads) = (Some(WAVE_SIZE), Flow::PerLane, true);
+            }
             let lifted = match fetch.meaning() {
                 FetchMeaning::Refused(reason) => Err(refusal(fetch.opcode.name, reason)),
                 _ if fetch.has_other_resources() => Err(Error::unsupported("ALT_CONST")),

@@ -85,7 +85,7 @@ impl Lifter<'_> {
             }
             _ if !graph.meets_condition(node.site, control) => {}
             Action::Alu(_) => return self.alu_clause(control),
-            Action::Fetches => self.fetch_clause(control)?,
+            Action::Fetches => self.fetch_clause(control, graph.is_nested(node.site))?,
             Action::Transfer(transfer) => self.transfer(control, transfer)?,
             Action::Primitive { emits, cuts } => self.mark_primitive(control, emits, cuts)?,
             Action::Kill => self.kill(Value::TRUE, control.opcode.name)?,

@@ -330,6 +330,11 @@ impl<'a> Graph<'a> {
         Ok(after(end, self.control(end)?, true))
     }
 
+    /// Whether a site lies within a push or a loop, where some lanes may be inactive.
+    pub fn is_nested(&self, site: Site) -> bool {
+        self.frames(site.stack).any(|(frame, _)| !matches!(frame, Frame::Call { .. }))
+    }
+
     /// Whether `stack` is that of `site` with one more frame.
     pub fn is_above(&self, stack: Stack, site: Site) -> bool {
         self.below(stack) == site.stack

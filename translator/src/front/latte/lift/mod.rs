@@ -1,5 +1,5 @@
-//! Lifts a payload to the IR. No instruction of Latte's sees another lane but through a derivative, so the program is
-//! that of one lane, and has no waves.
+//! Lifts a payload to the IR. No instruction of Latte's sees another lane but through a derivative. So the program is
+//! that of one lane, and has waves only if it takes a derivative behind a branch.
 
 mod alu;
 mod element;

@@ -237,12 +237,15 @@ impl Lifter<'_> {
             Level::Given => Detail::Given(w),
             Level::Gradients | Level::BiasedGradients => Detail::Gradients(gradients),
         };
+        // A reference takes z if w is in use, and the layer of a row then moves to y.
+        let compares_z = compares && (is_biased || level == Level::Given);
+        let layer = if compares_z && dim == ImageDim::D1Array { y } else { z };
         Lookup {
             dim,
             coordinates,
-            layer: if is_cube { operands.cube } else { z },
+            layer: if is_cube { operands.cube } else { layer },
             offsets: fetch.texel_offsets().map(|halves| halves as f32 / 2.0),
-            reference: compares.then_some(if is_biased || level == Level::Given { z } else { w }),
+            reference: compares.then_some(if compares_z { z } else { w }),
             detail,
             bias,
         }
