@@ -42,6 +42,10 @@ enum : uint32_t {
     SPI_SHADER_PGM_LO_PS = 0x2c08, // Then come PGM_HI, RSRC1, RSRC2 and the user data, in each stage.
     SPI_SHADER_USER_DATA_PS_0 = 0x2c0c,
     SPI_SHADER_PGM_LO_VS = 0x2c48,
+    SPI_SHADER_PGM_LO_GS = 0x2c88,
+    SPI_SHADER_PGM_LO_ES = 0x2cc8,
+    SPI_SHADER_PGM_LO_HS = 0x2d08,
+    SPI_SHADER_PGM_LO_LS = 0x2d48,
     CONTEXT_REGISTERS = 0xa000,
     PA_SC_SCREEN_SCISSOR_BR = 0xa00d,
     CB_SHADER_MASK = 0xa08f,
@@ -123,7 +127,8 @@ struct Gpu {
         while (!(families.at(queue_family).queueFlags & vk::QueueFlagBits::eGraphics)) queue_family++;
         float priority = 1;
         vk::DeviceQueueCreateInfo queue({}, queue_family, 1, &priority);
-        auto features = vk::PhysicalDeviceFeatures().setDepthClamp(physical.getFeatures().depthClamp);
+        vk::PhysicalDeviceFeatures has = physical.getFeatures(), features;
+        features.setDepthClamp(has.depthClamp).setGeometryShader(has.geometryShader).setTessellationShader(has.tessellationShader);
         device = physical.createDeviceUnique(vk::DeviceCreateInfo({}, queue).setPEnabledFeatures(&features));
     }
 
@@ -157,16 +162,25 @@ void barrier(vk::CommandBuffer commands) {
     commands.pipelineBarrier(stages, stages | vk::PipelineStageFlagBits::eHost, {}, vk::MemoryBarrier(any, any), {}, {});
 }
 
-// One stage of a draw, and the version of its shader that the cache has found for it.
-struct Stage {
-    VkguestGcnShader shader;
-    VkguestGcnVersion version{};
+// The guest's shaders for one draw, and the versions of them that the cache has found.
+struct Shaders {
+    VkguestGcnStages stages;
+    VkguestGcnShader pixel;
+    VkguestGcnStagesVersion found_stages{};
+    VkguestGcnVersion found_pixel{};
+    Owned<VkguestGcnStagesVersion> held_stages{&found_stages, vkguest_gcn_stages_version_release};
+    Owned<VkguestGcnVersion> held_pixel{&found_pixel, vkguest_gcn_version_release};
+    // The host's shaders before the rasteriser, and then the pixel shader.
+    std::vector<VkguestGcnHostShader> host;
 
-    Stage(const VkguestGcnCache *cache, VkguestGcnShader bound) : shader(bound) {
-        check(vkguest_gcn_cache_find_or_pack(cache, &shader, nullptr, nullptr, &version));
+    Shaders(const VkguestGcnCache *cache, VkguestGcnStages bound, VkguestGcnShader bound_pixel) : stages(bound), pixel(bound_pixel) {
+        check(vkguest_gcn_cache_find_or_pack_stages(cache, &stages, nullptr, nullptr, &found_stages));
+        check(vkguest_gcn_cache_find_or_pack(cache, &pixel, nullptr, nullptr, &found_pixel));
+        size_t count;
+        const VkguestGcnHostShader *first = vkguest_gcn_stages_shaders(found_stages.packed, &count);
+        host.assign(first, first + count);
+        host.push_back({pixel.stage, found_pixel.hash, found_pixel.packed});
     }
-    Stage(const Stage &) = delete;
-    ~Stage() { vkguest_gcn_version_release(&version); }
 };
 
 struct Pipeline {
@@ -228,37 +242,47 @@ private:
         return true;
     }
 
-    VkguestGcnShader bound_shader(VkShaderStageFlagBits stage, uint32_t pgm_lo) {
-        uint64_t address = (uint64_t(shadow[pgm_lo + 1]) << 32 | shadow[pgm_lo]) << 8;
-        return {stage, address, &shadow[pgm_lo + 4], 16, registers.get(), read_memory, &guest};
+    VkguestGcnProgram program(uint32_t pgm_lo) {
+        return {(uint64_t(shadow[pgm_lo + 1]) << 32 | shadow[pgm_lo]) << 8, &shadow[pgm_lo + 4], 16};
     }
 
-    // The vertex shader's resources are in set 0, and the pixel shader's in set 1.
-    const Pipeline &pipeline_for(const Stage (&stages)[2], const VkguestColorAttachment &target) {
-        require(shadow[VGT_PRIMITIVE_TYPE] == 4, "this example draws only lists of triangles");
+    // The registers say which of the stages are on, so every draw passes them all.
+    Shaders bound_shaders() {
+        VkguestGcnStages stages = {program(SPI_SHADER_PGM_LO_LS), program(SPI_SHADER_PGM_LO_HS), program(SPI_SHADER_PGM_LO_ES),
+            program(SPI_SHADER_PGM_LO_GS), program(SPI_SHADER_PGM_LO_VS), registers.get(), read_memory, &guest};
+        auto [address, user_data, count] = program(SPI_SHADER_PGM_LO_PS);
+        return {cache.get(), stages, {VK_SHADER_STAGE_FRAGMENT_BIT, address, user_data, count, registers.get(), read_memory, &guest}};
+    }
+
+    // The pixel shader's resources are in set 1, and all the others in set 0.
+    const Pipeline &pipeline_for(const Shaders &shaders, const VkguestColorAttachment &target) {
+        VkPrimitiveTopology topology;
+        require(vkguest_gcn_registers_topology(registers.get(), &topology), "Vulkan has no such primitives");
+        uint32_t patch_points = vkguest_gcn_registers_patch_control_points(registers.get());
         bool depth_clamp = vkguest_gcn_registers_depth_clamp(registers.get());
         std::string key;
         auto add = [&](const auto &part) { key.append(reinterpret_cast<const char *>(&part), sizeof part); };
-        add(stages[0].version.hash), add(stages[1].version.hash), add(target), add(depth_clamp);
+        add(shaders.found_stages.hash), add(shaders.found_pixel.hash);
+        add(topology), add(patch_points), add(target), add(depth_clamp);
         if (auto known = pipelines.find(key); known != pipelines.end()) return known->second;
 
-        Pipeline made;
-        vk::UniqueShaderModule modules[2];
-        std::array<vk::PipelineShaderStageCreateInfo, 2> programs;
-        for (int n = 0; n < 2; n++) {
+        std::vector<vk::UniqueShaderModule> modules;
+        std::vector<vk::PipelineShaderStageCreateInfo> programs;
+        std::vector<vk::DescriptorSetLayoutBinding> entries[2];
+        for (const VkguestGcnHostShader &shader : shaders.host) {
             // This returns at once. The layer translates on its own threads while we make the layout.
             size_t size, count;
-            const uint32_t *payload = vkguest_packed_payload(stages[n].version.packed, &size);
-            modules[n] = gpu.device->createShaderModuleUnique({{}, size, payload});
-            auto stage = vk::ShaderStageFlagBits(stages[n].shader.stage);
-            programs[n] = vk::PipelineShaderStageCreateInfo({}, stage, *modules[n], "main");
+            const uint32_t *payload = vkguest_packed_payload(shader.packed, &size);
+            modules.push_back(gpu.device->createShaderModuleUnique({{}, size, payload}));
+            auto stage = vk::ShaderStageFlagBits(shader.stage);
+            programs.push_back({{}, stage, *modules.back(), "main"});
 
-            const VkguestResource *resources = vkguest_packed_resources(stages[n].version.packed, &count);
-            std::vector<vk::DescriptorSetLayoutBinding> entries;
+            const VkguestResource *resources = vkguest_packed_resources(shader.packed, &count);
             for (const VkguestResource *it = resources; it < resources + count; it++)
-                entries.emplace_back(it->binding, vk::DescriptorType(it->descriptor_type), it->count, stage);
-            made.sets[n] = gpu.device->createDescriptorSetLayoutUnique({{}, entries});
+                entries[it->set].emplace_back(it->binding, vk::DescriptorType(it->descriptor_type), it->count, stage);
         }
+        Pipeline made;
+        for (int n = 0; n < 2; n++) made.sets[n] = gpu.device->createDescriptorSetLayoutUnique({{}, entries[n]});
         std::array sets{*made.sets[0], *made.sets[1]};
         made.layout = gpu.device->createPipelineLayoutUnique({{}, sets});
 
@@ -271,7 +295,8 @@ private:
 
         // There is no vertex input: the guest's shader fetches its own vertices.
         vk::PipelineVertexInputStateCreateInfo input;
-        vk::PipelineInputAssemblyStateCreateInfo assembly({}, vk::PrimitiveTopology::eTriangleList);
+        vk::PipelineInputAssemblyStateCreateInfo assembly({}, vk::PrimitiveTopology(topology));
+        vk::PipelineTessellationStateCreateInfo patches({}, patch_points);
         vk::PipelineViewportStateCreateInfo viewports({}, 1, nullptr, 1, nullptr);
         auto raster = vk::PipelineRasterizationStateCreateInfo({}, depth_clamp).setLineWidth(1);
         vk::PipelineMultisampleStateCreateInfo multisample;
@@ -280,7 +305,7 @@ private:
         std::copy_n(target.blend_constants, 4, blending.blendConstants.begin());
         std::array changing{vk::DynamicState::eViewport, vk::DynamicState::eScissor};
         vk::PipelineDynamicStateCreateInfo dynamic({}, changing);
-        vk::GraphicsPipelineCreateInfo info({}, programs, &input, &assembly, nullptr, &viewports, &raster, &multisample,
+        vk::GraphicsPipelineCreateInfo info({}, programs, &input, &assembly, &patches, &viewports, &raster, &multisample,
             nullptr, &blending, &dynamic, *made.layout, *made.pass);
         made.handle = gpu.device->createGraphicsPipelineUnique({}, info).value;
         return pipelines[key] = std::move(made);
@@ -306,12 +331,16 @@ private:
         return image;
     }
 
-    // Puts in `set` what this draw of one stage needs.
-    void bind(Frame &frame, const Stage &stage, vk::DescriptorSet set) {
-        const VkguestPacked *packed = stage.version.packed;
+    // Puts in `sets` what this draw needs for the host's shader at `index`.
+    void bind(Frame &frame, const Shaders &shaders, size_t index, const std::vector<vk::DescriptorSet> &sets) {
+        const VkguestPacked *packed = shaders.host[index].packed;
         auto alignment = uint32_t(gpu.physical.getProperties().limits.minStorageBufferOffsetAlignment);
-        check(vkguest_gcn_bind(packed, &stage.shader, alignment, bindings.get()));
+        check(shaders.host[index].stage == VK_SHADER_STAGE_FRAGMENT_BIT
+                ? vkguest_gcn_bind(packed, &shaders.pixel, alignment, bindings.get())
+                : vkguest_gcn_stages_bind(shaders.found_stages.packed, index, &shaders.stages, alignment, bindings.get()));
         size_t count, size;
+        vkguest_bindings_feedback(bindings.get(), &count);
+        require(count == 0, "this example has no transform feedback");
         const VkguestDescriptor *descriptors = vkguest_bindings_descriptors(bindings.get(), &count);
         for (const VkguestDescriptor *it = descriptors; it < descriptors + count; it++) {
             const VkguestResource &resource = vkguest_packed_resources(packed, nullptr)[it->resource];
@@ -344,17 +373,16 @@ private:
             default: throw std::runtime_error("this example does not bind that kind of resource");
             }
             auto type = vk::DescriptorType(resource.descriptor_type);
-            vk::WriteDescriptorSet write(set, resource.binding, it->element, 1, type, &image, &range);
+            vk::WriteDescriptorSet write(sets[resource.set], resource.binding, it->element, 1, type, &image, &range);
             gpu.device->updateDescriptorSets(write, {});
         }
     }
 
     void draw(uint64_t indices, uint32_t count) {
-        const Stage stages[2] = {{cache.get(), bound_shader(VK_SHADER_STAGE_VERTEX_BIT, SPI_SHADER_PGM_LO_VS)},
-            {cache.get(), bound_shader(VK_SHADER_STAGE_FRAGMENT_BIT, SPI_SHADER_PGM_LO_PS)}};
+        const Shaders shaders = bound_shaders();
         VkguestColorAttachment target;
         check(vkguest_gcn_registers_color_attachment(registers.get(), 0, &target));
-        const Pipeline &pipeline = pipeline_for(stages, target);
+        const Pipeline &pipeline = pipeline_for(shaders, target);
         VkViewport viewport;
         require(vkguest_gcn_registers_viewport(registers.get(), 0, &viewport), "the game has set no viewport");
         require(is_mapped(indices, 2 * uint64_t(count)), "the indices are not mapped");
@@ -370,7 +398,7 @@ private:
         auto pool = gpu.device->createDescriptorPoolUnique({{}, 2, sizes});
         std::array layouts{*pipeline.sets[0], *pipeline.sets[1]};
         auto sets = gpu.device->allocateDescriptorSets({*pool, layouts});
-        for (int n = 0; n < 2; n++) bind(frame, stages[n], sets[n]);
+        for (size_t index = 0; index < shaders.host.size(); index++) bind(frame, shaders, index, sets);
 
         // This game's screen is its whole target.
         vk::Rect2D screen({}, {shadow[PA_SC_SCREEN_SCISSOR_BR] & 0xffff, shadow[PA_SC_SCREEN_SCISSOR_BR] >> 16});

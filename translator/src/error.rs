@@ -74,4 +74,11 @@ impl Error {
         self.0.place.get_or_insert_with(|| place.to_string());
         self
     }
+
+    /// Says which of several programs the place is in.
+    pub(crate) fn within(mut self, program: impl std::fmt::Display) -> Self {
+        self.0.place =
+            Some(self.0.place.take().map_or_else(|| program.to_string(), |place| format!("{program}, {place}")));
+        self
+    }
 }

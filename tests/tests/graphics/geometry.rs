@@ -5,7 +5,7 @@ use vkguest::gcn::{self, Cache};
 use vkguest::{ErrorKind, Payload, ResourceKind, Stage};
 use vkguest_cli::capture::{Capture, Indices, Topology};
 use vkguest_cli::guests::gcn::HardwareStage::{Es, Gs, Ps, Vs};
-use vkguest_tests::{Driver, Runner, raw_buffer};
+use vkguest_tests::{Driver, Runner, Validation, fixtures_in, raw_buffer};
 
 use crate::pipeline::{ES_GS_RING, Emits, GS_VS_RING, Pipeline, UNTOUCHED, swizzled};
 use crate::scene::SHOW_FLAT;
@@ -15,6 +15,24 @@ const VERTEX_OFFSETS: [&str; 6] = ["v0", "v1", "v3", "v4", "v5", "v6"];
 fn pass(cases: impl IntoIterator<Item = (&'static str, Pipeline)>) {
     let captures: Vec<_> = cases.into_iter().map(|(name, pipeline)| (name, pipeline.finish())).collect();
     Runner::on(Driver::Lavapipe26).also_as_glsl().pass_all(captures.iter().map(|(name, capture)| (name, capture)));
+}
+
+/// ACO's and LLVM's output, and assembly in the console's layouts.
+#[test]
+fn captures() {
+    let captures = fixtures_in("captures/geometry");
+    Runner::default().also_as_glsl().pass_folders(&captures);
+    Runner::on(Driver::Lavapipe26).validation(Some(Validation::Above)).pass_folders(&captures);
+}
+
+/// With the optimiser off, a store's place in its vertex must still come out as a constant.
+#[test]
+fn stream_out_needs_no_optimiser_and_no_lone_lanes() {
+    let captures =
+        ["so-vertex-aco", "ps4-so-gs"].map(|name| vkguest_tests::fixture(&format!("captures/geometry/{name}")));
+    for (setting, value) in [("VKGUEST_OPTIMISE", "0"), ("VKGUEST_EXACT_WAVES", "1")] {
+        Runner::default().setting(setting, value).pass_folders(&captures);
+    }
 }
 
 /// Emits one point for each primitive: its id, and then the index of each of its vertices.
@@ -39,6 +57,7 @@ fn indexed_draws_and_strips_with_adjacency_give_each_primitive_its_vertices() {
             "lines",
             listing(Topology::LineStripWithAdjacency, 6, 4).streaming(&[0, 0, 1, 2, 3, 1, 1, 2, 3, 4, 2, 2, 3, 4, 5]),
         ),
+        ("first-id", listing(Topology::PointList, 2, 1).set("VGT_PRIMITIVEID_RESET", 50).streaming(&[50, 0, 51, 1])),
         // These are the first, an odd and the last triangle of the specification's section on this topology.
         (
             "triangles",
@@ -177,6 +196,15 @@ fn rings_are_reached_by_any_arithmetic() {
         ),
     );
     wide.table[0] = swizzled(ES_GS_RING, 0, 16, 64);
+    // An address that is never a vertex's offset, though the compiler has named that register.
+    let mut not_a_ring = picking(
+        PUT,
+        &format!(
+        "{GET}v_cmp_gt_u32 vcc, 99, v2\nv_cndmask_b32 v11, v1, v31, vcc\nbuffer_load_dword v11, v11, s[36:39], 0 offen
+         v_xor_b32 v8, v8, v11\nv_xor_b32 v8, 0x55, v8\n{OUT}"
+    ),
+    );
+    not_a_ring.table[5] = raw_buffer(not_a_ring.test.map(&[0x55u32]), 4);
     let cases = [
         ("usual", picking(PUT, &usual)),
         ("unswizzled", picking(&unswizzled, &usual)),
@@ -184,6 +212,7 @@ fn rings_are_reached_by_any_arithmetic() {
         ("spilled", picking(PUT, &spilled)),
         ("reused", picking(PUT, &reused)),
         ("wide", wide),
+        ("not-a-ring", not_a_ring),
     ];
     pass(cases.map(|(name, pipeline)| (name, pipeline.streaming(&PICKED))));
 }
@@ -325,8 +354,8 @@ fn what_the_host_cannot_do_is_refused_by_name() {
         (copy(&format!("v_add_i32 v29, vcc, v1, v29\n{store}")), Unsupported, "varying part"),
         (copy(&format!("{store} offset:8")), Unsupported, "past the stride"),
         (copy("buffer_store_byte v1, v29, s[32:35], 0 offen"), Unsupported, "whole dwords"),
-        (copy("flat_store_dword v[29:30], v1"), Unsupported, "through a pointer"),
-        (copy("emit"), Unsupported, "the VS: offset"),
+        (copy("flat_store_dword v[28:29], v1"), Unsupported, "through a pointer"),
+        (copy("emit"), Unsupported, "the VS, offset"),
         (base().stage(Gs, "s_sendmsg sendmsg(MSG_INTERRUPT)"), Unsupported, "the guest's driver"),
         (base().set("VGT_STRMOUT_CONFIG", 1 << 31 | 3 << 8), Unsupported, "RAST_STREAM_MASK"),
         (base().set("VGT_GS_MODE", 1 << 21), Unsupported, "ONCHIP"),
@@ -334,6 +363,9 @@ fn what_the_host_cannot_do_is_refused_by_name() {
         (base().set("VGT_ESGS_RING_ITEMSIZE", 129), TooLarge, "input vertex"),
         (base().set("VGT_GS_INSTANCE_CNT", 33 << 2 | 1), TooLarge, "instances"),
         (counting(Emits::Points, 9, 1024, 7).set("VGT_GS_INSTANCE_CNT", 8 << 2 | 1), TooLarge, "invocations"),
+        (base().set("VGT_STRMOUT_VTX_STRIDE_0", 513), TooLarge, "vertex of stream-out"),
+        (two_viewports(2, [0.0; 4]).set("VGT_STRMOUT_BUFFER_CONFIG", 0x10), Unsupported, "several streams"),
+        (base().set("VGT_GSVS_RING_ITEMSIZE", 8193), TooLarge, "shader's output"),
         (storing, TooLarge, "may write memory"),
     ] {
         let error = first_error(&pipeline.finish());

@@ -113,7 +113,12 @@ fn the_rest_of_the_c_api_works_from_cpp() {
     let machine = Machine::installed_from(&checkout());
     let mut program = machine.compile("c++ -std=c++17", &checkout().join("tests/tests/layer/api.cpp"));
     assert_eq!(
-        ends_with(0, program.args(["dxbc/vertex.dxbc", "dxil/constant_buffers.cs.dxil"].map(fixture))),
+        ends_with(
+            0,
+            program.args(
+                ["dxbc/vertex.dxbc", "dxil/constant_buffers.cs.dxil", "gcn/vertex.sb", "gcn/pixel.sb"].map(fixture)
+            )
+        ),
         concat!(env!("CARGO_PKG_VERSION"), "\n")
     );
 }

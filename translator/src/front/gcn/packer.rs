@@ -109,7 +109,8 @@ impl<'a> Packer<'a> {
         let registers = self.stages.registers.for_member(stage)?;
         let is_alone = registers.named_stage().is_none();
         let draft = Draft::new(&self.stages.shader(stage), registers, self.memory, self.options, preceding);
-        let mut draft = draft.map_err(|error| if is_alone { error } else { error.at(format_args!("the {stage}")) })?;
+        let mut draft =
+            draft.map_err(|error| if is_alone { error } else { error.within(format_args!("the {stage}")) })?;
         self.origins = draft.origins;
         if first.is_some_and(|first| first.body.may_store()) {
             for binding in &mut draft.body.bindings {

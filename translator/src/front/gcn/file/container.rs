@@ -97,6 +97,11 @@ fn misfit() -> Error {
     Error::invalid("the PS4 shader's footer does not fit the code before it")
 }
 
+/// Such a program means nothing without the others of its draw, and the registers that join them.
+fn one_of_a_set(pipeline: &str) -> Error {
+    Error::unsupported(format_args!("a file with one stage of a {pipeline} pipeline"))
+}
+
 fn cut_short(part: &str) -> Error {
     Error::invalid(format!("the PS4 shader file ends inside its {part}"))
 }
@@ -140,8 +145,8 @@ fn parse_with_header(block: &[u8]) -> Result<Container<'_>> {
             "COMPUTE_PGM_RSRC1", "COMPUTE_PGM_RSRC2", "COMPUTE_NUM_THREAD_X", "COMPUTE_NUM_THREAD_Y",
             "COMPUTE_NUM_THREAD_Z",
         ]),
-        3 | 5 => return Err(Error::unsupported("GCN's geometry stage")),
-        6 | 7 => return Err(Error::unsupported("GCN's tessellation stage")),
+        3 | 5 => return Err(one_of_a_set("geometry")),
+        6 | 7 => return Err(one_of_a_set("tessellation")),
         other => return Err(Error::invalid(format!("the PS4 shader's header has the unknown stage {other}"))),
     };
     let words = table::<4>(header, 32, names.len() as u8 + 1, "registers")?;
@@ -176,8 +181,8 @@ fn parse_bare(image: &[u8]) -> Result<Container<'_>> {
         0 => Stage::Pixel,
         1 => Stage::Vertex,
         4 => Stage::Compute,
-        2 | 5 => return Err(Error::unsupported("GCN's geometry stage")),
-        3 | 7 | 8 => return Err(Error::unsupported("GCN's tessellation stage")),
+        2 | 5 => return Err(one_of_a_set("geometry")),
+        3 | 7 | 8 => return Err(one_of_a_set("tessellation")),
         other => return Err(Error::invalid(format!("the PS4 shader's footer has the unknown stage {other}"))),
     };
     if code_bytes > at || !at.is_multiple_of(4) {

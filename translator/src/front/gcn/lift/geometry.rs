@@ -10,10 +10,12 @@ use crate::gcn::isa::Sgprs;
 use crate::gcn::registers::{Geometry, Primitive};
 use crate::gcn::stored::{Site, damaged};
 use crate::gcn::track::VERTEX_OFFSETS;
-use crate::ir::{Align, Builtin, Io, Mode, Op, Texel, Type, Varying, VaryingDecl};
+use crate::ir::{Align, Builtin, Io, Mode, Op, Texel, Type, Value, Varying, VaryingDecl};
 
 /// Direct3D's limit, and so that of every desktop GPU.
 const MAX_INPUT_WORDS: u32 = 128;
+/// Twice what four streams of Direct3D's largest have. It bounds the private memory that a driver is asked for.
+const MAX_OUTPUT_WORDS: u32 = 8192;
 /// The least `maxGeometryShaderInvocations`.
 pub(super) const MAX_INSTANCES: u32 = 32;
 
@@ -30,6 +32,9 @@ impl Lifter<'_> {
         match self.registers.geometry() {
             Geometry { input_words, .. } if input_words > MAX_INPUT_WORDS => {
                 Err(Error::too_large("dwords in a geometry shader's input vertex", MAX_INPUT_WORDS as usize))
+            }
+            Geometry { output_words, .. } if output_words > MAX_OUTPUT_WORDS => {
+                Err(Error::too_large("dwords in a geometry shader's output", MAX_OUTPUT_WORDS as usize))
             }
             Geometry { instances, .. } if instances > MAX_INSTANCES => {
                 Err(Error::too_large("instances of a geometry shader", MAX_INSTANCES as usize))
@@ -87,6 +92,12 @@ impl Lifter<'_> {
         self.emit_streams(&geometry, shares)
     }
 
+    /// The guest's id for the host's primitive or patch.
+    pub(super) fn primitive_id(&mut self) -> Value {
+        let number = self.b.builtin(Builtin::PrimitiveId, 0);
+        self.add(number, self.registers.first_primitive_id())
+    }
+
     /// Each vertex comes from a wave of its own, and those waves follow one another in the ring.
     fn enter_geometry(&mut self, geometry: &Geometry, vertices: u32) {
         let inputs = self.private_memory(vertices * geometry.input_words);
@@ -117,7 +128,7 @@ impl Lifter<'_> {
                 }
             }
         }
-        let id = self.b.builtin(Builtin::PrimitiveId, 0);
+        let id = self.primitive_id();
         self.set_vgpr_in_all_lanes(PRIMITIVE_ID_VGPR, id);
     }
 }

@@ -71,7 +71,7 @@ pub(super) fn lift_bodies(bodies: &[Body<'_>], stage: Stage, target: &Target) ->
         let mut lifter = Lifter::new(bodies, stage, target, known);
         let lifted = lifter.lift_stage();
         lifted.map_err(
-            |error| if bodies.len() > 1 { error.at(format_args!("the {}", lifter.hardware)) } else { error },
+            |error| if bodies.len() > 1 { error.within(format_args!("the {}", lifter.hardware)) } else { error },
         )?;
         if stage == Stage::Compute {
             lifter.learnt.publishing = lifter.traffic.publishing().max(known.publishing);

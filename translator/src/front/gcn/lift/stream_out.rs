@@ -4,7 +4,11 @@
 //! place in the vertex's record, and the `records` pass turns it into an output for transform feedback.
 
 use super::Lifter;
+use crate::error::{Error, Result};
 use crate::ir::Record;
+
+/// Direct3D's limit, and so every desktop GPU's `maxTransformFeedbackBufferDataStride`.
+const MAX_STRIDE: u32 = 2048;
 
 impl Lifter<'_> {
     /// Vulkan rasterises stream 0 unless the device can choose, so the guest's rasterised stream changes places with it.
@@ -17,9 +21,12 @@ impl Lifter<'_> {
     }
 
     /// Tells the current program, which is a VS, that its vertex is one of `stream`.
-    pub(super) fn begin_stream_out(&mut self, stream: u8) {
-        let Some(config) = self.registers.system_sgprs().stream_config else { return };
+    pub(super) fn begin_stream_out(&mut self, stream: u8) -> Result<()> {
+        let Some(config) = self.registers.system_sgprs().stream_config else { return Ok(()) };
         let stream_out = self.registers.stream_out();
+        if stream_out.strides.into_iter().any(|words| 4 * words > MAX_STRIDE) {
+            return Err(Error::too_large("bytes in a vertex of stream-out", MAX_STRIDE as usize));
+        }
         let writers = u32::from(stream_out.buffers[usize::from(stream)] != 0);
         let word = self.b.literal(u32::from(stream) << 24 | writers << 16);
         self.set_sgpr(config, word);
@@ -36,5 +43,6 @@ impl Lifter<'_> {
                 })
             });
         }
+        Ok(())
     }
 }

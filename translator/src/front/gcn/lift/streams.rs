@@ -108,6 +108,9 @@ impl Lifter<'_> {
         for (stream, (most, _)) in (0..).zip(&mut surveys) {
             *most = if stream_out.uses(stream) { geometry.max_vertices.min(MAX_VERTICES).min(*most) } else { 0 };
         }
+        if primitive != Primitive::Point && surveys.iter().filter(|(most, _)| *most != 0).count() > 1 {
+            return Err(Error::unsupported("several streams of lines or triangles"));
+        }
         let shares = self.share_out(surveys.map(|(most, _)| most), primitive)?;
         if shares.count * geometry.instances > MAX_INSTANCES {
             return Err(Error::too_large("invocations that a geometry shader's output needs", MAX_INSTANCES as usize));

@@ -118,7 +118,7 @@ impl Lifter<'_> {
         if distances(&vertex) > MAX_DISTANCES {
             return Err(Error::too_large("planes and distances that clip or cull", MAX_DISTANCES as usize));
         }
-        self.begin_stream_out(stream);
+        self.begin_stream_out(stream)?;
         self.is_rasterized = rasterized == Some(stream);
         if self.registers.has_geometry() && self.host_stream(stream) != 0 {
             return Ok(());

@@ -94,8 +94,14 @@ impl Registers {
         self.0[DRAW_SGPRS] = high << 16 | low;
     }
 
+    /// Each register that can matter and is not as it starts, by the name that [`set`](Self::set) takes. Bits that
+    /// cannot matter are clear.
+    pub fn named(&self) -> impl Iterator<Item = (String, u32)> {
+        table::names().filter(|&(slot, _)| self.0[slot] != DEFAULTS[slot]).map(|(slot, name)| (name, self.0[slot]))
+    }
+
     /// The user SGPRs that hold the base vertex and the first instance, which only the GPU knows.
-    pub(crate) fn indirect_sgprs(&self) -> [Option<u32>; 2] {
+    pub fn indirect_sgprs(&self) -> [Option<u32>; 2] {
         [self.0[DRAW_SGPRS] & 0xffff, self.0[DRAW_SGPRS] >> 16].map(|field| field.checked_sub(1))
     }
 

@@ -121,6 +121,9 @@ impl Registers {
             self.copy(shape, [PRIMITIVE_TYPE]);
             shape[VERTEX_FLAGS] |= if bit(self.0[SETUP_MODE], 19) { VertexFlags::LAST_PROVOKES } else { 0 };
         }
+        if stage == Gs || self.has_tessellation() && place <= 2 || enabled == [Vs] && self.0[PRIMITIVE_ID_EN] != 0 {
+            self.copy(shape, [FIRST_PRIMITIVE_ID]);
+        }
         self.shape_vertex(shape, place == 0, stage == Vs)
     }
 

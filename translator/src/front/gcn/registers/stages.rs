@@ -182,6 +182,11 @@ impl Registers {
         sgprs
     }
 
+    /// The id of each instance's first primitive or patch.
+    pub(crate) fn first_primitive_id(&self) -> u32 {
+        self.0[FIRST_PRIMITIVE_ID]
+    }
+
     /// What the draw, or else the tessellator, makes. Rectangles and quads are none of these.
     pub(crate) fn assembled_primitive(&self) -> Option<Primitive> {
         if self.has_tessellation() {

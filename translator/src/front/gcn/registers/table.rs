@@ -9,6 +9,9 @@ struct Row {
     /// The dwords from one of a run to the next.
     stride: u32,
     kept_bits: u32,
+    /// The name of the first, or the parts of each name around its number, or neither.
+    name: Option<&'static str>,
+    numbered: Option<(&'static str, &'static str)>,
 }
 
 /// Declares a constant for each row's first slot, and `SLOTS`.
@@ -41,6 +44,8 @@ macro_rules! registers {
             offset: first!($($address,)? 0) / 4,
             stride: first!($($($stride,)?)? 1),
             kept_bits: first!($($kept,)? 0),
+            name: first!($(Some($name),)? None),
+            numbered: first!($(Some(($prefix, $suffix)),)? None),
         },)*];
 
         fn single_slot(name: &str) -> Option<usize> {
@@ -126,6 +131,7 @@ registers! {
     STREAM_CONFIG = "VGT_STRMOUT_CONFIG", 0x28b94, 0x8000_0f7f;
     STREAM_BUFFERS = "VGT_STRMOUT_BUFFER_CONFIG", 0x28b98, 0xffff;
     STREAM_STRIDE[4] ~ "VGT_STRMOUT_VTX_STRIDE_" "", 0x28ad4 + 4, 0x3ff;
+    FIRST_PRIMITIVE_ID = "VGT_PRIMITIVEID_RESET", 0x28a8c, ALL;
 
     // What the derived words of the shape, the state and the pipeline's settings come from.
     BORDER_TABLE = "TA_BC_BASE_ADDR", 0x28080, ALL;
@@ -244,6 +250,16 @@ pub fn slots_from(offset: u32) -> &'static [u16] {
     space_of(offset).map_or(&[], |space| &SLOTS_BY_OFFSET[space][(offset % SPACE_DWORDS) as usize..])
 }
 
+/// Each slot that a register sets, with that register's name.
+pub fn names() -> impl Iterator<Item = (usize, String)> {
+    ROWS.iter().flat_map(|row| {
+        (0..row.count).filter_map(|number| {
+            let numbered = || row.numbered.map(|(prefix, suffix)| format!("{prefix}{number}{suffix}"));
+            Some((row.first_slot + number, row.name.filter(|_| number == 0).map(String::from).or_else(numbered)?))
+        })
+    })
+}
+
 pub fn slot_named(name: &str) -> Option<usize> {
     single_slot(name).or_else(|| {
         let end = name.bytes().rposition(|byte| byte.is_ascii_digit())? + 1;
@@ -281,7 +297,7 @@ pub fn is_passed_over(name: &str) -> bool {
             "DISPATCH_DRAW_INDEX", "DMA_", "DRAW_INITIATOR", "ENHANCE", "ESGS_RING_", "ES_PER_GS", "EVENT_", "GROUP_",
             "GSVS_RING_", "GS_", "HOS_", "IMMED_DATA", "INDEX_TYPE",
             "MULTI_PRIM_IB_RESET_", "OUTPUT_PATH_CNTL", "OUT_DEALLOC_CNTL", "PERFCOUNTER",
-            "PRIMITIVEID_RESET", "REUSE_OFF", "STRMOUT_", "TF_", "VERTEX_REUSE_BLOCK_CNTL", "VTX_CNT_EN",
+            "REUSE_OFF", "STRMOUT_", "TF_", "VERTEX_REUSE_BLOCK_CNTL", "VTX_CNT_EN",
         ],
         _ => return false,
     };

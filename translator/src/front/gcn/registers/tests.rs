@@ -127,6 +127,16 @@ fn offsets_and_names_reach_the_same_registers() {
 }
 
 #[test]
+fn registers_come_back_from_their_names() {
+    let (mut random, mut registers, mut again) =
+        (fastrand::Rng::with_seed(3), Registers::default(), Registers::default());
+    assert_eq!(registers.named().count(), 0);
+    (0x2c00..0xc400).for_each(|offset| registers.set_at(offset, random.u32(..)));
+    registers.named().for_each(|(name, value)| again.set(&name, value).unwrap());
+    assert_eq!(again, registers);
+}
+
+#[test]
 fn unknown_names_are_named() {
     for name in ["SPI_PS_INPUT_ENABLE", "SPI_PS_INPUT_CNTL_32", "PA_CL_UCP_6_X", "7", "é1", ""] {
         let error = Registers::default().set(name, 1).unwrap_err();

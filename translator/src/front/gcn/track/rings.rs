@@ -59,7 +59,12 @@ impl Marked {
             marked.0.extend(sgpr.map(|sgpr| (Register::Scalar(sgpr), marks)));
         }
         match registers.hardware_stage(Stage::Vertex) {
-            HardwareStage::Gs => marked.0.extend(VERTEX_OFFSETS.map(|vgpr| (Register::Vector(vgpr), mark(Ring::EsGs)))),
+            HardwareStage::Gs => {
+                let vertices = registers.assembled_primitive().map_or(0, |primitive| primitive.vertices() as usize);
+                marked
+                    .0
+                    .extend(VERTEX_OFFSETS[..vertices].iter().map(|&vgpr| (Register::Vector(vgpr), mark(Ring::EsGs))));
+            }
             HardwareStage::Vs if registers.has_geometry() => marked.set(Register::Vector(0), mark(Ring::GsVs)),
             _ => {}
         }
@@ -82,6 +87,12 @@ impl Marked {
             _ => 0,
         };
         sources.iter().map(of_source).fold(0, |all, marks| all | marks)
+    }
+
+    /// The marks of whichever of the first two sources is picked. A compiler may pass any register for a value that
+    /// it leaves undefined.
+    fn of_choice(&self, sources: &[Source]) -> Marks {
+        self.of(&sources[..1]) & self.of(&sources[1..2])
     }
 
     fn set_sgprs(&mut self, sgprs: Sgprs, marks: Marks) {
@@ -114,6 +125,7 @@ impl Marked {
                     let halves = [0, 1].map(|half| self.get(Register::Scalar(from.first + half)));
                     salu.dst.iter().zip(halves).for_each(|(sgpr, marks)| self.set(Register::Scalar(sgpr), marks));
                 }
+                (Opcode::SCselectB32 | Opcode::SCselectB64, _) => self.set_sgprs(salu.dst, self.of_choice(&salu.src)),
                 _ => self.set_sgprs(salu.dst, self.of(&salu.src)),
             },
             Operands::Valu(valu) => match (instruction.opcode, valu.src) {
@@ -123,6 +135,7 @@ impl Marked {
                 (Opcode::VReadlaneB32, [Source::Vgprs(from), Source::Constant(lane), ..]) => {
                     self.set_sgprs(valu.sdst, self.get(Register::Spill(from.first, lane as u8 % 64)));
                 }
+                (Opcode::VCndmaskB32, _) => self.set_vgprs(valu.dst, self.of_choice(&valu.src)),
                 _ => {
                     let marks = self.of(&valu.src);
                     self.set_vgprs(valu.dst, marks);
