@@ -12,6 +12,7 @@
 #include <cstring>
 #include <map>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -57,6 +58,7 @@ enum : uint32_t {
     CB_COLOR0_INFO = 0xa31c,
     UCONFIG_REGISTERS = 0xc000,
     VGT_PRIMITIVE_TYPE = 0xc242,
+    VGT_NUM_INDICES = 0xc24c,
 };
 
 // Fetches x, y, u and v through the V# in s[0:3].
@@ -194,6 +196,7 @@ struct Pipeline {
 struct Frame {
     vk::CommandBuffer commands;
     std::vector<Buffer> buffers;
+    std::optional<Buffer> workspace;
     std::vector<Image> images;
     std::vector<vk::UniqueSampler> samplers;
 };
@@ -354,6 +357,11 @@ private:
                 range = vk::DescriptorBufferInfo(*buffer.handle, 0, size);
                 break;
             }
+            case VKGUEST_RESOURCE_KIND_WORKSPACE:
+                // The hull and the domain shader of some draws share one.
+                if (!frame.workspace) std::memset(frame.workspace.emplace(gpu.buffer(it->size)).bytes, 0, it->size);
+                range = vk::DescriptorBufferInfo(*frame.workspace->handle, 0, VK_WHOLE_SIZE);
+                break;
             case VKGUEST_RESOURCE_KIND_BUFFER:
                 require(it->size && is_mapped(it->address, it->size), "a buffer is not mapped");
                 range = vk::DescriptorBufferInfo(*guest.handle, it->address - GUEST_BASE, it->size);
@@ -379,6 +387,9 @@ private:
     }
 
     void draw(uint64_t indices, uint32_t count) {
+        // As the command processor does for a draw's packet. The next register counts the instances.
+        const uint32_t counts[] = {count, 1};
+        set(VGT_NUM_INDICES, counts, 2);
         const Shaders shaders = bound_shaders();
         VkguestColorAttachment target;
         check(vkguest_gcn_registers_color_attachment(registers.get(), 0, &target));
@@ -394,7 +405,7 @@ private:
         using Type = vk::DescriptorType;
         std::vector<vk::DescriptorPoolSize> sizes;
         for (Type type : {Type::eUniformBuffer, Type::eStorageBuffer, Type::eSampledImage, Type::eSampler})
-            sizes.emplace_back(type, 8);
+            sizes.emplace_back(type, 64);
         auto pool = gpu.device->createDescriptorPoolUnique({{}, 2, sizes});
         std::array layouts{*pipeline.sets[0], *pipeline.sets[1]};
         auto sets = gpu.device->allocateDescriptorSets({*pool, layouts});

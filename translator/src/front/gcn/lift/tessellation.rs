@@ -131,7 +131,7 @@ impl Lifter<'_> {
         self.patch = Some(Patch { settings, slot });
         self.begin_program(0)?;
         let [u, v] = [0, 1].map(|axis| self.b.builtin(Builtin::TessCoord, axis));
-        let patch_id = self.b.builtin(Builtin::PrimitiveId, 0);
+        let patch_id = self.primitive_id();
         self.set_input_vgprs([u, v, Value::ZERO, patch_id]);
         if let Some(sgpr) = self.registers.system_sgprs().is_off_chip.filter(|_| settings.has_control_word) {
             let control = self.patch_location(Space::Factors, Value::ZERO)?;
@@ -164,7 +164,7 @@ impl Lifter<'_> {
     }
 
     fn enter_hull(&mut self) {
-        let (patch_id, lane) = (self.b.builtin(Builtin::PrimitiveId, 0), self.b.op(Op::LaneId, []));
+        let (patch_id, lane) = (self.primitive_id(), self.b.op(Op::LaneId, []));
         let place = self.with(Op::Shl, lane, 8);
         self.set_vgpr_in_all_lanes(0, patch_id);
         self.set_vgpr_in_all_lanes(1, place);

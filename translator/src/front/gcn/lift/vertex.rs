@@ -61,7 +61,7 @@ impl Lifter<'_> {
         let instance = if vertex.input_vgprs > 1 { self.instance_number() } else { Value::ZERO };
         self.set_vertex_inputs(index, instance);
         if vertex.primitive_id {
-            let id = self.b.builtin(Builtin::PrimitiveId, 0);
+            let id = self.primitive_id();
             self.set_vgpr_in_all_lanes(2, id);
         }
         Ok(())
