@@ -69,7 +69,7 @@ fields! {
     Pb @ 29 = NEGATABLE;
     Pc @ 39 = NEGATABLE;
     /// A number that only its opcode gives a meaning.
-    Number @ 20 = unsigned(16);
+    Number @ 20 = number(16);
     /// A choice that only its opcode gives a meaning.
     Mode = hidden(0);
 
@@ -111,7 +111,7 @@ fields! {
     Wrap @ 39 = suffix("_ W");
     Left = suffix("R L");
     Reverse @ 40 = suffix("_ BREV");
-    Shift @ 39 = unsigned(5);
+    Shift @ 39 = number(5);
     /// `XMAD` shifts its product left by 16.
     Psl @ 36 = suffix("_ PSL");
     /// A bit each for less, equal, greater and unordered.
@@ -122,7 +122,7 @@ fields! {
     Combine @ 45 = suffix("AND OR XOR");
     Logic @ 41 = suffix("AND OR XOR PASS_B");
     /// A truth table of three inputs.
-    Table @ 48 = unsigned(8);
+    Table @ 48 = number(8);
     /// What `Pd` says of a logical result.
     Outcome @ 44 = suffix("_ T Z NZ");
     /// True is 1.0, where it would otherwise be all ones.
@@ -131,7 +131,7 @@ fields! {
     HasRb @ 50 = hidden(1);
     Function @ 20 = suffix("COS SIN EX2 LG2 RCP RSQ RCP64H RSQ64H SQRT");
     /// The lanes of a quad that a move is for.
-    Lanes @ 39 = unsigned(4).unless(15);
+    Lanes @ 39 = number(4).unless(15);
     Test @ 0 = word(tests!("CC.", "_"));
 
     /// A distance in bytes from the next word, or for a jump an address. With `Indirect`, an offset in `Bank`.
@@ -159,13 +159,13 @@ fields! {
     Sampling @ 52 = suffix("_ CENTROID OFFSET");
 
     /// The word of the bindless bank that holds the handle.
-    Slot @ 36 = unsigned(13);
+    Slot @ 36 = number(13);
     /// The handle is in a register.
     Bindless = suffix("_ B");
     /// The lowest bit says whether it is an array.
     Dimension @ 28 = word("1D ARRAY_1D 2D ARRAY_2D 3D ARRAY_3D CUBE ARRAY_CUBE");
     /// The components that are read or written.
-    Mask @ 31 = unsigned(4);
+    Mask @ 31 = number(4);
     Lod @ 55 = suffix("_ LZ LB LL ? ? LBA LLA");
     LodClamp @ 58 = suffix("_ LC");
     /// 1 is one texel offset, and 2 is one for each texel of a gather.

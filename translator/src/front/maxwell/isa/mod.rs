@@ -2,11 +2,15 @@
 //!
 //! Start at [`decode`] and [`Instruction`].
 
+#[cfg(test)]
+mod coverage;
 mod field;
 mod instruction;
 mod print;
 mod syntax;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use field::Field;
 pub(crate) use instruction::{Instruction, Predicate, Register, Source, decode};

@@ -57,10 +57,10 @@ impl Instruction {
         let mode = self.get(Field::Mode);
         match (self.opcode, field) {
             (_, Field::NegA | Field::NegB | Field::NegC) => self.get(Field::PlusOne) == 3,
-            (Ipa, Field::Rc) if self.is(Field::Indexed) => self.register(field).is_zero(),
-            (Ipa, Field::Pc) if self.is(Field::Indexed) => false,
-            (Ipa, Field::Rc) => self.register(field).is_zero() && self.omits(Field::Pc),
-            (Ipa, Field::Pc) => self.predicate(field) == Predicate::TRUE,
+            (Ipa, Field::Rc) => self.register(field).is_zero(),
+            (Ipa, Field::Pc) => self.predicate(field) == Predicate::TRUE && !self.is(Field::Indexed),
+            (R2p, Field::B) => self.b() == Source::Immediate(0xffff),
+            (Al2p, Field::Offset) if self.register(Field::Ra).is_zero() => self.get(field) & 0x3ff == 0,
             (Al2p, Field::Ra) => self.register(field).is_zero(),
             (Bar, Field::Reduction) => mode != 2,
             (Bar, Field::Pc) => !matches!(mode, 2 | 3),
@@ -146,9 +146,8 @@ impl Line<'_> {
             Style::Sign(sign) => self.signs.extend((value != 0).then_some(sign)),
             Style::Register => self.operand(i.register(field)),
             Style::Predicate => self.operand(i.predicate(field)),
-            Style::Unsigned if field == Field::Slot && i.is(Field::Bindless) => self.operand(hex(0)),
-            Style::Unsigned => self.operand(hex(value)),
-            Style::Signed => self.operand(hex(i.signed(field))),
+            Style::Number if field == Field::Slot && i.is(Field::Bindless) => self.operand(hex(0)),
+            Style::Number => self.operand(hex(value)),
             Style::Address(letter) if i.opcode == Opcode::Ipa && i.is(Field::Indexed) => self.address(letter, 0),
             Style::Address(letter) => self.address(letter, i.signed(Field::Offset)),
             Style::Special(names) => self.special(field, value, name(names, value)),
@@ -182,7 +181,8 @@ impl Line<'_> {
                 hex(offset)
             }
             (Register::ZERO, _) if i.opcode == Opcode::Ipa && !i.is(Field::Indexed) => hex(offset & 0x3ff),
-            (Register::ZERO, _) if letter == "a" && offset != 0 => hex(offset & 0x3ff),
+            (Register::ZERO, _) if letter == "a" && offset & 0x3ff != 0 => hex(offset & 0x3ff),
+            (Register::ZERO, _) if letter == "a" => Register::ZERO.to_string(),
             (Register::ZERO, _) if offset != 0 => hex(i.get(Field::Offset)),
             (base, 0) => base.to_string(),
             (base, _) => format!("{base}+{}", hex(offset)),

@@ -19,8 +19,7 @@ pub(super) enum Style {
     Register,
     /// Three bits of index, and a fourth that negates.
     Predicate,
-    Unsigned,
-    Signed,
+    Number,
     /// A register and [`Field::Offset`] in brackets, after this letter.
     Address(&'static str),
     /// The disassembler has code for the field, which may give these names.
@@ -87,12 +86,8 @@ pub(super) const fn sign(sign: char) -> Syntax {
     syntax(Style::Sign(sign), 1)
 }
 
-pub(super) const fn unsigned(width: u8) -> Syntax {
-    syntax(Style::Unsigned, width)
-}
-
-pub(super) const fn signed(width: u8) -> Syntax {
-    syntax(Style::Signed, width)
+pub(super) const fn number(width: u8) -> Syntax {
+    syntax(Style::Number, width)
 }
 
 pub(super) const fn hidden(width: u8) -> Syntax {

@@ -70,6 +70,7 @@ const SIGNED_RESULT: Syntax = suffix("UD _");
 const VIDEO_MERGE: Syntax = suffix("MRG_16H MRG_16L MRG_8B0 MRG_8B2 ACC MIN MAX _");
 const GATHER_OFFSETS: Syntax = suffix("_ AOFFI PTP");
 const COMPONENTS: Syntax = suffix("? R G RG B RB GB RGB A RA GA RGA BA RBA GBA _");
+const GLOBAL_ATOMIC: Syntax = suffix("ADD MIN MAX INC DEC AND OR XOR EXCH ? SAFEADD");
 const NO_SLOT: Syntax = word("0x0");
 const CACHE_OPERATION: Syntax = suffix("QRY1 PF1 PF1.5 PF2 WB IV IVALL RS WBALL RSLB");
 const QUERY: Syntax = word(
@@ -106,7 +107,7 @@ macro_rules! opcodes {
         }
 
         /// The rows of each layout.
-        pub(super) const LAYOUTS: &[&[Row]] = &[$($(opcodes!(@rows $variant [$($form $pattern)*] &[$(Item {
+        pub(super) static LAYOUTS: &[&[Row]] = &[$($(opcodes!(@rows $variant [$($form $pattern)*] &[$(Item {
             field: Field::$field,
             position: opcodes!(@or Field::$field.usual().position; $($position)?),
             syntax: opcodes!(@or Field::$field.usual().syntax; $($syntax)?),
@@ -228,9 +229,9 @@ opcodes! {
     }
     Lea "LEA" Alu {
         Plain 0x5bd0, Constant 0x4bd0, Integer 0x36d0 =>
-            X@46 Pd@48(UNLESS_PT) Rd Cc NegA@45 Ra B Shift(unsigned(5).unless(0));
-        Plain 0x5bd8 => High@SET X@38 Pd@48(UNLESS_PT) Rd Cc NegA@37 Ra B C Shift@28(unsigned(5).unless(0));
-        Constant 0x1800 => High@SET X@57 Pd@48(UNLESS_PT) Rd Cc NegA@56 Ra B C Shift@51(unsigned(5).unless(0));
+            X@46 Pd@48(UNLESS_PT) Rd Cc NegA@45 Ra B Shift(number(5).unless(0));
+        Plain 0x5bd8 => High@SET X@38 Pd@48(UNLESS_PT) Rd Cc NegA@37 Ra B C Shift@28(number(5).unless(0));
+        Constant 0x1800 => High@SET X@57 Pd@48(UNLESS_PT) Rd Cc NegA@56 Ra B C Shift@51(number(5).unless(0));
     }
     Imul "IMUL" Alu {
         Plain 0x5c38, Constant 0x4c38, Integer 0x3838 => SignedA@40 SignedB@41 High Rd Cc Ra B;
@@ -421,11 +422,11 @@ opcodes! {
     }
     Atom "ATOM" Memory {
         Plain 0xed00 =>
-            Wide@48 AtomicOp(suffix("ADD MIN MAX INC DEC AND OR XOR EXCH ? SAFEADD")) AtomicType
+            Wide@48 AtomicOp(GLOBAL_ATOMIC) AtomicType
             Rd Offset@28(hidden(20)) Ra(MEMORY) Rb;
         Plain 0xeef0 =>
             Wide@48 Cas@SET Size@49(suffix("_ 64")) Rd Offset@28(hidden(20)) Ra(MEMORY) Rb(hidden(8)) CasOperands;
-        Plain 0xee60 => Wide@48 AtomicOp@44 AtomicType Sparse@41(PREDICATE) Rd Ra(MEMORY) Rb;
+        Plain 0xee60 => Wide@48 AtomicOp@44(GLOBAL_ATOMIC) AtomicType Sparse@41(PREDICATE) Rd Ra(MEMORY) Rb;
         Plain 0xee70 =>
             Wide@48 Cas@SET Size@49(suffix("_ 64")) Sparse@41(PREDICATE) Rd Ra(MEMORY) Rb(hidden(8)) CasOperands;
     }
@@ -482,7 +483,7 @@ opcodes! {
         Plain 0xdf50 => Bindless@SET NoDep Rd Ra Mode@22(QUERY) Text(NO_SLOT) Mask;
     }
     Txa "TXA" UNDOCUMENTED { Plain 0xdf40 => Ndv NoDep Rd Ra Slot Mask; }
-    Stp "STP" UNDOCUMENTED { Plain 0xeea0 => Mode@31(suffix("_ WAIT")) Number(unsigned(8)); }
+    Stp "STP" UNDOCUMENTED { Plain 0xeea0 => Mode@31(suffix("_ WAIT")) Number(number(8)); }
 
     Suld "SULD" Surface {
         Plain 0xeb00 =>
@@ -572,27 +573,27 @@ opcodes! {
             Mode@32(suffix("SYNC ARV RED SCAN SYNCALL")) Reduction ImmediateA Ra(own(8))
             ImmediateB@43 Number(hidden(12)) Rb(own(8)) Pc;
     }
-    B2r "B2R" Warp { Plain 0xf0b8 => Mode@32(suffix("_ RESULT WARP")) Rd Number@8(unsigned(8)) Pd@45(UNLESS_PT); }
+    B2r "B2R" Warp { Plain 0xf0b8 => Mode@32(suffix("_ RESULT WARP")) Rd Number@8(number(8)) Pd@45(UNLESS_PT); }
     Membar "MEMBAR" Warp {
         Plain 0xef98 => Mode@8(suffix("CTA GL SYS VC")) Cache@0(suffix("_ IVALLD IVALLT IVALLTD"));
     }
 
-    Nop "NOP" Hint { Plain 0x50b0 => Mode@13(suffix("_ TRIG")) Test@8 Number(unsigned(16).unless(0)); }
+    Nop "NOP" Hint { Plain 0x50b0 => Mode@13(suffix("_ TRIG")) Test@8 Number(number(16).unless(0)); }
     Depbar "DEPBAR" Hint {
-        Plain 0xf0f0 => Mode@29(suffix("_ LE")) Slot@26(own(3)) Number(unsigned(6)) Mask@0(own(6));
+        Plain 0xf0f0 => Mode@29(suffix("_ LE")) Slot@26(own(3)) Number(number(6)) Mask@0(own(6));
     }
-    VoteVtg "VOTE.VTG" Hint { Plain 0x50e0 => Mode@48(suffix("R A RA")) Number(unsigned(28)); }
+    VoteVtg "VOTE.VTG" Hint { Plain 0x50e0 => Mode@48(suffix("R A RA")) Number(number(28)); }
     Sam "SAM" Flow { Plain 0xe370 => Unused@51; }
     Ram "RAM" Flow { Plain 0xe380 => Unused@51; }
     Lepc "LEPC" Flow { Plain 0x50d0 => Rd; }
 
     Bpt "BPT" DEBUG {
         Plain 0xe3a0 =>
-            Mode@6(suffix("DRAIN_ILLEGAL CAL PAUSE TRAP INT DRAIN")) Number(unsigned(20).unless(0)) Unused@51;
+            Mode@6(suffix("DRAIN_ILLEGAL CAL PAUSE TRAP INT DRAIN")) Number(number(20).unless(0)) Unused@51;
     }
     Rtt "RTT" TRAP { Plain 0xe360 => Mode(suffix("_ TERMINATE FALLTHROUGH PREEMPTED")) Unused@51; }
     Ide "IDE" TRAP { Plain 0xe390 => Mode@5(suffix("EN _")) Number Unused@51; }
-    R2b "R2B" TRAP { Plain 0xf0c0 => Mode@32(suffix("_ RESULT WARP")) Number@28(unsigned(4)) Rb; }
+    R2b "R2B" TRAP { Plain 0xf0c0 => Mode@32(suffix("_ RESULT WARP")) Number@28(number(4)) Rb; }
     Getcrsptr "GETCRSPTR" TRAP { Plain 0xe2c0 => Rd Unused@51; }
     Setcrsptr "SETCRSPTR" TRAP { Plain 0xe2e0 => Ra Unused@51; }
     Getlmembase "GETLMEMBASE" TRAP { Plain 0xe2d0 => Rd Unused@51; }
