@@ -167,8 +167,7 @@ impl Lifter<'_> {
                 if i.is(Field::Scale) {
                     factors = scaled(&mut b, factors, i.get(Field::Scale));
                 }
-                let product = b.op(if i.get(Field::Ftz) == FMZ { Op::FMulLegacy } else { Op::FMul }, factors);
-                b.flush_result(product)
+                product(&mut b, if i.get(Field::Ftz) == FMZ { Op::FMulLegacy } else { Op::FMul }, factors)
             }
             Ffma | Dfma => {
                 let z = self.float_source::<DOUBLE>(i, Field::C);
@@ -178,8 +177,7 @@ impl Lifter<'_> {
                     factors = zero_if_either_is(&mut b, factors);
                 }
                 let z = b.flush_source(z);
-                let result = b.op(Op::Fma, [factors[0], factors[1], z]);
-                b.flush_result(result)
+                product(&mut b, Op::Fma, [factors[0], factors[1], z])
             }
             _ => self.float_extreme(i, DOUBLE, [x, y]),
         };
@@ -318,12 +316,35 @@ pub(super) fn in_integers(b: &mut Builder, op: Op, operands: &[Value]) -> Value 
     soft_float::emulate(b, op, operands, Rounding::NearestEven).unwrap_or_else(|| b.op(op, operands[0]))
 }
 
+/// A product or a multiply-add in the builder's mode.
+#[inline(always)]
+fn product<const N: usize>(b: &mut Float, op: Op, operands: [Value; N]) -> Value {
+    let result = b.op(op, operands);
+    let is_done = b.denormals.results || !b.is_emulated && flushes_anyway(b);
+    if is_done { result } else { flushed_product(b, op, operands, result) }
+}
+
+/// The guest rounds to all of a single's digits before it flushes. A denormal has fewer, and so may have rounded up to
+/// the smallest normal number where the guest gives zero. Twice the result tells.
+#[cold]
+fn flushed_product<const N: usize>(b: &mut Float, op: Op, mut operands: [Value; N], result: Value) -> Value {
+    for term in operands.iter_mut().step_by(2) {
+        *term = b.op(Op::FAdd, [*term; 2]);
+    }
+    let twice = b.op(op, operands);
+    let [size, twice_size] = [result, twice].map(|it| b.magnitude_key(it));
+    let reasons = [b.op(Op::ULe, (size, f32::MIN_POSITIVE)), b.op(Op::ULt, (twice_size, 2.0 * f32::MIN_POSITIVE))];
+    let (is_tiny, zero) = (b.op(Op::And, reasons), b.signed_zero(result));
+    let kept = b.flush(result);
+    b.select(is_tiny, zero, kept)
+}
+
 /// The factors of `FMUL.D2` to `FMUL.M2`, of which the first is scaled.
 #[cold]
 fn scaled(b: &mut Float, [x, y]: [Value; 2], scale: u32) -> [Value; 2] {
     let factor: f32 = [1.0, 0.5, 0.25, 0.125, 8.0, 4.0, 2.0][scale as usize];
-    let x = b.op(Op::FMul, (x, factor));
-    [b.flush_result(x), y]
+    let factors = [x, b.literal(factor)];
+    [product(b, Op::FMul, factors), y]
 }
 
 #[cold]

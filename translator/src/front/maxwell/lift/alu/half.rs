@@ -9,7 +9,8 @@ use crate::front::kit::float::Float;
 use crate::front::maxwell::isa::{Field, Instruction, Opcode, Source};
 use crate::ir::{Builder, Op, Rounding, Value};
 
-const SMALLEST_NORMAL: f32 = 1.0 / 16384.0;
+/// The least size that rounds to a normal half when it keeps all of a half's digits. `.FTZ` flushes what is below.
+const LEAST_KEPT: f32 = (1.0 - 1.0 / 4096.0) / 16384.0;
 const ONE: u32 = 0x3c00;
 
 // The swizzles. `SINGLE` is also the way to merge that gives the first result as a single.
@@ -19,7 +20,8 @@ const LOW: u32 = 2;
 const HIGH: u32 = 3;
 
 impl Lifter<'_> {
-    /// The low and the high element of a source, as singles. A constant bank always holds one single.
+    /// The low and the high element of a source, as singles. A constant bank always holds one single,
+    /// which is cut to a half.
     fn halves(&mut self, i: &Instruction, which: Field) -> [Value; 2] {
         let (source, swizzle, abs, neg) = match which {
             Field::Ra => (Source::Register(i.register(which)), Field::PartA, i.is(Field::AbsA), i.is(Field::NegA)),
@@ -31,7 +33,7 @@ impl Lifter<'_> {
         let b = &mut *self.b;
         [0, 1].map(|element| {
             let value = match swizzle {
-                SINGLE => word,
+                SINGLE => b.op(Op::TruncToHalf, word),
                 BOTH => widened(b, word, element),
                 _ => widened(b, word, swizzle - LOW),
             };
@@ -56,8 +58,8 @@ impl Lifter<'_> {
                 result = sum_to_odd(b, result, z[index]);
             }
             let result = if i.is(Field::Sat) { b.op(Op::Saturate, result) } else { result };
-            let rounded = b.op(Op::RoundToHalf, result);
-            if i.is(Field::Ftz) { flushed(b, rounded) } else { rounded }
+            let result = if i.is(Field::Ftz) { flushed(b, result) } else { result };
+            b.op(Op::RoundToHalf, result)
         };
         let bits = |b: &mut Builder, index: usize| {
             let value = element(b, index);
@@ -123,7 +125,7 @@ pub(super) fn narrowed(b: &mut Builder, value: Value, rounding: Rounding) -> Val
 /// Turns a single that is too small for a normal half into the zero of its sign.
 fn flushed(b: &mut Builder, value: Value) -> Value {
     let size = b.op(Op::FAbs, value);
-    let choice = [b.op(Op::FLt, (size, SMALLEST_NORMAL)), b.op(Op::And, (value, SIGN)), value];
+    let choice = [b.op(Op::FLt, (size, LEAST_KEPT)), b.op(Op::And, (value, SIGN)), value];
     b.op(Op::Select, choice)
 }
 

@@ -16,12 +16,7 @@ const PLUS_B: u32 = 4;
 
 impl Lifter<'_> {
     pub(super) fn multiply_add_halves(&mut self, i: &Instruction) {
-        // A whole sequence may stand under one predicate.
-        let guard = self.guard();
-        let [a, y, c] = [self.source_a(i), self.source_b(i), self.source_c(i)].map(|source| {
-            let if_run = self.b.matching(source, Op::Select).filter(|&[condition, _, _]| condition == guard);
-            if_run.map_or(source, |[_, value, _]| value)
-        });
+        let [a, y, c] = [self.source_a(i), self.source_b(i), self.source_c(i)];
         let b = &mut *self.b;
         let (mode, shifts) = (i.get(Field::Mode), i.is(Field::Psl));
         let is_plain = !(i.is(Field::X) || i.is(Field::Cc));
