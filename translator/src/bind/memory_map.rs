@@ -4,6 +4,7 @@
 //! byte offset of a leaf. A leaf has four words for each 16 KiB page: the low and high word of what
 //! to add to a guest address, then where the mapped bytes start and end, counted from the page's
 //! first byte. The end may lie past the page, so one look-up serves an access that crosses pages.
+//! Between the directory and the leaves is the device address of some memory that can always be read.
 
 use crate::error::{Error, Result};
 
@@ -12,7 +13,7 @@ pub(crate) const PAGE_BITS: u32 = 14;
 pub(crate) const LEAF_BITS: u32 = 12;
 pub(crate) const ENTRY_WORDS: usize = 4;
 
-const DIRECTORY_WORDS: usize = 1 << (ADDRESS_BITS - PAGE_BITS - LEAF_BITS);
+pub(crate) const DIRECTORY_WORDS: usize = 1 << (ADDRESS_BITS - PAGE_BITS - LEAF_BITS);
 const LEAF_WORDS: usize = ENTRY_WORDS << LEAF_BITS;
 /// 64 GiB of guest memory, in a table of 64 MiB.
 const MAX_LEAVES: usize = 1024;
@@ -42,12 +43,15 @@ struct Span {
 /// Ranges that share a 16 KiB page of guest memory must lie equally far apart on the device, and
 /// the bytes between them count as mapped. A guest and a device address must be equal modulo 8.
 pub fn memory_map(ranges: &[MappedRange]) -> Result<Vec<u32>> {
-    let mut table = vec![NO_LEAF; DIRECTORY_WORDS];
-    for Span { start, end, delta } in spans(ranges)? {
+    let (mut table, spans) = (vec![NO_LEAF; DIRECTORY_WORDS], spans(ranges)?);
+    let longest = spans.iter().max_by_key(|span| span.end - span.start);
+    let readable = longest.map_or(0, |span| span.start.next_multiple_of(8).wrapping_add(span.delta));
+    table.extend::<[u32; ENTRY_WORDS]>([readable as u32, (readable >> 32) as u32, 0, 0]);
+    for Span { start, end, delta } in spans {
         for page in start >> PAGE_BITS..=(end - 1) >> PAGE_BITS {
             let slot = (page >> LEAF_BITS) as usize;
             if table[slot] == NO_LEAF {
-                if table.len() == DIRECTORY_WORDS + MAX_LEAVES * LEAF_WORDS {
+                if table.len() == DIRECTORY_WORDS + ENTRY_WORDS + MAX_LEAVES * LEAF_WORDS {
                     return Err(Error::invalid(format!("the ranges touch more than {MAX_LEAVES} blocks of 64 MiB")));
                 }
                 table[slot] = table.len() as u32 * 4;

@@ -36,6 +36,8 @@ pub(crate) struct Quirks {
     pub cuts_loops_short: bool,
     /// A subgroup's invocations always run together, so they need not wait for one another.
     pub lockstep_subgroups: bool,
+    /// A load from a device address that all invocations share is made even in a branch that none of them takes.
+    pub loads_in_idle_branches: bool,
     /// Four words that are not known to be aligned cost four accesses, so a test for alignment pays.
     pub splits_unaligned_accesses: bool,
     /// A minimum or maximum takes -0 to be less than +0.
@@ -59,6 +61,7 @@ const UNKNOWN: Quirks = Quirks {
     fences_wait: false,
     cuts_loops_short: false,
     lockstep_subgroups: false,
+    loads_in_idle_branches: false,
     splits_unaligned_accesses: false,
     orders_zeros: false,
     divides_closely: false,
@@ -81,7 +84,8 @@ const NVIDIA: Quirks = Quirks {
 };
 
 /// Version 26 takes a subgroup's barrier for the workgroup's, and drops the subgroups that meet more of them.
-const LAVAPIPE: Quirks = Quirks { lockstep_subgroups: true, divides_closely: true, ..UNKNOWN };
+const LAVAPIPE: Quirks =
+    Quirks { lockstep_subgroups: true, loads_in_idle_branches: true, divides_closely: true, ..UNKNOWN };
 
 const OLD_LAVAPIPE: Quirks = Quirks {
     helpers_can_load: false,

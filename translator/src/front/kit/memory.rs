@@ -2,7 +2,8 @@
 //!
 //! An access ignores the address bits below its own size, up to a dword.
 
-use crate::bind::memory_map::{ADDRESS_BITS, ENTRY_WORDS, LEAF_BITS, PAGE_BITS};
+use crate::Target;
+use crate::bind::memory_map::{ADDRESS_BITS, DIRECTORY_WORDS, ENTRY_WORDS, LEAF_BITS, PAGE_BITS};
 use crate::ir::{Align, AtomicOp, Builder, Memory, MemoryDecl, Op, Operand, Type, Value};
 
 /// Where each lane's access goes.
@@ -34,7 +35,7 @@ impl Location {
     }
 
     /// Looks a guest address up in `map`, which holds what [`memory_map`](crate::memory_map) gave.
-    pub fn mapped(b: &mut Builder, map: Memory, guard: Value, [low, high]: [Value; 2]) -> Self {
+    pub fn mapped(b: &mut Builder, target: &Target, map: Memory, guard: Value, [low, high]: [Value; 2]) -> Self {
         const BLOCK_BITS: u32 = PAGE_BITS + LEAF_BITS;
         let guard = b.if_below(guard, high, 1u32 << (ADDRESS_BITS - 32));
         let block = b.op(Op::UShr, (low, BLOCK_BITS));
@@ -54,6 +55,16 @@ impl Location {
         let (carries, high) = (b.op(Op::ULt, [address, low]), b.with(Op::IAdd, high, delta_high));
         let carry = b.op(Op::Select, (carries, 1, 0));
         let high = b.with(Op::IAdd, high, carry);
+        let mut halves = [address, high];
+        if target.quirks().loads_in_idle_branches {
+            for (half, word) in halves.iter_mut().zip(DIRECTORY_WORDS as u32..) {
+                let readable = b.typed(Op::LoadConstant(map, Align::Word), Type::I32, (0, word));
+                *half = b.op(Op::Select, [guard, *half, readable]);
+            }
+            // The optimiser would drop a select on the guard of the access that takes it. No such address has its top bit.
+            halves[1] = b.op(Op::And, (halves[1], i32::MAX));
+        }
+        let [address, high] = halves;
         let location = Self::new(b.declare(MemoryDecl::Device), guard, address);
         Self { high: Some(high), room: Some(room), ..location }
     }

@@ -118,7 +118,7 @@ impl Lifter<'_> {
     /// Looks a guest address up in the memory map.
     pub(super) fn mapped(&mut self, guard: Value, address: [Value; 2]) -> Result<Location> {
         let map = self.memories.map.ok_or_else(|| damaged("it lacks the memory map"))?;
-        Ok(Location::mapped(&mut self.b, map, guard, address))
+        Ok(Location::mapped(&mut self.b, self.target, map, guard, address))
     }
 
     /// Loads bytes, shorts or dwords.

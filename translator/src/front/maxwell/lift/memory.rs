@@ -217,9 +217,11 @@ impl Lifter<'_> {
         let [low, high] = if offset[0] == Value::ZERO { base } else { self.b.add_wide(base, offset) };
         let (low, high) = (self.aligned(low, bytes), if i.is(Field::Wide) { high } else { Value::ZERO });
         let (mut locations, mut guard) = (Locations::new(), guard);
-        if matches!(i.opcode, Opcode::Ld | Opcode::St) {
+        // The guest's atomics cannot reach shared memory. Its code asks `LEA` whether they would, which here says no.
+        if !matches!(i.opcode, Opcode::Ldg | Opcode::Stg) {
             let is_low = self.b.op(Op::IEq, (high, 0));
-            for (window, is_local) in [(self.settings.local_window, true), (self.settings.shared_window, false)] {
+            let windows = [(self.settings.local_window, true), (self.settings.shared_window, false)];
+            for (window, is_local) in windows.into_iter().skip(matches!(i.opcode, Opcode::Atom | Opcode::Red).into()) {
                 let address = self.b.with(Op::ISub, low, window);
                 let is_inside = self.b.if_below(is_low, address, WINDOW_BYTES);
                 let inside = self.b.op(Op::And, [guard, is_inside]);
@@ -231,7 +233,7 @@ impl Lifter<'_> {
                 }
             }
         }
-        let mut mapped = Location::mapped(&mut self.b, memory, guard, [low, high]);
+        let mut mapped = Location::mapped(&mut self.b, self.target, memory, guard, [low, high]);
         // An access that is partly unmapped faults the guest, so it may as well be dropped whole.
         if let Some(room) = mapped.room.take().filter(|_| bytes > 4) {
             mapped.guard = self.b.if_below(mapped.guard, u32::from(bytes) - 1, room);
