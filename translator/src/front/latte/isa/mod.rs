@@ -4,6 +4,8 @@
 //! a *clause* that lies further on. An ALU clause is a list of *groups*, and a fetch clause a list of fetches.
 
 mod alu;
+#[cfg(test)]
+mod coverage;
 mod fetch;
 mod flow;
 mod print;
