@@ -94,15 +94,18 @@ fn is_listed(loader: &ash::Entry) -> Result<bool> {
 fn unlisted(library: Option<&Path>) -> String {
     let installed =
         library.and_then(|library| library.parent()?.join("../share/vulkan/explicit_layer.d").canonicalize().ok());
+    // Windows gives a canonical path a prefix that people do not write.
+    let quoted = |path: &Path| format!("\"{}\"", path.to_string_lossy().trim_start_matches(r"\\?\"));
     let advice = match installed {
         _ if std::env::var_os("VK_LAYER_PATH").is_some() => "add the manifest's folder to VK_LAYER_PATH, \
             which now hides the usual folders"
             .into(),
-        Some(folder) => format!("set VK_ADD_LAYER_PATH to {folder:?}"),
+        Some(folder) => format!("set VK_ADD_LAYER_PATH to {}", quoted(&folder)),
         None => "run scripts/install.sh".into(),
     };
-    let meanwhile = library.map(|library| format!("; going on with {library:?}")).unwrap_or_default();
-    format!("applications will not find the layer: {advice}{meanwhile}")
+    let meanwhile = library.map(|library| format!("; going on with {}", quoted(library))).unwrap_or_default();
+    let elevated = if cfg!(windows) { " (an administrator's process needs the manifest in the registry)" } else { "" };
+    format!("applications will not find the layer: {advice}{elevated}{meanwhile}")
 }
 
 fn count_devices(loader: &ash::Entry, layers: &[*const std::ffi::c_char]) -> Result<usize> {

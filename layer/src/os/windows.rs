@@ -1,18 +1,25 @@
 //! Windows.
 
+use std::ffi::OsString;
+use std::os::windows::ffi::OsStringExt;
 use std::path::PathBuf;
-use std::ptr::{null_mut, without_provenance};
+use std::ptr::{null, null_mut, without_provenance};
 
-use windows_registry::{CURRENT_USER, Key, LOCAL_MACHINE};
-use windows_sys::Win32::Foundation::CloseHandle;
+use windows_sys::Win32::Foundation::{CloseHandle, ERROR_MORE_DATA};
 use windows_sys::Win32::Security::{GetTokenInformation, TOKEN_ELEVATION, TOKEN_QUERY, TokenElevation};
 use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
 use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
 };
+use windows_sys::Win32::System::Registry::{
+    HKEY, HKEY_CURRENT_USER, HKEY_LOCAL_MACHINE, KEY_READ, REG_DWORD, RegCloseKey, RegEnumValueW, RegOpenKeyExW,
+};
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
+use windows_sys::w;
 
 const PAGE_BYTES: usize = 4096;
+/// The registry's limit on a value's name, with its NUL.
+const MOST_NAME_LENGTH: usize = 16384;
 
 /// Keeps the library in the process when the loader frees it, which it does with each instance. Its statics and the
 /// thread-local data of the threads that have called it would otherwise leak each time.
@@ -40,13 +47,35 @@ pub fn read_own_memory(address: usize, bytes: &mut [u8]) -> usize {
 
 /// The file of layer settings that Vulkan Configurator has written, if there is one.
 pub fn configurator_file() -> Option<PathBuf> {
-    let listed = |hive: &Key| {
-        let key = hive.open(r"Software\Khronos\Vulkan\Settings").ok()?;
-        let enabled = key.values().ok()?.filter(|(_, value)| u32::try_from(value.clone()) == Ok(0));
-        enabled.map(|(path, _)| PathBuf::from(path)).find(|path| path.is_file())
-    };
     // Settings name files to write, so an administrator's process takes none from what any program may change.
-    listed(LOCAL_MACHINE).or_else(|| listed(CURRENT_USER).filter(|_| !is_elevated()))
+    listed_file(HKEY_LOCAL_MACHINE).or_else(|| listed_file(HKEY_CURRENT_USER).filter(|_| !is_elevated()))
+}
+
+/// Each value of the key is named after a file, and is 0 if that file is in use.
+fn listed_file(hive: HKEY) -> Option<PathBuf> {
+    let mut key = null_mut();
+    // SAFETY: the name ends with a NUL.
+    if unsafe { RegOpenKeyExW(hive, w!("Software\\Khronos\\Vulkan\\Settings"), 0, KEY_READ, &mut key) } != 0 {
+        return None;
+    }
+    let entry = |index| {
+        let mut name = vec![0; MOST_NAME_LENGTH];
+        let (mut length, mut kind, mut value, mut size) = (name.len() as u32, 0, 1u32, 4);
+        // SAFETY: the key is open, and each buffer comes with its size.
+        let status = unsafe {
+            let value = (&raw mut value).cast();
+            RegEnumValueW(key, index, name.as_mut_ptr(), &mut length, null(), &mut kind, value, &mut size)
+        };
+        match status {
+            0 if (kind, value) == (REG_DWORD, 0) => Some(Some(OsString::from_wide(&name[..length as usize]))),
+            0 | ERROR_MORE_DATA => Some(None),
+            _ => None,
+        }
+    };
+    let found = (0..).map_while(entry).flatten().map(PathBuf::from).find(|path| path.is_file());
+    // SAFETY: the key is open, and is not used again.
+    unsafe { RegCloseKey(key) };
+    found
 }
 
 /// Says yes if it cannot tell.
