@@ -56,6 +56,7 @@
 
 mod back;
 pub mod bind;
+pub mod capture;
 mod error;
 mod front;
 mod guest;

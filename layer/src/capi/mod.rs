@@ -5,6 +5,7 @@
 
 mod bindings;
 mod cache;
+mod capture;
 mod d3d;
 mod descriptor;
 mod file;
@@ -42,6 +43,8 @@ pub enum Status {
     TooLarge = 4,
     /// A bug in vkguest.
     Internal = 5,
+    /// A file or a folder cannot be written.
+    Unwritable = 6,
 }
 
 struct Failure(Status, String);
