@@ -6,7 +6,7 @@ use ash::vk;
 use vkguest::bind::{self, FeedbackBuffer};
 use vkguest::{Resource, ResourceKind};
 
-use super::gcn::GuestRange;
+use super::memory::GuestRange;
 use super::{Failure, Status, attempt, check_size, lend, needed};
 
 /// What one draw or dispatch binds. Keep one for each thread: once it has grown, binding allocates nothing.

@@ -7,7 +7,7 @@ use std::path::Path;
 use ash::vk;
 use vkguest::capture::{self, Capture, Command, Work};
 
-use super::gcn::GuestRange;
+use super::memory::GuestRange;
 use super::{Failure, Status, needed, sized};
 use crate::ffi::array;
 

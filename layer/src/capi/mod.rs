@@ -12,6 +12,7 @@ mod file;
 mod gcn;
 mod latte;
 mod maxwell;
+mod memory;
 mod packed;
 mod registers;
 mod stages;
