@@ -8,6 +8,7 @@ use ash::vk;
 use vkguest::{Stage, maxwell};
 
 use super::bindings::{Bindings, Descriptor};
+use super::capture::{self, CaptureInfo};
 use super::gcn::{GuestRange, ReadMemory};
 use super::packed::{GuestParts, Packed};
 use super::{Failure, Status, attempt, lend, needed};
@@ -296,6 +297,36 @@ pub unsafe extern "C" fn vkguest_maxwell_bind(
     };
     // SAFETY: the header's rule on pointers.
     attempt(|| unsafe { with_shader(shader, bind) })
+}
+
+/// Writes a capture of the draw or the dispatch whose stages are the `count` `shaders`, which share their registers.
+/// Memory is read through the callbacks of the first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_maxwell_capture(
+    shaders: *const *const MaxwellShader,
+    count: usize,
+    info: *const CaptureInfo,
+) -> Status {
+    // SAFETY: the header's rule on pointers.
+    attempt(|| unsafe {
+        let given = array(shaders, count);
+        let memory = Callbacks(needed(given.first().and_then(|first| first.as_ref()), "shaders")?);
+        let own = |shader: &maxwell::Shader<'_>, _: &Callbacks<'_>| {
+            Ok((
+                shader.stage,
+                shader.address,
+                shader.producer,
+                shader.constant_buffers.to_vec(),
+                shader.registers.clone(),
+            ))
+        };
+        let owned = given.iter().map(|shader| with_shader(shader.as_ref(), own)).collect::<Result<Vec<_>, _>>()?;
+        let shaders =
+            Vec::from_iter(owned.iter().map(|&(stage, address, producer, ref constant_buffers, ref registers)| {
+                maxwell::Shader { stage, address, producer, constant_buffers, registers }
+            }));
+        capture::write(info, shaders[0].stage == Stage::Compute, |work| maxwell::capture(&shaders, &memory, work))
+    })
 }
 
 fn add_words(raw: &maxwell::Descriptor, descriptor: &mut Descriptor) {

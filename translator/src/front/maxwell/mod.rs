@@ -3,6 +3,7 @@
 //! [`pack`] follows the code (`flow`), finds where handles and pointers come from (`trace`), and lays out the bindings
 //! for the draw at hand (`resolve`). The layer later lifts the stored body to the IR (`lift`).
 
+mod capture;
 mod descriptor;
 mod draw;
 mod file;
@@ -22,6 +23,7 @@ mod stored;
 mod trace;
 
 pub use crate::bind::{GuestMemory, MappedRange, memory_map};
+pub use capture::capture;
 pub use descriptor::{TextureHeader, TextureSampler};
 pub use file::ShaderFile;
 pub use guest::{Bindings, Descriptor, Maxwell, Packed};
