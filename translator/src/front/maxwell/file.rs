@@ -96,14 +96,16 @@ impl ShaderFile {
 
     /// Packs the program with stand-ins for what a draw would bind. It is for reading the translation, not for drawing.
     pub fn pack(&self, options: &PackOptions) -> Result<Packed> {
-        let [_, entry, _, literals, literal_bytes, _, second_entry, ..] = self.program;
-        if self.stage == Stage::Vertex && second_entry != 0 {
-            return Err(Error::unsupported("a vertex shader with a second entry"));
-        }
+        let [_, entry, _, literals, literal_bytes, ..] = self.program;
         let mut memory = StandIns { file: self, headers: FxHashMap::default() };
         let start = u64::from(entry) + if self.stage == Stage::Compute { 0 } else { HEADER_BYTES };
         let mut headers = FxHashMap::default();
-        let code = Code::new(&memory, start, start as u32)?;
+        let code = Code::new(
+            &memory,
+            start,
+            start as u32,
+            self.first_part().map_or(0, |part| i64::from(part) - i64::from(entry)),
+        )?;
         let mut users: Vec<_> =
             code.instructions.iter().filter(|i| matches!(i.family(), Family::Texture | Family::Surface)).collect();
         // A query says nothing of its texture's shape.
@@ -122,13 +124,23 @@ impl ShaderFile {
         pack(&shader, &memory, &PackOptions { sized_pointers: SIZED_POINTERS, ..options.clone() })
     }
 
+    /// A vertex shader's second entry, which runs first.
+    fn first_part(&self) -> Option<u32> {
+        Some(self.program[6]).filter(|&entry| entry != 0 && self.stage == Stage::Vertex)
+    }
+
     fn registers(&self, memory: &dyn GuestMemory) -> Result<Registers> {
         const TRIANGLES: u32 = 4;
         const FOUR_FLOATS: u32 = 7 << 27 | 1 << 21;
         let (mut registers, own) = (Registers::default(), &self.program[6..]);
         let mut values =
             vec![("SET_TEX_HEADER_POOL_A", (HEADER_POOL >> 32) as u32), ("SET_TEX_HEADER_POOL_C", (1 << 13) - 1)];
-        values.extend([("BEGIN", TRIANGLES), ("SET_PATCH", 32)]);
+        values.extend([("SET_TEX_SAMPLER_POOL_A", (ZERO_BANK >> 32) as u32), ("BEGIN", TRIANGLES), ("SET_PATCH", 32)]);
+        values.extend(
+            self.first_part()
+                .into_iter()
+                .flat_map(|part| [("SET_PIPELINE_SHADER(0)", 1), ("SET_PIPELINE_PROGRAM(0)", part)]),
+        );
         match self.stage {
             Stage::Compute => {
                 let names =

@@ -93,6 +93,8 @@ pub(super) struct Code<'a> {
     address: u64,
     /// The distance of `address` from the program region.
     origin: u32,
+    /// Where a thread starts. If that is not the first instruction, it goes there when it exits.
+    entry: i32,
     pub instructions: Vec<Instruction>,
     runs: BTreeMap<i32, Run>,
     /// For each computed jump, the values that its operand is known to take.
@@ -103,11 +105,15 @@ pub(super) struct Code<'a> {
 }
 
 impl<'a> Code<'a> {
-    pub fn new(memory: &'a dyn GuestMemory, address: u64, origin: u32) -> Result<Self> {
+    /// `first_part` is the offset of a program that runs before the one at `address`, or 0.
+    pub fn new(memory: &'a dyn GuestMemory, address: u64, origin: u32, first_part: i64) -> Result<Self> {
+        let entry = i32::try_from(first_part).ok().filter(|offset| offset % 32 == 0).and_then(number_at);
+        let entry = entry.ok_or_else(|| Error::invalid("the two parts of the vertex shader are not aligned alike"))?;
         let mut code = Self {
             memory,
             address,
             origin,
+            entry,
             instructions: Vec::with_capacity(256),
             runs: BTreeMap::new(),
             operands: BTreeMap::new(),
@@ -115,6 +121,7 @@ impl<'a> Code<'a> {
             window: (None, [0; _]),
         };
         code.follow(0)?;
+        code.follow(entry)?;
         Ok(code)
     }
 
@@ -248,11 +255,12 @@ impl<'a> Code<'a> {
     pub fn blocks(&self) -> Result<Vec<Block>> {
         let (entries, stacks, found, joins) = Default::default();
         let mut graph = Graph { code: self, entries, stacks, found, joins };
-        graph.found.index(0, None)?;
+        let stack = if self.entry == 0 { None } else { graph.push(None, Opcode::Exit, 0)? };
+        graph.found.index(self.entry, stack)?;
         let (mut blocks, mut lifted) = (Vec::new(), 0);
         while let Some(&(number, stack)) = graph.found.list.get(blocks.len()) {
             let block = graph.block(blocks.len(), number, stack)?;
-            lifted += block.length as usize;
+            lifted += block.length as usize + if let Taken::Arms(arms) = &block.taken { arms.len() } else { 0 };
             if lifted > MAX_INSTRUCTIONS {
                 return Err(Error::too_large("instructions", MAX_INSTRUCTIONS));
             }

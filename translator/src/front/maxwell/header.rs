@@ -56,6 +56,25 @@ pub(super) fn locations(words: impl Iterator<Item = u32>) -> u32 {
     words.filter_map(location_of).fold(0, |set, (location, _)| set | 1 << location)
 }
 
+/// Makes the header of a vertex shader serve for the program that runs before it too.
+pub(super) fn merge(words: &mut [u32; 20], first_part: &[u32; 20]) {
+    (1..3).for_each(|at| words[at] = (words[at] & 0xff_ffff).max(first_part[at] & 0xff_ffff));
+    (5..20).for_each(|at| words[at] |= first_part[at]);
+}
+
+/// Completes the header of a geometry shader that passes its primitive through, as if its code copied each vertex.
+pub(super) fn pass_through(words: &mut [u32; 20], producer: Header<'_>, vertices: u32) {
+    for bit in producer.outputs().filter(|&word| word >= POINT_SIZE).flat_map(|word| [160 + word, 400 + word]) {
+        words[bit as usize / 32] |= 1 << (bit % 32);
+    }
+    let topology = match vertices {
+        1 => POINT_LIST,
+        2 | 4 => LINE_STRIP,
+        _ => TRIANGLE_STRIP,
+    };
+    (words[3], words[4]) = (topology << 24, 3);
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Header<'a>(pub &'a [u32; 20]);
 

@@ -53,6 +53,12 @@ impl Shader<'_> {
         self.address.saturating_add(if self.stage == Stage::Compute { 0 } else { HEADER_BYTES })
     }
 
+    /// How far the code of a vertex shader's first part lies from that of its second, or 0.
+    fn first_part(&self) -> i64 {
+        let header = self.registers.first_vertex_part().filter(|_| self.stage == Stage::Vertex);
+        header.map_or(0, |header| header.wrapping_sub(self.address).cast_signed())
+    }
+
     fn origin(&self) -> u32 {
         self.code_address().wrapping_sub(self.registers.program_region()) as u32
     }
@@ -81,6 +87,7 @@ pub struct Details {
     code: Vec<(i64, Vec<u8>)>,
     dependencies: Vec<Range<u64>>,
     origin: Option<u32>,
+    first_part: i64,
     bindless_bank: u32,
     settings: Settings,
     requests: Requests,
@@ -106,6 +113,7 @@ impl Packed {
                 })
         };
         shader.stage == self.stage
+            && details.first_part == shader.first_part()
             && details.origin.is_none_or(|origin| origin == shader.origin())
             && (details.requests.images.is_empty()
                 || details.bindless_bank == shader.registers.get(Register::BindlessBank))
@@ -175,7 +183,8 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
         buffer_bytes: options.buffer_bytes.unwrap_or(COMMON_BUFFER_BYTES).saturating_sub(2 * MAX_ALIGNMENT).into(),
         ..Requests::default()
     };
-    let (mut code, mut reads) = (Code::new(memory, shader.code_address(), shader.origin())?, Vec::new());
+    let (mut code, mut reads) =
+        (Code::new(memory, shader.code_address(), shader.origin(), shader.first_part())?, Vec::new());
     let draw = Draw { shader, memory: &Recorder::new(memory, &mut reads) };
     requests.gather(&mut body, &mut code, draw)?;
     body.layout = resolve(&requests, &body.settings, draw, MAX_ALIGNMENT, &mut Bindings::default())?;
@@ -184,8 +193,9 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
 
     let pieces = code.pieces();
     let address_of = |offset: i64| shader.code_address().wrapping_add_signed(offset);
-    let mut dependencies: Vec<_> =
-        (stage != Stage::Compute).then(|| shader.address..address_of(0)).into_iter().collect();
+    let header_before = |offset: i64| address_of(offset - HEADER_BYTES as i64)..address_of(offset);
+    let headers = [0, shader.first_part()].map(header_before).into_iter().filter(|_| stage != Stage::Compute);
+    let mut dependencies = joined(headers.collect());
     dependencies
         .extend(pieces.iter().map(|(offset, bytes)| address_of(*offset)..address_of(offset + bytes.len() as i64)));
     dependencies.extend(joined(reads));
@@ -193,7 +203,16 @@ pub fn pack(shader: &Shader<'_>, memory: &dyn GuestMemory, options: &PackOptions
     let payload = Payload::wrap_with_interface(&MAXWELL, stage, &interface(stage, &body.settings), &body.to_bytes()?);
     let (resources, bindless_bank) = (body.resources(), shader.registers.get(Register::BindlessBank));
     let Body { origin, settings, layout, .. } = body;
-    let details = Details { code: pieces, dependencies, origin, bindless_bank, settings, requests, layout };
+    let details = Details {
+        code: pieces,
+        dependencies,
+        origin,
+        first_part: shader.first_part(),
+        bindless_bank,
+        settings,
+        requests,
+        layout,
+    };
     Ok(Packed { payload, stage, resources, details })
 }
 

@@ -64,6 +64,8 @@ registers! {
     StreamFrequency "SET_VERTEX_STREAM_A_FREQUENCY" 32 Method(0x1c0c, 16);
     StreamLimitHigh "SET_VERTEX_STREAM_LIMIT_A_A" 32 Method(0x1f00, 8);
     StreamLimitLow "SET_VERTEX_STREAM_LIMIT_A_B" 32 Method(0x1f04, 8);
+    FirstPartEnable "SET_PIPELINE_SHADER(0)" 1 Method(0x2000, 4);
+    FirstPart "SET_PIPELINE_PROGRAM(0)" 1 Method(0x2004, 4);
     BindlessBank "SET_BINDLESS_TEXTURE" 1 Method(0x2608, 4);
 }
 
@@ -107,7 +109,8 @@ pub struct VertexStream {
 impl Registers {
     /// Sets a register by NVIDIA's name for it, such as `SET_PATCH` or `SET_VERTEX_ATTRIBUTE_A(3)`.
     pub fn set(&mut self, name: &str, value: u32) -> Result<()> {
-        let indexed = name.strip_suffix(')').and_then(|name| name.split_once('('));
+        let is_whole = TABLE.iter().any(|row| row.0 == name);
+        let indexed = name.strip_suffix(')').filter(|_| !is_whole).and_then(|name| name.split_once('('));
         let (stem, index) = indexed.map_or((name, Some(0)), |(stem, index)| (stem, index.parse().ok()));
         match TABLE.iter().position(|row| row.0 == stem).zip(index) {
             Some((row, index)) if index < TABLE[row].1 => self.0[STARTS[row] + index] = value,
@@ -182,6 +185,12 @@ impl Registers {
 
     pub(super) fn program_region(&self) -> u64 {
         wide(self.get(Register::RegionHigh), self.get(Register::RegionLow))
+    }
+
+    /// The header of the program that runs before the vertex shader proper, if there is one.
+    pub(super) fn first_vertex_part(&self) -> Option<u64> {
+        (self.get(Register::FirstPartEnable) & 1 != 0)
+            .then(|| self.program_region() + u64::from(self.get(Register::FirstPart)))
     }
 
     /// The address of the texture headers, and the last index among them.

@@ -18,8 +18,7 @@ use crate::ir::Value;
 
 /// A survey finds the computed jumps that the targets found so far lead to.
 const MAX_SURVEYS: usize = 64;
-/// Instructions may use one binding in several ways.
-const MAX_REQUESTS: usize = 4 * MAX_BINDINGS;
+const MAX_JUMPS: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Requests {
@@ -122,6 +121,9 @@ impl Requests {
                         sites.push(site);
                         addresses.push(values);
                     }
+                    Family::Flow if self.jumps.len() == MAX_JUMPS => {
+                        return Err(Error::too_large("computed jumps", MAX_JUMPS));
+                    }
                     Family::Flow => {
                         let jump = Jump { operand: tracer.formula(values[0]), base: code.base(i, number), end };
                         let refusal = || Error::unsupported("a jump to an address that comes from no constant bank");
@@ -201,7 +203,7 @@ fn intern<T: PartialEq>(list: &mut Vec<T>, item: T) -> Result<usize> {
     if let Some(at) = list.iter().position(|known| *known == item) {
         return Ok(at);
     }
-    if list.len() == MAX_REQUESTS {
+    if list.len() == MAX_BINDINGS {
         return Err(Error::too_large("bindings", MAX_BINDINGS));
     }
     list.push(item);

@@ -25,6 +25,9 @@ pub(super) const HEADER_BITS: u32 = 20;
 /// The widest access to memory.
 const WIDEST_BYTES: u64 = 16;
 
+/// The most handles, headers, samplers and entries of maps that one draw goes through.
+const MAX_SLOTS: usize = 1 << 24;
+
 /// What images must have in common to share a binding and their samplers.
 type Kind = (ImageFacts, (i32, u32));
 
@@ -39,6 +42,8 @@ struct Resolver<'a> {
     requests: &'a Requests,
     draw: Draw<'a>,
     alignment: u64,
+    /// How much of [`MAX_SLOTS`] has been used.
+    slots: usize,
     layout: Layout,
     out: &'a mut Bindings,
     /// The binding of each handle for each purpose, with its map and chores if it has samplers.
@@ -59,7 +64,8 @@ pub(super) fn resolve(
     out.draw_data.clear();
     out.draw_data.extend(settings.alpha_test.map(|_| draw.shader.registers.get(Register::AlphaReference)));
     let (layout, known, footprints) = Default::default();
-    let mut resolver = Resolver { requests, draw, alignment: alignment.into(), layout, out, known, footprints };
+    let mut resolver =
+        Resolver { requests, draw, alignment: alignment.into(), slots: 0, layout, out, known, footprints };
     for (bank, &bytes) in (0..).zip(&requests.banks).filter(|(_, bytes)| **bytes != 0) {
         resolver.bank(bank, bytes)?;
     }
@@ -120,6 +126,11 @@ impl Resolver<'_> {
         Ok(self.layout.bindings.len() as u16 - 1)
     }
 
+    fn charge(&mut self, slots: usize) -> Result<()> {
+        self.slots += slots;
+        if self.slots > MAX_SLOTS { Err(Error::too_large("slots in its tables of handles", MAX_SLOTS)) } else { Ok(()) }
+    }
+
     fn draw_words(&mut self, words: &[u32]) -> Result<u16> {
         let first = self.out.draw_data.len();
         self.out.draw_data.extend(words);
@@ -175,6 +186,7 @@ impl Resolver<'_> {
     fn map(&mut self, entries: &[(u32, u32)]) -> Result<Map> {
         let (first, last) = entries.first().zip(entries.last()).map_or((0, 0), |(first, last)| (first.0, last.0));
         let (start, length) = (self.out.slot_maps.len(), last - first + 1);
+        self.charge(length as usize)?;
         self.out.slot_maps.resize(start + length as usize, 0);
         entries.iter().for_each(|&(index, entry)| self.out.slot_maps[start + (index - first) as usize] = entry);
         self.draw_words(&[first, length, start as u32]).map(Map)
@@ -186,7 +198,9 @@ impl Resolver<'_> {
             (formula.is_fixed(), formula.values(self.draw), self.draw.shader.registers.header_pool());
         let mut kinds = SmallVec::<[(Kind, Pool<TextureHeader>); 1]>::new();
         let mut entries = SmallVec::<[(u32, u32); 1]>::new();
-        for index in Self::indices(handles.as_ref(), pool.1, 0..HEADER_BITS) {
+        let indices = Self::indices(handles.as_ref(), pool.1, 0..HEADER_BITS);
+        self.charge(indices.len() + if is_fixed { 0 } else { BANK_BYTES as usize / 4 })?;
+        for index in indices {
             let (facts, header) = match usage.facts(TextureHeader(self.draw.entry(pool, index))) {
                 Ok(Some(found)) => found,
                 Err(error) if is_fixed => return Err(error.at(format_args!("texture header {index}"))),

@@ -30,16 +30,22 @@ impl Settings {
             return Ok(settings);
         }
 
-        let (words, stage) = read_header(memory, shader.address)?;
+        let (mut words, stage) = read_header(registers, memory, shader.address)?;
         if stage != shader.stage {
             return Err(Error::invalid(format!("the program header is for the {stage} stage, not {}", shader.stage)));
         }
-        let producer = shader.producer.map(|address| read_header(memory, address)).transpose()?;
+        let producer = shader.producer.map(|address| read_header(registers, memory, address)).transpose()?;
+        if stage == Stage::Geometry && Header(&words).passes_through() {
+            let (before, _) = producer.ok_or_else(|| {
+                Error::invalid("a geometry shader that passes its primitive through needs its producer")
+            })?;
+            header::pass_through(&mut words, Header(&before), primitive_vertices(registers)?);
+        }
         let (own, producer) = (Header(&words), producer.as_ref().map(|(words, _)| Header(words)));
         (settings.header, settings.local_bytes) = (words, own.local_bytes());
         settings.origin_is_lower_left = registers.get(Register::WindowOrigin) & 1 != 0;
         settings.set_distances(registers);
-        if let Some(producer) = producer {
+        if let Some(producer) = producer.filter(|producer| !producer.passes_through()) {
             let mut note =
                 |word: u32| settings.unfed[word as usize / 32] |= u32::from(!producer.writes(word)) << (word % 32);
             if stage == Stage::Pixel {
@@ -130,12 +136,18 @@ impl Settings {
     }
 }
 
-fn read_header(memory: &dyn GuestMemory, address: u64) -> Result<([u32; 20], Stage)> {
-    let mut words = [0; 20];
-    if !read_words(memory, address, &mut words) {
-        return Err(Error::invalid(format!("the program header at {address:#x} is in unmapped memory")));
+fn read_header(registers: &Registers, memory: &dyn GuestMemory, address: u64) -> Result<([u32; 20], Stage)> {
+    let read = |address: u64| {
+        let mut words = [0; 20];
+        let unmapped = || Error::invalid(format!("the program header at {address:#x} is in unmapped memory"));
+        read_words(memory, address, &mut words).then_some(words).ok_or_else(unmapped)
+    };
+    let mut words = read(address)?;
+    let stage = Header(&words).stage()?;
+    if let Some(first_part) = registers.first_vertex_part().filter(|_| stage == Stage::Vertex) {
+        header::merge(&mut words, &read(first_part)?);
     }
-    Ok((words, Header(&words).stage()?))
+    Ok((words, stage))
 }
 
 /// The vertices of the primitive that a geometry shader gets.

@@ -15,6 +15,7 @@ const OUTER_LEVELS: u32 = 4;
 const LEVELS: u32 = 6;
 /// A patch's own attributes count down from the last location that every device has for them.
 const LAST_PATCH_LOCATION: u32 = 29;
+const PATCH_WORDS: u32 = 4 * (LAST_PATCH_LOCATION + 2);
 
 #[derive(Default)]
 pub(super) struct Outputs {
@@ -107,6 +108,7 @@ impl Lifter<'_> {
             let address = self.b.with(Op::IAdd, base, i.signed(Field::Offset) + distance);
             self.for_each_word(address, is_listed, |this, word, is_named| {
                 let loaded = match (is_store, is_patch, is_output) {
+                    (_, true, _) if word >= PATCH_WORDS => return Ok(()),
                     (true, ..) => return this.store_output(word, is_patch, is_named, *value),
                     (_, true, _) => this.load_patch(word)?,
                     (_, _, true) => this.load_output(word, vertex)?,

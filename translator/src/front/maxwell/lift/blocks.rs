@@ -61,6 +61,7 @@ impl Lifter<'_> {
         match self.stage {
             Stage::Pixel => self.finish_pixel(),
             Stage::Vertex | Stage::Domain => self.export_vertex(Value::TRUE),
+            Stage::Geometry => self.finish_geometry(),
             _ => Ok(()),
         }
     }

@@ -22,10 +22,10 @@ mod warp;
 pub(super) use self::memory::is_global;
 use self::state::State;
 use super::flow::refused;
-use super::isa::{Family, Instruction, decode};
+use super::isa::{Family, Field, Instruction, Opcode, decode};
 use super::stored::{BANKS, Binding, Body, Settings, Site, damaged};
 use crate::error::{Error, Result};
-use crate::ir::{self, Align, Flow, Interface, Memory, MemoryDecl, Op, Program, SsaBuilder, Type, Value};
+use crate::ir::{self, Align, Builtin, Flow, Interface, Memory, MemoryDecl, Op, Program, SsaBuilder, Type, Value};
 use crate::{Payload, Stage, Target};
 
 const WARP_SIZE: u32 = 32;
@@ -148,6 +148,11 @@ impl<'a> Lifter<'a> {
     fn lift_instruction(&mut self, i: Instruction) -> Result<()> {
         self.set_guard(i.guard());
         match i.family() {
+            Family::Alu if self.survey.is_some() && is_float_arithmetic(i) => {
+                let unknown = self.b.builtin(Builtin::LocalInvocationIndex, 0);
+                self.set_reg(i.register(Field::Rd), unknown);
+                Ok(())
+            }
             Family::Alu => self.lift_alu(i),
             Family::Memory => self.lift_memory(i),
             Family::Texture => self.lift_texture(i),
@@ -210,6 +215,12 @@ impl<'a> Lifter<'a> {
     fn refuse_in_this_stage(&self, what: impl std::fmt::Display) -> Error {
         Error::unsupported(format_args!("{what} in the {} stage", self.stage))
     }
+}
+
+/// Whether an instruction only computes a float in one register, which is of no use to the tracer.
+fn is_float_arithmetic(i: Instruction) -> bool {
+    use Opcode::*;
+    matches!(i.opcode, Fadd | Fmul | Ffma | Fmnmx | Mufu | Rro | Hadd2 | Hmul2 | Hfma2) && !i.is(Field::Cc)
 }
 
 #[cold]

@@ -53,9 +53,6 @@ impl Lifter<'_> {
 
     fn geometry_modes(&mut self) -> Result<Vec<Mode>> {
         let own = self.settings.header();
-        if own.passes_through() {
-            return Err(Error::unsupported("a geometry shader that passes its primitive through"));
-        }
         let input = match self.settings.input_vertices {
             1 => Mode::InputPoints,
             2 => Mode::InputLines,
@@ -79,6 +76,29 @@ impl Lifter<'_> {
             Mode::Invocations(own.threads().max(1)),
             Mode::OutputVertices(own.max_output_vertices().max(1)),
         ])
+    }
+
+    /// Ends a geometry shader. One that passes its primitive through has only written what is the whole primitive's.
+    pub(super) fn finish_geometry(&mut self) -> Result<()> {
+        let own = self.settings.header();
+        let Some(words) = self.outputs.words.filter(|_| own.passes_through()) else { return Ok(()) };
+        let vertices: &[u32] = match self.settings.input_vertices {
+            1 => &[0],
+            2 => &[0, 1],
+            4 => &[1, 2],
+            6 => &[0, 2, 4],
+            _ => &[0, 1, 2],
+        };
+        for &vertex in vertices {
+            for word in own.outputs().filter(|&word| word >= header::POINT_SIZE && own.reads(word)) {
+                let vertex = self.b.literal(vertex);
+                let value = self.load_input(word, vertex)?;
+                self.write(nth(words, word), value);
+            }
+            self.export_vertex(Value::TRUE)?;
+            self.b.op(Op::EmitVertex(0), true);
+        }
+        Ok(())
     }
 
     /// Gives the host the outputs as they are now.

@@ -30,6 +30,8 @@ impl Lifter<'_> {
                 let (lane, warp) = (self.lane(), self.b.op(Op::WaveId, []));
                 return Ok(self.b.op(Op::BitInsert, (lane, warp, 8, 6)));
             }
+            // SR_PRIM_TYPE, of which compilers read the number of vertices.
+            0x10 => u32::from(settings.input_vertices) << 8,
             // SR_INVOCATION_ID
             0x11 if matches!(self.stage, Stage::Hull | Stage::Geometry) => {
                 return Ok(self.b.builtin(Builtin::InvocationId, 0));

@@ -4,12 +4,14 @@ use super::{Lifter, WARP_SIZE};
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::ir::{Align, AtomicOp, Memory, MemoryDecl, Op, Type, Value, Variable};
-use crate::maxwell::isa::{Family, Field, Instruction, Opcode};
+use crate::maxwell::isa::{Family, Field, Instruction, Opcode, Predicate};
 
 /// The patterns of `QuadSwizzle` that swap the columns, and the rows.
 const SWAPS: [u8; 2] = [0b10_11_00_01, 0b01_00_11_10];
 /// The tables of `FSWZADD` that make a derivative from such a swap.
 const DIFFERENCES: [u32; 2] = [0b10_01_10_01, 0b10_10_01_01];
+/// How many instructions after a fence are searched for a barrier.
+const FENCE_REACH: usize = 32;
 
 #[derive(Default)]
 pub(super) struct WarpState {
@@ -156,9 +158,9 @@ impl Lifter<'_> {
 
     /// `MEMBAR`. One for the workgroup is part of any barrier next to it.
     fn fence(&mut self, i: Instruction) {
-        let mut later = self.rest.iter().filter(|i| !matches!(i.family(), Family::Alu | Family::Hint));
-        let is_barrier =
-            |next: &Instruction| next.opcode == Opcode::Bar && next.guard() == crate::maxwell::isa::Predicate::TRUE;
+        let mut later =
+            self.rest.iter().take(FENCE_REACH).filter(|i| !matches!(i.family(), Family::Alu | Family::Hint));
+        let is_barrier = |next: &Instruction| next.opcode == Opcode::Bar && next.guard() == Predicate::TRUE;
         let precedes_barrier = later.find(|next| next.opcode != Opcode::Membar).is_some_and(is_barrier);
         if i.is(Field::Mode) || !self.memory.is_ordered && !precedes_barrier {
             self.b.op(Op::Fence, []);
