@@ -1,0 +1,9 @@
+//! Maxwell's front end but for its arithmetic: compilers' output, and hand-encoded programs for what they do not write.
+
+mod assemble;
+mod captures;
+mod current;
+mod flow;
+mod kernel;
+mod memory;
+mod surfaces;
