@@ -68,6 +68,21 @@ fn either_pointer() -> Kernel {
     kernel
 }
 
+/// A pointer to one buffer, and the distance from there to another.
+fn far_offset() -> Kernel {
+    let sum = [
+        parameter(4, 16),
+        parameter(5, 20),
+        Op::new(0x4c10, 4, 4).with(47, true).with(20, 2u8),
+        Op::new(0x4c10, 5, 5).with(43, true).with(20, 3u8),
+    ];
+    let code = [&[system(0, TID_X)], &element(2, 0, 0, 2)[..], &sum, &[load(1, 4, 4), store(2, 1, 4), pop(EXIT)]];
+    let mut kernel = Kernel::new(&code.concat(), 1);
+    let (output, near, far) = (kernel.output(&[22]), kernel.map(&[11u32]), kernel.map(&[22u32]));
+    kernel.bank(0, &[output, near, far - near]);
+    kernel
+}
+
 /// A load through a null pointer that is the same in all threads, and that none of them makes.
 fn null_pointer() -> Kernel {
     let skipped = [set(1, 7), parameter(4, 8), parameter(5, 12), below(0, 100), load(1, 4, 4).when(false)];
@@ -108,7 +123,8 @@ fn both_ends_of_local_memory() -> Kernel {
 
 #[test]
 fn pointers_banks_and_local_memory() {
-    let kernels = [copy(), either_pointer(), null_pointer(), segmented_banks(), both_ends_of_local_memory()];
+    let kernels =
+        [copy(), either_pointer(), far_offset(), null_pointer(), segmented_banks(), both_ends_of_local_memory()];
     let captures = kernels.map(|kernel| kernel.capture());
     Runner::on(Driver::Lavapipe26).pass_all(captures.iter().enumerate().map(|(index, it)| (index.to_string(), it)));
 }

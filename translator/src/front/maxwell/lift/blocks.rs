@@ -58,6 +58,7 @@ impl Lifter<'_> {
 
         self.b.begin(labels.exit);
         self.set_guard(Predicate::TRUE);
+        self.leave_barriers();
         match self.stage {
             Stage::Pixel => self.finish_pixel(),
             Stage::Vertex | Stage::Domain => self.export_vertex(Value::TRUE),
@@ -101,7 +102,7 @@ impl Lifter<'_> {
             Taken::Never => next,
             &Taken::Block(target) => labels.of(target),
             // A compute shader has nothing to export, and its other threads need not wait for this one.
-            Taken::End if self.stage == Stage::Compute => self.b.new_block(),
+            Taken::End if self.stage == Stage::Compute && self.barriers.counters.is_none() => self.b.new_block(),
             Taken::End => labels.exit,
             Taken::Kill if self.kill_can_end(block)? => self.b.new_block(),
             Taken::Kill => {

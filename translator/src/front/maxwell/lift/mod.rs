@@ -6,6 +6,7 @@
 mod alu;
 mod attribute;
 mod banks;
+mod barrier;
 mod blocks;
 mod images;
 mod memory;
@@ -84,6 +85,7 @@ struct Lifter<'a> {
     banks: [Option<Memory>; BANKS],
     memory: memory::MemoryState,
     warp: warp::WarpState,
+    barriers: barrier::Barriers,
     outputs: attribute::Outputs,
     pixel: pixel::PixelState,
     /// The IR's image for each binding that has been used.
@@ -118,6 +120,7 @@ impl<'a> Lifter<'a> {
             banks: [None; _],
             memory: Default::default(),
             warp: Default::default(),
+            barriers: Default::default(),
             outputs: Default::default(),
             pixel: Default::default(),
             images: vec![None; body.layout.bindings.len()],
@@ -139,10 +142,11 @@ impl<'a> Lifter<'a> {
     fn enter_compute(&mut self) -> Result<()> {
         self.b.interface_mut().workgroup_size = self.settings.threads;
         match self.b.interface.workgroup_len() {
-            0 => Err(Error::invalid("the workgroup is empty: set CTA_THREAD_DIMENSION0, 1 and 2")),
-            1..=MAX_THREADS => Ok(()),
-            _ => Err(Error::too_large("threads in a workgroup", MAX_THREADS as usize)),
+            0 => return Err(Error::invalid("the workgroup is empty: set CTA_THREAD_DIMENSION0, 1 and 2")),
+            1..=MAX_THREADS => self.start_barriers(),
+            _ => return Err(Error::too_large("threads in a workgroup", MAX_THREADS as usize)),
         }
+        Ok(())
     }
 
     fn lift_instruction(&mut self, i: Instruction) -> Result<()> {

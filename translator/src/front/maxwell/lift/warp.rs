@@ -1,22 +1,18 @@
-//! Votes, shuffles, the sums within a quad, and barriers.
+//! Votes, shuffles, and the sums within a quad.
 
-use super::{Lifter, WARP_SIZE};
+use super::Lifter;
 use crate::Stage;
-use crate::error::{Error, Result};
-use crate::ir::{Align, AtomicOp, Memory, MemoryDecl, Op, Type, Value, Variable};
-use crate::maxwell::isa::{Family, Field, Instruction, Opcode, Predicate};
+use crate::error::Result;
+use crate::ir::{Op, Value, Variable};
+use crate::maxwell::isa::{Field, Instruction, Opcode};
 
 /// The patterns of `QuadSwizzle` that swap the columns, and the rows.
 const SWAPS: [u8; 2] = [0b10_11_00_01, 0b01_00_11_10];
 /// The tables of `FSWZADD` that make a derivative from such a swap.
 const DIFFERENCES: [u32; 2] = [0b10_01_10_01, 0b10_10_01_01];
-/// How many instructions after a fence are searched for a barrier.
-const FENCE_REACH: usize = 32;
 
 #[derive(Default)]
 pub(super) struct WarpState {
-    /// The shared word in which `BAR.RED` counts, and the variables for its number and its predicate.
-    reduction: Option<(Memory, Variable, Variable)>,
     /// How often the thread has read the clock.
     pub readings: Option<Variable>,
     pub last_quad_sample: Option<super::quad::QuadSample>,
@@ -60,14 +56,20 @@ impl Lifter<'_> {
         self.set_pred(i.predicate(Field::Pd), outcome);
     }
 
+    pub(super) fn register_or_number(
+        &mut self,
+        i: Instruction,
+        is_immediate: Field,
+        number: Field,
+        register: Field,
+    ) -> Value {
+        if i.is(is_immediate) { self.b.literal(i.get(number)) } else { self.reg(i.register(register)) }
+    }
+
     /// The second and third source of `SHFL`: a lane or a distance, and the segments with their limit.
     pub(super) fn shuffle_operands(&mut self, i: Instruction) -> [Value; 2] {
-        [(Field::ImmediateB, Field::Number, Field::Rb), (Field::ImmediateC, Field::Segment, Field::Rc)].map(
-            |(is_immediate, number, register)| match i.is(is_immediate) {
-                true => self.b.literal(i.get(number)),
-                false => self.reg(i.register(register)),
-            },
-        )
+        [(Field::ImmediateB, Field::Number, Field::Rb), (Field::ImmediateC, Field::Segment, Field::Rc)]
+            .map(|(is_immediate, number, register)| self.register_or_number(i, is_immediate, number, register))
     }
 
     /// The lane that `lane` reads, and whether the one that it asked for is in range.
@@ -154,75 +156,5 @@ impl Lifter<'_> {
         });
         let first = self.b.if_equal(drops_first, 0, first, Value::ZERO);
         self.float_add(i, first, second)
-    }
-
-    /// `MEMBAR`. One for the workgroup is part of any barrier next to it.
-    fn fence(&mut self, i: Instruction) {
-        let mut later =
-            self.rest.iter().take(FENCE_REACH).filter(|i| !matches!(i.family(), Family::Alu | Family::Hint));
-        let is_barrier = |next: &Instruction| next.opcode == Opcode::Bar && next.guard() == Predicate::TRUE;
-        let precedes_barrier = later.find(|next| next.opcode != Opcode::Membar).is_some_and(is_barrier);
-        if i.is(Field::Mode) || !self.memory.is_ordered && !precedes_barrier {
-            self.b.op(Op::Fence, []);
-        }
-    }
-
-    fn barrier(&mut self, i: Instruction) -> Result<()> {
-        if self.stage == Stage::Hull {
-            return Ok(());
-        }
-        if self.stage != Stage::Compute {
-            return Err(self.refuse_in_this_stage("BAR"));
-        }
-        let threads = match i.is(Field::ImmediateB) {
-            true => self.b.literal(i.get(Field::Number)),
-            false => self.reg(i.register(Field::Rb)),
-        };
-        let all = self.b.interface.workgroup_len().next_multiple_of(WARP_SIZE);
-        if self.b.constant(threads).is_none_or(|threads| threads != 0 && threads != all.into()) {
-            return Err(Error::unsupported("a barrier for a part of the workgroup"));
-        }
-        match i.get(Field::Mode) {
-            0 => self.branching(|this| _ = this.b.op(Op::Barrier, [])),
-            2 => self.branching(|this| this.reduce(i)),
-            mode => return Err(Error::unsupported(if mode == 1 { "BAR.ARV" } else { "BAR.SCAN" })),
-        }
-        self.memory.is_ordered = self.guard() == Value::TRUE;
-        Ok(())
-    }
-
-    fn reduction(&mut self) -> (Memory, Variable, Variable) {
-        *self.warp.reduction.get_or_insert_with(|| {
-            let word = self.b.interface_mut().memories.push(MemoryDecl::Shared { words: 1 });
-            (word, self.b.variable(Type::I32), self.b.variable(Type::Bool))
-        })
-    }
-
-    /// `BAR.RED`. The count is the distance that a word moves between two barriers, so the word is never cleared.
-    fn reduce(&mut self, i: Instruction) {
-        const AND: u32 = 1;
-        let ((word, number, predicate), vote) = (self.reduction(), self.pred(i.predicate(Field::Pc)));
-        let (b, reduction) = (&mut self.b, i.get(Field::Reduction));
-        let counts = if reduction == AND { b.op(Op::Not, vote) } else { vote };
-        let before = b.typed(Op::Load(word, Align::Inside), Type::I32, (true, 0, 0));
-        b.op(Op::Barrier, []);
-        b.op(Op::Atomic(word, AtomicOp::Add), (counts, 0, 0, 1, Value::NONE));
-        b.op(Op::Barrier, []);
-        let after = b.typed(Op::Load(word, Align::Inside), Type::I32, (true, 0, 0));
-        let outcome = b.op(if reduction == AND { Op::IEq } else { Op::INe }, [after, before]);
-        let count = if reduction == 0 { b.op(Op::ISub, [after, before]) } else { b.op(Op::Select, (outcome, -1, 0)) };
-        b.write(number, count);
-        b.write(predicate, outcome);
-    }
-
-    fn barrier_result(&mut self, i: Instruction) -> Result<()> {
-        if i.get(Field::Mode) != 1 {
-            return Err(Error::unsupported("B2R of a barrier's own state"));
-        }
-        let (_, number, predicate) = self.reduction();
-        let (number, predicate) = (self.read(number), self.read(predicate));
-        self.set_reg(i.register(Field::Rd), number);
-        self.set_pred(i.predicate(Field::Pd), predicate);
-        Ok(())
     }
 }

@@ -1,8 +1,7 @@
 //! Finds the pointer in a constant bank that an address is an offset from.
 //!
 //! Each half of the address is written as a sum: so many times the half of each pointer, and a rest. The address has a
-//! root if both sums have that one pointer once. Pointers are told from other numbers by what they point at, so an
-//! index of 64 bits in a bank is part of the rest.
+//! root if both sums have that one pointer once. Pointers are told from other numbers by what they point at.
 
 use super::Tracer;
 use crate::ir::{Class, Op, Table, Value};
@@ -18,7 +17,7 @@ enum Sum {
     /// No value has reached it yet.
     Pending,
     /// A term that is not there has the factor 0, and comes last. `is_loaded` says whether the rest has a word from
-    /// memory, which as a high half may be the way to any other buffer.
+    /// memory or a bank, which as a high half may be the way to any other buffer.
     Of {
         terms: [(Word, i8); 2],
         is_loaded: bool,
@@ -98,7 +97,6 @@ impl Tracer<'_> {
             Some((bank, Some(index))) if is_pointer((bank, index as u32 & !1)) => {
                 Sum::Of { terms: [((bank, index as u32), 1), NO_TERM], is_loaded: false }
             }
-            Some((_, Some(_))) => REST,
             None if op.class() == Class::Pure && !matches!(op, Op::Extract(_) | Op::Low | Op::High | Op::Input(..)) => {
                 REST
             }
