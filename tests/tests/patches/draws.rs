@@ -52,6 +52,16 @@ fn indirect_with_its_bases_in_sgprs() {
 }
 
 #[test]
+fn both_stages_count_patches_from_the_registers_first_id() {
+    let (hs, ds) = ("ds_write_b32 v3, v0 offset:64", "ds_read_b32 v5, v2 offset:64\nv_subrev_i32 v3, vcc, 40, v3");
+    pass_all(&by_both_routes("ids", &Patches::new([1, 1], hs, ds), |patches| {
+        let mut test = patches.expecting_words(&Vec::from_iter((0..PATCHES * STEPS).map(|at| 40 + at / STEPS)));
+        test.register(Ls, "VGT_PRIMITIVEID_RESET", 40);
+        test
+    }));
+}
+
+#[test]
 fn stream_out_after_tessellation() {
     // s4 is the config, s5 the write index and s6 the buffer's offset.
     let domain = "

@@ -2,7 +2,9 @@
 
 mod assembly;
 mod captures;
+mod damage;
 mod draws;
+mod geometry;
 mod packing;
 mod random;
 mod rig;

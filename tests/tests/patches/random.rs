@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 
-use crate::rig::{PATCHES, Patches, pass_all, uses_workspace, word_of};
+use crate::rig::{PATCHES, Patches, pass_all, seeds, uses_workspace, word_of};
 
 /// The word `first + stride * (turned point % 8)`, where the point may be moved on by its running word.
 #[derive(Clone, Copy)]
@@ -156,10 +156,7 @@ fn draw(random: &mut Rng) -> vkguest_tests::Capture {
 
 #[test]
 fn random_exchanges_agree_with_a_wave_in_lockstep() {
-    let seeds = std::env::var("VKGUEST_TEST_SEEDS").unwrap_or("0..12".into());
-    let (first, end) = seeds.split_once("..").unwrap();
-    let each = |seed: u64| (format!("seed-{seed}"), draw(&mut Rng::with_seed(seed)));
-    let captures: Vec<_> = (first.parse().unwrap()..end.parse().unwrap()).map(each).collect();
+    let captures: Vec<_> = seeds(12).map(|seed| (format!("seed-{seed}"), draw(&mut Rng::with_seed(seed)))).collect();
     let in_workspace = captures.iter().filter(|(_, capture)| uses_workspace(capture)).count();
     assert!((1..captures.len()).contains(&in_workspace), "one route has all the draws");
     pass_all(&captures);

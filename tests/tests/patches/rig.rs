@@ -2,6 +2,7 @@
 //!
 //! Each patch becomes one line of [`STEPS`] points, and the domain shader stores a word for each. Nothing is drawn.
 
+use std::ops::Range;
 use std::path::Path;
 
 use vkguest::ResourceKind;
@@ -41,7 +42,7 @@ pub const LEVELS: &str = "
 
 /// Leaves the point's step in v4. The word goes in v5, and its row in v3, which starts as the patch id. s13 is the
 /// off-chip offset.
-const DS_START: &str = "
+pub const DS_START: &str = "
     v_mul_f32 v4, 0x40e00000, v0
     v_cvt_rpi_i32_f32 v4, v4";
 const DS_END: &str = "
@@ -117,6 +118,13 @@ impl Patches {
         }
         test
     }
+}
+
+/// `VKGUEST_TEST_SEEDS`, such as `0..500`, or else the first `count`.
+pub fn seeds(count: u64) -> Range<u64> {
+    let Ok(seeds) = std::env::var("VKGUEST_TEST_SEEDS") else { return 0..count };
+    let (first, end) = seeds.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 pub fn uses_workspace(capture: &Capture) -> bool {
