@@ -4,7 +4,7 @@
 //! they compute and however the driver treats that.
 
 use crate::Stage;
-use crate::ir::{Cfg, Io, Op, Program, Table, Value, sources_of};
+use crate::ir::{Builtin, Cfg, Io, Op, Program, Table, Value, sources_of};
 
 pub fn fuse(program: &mut Program) {
     let cfg = Cfg::new(program);
@@ -32,9 +32,14 @@ fn terms(program: &Program, x: Value, y: Value) -> Option<([Value; 3], usize)> {
 }
 
 fn position_sources(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
+    let is_placed = |value: Value| matches!(program.op_of(value), Op::Output(Io::Builtin(Builtin::Position), _));
+    let feeds_later_stage = match program.interface.stage {
+        Stage::Vertex | Stage::Domain => !program.instructions().any(is_placed),
+        stage => stage == Stage::Hull,
+    };
     let is_position = |&value: &Value| match program.op_of(value) {
-        // The domain shader makes positions of any of these.
-        Op::Output(..) if program.interface.stage == Stage::Hull => true,
+        // That stage may make positions of any of these.
+        Op::Output(..) if feeds_later_stage => true,
         Op::Output(Io::Builtin(builtin), _) => builtin.is_invariant(),
         _ => false,
     };
