@@ -7,6 +7,7 @@ use ash::vk;
 use vkguest::latte;
 
 use super::bindings::{Bindings, Descriptor};
+use super::capture::{self, CaptureInfo};
 use super::gcn::ReadMemory;
 use super::packed::{GuestParts, Packed};
 use super::{Failure, Status, attempt, needed};
@@ -184,4 +185,15 @@ fn add_words(raw: &latte::Descriptor, descriptor: &mut Descriptor) {
         latte::Descriptor::Sampler(sampler) => descriptor.words[..3].copy_from_slice(&sampler.0),
         _ => {}
     }
+}
+
+/// Writes a capture of the draw or the dispatch that the registers of `shader` describe. It may be any one of its stages.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_latte_capture(shader: Option<&LatteShader>, info: *const CaptureInfo) -> Status {
+    // SAFETY: the header's rule on pointers.
+    attempt(|| unsafe {
+        let (shader, memory) = needed(shader, "shader")?.view()?;
+        let is_dispatch = shader.stage == vkguest::Stage::Compute;
+        capture::write(info, is_dispatch, |work| latte::capture(shader.registers, &memory, work))
+    })
 }

@@ -26,6 +26,7 @@
 //! ```
 
 mod bindings;
+mod capture;
 mod descriptor;
 mod file;
 mod guest;
@@ -39,6 +40,7 @@ mod state;
 mod stored;
 mod survey;
 
+pub use self::capture::capture;
 pub use self::descriptor::{ImageDescriptor, SamplerDescriptor};
 pub use self::file::ShaderFile;
 pub use self::guest::{Bindings, Descriptor, Latte, Packed};
