@@ -8,8 +8,9 @@ use vkguest::{Payload, gcn};
 
 use super::bindings::Bindings;
 use super::cache::PayloadHash;
+use super::capture::{self, CaptureInfo};
 use super::descriptor::add_words;
-use super::gcn::{GcnEnvironment, GcnOptions, Parts, ReadMemory, guest_memory, pack_options, user_data};
+use super::gcn::{GcnEnvironment, GcnOptions, GcnShader, Parts, ReadMemory, guest_memory, pack_options, user_data};
 use super::packed::Packed;
 use super::registers::GcnRegisters;
 use super::{Failure, Status, attempt, lend, needed};
@@ -170,5 +171,25 @@ pub unsafe extern "C" fn vkguest_gcn_stages_bind(
         let resources = packed.shaders().get(index).map_or(&[][..], gcn::Packed::resources);
         let bind = |raw: &mut _| packed.bind_into(index, &stages, &memory, alignment, raw);
         needed(bindings, "bindings")?.fill(resources, bind, add_words)
+    })
+}
+
+/// Writes a capture: a draw of `stages`, with the pixel `shader` if that is not null; or with null `stages`, a dispatch of
+/// `shader`. A draw's memory is read through the callback of `stages`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkguest_gcn_capture(
+    stages: Option<&GcnStages>,
+    shader: Option<&GcnShader>,
+    info: *const CaptureInfo,
+) -> Status {
+    // SAFETY: the header's rule on pointers.
+    attempt(|| unsafe {
+        let (stages, shader) = (stages.map(|it| it.view()).transpose()?, shader.map(|it| it.view()).transpose()?);
+        let memory: &dyn gcn::GuestMemory = match &stages {
+            Some((_, memory)) => memory,
+            None => &needed(shader.as_ref(), "shader")?.1,
+        };
+        let (stages, shader) = (stages.as_ref().map(|it| &it.0), shader.as_ref().map(|it| &it.0));
+        capture::write(info, stages.is_none(), |work| gcn::capture(stages, shader, memory, work))
     })
 }

@@ -2,6 +2,7 @@
 
 mod alignment;
 mod cache;
+mod capture;
 mod descriptor;
 mod draw;
 mod file;
@@ -31,6 +32,7 @@ mod workspace;
 
 pub use crate::bind::{GuestMemory, MappedRange, memory_map};
 pub use cache::{Cache, Version};
+pub use capture::capture;
 pub use descriptor::{BufferDescriptor, ImageDescriptor, SamplerDescriptor, TexelBlock};
 pub use file::{ShaderFile, VertexInput};
 pub use guest::{Bindings, Descriptor, Gcn, Packed};
