@@ -119,6 +119,14 @@ impl Scene {
         self.watch(address, contents)
     }
 
+    /// A raw or structured view of some bytes of `contents`. The region is all of them.
+    pub fn view_of(&mut self, register: &str, bytes: std::ops::Range<u64>, contents: &[u32]) -> Region {
+        let address = self.builder.map(contents);
+        let view = json!({"address": format!("{:#x}", address + bytes.start), "size": bytes.end - bytes.start});
+        self.bind(register, &json!({ "buffer": view }));
+        self.watch(address, contents)
+    }
+
     fn watch(&mut self, address: u64, contents: &[u32]) -> Region {
         self.builder.expect_at(address, contents);
         Region(self.builder.capture.expect.len() - 1)

@@ -183,7 +183,7 @@ fn integers_wrap_and_have_no_undefined_case() {
         case("countbits r0.x, r1.x; bfrev r0.y, r1.x; firstbit_lo r0.zw, r1.xxxy", &[0x1c, 0], &[3, 0x3800_0000, 2, ALL]),
         case("firstbit_hi r0.xy, r1.xy; firstbit_shi r0.zw, r1.xxxz", &[0x1c, SIGN, i(-8)], &[27, 0, 27, 29]),
         alone("firstbit_hi r0.x, r1.x; firstbit_shi r0.yz, r1.xxy", &[0, ALL], &[ALL, ALL, ALL]),
-        alone("msad r0.xy, r1.x, r1.y, r1.zw", &[0x0a00_01ff, 0x0563_0400, 100, ALL - 9], &[363, ALL]),
+        alone("msad r0.xy, r1.x, r1.y, r1.zw", &[0x0a00_01ff, 0x0563_0400, 100, ALL - 9], &[363, 253]),
     ], exactly);
 }
 

@@ -12,6 +12,7 @@ mod pack;
 mod peer;
 mod refusals;
 mod runtime;
+mod samples;
 mod scene;
 mod stages;
 mod textures;

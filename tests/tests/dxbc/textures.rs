@@ -5,8 +5,9 @@
 //! texture holds `100 * l + 10 * y + x` in red, and its negative in green.
 
 use serde_json::json;
+use vkguest_tests::{Driver, Runner};
 
-use crate::scene::{FULL_SCREEN, Translator, draw, words};
+use crate::scene::{FULL_SCREEN, Translator, compute, draw, words};
 
 const DECLARATIONS: &str = "ps_5_0; .input SV_Position 0 0.xyzw float
     dcl_sampler s0; dcl_sampler s1; dcl_sampler comparison s2
@@ -101,4 +102,21 @@ fn what_is_out_of_range_is_zero() {
         ("gather4_po r0.xyzw, l(0.5, 0.25, 0, 0), l(63, 64, 0, 0), t0.xyzw, s0.x", &[10.0, 11.0, 1.0, 0.0]),
         ("sample_l_s r0.x, r1.x, l(0.6, 0.1, 0, 0), t0.x, s0, l(0); check_access_fully_mapped r1.x, r1.x; and r0.y, r1.x, l(1.0)", &[2.0, 1.0]),
     ]);
+}
+
+#[test]
+fn an_alpha_that_the_format_lacks_is_1_out_of_range_too() {
+    let mut scene = compute(
+        "cs_5_0; dcl_resource texture2d t0, float; dcl_resource texture2d t1, float; dcl_resource buffer t2, float
+        dcl_uav_raw u0; dcl_temps 1; dcl_thread_group 1, 1, 1
+        ld r0.xy, l(1, 0, 0, 0), t0.xwxx; ld r0.z, l(1, 0, 0, 0), t1.wwww; ld r0.w, l(1, 0, 0, 0), t2.wwww
+        store_raw u0.xyzw, l(0), r0.xyzw; ret",
+        [1; 3],
+    );
+    scene.runner = Runner::on(Driver::Lavapipe26);
+    scene.texture("t0", json!({"format": "R32_SFLOAT", "width": 1}), &words([5.0]));
+    scene.texture("t1", json!({"format": "R32G32B32A32_SFLOAT", "width": 1}), &words([5.0; 4]));
+    scene.typed_buffer("t2", "R32_SFLOAT", &words([5.0]));
+    let output = scene.buffer("u0", &[9; 4]);
+    assert_eq!(scene.run().floats(output), [0.0, 1.0, 0.0, 1.0]);
 }

@@ -6,8 +6,8 @@ use vkguest_tests::{Driver, Runner, fixture, fixtures_in, load_fixture, run_tool
 use crate::{file, translate};
 
 const CASES: &str = "direct3d/cases";
-/// These have tests of their own.
-const SPECIAL: [&str; 2] = ["coverage-per-sample", "lod-in-compute"];
+/// It has a test of its own.
+const SPECIAL: &str = "lod-in-compute";
 
 fn spirv_text(name: &str, target: &Target) -> String {
     let spirv = translate(&file(name), target).unwrap().spirv;
@@ -18,14 +18,14 @@ fn spirv_text(name: &str, target: &Target) -> String {
 #[test]
 fn each_capture_gives_its_bytes() {
     let mut cases = fixtures_in(CASES);
-    cases.retain(|path| !SPECIAL.iter().any(|name| path.ends_with(name)));
+    cases.retain(|path| !path.ends_with(SPECIAL));
     Runner::on(Driver::Lavapipe26).pass_folders(&cases);
 }
 
 #[test]
 fn a_compute_shader_calculates_a_level_of_detail() {
     // Debian's validators are older than the extension that it needs.
-    Runner::on(Driver::Lavapipe26).without_validators().pass_folders(&[fixture(CASES).join("lod-in-compute")]);
+    Runner::on(Driver::Lavapipe26).without_validators().pass_folders(&[fixture(CASES).join(SPECIAL)]);
 }
 
 #[test]
@@ -40,12 +40,6 @@ fn quads_do_not_follow_the_local_index() {
         // The index is left only to clear group-shared memory.
         assert!(text.contains("BuiltIn SubgroupId") || text.contains("OpAtomicIAdd"), "{text}");
     }
-}
-
-#[test]
-fn the_coverage_of_other_samples_is_refused() {
-    let log = Runner::on(Driver::Lavapipe26).refuse(&load_fixture(&format!("{CASES}/coverage-per-sample")));
-    assert!(log.contains("the SV_Coverage of other samples"), "{log}");
 }
 
 #[test]
@@ -76,4 +70,12 @@ fn the_status_of_a_tiled_read_comes_from_the_device() {
 fn a_range_without_a_bound_needs_arrays_that_are_sized_at_run_time() {
     let features = [Feature::RuntimeDescriptorArray, Feature::StorageBufferNonUniformIndexing];
     crate::specified::check_needs(&std::fs::read(fixture(CASES).join("unbounded-past-256/cs.bin")).unwrap(), &features);
+}
+
+#[test]
+fn a_tile_that_loops_stay_inside_is_neither_checked_nor_clamped() {
+    let bloom = crate::payload(include_bytes!("../../../cli/programs/direct3d/bloom/cs.dxil")).unwrap();
+    let glsl = vkguest::translate_to_glsl(&bloom, &Default::default(), &Default::default()).unwrap();
+    let accesses: Vec<_> = glsl.lines().filter(|line| line.contains("lds") && !line.starts_with("shared")).collect();
+    assert!(accesses.len() >= 8 && !accesses.iter().any(|line| line.contains("min(") || line.contains('?')), "{glsl}");
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use vkguest_cli::gpu::Work;
 use vkguest_tests::{Driver, Runner, fixtures_in};
 
 use crate::file;
@@ -55,6 +56,10 @@ fn compare(name: &str) {
                 let words: Vec<u32> =
                     file(&format!("{stem}.spv")).chunks(4).map(bytemuck::pod_read_unaligned).collect();
                 *module = job.module(stage.vk_flags(), &words).unwrap();
+            }
+            // DXC's pixel shader runs for each sample, and so has no sample passes.
+            if let Work::Draw(draw) = &mut program.work {
+                draw.later_pixel_shaders.clear();
             }
             // DXC can only add to a register's number; see compile.sh.
             program.bindings.iter_mut().for_each(|slot| slot.binding = slot.binding % 25 * 100 + slot.binding / 25);

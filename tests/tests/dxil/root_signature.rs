@@ -67,6 +67,17 @@ fn a_stored_payload_of_version_2_runs() {
 }
 
 #[test]
+fn a_range_without_a_bound_may_start_at_a_static_sampler_or_a_root_descriptor() {
+    let mut scene = Scene::compute(file("specified/single_ranges.cs.dxil"), [1; 3]);
+    scene.runner = Runner::on(Driver::Lavapipe26);
+    scene.set_root_signature(&file(SHADER));
+    scene.texture("t2", json!({"format": "R32_SFLOAT", "width": 2}), &words([2.0, 4.0]));
+    let output = scene.buffer("u0", &[0]);
+    // The sampler clamps to the second texel.
+    assert_eq!(scene.run().floats(output), [4.0]);
+}
+
+#[test]
 fn the_layout_is_the_documented_one() {
     use RootArgument::*;
     let signature = RootSignature::parse(&file(SHADER)).unwrap();

@@ -114,6 +114,51 @@ fn inputs_are_evaluated_elsewhere_in_the_pixel() {
 fn barycentrics_the_view_and_the_stencil_need_their_features() {
     let features = [Feature::Barycentric, Feature::Multiview, Feature::StencilExport];
     check_needs(&file("specified/barycentrics.ps.dxil"), &features);
+    check_needs(&file("specified/moved_barycentrics.ps.dxil"), &[Feature::Barycentric, Feature::SampleRateShading]);
+}
+
+#[test]
+fn a_view_that_is_drawn_by_itself_has_its_number_and_its_viewport() {
+    let mut scene = Scene::draw(&["vs", "ps"].map(|stage| file(&format!("specified/views.{stage}.dxil"))), 3, [1, 1]);
+    scene.runner = Runner::on(Driver::Lavapipe26);
+    // The vertex shader's own viewport is -2, and the draw has only viewport 0.
+    (scene.options("vs").view_instance, scene.options("ps").view_instance) = (Some([3, 0, 2]), Some([3, 0, 0]));
+    let target = scene.target("R32G32B32A32_UINT");
+    assert_eq!(scene.run().words(target), [30, 3, 0, 0]);
+}
+
+#[test]
+fn each_lane_gets_the_size_of_its_own_buffer() {
+    let mut scene = compute("buffer_sizes");
+    for (register, words) in [("t0", 4), ("t1", 8), ("t2", 16)] {
+        scene.buffer(register, &vec![0; words]);
+    }
+    let output = scene.buffer("u0", &[9; 8]);
+    for driver in [Driver::Lavapipe(4), Driver::Lavapipe26] {
+        scene.runner = Runner::on(driver);
+        assert_eq!(scene.run().words(output), [9, 32, 64, 16, 32, 64, 16, 32], "{driver:?}");
+    }
+}
+
+#[test]
+fn a_view_of_short_structures_may_start_and_end_within_a_word() {
+    let mut scene = compute("short_views");
+    scene.view_of("t0", 2..6, &[0x0002_0001, 0x0004_0003]);
+    let [from_middle, to_middle] =
+        [("u0", 2..8), ("u1", 0..6)].map(|(register, bytes)| scene.view_of(register, bytes, &[0x9999_9999; 3]));
+    let results = scene.run();
+    assert_eq!(results.words(from_middle), [0x0202_9999, 0x0200_0203, 0x9999_9999]);
+    assert_eq!(results.words(to_middle), [0x0301_0300, 0x9999_0302, 0x9999_9999]);
+}
+
+/// Lavapipe has no subgroups in vertex shaders. The target's one pixel has three helpers.
+#[test]
+fn vertices_have_waves_and_helpers_alone_have_none() {
+    let stages = ["vs", "ps"].map(|stage| file(&format!("specified/stage_waves.{stage}.dxil")));
+    let mut scene = Scene::draw(&stages, 3, [1, 1]);
+    scene.runner = Runner::on(Driver::Lavapipe26);
+    let target = scene.target("R32G32B32A32_UINT");
+    assert_eq!(scene.run().words(target), [0b1111, 1, 100, 100]);
 }
 
 /// No driver without a GPU has these either.

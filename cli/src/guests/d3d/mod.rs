@@ -93,6 +93,11 @@ pub struct BufferView {
 impl BufferView {
     /// No device asks more of a descriptor's start.
     pub const ALIGNMENT: u64 = 256;
+
+    /// Only structures of 16-bit numbers do.
+    fn ends_within_a_word(self) -> bool {
+        self.format == vk::Format::UNDEFINED && self.address.wrapping_add(self.size) % 4 == 2
+    }
 }
 
 fn is_undefined(format: &vk::Format) -> bool {
@@ -210,8 +215,20 @@ impl Capture {
             .context("root_signature")
     }
 
+    /// The samples for which a stage has a pass each. Most stages have none.
+    fn sample_passes(&self, name: StageName) -> Result<std::ops::Range<u32>> {
+        let samples = self.draw.as_ref().map_or(1, |draw| draw.samples);
+        let has_passes = samples > 1 && d3d::reflect(&self.container(name)?)?.needs_sample_passes;
+        Ok(0..if has_passes { samples } else { 0 })
+    }
+
     /// Packs the shader of one stage of a Direct3D capture, as a runtime would that knows the whole pipeline.
+    /// Of several sample passes it gives the first.
     pub fn pack_d3d(&self, name: StageName) -> Result<d3d::Packed> {
+        self.pack_pass(name, self.sample_passes(name)?.next())
+    }
+
+    fn pack_pass(&self, name: StageName, sample_pass: Option<u32>) -> Result<d3d::Packed> {
         let (container, root_signature) = (self.container(name)?, self.root_signature()?);
         let (shader, previous) = (&self.d3d().stages[&name], self.d3d().stages.range(..name).next_back());
         let previous_stage = previous.map(|(&name, _)| self.container(name)).transpose()?;
@@ -237,8 +254,10 @@ impl Capture {
                 location.single_sample = view.samples == 1;
             }
         };
-        let is_unaligned =
-            |bound: &Bound| matches!(bound, Bound::Buffer(view) if view.address % BufferView::ALIGNMENT != 0);
+        let is_unaligned = |bound: &Bound| match bound {
+            Bound::Buffer(view) => view.address % BufferView::ALIGNMENT != 0 || view.ends_within_a_word(),
+            _ => false,
+        };
 
         let mut options = d3d::PackOptions::default();
         options.bindings = &bindings;
@@ -248,6 +267,7 @@ impl Capture {
         options.view_offsets = shader.bindings.values().any(is_unaligned);
         options.unbounded_count = shader.unbounded_count.unwrap_or(options.unbounded_count);
         options.rasterizer_samples = self.draw.as_ref().map_or(1, |draw| draw.samples);
+        options.sample_pass = sample_pass;
         let packed = shader.options.pack(&container, options)?;
         anyhow::ensure!(packed.stage() == name.into(), "its container holds a {} shader", packed.stage());
         Ok(packed)

@@ -32,6 +32,9 @@ pub struct StageOptions {
     /// The one sample that a pixel shader stands for. A replay draws all the passes by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample_pass: Option<u32>,
+    /// The one view that it draws: its `SV_ViewID`, and what is added to the layer and to the viewport.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub view_instance: Option<[u32; 3]>,
     /// What is in each interface slot.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub class_instances: Vec<ClassInstance>,
@@ -130,6 +133,8 @@ impl StageOptions {
         let instances = self.class_instances.iter().map(|instance| instance.resolve(container));
         let instances = instances.collect::<Result<Vec<_>>>()?;
         let mut options = others;
+        options.view_instance =
+            self.view_instance.map(|[id, layer, viewport]| d3d::ViewInstance { id, layer, viewport });
         options.class_instances = &instances;
         options.sample_pass = options.sample_pass.or(self.sample_pass);
         options.root_buffer = self.root_buffer;

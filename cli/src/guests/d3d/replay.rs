@@ -50,6 +50,7 @@ impl Guest for Section {
     }
 
     fn complete_draw(&self, job: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
+        add_sample_passes(job, capture, work)?;
         complete_draw(job, capture, draw, work)
     }
 
@@ -153,9 +154,14 @@ fn static_sampler(signature: &RootSignature, stage: Stage, register: Register) -
     })
 }
 
-/// The last address at which a descriptor for `view` can start, and the words or texels from there to the view.
+/// The last address at which a descriptor for `view` can start, and the view's word of [`Register::VIEW_OFFSETS`].
 pub(super) fn aligned(view: BufferView) -> Result<(u64, u32)> {
-    let unit = if view.format == vk::Format::UNDEFINED { 4 } else { TexelLayout::of(view.format)?.bytes };
+    if view.format == vk::Format::UNDEFINED {
+        ensure!(view.address.is_multiple_of(2), "the address is odd");
+        let offset = view.address % BufferView::ALIGNMENT;
+        return Ok((view.address - offset, offset as u32 + u32::from(view.ends_within_a_word())));
+    }
+    let unit = TexelLayout::of(view.format)?.bytes;
     // A texel of three words may need to go back by several times the alignment.
     let mut starts = (0..3 * BufferView::ALIGNMENT as u32)
         .map_while(|units| Some((view.address.checked_sub((units * unit).into())?, units)));
@@ -172,7 +178,8 @@ fn need(gpu: &Gpu, capture: &Capture, kind: ResourceKind, bound: Bound, starts_a
         ensure!(starts_anywhere || start == address, "the address is not a multiple of {}", BufferView::ALIGNMENT);
         let most = most - (address - start);
         ensure!((1..=most).contains(&size), "the size is {size}; the device allows 1 to {most}");
-        capture.memory.read(address, size).map(|_| start..address + size)
+        let added = if starts_anywhere && view.ends_within_a_word() { 2 } else { 0 };
+        capture.memory.read(address, size).map(|_| start..address + size + added)
     };
     Ok(match (kind, bound) {
         (UniformBuffer, Bound::Buffer(view)) => Need::Buffer(range(view, limits.max_uniform_buffer_range.into())?),
@@ -226,6 +233,23 @@ fn sampler(state: SamplerState) -> vk::SamplerCreateInfo<'static> {
         .compare_enable(state.compare.is_some())
         .compare_op(state.compare.map_or(vk::CompareOp::NEVER, Into::into))
         .max_lod(vk::LOD_CLAMP_NONE)
+}
+
+/// Repeats the draw for each sample but the first, if the pixel shader needs that.
+fn add_sample_passes(job: &mut Job<'_>, capture: &Capture, work: &mut gpu::Draw) -> Result<()> {
+    let stages = &capture.d3d().stages;
+    if !stages.contains_key(&StageName::Ps) {
+        return Ok(());
+    }
+    for sample in capture.sample_passes(StageName::Ps)?.skip(1) {
+        let packed = capture.pack_pass(StageName::Ps, Some(sample))?;
+        work.later_pixel_shaders.push(job.module(vk::ShaderStageFlags::FRAGMENT, packed.payload())?);
+    }
+    for &name in stages.keys().filter(|&&name| name != StageName::Ps && !work.later_pixel_shaders.is_empty()) {
+        let writes = capture.pack_d3d(name)?.resources().iter().any(|resource| resource.access.write);
+        ensure!(!writes, "the {} stage writes memory, and would do so again in each sample pass", Stage::from(name));
+    }
+    Ok(())
 }
 
 /// Adds to `work` what only a Direct3D draw has.

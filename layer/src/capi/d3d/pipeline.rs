@@ -38,6 +38,17 @@ pub struct D3dStreamEntry {
     pub buffer: u32,
 }
 
+/// One view of a pipeline with view instancing.
+#[repr(C)]
+pub struct D3dViewInstance {
+    /// The `SV_ViewID`.
+    pub id: u32,
+    /// Added to `SV_RenderTargetArrayIndex`. Give this and `viewport` to the last stage before the rasteriser only.
+    pub layer: u32,
+    /// Added to `SV_ViewportArrayIndex`.
+    pub viewport: u32,
+}
+
 /// The pipeline around a shader. A member that is zero has its default. Later releases may add members at the end.
 #[repr(C)]
 pub struct D3dPipeline {
@@ -71,6 +82,8 @@ pub struct D3dPipeline {
     /// What is in each interface slot of a shader with class linkage.
     pub class_instances: *const D3dClassInstance,
     pub class_instance_count: usize,
+    /// Makes the shader draw one view. With null, `SV_ViewID` is the view of Vulkan's multiview.
+    pub view_instance: *const D3dViewInstance,
 }
 
 impl D3dPipeline {
@@ -96,12 +109,13 @@ impl D3dPipeline {
             }
         };
         // SAFETY: the caller's promise.
-        let (root_signature, previous_stage, swizzles, stream_output) = unsafe {
+        let (root_signature, previous_stage, swizzles, stream_output, view) = unsafe {
             (
                 self.root_signature.as_ref(),
                 array(self.previous_stage.cast::<u8>(), self.previous_stage_size),
                 array(self.output_swizzles.cast::<[u8; 4]>(), self.output_swizzle_count),
                 self.stream_output(),
+                self.view_instance.as_ref(),
             )
         };
         // SAFETY: the same promise.
@@ -109,6 +123,8 @@ impl D3dPipeline {
         let mut options = others;
         (options.class_instances, options.sample_pass) = (&instances, self.is_sample_pass.then_some(self.sample_pass));
         options.root_signature = root_signature.map(|signature| &signature.parsed);
+        options.view_instance =
+            view.map(|&D3dViewInstance { id, layer, viewport }| d3d::ViewInstance { id, layer, viewport });
         options.locate = Some(&locate);
         options.previous_stage = (!self.previous_stage.is_null()).then_some(previous_stage);
         (options.output_swizzles, options.stream_output) = (swizzles, Some(&stream_output));

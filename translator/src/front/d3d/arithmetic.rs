@@ -95,18 +95,17 @@ pub fn saturating_difference(b: &mut Builder, x: Value, y: Value) -> Value {
     b.op(Op::ISub, (x, taken))
 }
 
-/// Adds to `sum` the distances between bytes, where the reference byte is not zero. It saturates.
+/// Adds to `sum` the distances between bytes, where the reference byte is not zero.
+/// The sum wraps round, as on the hardware.
 pub fn masked_sad(b: &mut Builder, reference: Value, source: Value, sum: Value) -> Value {
-    let total = [0, 8, 16, 24].into_iter().fold(sum, |total, offset| {
+    [0, 8, 16, 24].into_iter().fold(sum, |total, offset| {
         let [x, y] = [reference, source].map(|word| b.op(Op::UBfe, (word, offset, 8)));
         let [high, low] = [Op::UMax, Op::UMin].map(|op| b.op(op, (x, y)));
         let distance = b.op(Op::ISub, (high, low));
         let masked = b.op(Op::IEq, (x, 0));
         let distance = b.op(Op::Select, (masked, 0, distance));
         b.op(Op::IAdd, (total, distance))
-    });
-    let wrapped = b.op(Op::ULt, (total, sum));
-    b.op(Op::Select, (wrapped, u32::MAX, total))
+    })
 }
 
 /// `x * y + z`. The device may fuse it, unless it is `precise` and so must agree with other shaders.

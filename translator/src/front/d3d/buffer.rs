@@ -14,6 +14,8 @@ use crate::{Feature, Target};
 const MAX_STRIDE: u32 = 32768;
 /// The IR's limit on a word index, less room for an offset into a structure.
 const MAX_START: u32 = (1 << 30) - MAX_STRIDE;
+/// The bits of a view's offset that count.
+const OFFSET_BITS: u32 = 16;
 
 /// Where a root descriptor's buffer starts in device memory. Direct3D checks no access to it.
 #[derive(Clone, Copy, Debug)]
@@ -93,8 +95,8 @@ impl Constants {
 pub enum Start {
     /// Where its descriptor or its array does.
     Descriptor,
-    /// At this word of its descriptor.
-    Word(Value),
+    /// As this word of [`Register::VIEW_OFFSETS`](super::Register::VIEW_OFFSETS) says.
+    Offset(Value),
     Address {
         address: Address,
         coherent: bool,
@@ -124,8 +126,9 @@ impl Buffer {
     fn word(&self, b: &mut Builder, index: Value) -> [Value; 2] {
         match self.start {
             Start::Descriptor => [self.element, index],
-            Start::Word(first) => {
-                let [index, first] = [(index, MAX_START), (first, MAX_STRIDE / 2)].map(|pair| b.op(Op::UMin, pair));
+            Start::Offset(offset) => {
+                let first = b.op(Op::UBfe, (offset, 2, OFFSET_BITS - 2));
+                let index = b.op(Op::UMin, (index, MAX_START));
                 [self.element, b.op(Op::IAdd, (index, first))]
             }
             Start::Address { address, .. } => {
@@ -156,7 +159,7 @@ impl Buffer {
     pub fn load(&self, b: &mut Builder, index: Value, mask: u32) -> [Value; 4] {
         let mut words = [Value::ZERO; 4];
         for (first, count) in runs(mask) {
-            let (index, ty) = (b.op(Op::IAdd, (index, first as u32)), Type::I32.vector(count));
+            let (index, ty) = (later(b, index, first), Type::I32.vector(count));
             let [element, index] = self.word(b, index);
             let run = if self.writable {
                 b.typed(Op::Load(self.memory, self.align()), ty, (true, element, index))
@@ -174,25 +177,43 @@ impl Buffer {
     pub fn store(&self, b: &mut Builder, index: Value, mask: u32, words: [Value; 4]) -> Result<()> {
         self.check_writable()?;
         for (first, count) in runs(mask) {
-            let index = b.op(Op::IAdd, (index, first as u32));
+            let index = later(b, index, first);
             let ([element, index], run) = (self.word(b, index), b.vector(Type::I32, &words[first..][..count]));
             b.op(Op::Store(self.memory, self.align()), (true, element, index, run));
         }
         Ok(())
     }
 
+    /// Where the 16 bits at an even byte of the view are, in a buffer that starts at a word.
+    fn short(&self, b: &mut Builder, byte: Value) -> (Self, Value) {
+        let Start::Offset(offset) = self.start else { return (*self, byte) };
+        let (first, byte) = (first_byte(b, offset), b.op(Op::UMin, (byte, 4 * MAX_START)));
+        let (byte, end) = (b.op(Op::IAdd, (first, byte)), self.end_byte(b, offset));
+        let is_inside = b.op(Op::ULt, (byte, end));
+        (Self { start: Start::Descriptor, ..*self }, b.op(Op::Select, (is_inside, byte, 4 * MAX_START)))
+    }
+
+    /// Where the view ends in its descriptor, which may have been rounded up to a word.
+    fn end_byte(&self, b: &mut Builder, offset: Value) -> Value {
+        let (words, is_rounded) = (b.op(Op::BufferWords(self.memory), self.element), b.op(Op::And, (offset, 1)));
+        let (bytes, added) = (b.op(Op::Shl, (words, 2)), b.op(Op::Shl, (is_rounded, 1)));
+        saturating_difference(b, bytes, added)
+    }
+
+    /// Reads a word whose low 16 bits are those at an even byte.
+    pub fn load_short(&self, b: &mut Builder, byte: Value) -> Value {
+        let (buffer, byte) = self.short(b, byte);
+        let (index, within) = (b.op(Op::UShr, (byte, 2)), b.op(Op::And, (byte, 2)));
+        let ([word, ..], shift) = (buffer.load(b, index, 1), b.op(Op::Shl, (within, 3)));
+        b.op(Op::UShr, (word, shift))
+    }
+
     /// Writes 16 bits at an even byte.
     pub fn store_short(&self, b: &mut Builder, byte: Value, bits: Value) -> Result<()> {
         self.check_writable()?;
         let [element, address] = match self.start {
-            Start::Descriptor => [self.element, byte],
-            Start::Word(_) => {
-                let (index, within) = (b.op(Op::UShr, (byte, 2)), b.op(Op::And, (byte, 2)));
-                let [element, index] = self.word(b, index);
-                let first = b.op(Op::Shl, (index, 2));
-                [element, b.op(Op::Or, (first, within))]
-            }
             Start::Address { address, .. } => address.plus(b, byte),
+            _ => [self.element, self.short(b, byte).1],
         };
         b.op(Op::StoreNarrow(self.memory, 16), (true, element, address, bits));
         Ok(())
@@ -213,19 +234,31 @@ impl Buffer {
 
     /// The number of structures, or of a raw buffer's bytes.
     pub fn size(&self, b: &mut Builder) -> Result<Value> {
-        let first = match self.start {
-            Start::Descriptor => None,
-            Start::Word(first) => Some(first),
+        let bytes = match self.start {
+            Start::Descriptor => {
+                let words = b.op(Op::BufferWords(self.memory), self.element);
+                b.op(Op::Shl, (words, 2))
+            }
+            Start::Offset(offset) => {
+                let (end, first) = (self.end_byte(b, offset), first_byte(b, offset));
+                saturating_difference(b, end, first)
+            }
             Start::Address { .. } => return Err(Error::invalid("a root descriptor has no size")),
         };
-        let words = b.op(Op::BufferWords(self.memory), self.element);
-        let words = first.map_or(words, |first| saturating_difference(b, words, first));
-        Ok(if self.stride == 0 { b.op(Op::Shl, (words, 2)) } else { b.op(Op::UDiv, (words, self.stride / 4)) })
+        Ok(if self.stride == 0 { bytes } else { b.op(Op::UDiv, (bytes, self.stride)) })
     }
 
     fn check_writable(&self) -> Result<()> {
         if self.writable { Ok(()) } else { Err(Error::invalid("a shader resource view is written")) }
     }
+}
+
+fn later(b: &mut Builder, index: Value, words: usize) -> Value {
+    if words == 0 { index } else { b.op(Op::IAdd, (index, words as u32)) }
+}
+
+fn first_byte(b: &mut Builder, offset: Value) -> Value {
+    b.op(Op::And, (offset, (1 << OFFSET_BITS) - 2))
 }
 
 /// The status of a read from raw or structured memory, which may be part of a tiled resource.

@@ -50,7 +50,7 @@ pub(crate) use code::{disassemble, lift};
 pub use container::recognise;
 pub use guest::{Attribute, Bindings, Descriptor, Direct3d, Packed};
 pub use location::{Location, RegisterRange, RootArgument};
-pub use options::PackOptions;
+pub use options::{PackOptions, ViewInstance};
 pub use pack::pack;
 pub(crate) use placement::resources;
 pub use reflection::{Reflection, SignatureElement, reflect};

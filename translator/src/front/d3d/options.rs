@@ -10,6 +10,17 @@ use crate::{ResourceKind, Stage};
 type BindingFn<'a> = dyn Fn(Stage, Register) -> (u32, u32) + Sync + 'a;
 type LocateFn<'a> = dyn Fn(Stage, Register, ResourceKind, &mut Location) + Sync + 'a;
 
+/// One view of a pipeline with view instancing, for a runtime that draws each view by itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ViewInstance {
+    /// The `SV_ViewID`.
+    pub id: u32,
+    /// Added to `SV_RenderTargetArrayIndex`. Give this and `viewport` to the last stage before the rasteriser only.
+    pub layer: u32,
+    /// Added to `SV_ViewportArrayIndex`.
+    pub viewport: u32,
+}
+
 /// Choices for [`pack`](super::pack). A stage ignores those that it has no use for, so one value can serve a pipeline.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
@@ -42,6 +53,8 @@ pub struct PackOptions<'a> {
     pub output_swizzles: &'a [[u8; 4]],
     /// Stream output. Give it to the last stage before the rasteriser, and to no earlier one.
     pub stream_output: Option<&'a StreamOutput>,
+    /// Makes the shader draw one view. By default `SV_ViewID` is the view of Vulkan's multiview.
+    pub view_instance: Option<ViewInstance>,
     /// The container of the stage before. With it, inputs are matched to that stage's outputs by their semantics,
     /// whatever their registers, sizes and types.
     pub previous_stage: Option<&'a [u8]>,
@@ -66,6 +79,7 @@ impl Default for PackOptions<'_> {
             dual_source: false,
             output_swizzles: &[],
             stream_output: None,
+            view_instance: None,
             previous_stage: None,
             lockstep: false,
             class_instances: &[],
@@ -85,6 +99,7 @@ impl std::fmt::Debug for PackOptions<'_> {
             .field("dual_source", &self.dual_source)
             .field("output_swizzles", &self.output_swizzles)
             .field("stream_output", &self.stream_output)
+            .field("view_instance", &self.view_instance)
             .field("lockstep", &self.lockstep)
             .field("class_instances", &self.class_instances)
             .finish_non_exhaustive()

@@ -73,6 +73,12 @@ fn settings(modes: &StageModes, signatures: &Signatures<'_>, options: &PackOptio
         settings.streamed = output.resolve(&signatures.output)?;
         settings.rasterized_stream = if stage == Stage::Geometry { rasterized_stream } else { 0 };
     }
+    if let Some(view) = options.view_instance.filter(|_| stage != Stage::Compute) {
+        settings.view_id = Some(view.id);
+        if matches!(stage, Stage::Vertex | Stage::Domain | Stage::Geometry) {
+            settings.view_location = [view.layer, view.viewport];
+        }
+    }
     if let Some(previous) = options.previous_stage.filter(|_| !matches!(stage, Stage::Vertex | Stage::Compute)) {
         let stream = if stage == Stage::Pixel { rasterized_stream } else { 0 };
         settings.links = Some(links(stage, signatures, previous, stream)?);

@@ -7,7 +7,7 @@ use super::limits::{MAX_DESCRIPTORS, MAX_ROOT_WORDS};
 use super::location::{Location, RegisterRange, RootArgument};
 use super::options::PackOptions;
 use super::range::{Range, Shape};
-use super::root_signature::end;
+use super::root_signature::{RootSignature, end};
 use super::stored::{Descriptors, Placement, Source};
 use crate::error::{Error, Result};
 use crate::{ImageDim, Payload, Resource, Stage};
@@ -91,13 +91,22 @@ struct Placer<'a> {
 
 impl Placer<'_> {
     fn add(&mut self, range: &Range) -> Result<()> {
-        let bound = Some(self.options.unbounded_count).filter(|&count| count != 0);
         let placed = self.locate(range).and_then(|location| {
+            let bound = if self.is_single(range, location) { 1 } else { self.options.unbounded_count };
+            let bound = Some(bound).filter(|&count| count != 0);
             let range = Range { count: range.count.or(bound), ..*range };
             Ok(Placed { range, location, source: source(&range, location)? })
         });
         self.placed.push(placed.map_err(|error| error.at(range.register))?);
         Ok(())
+    }
+
+    /// Whether a location has room for one register only. Direct3D lets a range without a bound start there, and
+    /// every index then gives that register.
+    fn is_single(&self, range: &Range, location: Location) -> bool {
+        let is_static = |signature: &RootSignature| signature.static_sampler(self.stage, range.register).is_some();
+        matches!(location.root, RootArgument::Constants { .. } | RootArgument::Address { .. })
+            || self.options.root_signature.is_some_and(is_static)
     }
 
     fn locate(&mut self, range: &Range) -> Result<Location> {
@@ -172,6 +181,7 @@ fn source(range: &Range, location: Location) -> Result<Source> {
         binding,
         length,
         unbounded,
+        registers: range.count,
         element,
         table,
         first_offset,

@@ -193,13 +193,17 @@ impl RootSignature {
             holds.then_some(Location { element, root: entry.argument, ..Location::at(set, binding) })
         };
         let among_samplers = || {
-            let is_it =
-                |sampler: &StaticSampler| sampler.register == register && sampler.stages.contains(stage.vk_flags());
-            let element = self.static_samplers.iter().position(is_it).filter(|_| count == 1)? as u32;
+            let element = self.static_sampler(stage, register).filter(|_| count == 1)? as u32;
             Some(Location { element, ..Location::at(2, 0) })
         };
         let found = self.entries.iter().find_map(in_entry).or_else(among_samplers);
         found.ok_or_else(|| Error::invalid(format!("the root signature does not give all of it to a {stage} shader")))
+    }
+
+    /// The position of the static sampler that `stage` sees in `register`.
+    pub(super) fn static_sampler(&self, stage: Stage, register: Register) -> Option<usize> {
+        let is_it = |sampler: &StaticSampler| sampler.register == register && sampler.stages.contains(stage.vk_flags());
+        self.static_samplers.iter().position(is_it)
     }
 }
 

@@ -90,6 +90,8 @@ pub struct StageIo<'a> {
     rasterizer_samples: u32,
     rasterized_stream: u8,
     writes_point_size: bool,
+    view_id: Option<u32>,
+    view_location: [u32; 2],
 }
 
 impl<'a> StageIo<'a> {
@@ -145,6 +147,8 @@ impl<'a> StageIo<'a> {
             patch,
             rasterized_stream,
             writes_point_size,
+            view_id: settings.view_id,
+            view_location: settings.view_location,
             output_registers: RegisterFile::default(),
             patch_registers: RegisterFile::default(),
             unnumbered: Vec::new(),
@@ -185,9 +189,10 @@ impl<'a> StageIo<'a> {
 
     /// A built-in input, as Direct3D defines its counterpart.
     pub fn system_input(&self, b: &mut Builder, builtin: Builtin, component: u8) -> Value {
-        match &self.samples {
-            Some(samples) => samples.system_input(b, builtin, component),
-            None => system_input(b, builtin, component),
+        match (&self.samples, self.view_id) {
+            (_, Some(id)) if builtin == Builtin::ViewIndex => b.literal(id),
+            (Some(samples), _) => samples.system_input(b, builtin, component),
+            (None, _) => system_input(b, builtin, component),
         }
     }
 
@@ -395,8 +400,24 @@ impl<'a> StageIo<'a> {
             let value = if builtin == Builtin::FragDepth { b.op(Op::Saturate, value) } else { value };
             b.op(Op::Output(Io::Builtin(builtin), 0), (true, None, value));
         }
+        if self.view_location != [0; 2] && stream == 0 {
+            self.move_to_view(b);
+        }
         if self.writes_point_size && stream == 0 {
             b.op(Op::Output(Io::Builtin(Builtin::PointSize), 0), (true, None, 1f32));
+        }
+    }
+
+    /// Writes the layer and the viewport again, with the location of a view added to the shader's own.
+    fn move_to_view(&mut self, b: &mut SsaBuilder) {
+        let moves = [Builtin::Layer, Builtin::ViewportIndex].into_iter().zip(self.view_location);
+        for (builtin, added) in moves.filter(|&(_, added)| added != 0) {
+            let own = self.outputs.iter().find(|port| port.builtin == Some((builtin, 0))).map_or(Value::ZERO, |port| {
+                let variable = self.output_registers.variable(b, port.element.register, port.element.first_component);
+                b.read(variable)
+            });
+            let sum = b.op(Op::IAdd, (own, added));
+            b.op(Op::Output(Io::Builtin(builtin), 0), (true, None, sum));
         }
     }
 

@@ -30,6 +30,10 @@ pub struct Settings {
     pub swizzles: Vec<[u8; 4]>,
     pub rasterized_stream: u8,
     pub streamed: Vec<Streamed>,
+    /// Absent if the view is multiview's.
+    pub view_id: Option<u32>,
+    /// What a view's location adds to the layer, and to the viewport.
+    pub view_location: [u32; 2],
     /// Absent if inputs are found by their registers.
     pub links: Option<Links>,
 }
@@ -44,6 +48,8 @@ impl Default for Settings {
             swizzles: Vec::new(),
             rasterized_stream: 0,
             streamed: Vec::new(),
+            view_id: None,
+            view_location: [0; 2],
             links: None,
         }
     }
@@ -132,6 +138,8 @@ pub struct Descriptors {
     pub length: u32,
     /// Whether the array is sized at run time, so that `length` is only a suggestion.
     pub unbounded: bool,
+    /// The number of registers in the range, if it has a bound.
+    pub registers: Option<u32>,
     /// The element of the array that holds the range's first register.
     pub element: u32,
     /// The word of the root arguments that is added to `element`.
@@ -188,6 +196,7 @@ impl<'a> From<Version1<'a>> for Body<'a> {
                 binding,
                 length,
                 unbounded: false,
+                registers: Some(length),
                 element: 0,
                 table: None,
                 first_offset: None,

@@ -92,7 +92,12 @@ impl<'a> Declarer<'a> {
             Shape::Texture { dim, texel } => {
                 let storage = range.is_uav().then(|| self.storage_format(range, texel));
                 let image = interface.images.push(ImageDecl { binding, dim, texel, storage, coherent });
-                View::Texture(Texture { image, element, dim, texel, storage: range.is_uav(), first_texel: None })
+                let texture = Texture { image, element, dim, texel, storage: range.is_uav(), first_texel: None };
+                // Outside an image, Direct3D too reads 1 for an alpha that the format lacks.
+                if !texture.is_multisample() {
+                    interface.zero_outside.push((image, 0b1111));
+                }
+                View::Texture(texture)
             }
             Shape::Sampler => {
                 View::Sampler(SamplerState { sampler: interface.samplers.push(SamplerDecl { binding }), element })
@@ -115,7 +120,7 @@ impl<'a> Declarer<'a> {
 
     /// Gives `None` if the range is element 0 of its binding and has no offset, as most are.
     fn array(&mut self, b: &mut Builder, range: &Range, descriptors: Descriptors) -> Result<Option<Array>> {
-        let Descriptors { length, unbounded, element, table, first_offset, .. } = descriptors;
+        let Descriptors { length, unbounded, registers: count, element, table, first_offset, .. } = descriptors;
         if (length, unbounded, table, first_offset) == (1, false, None, None) {
             return Ok(None);
         }
@@ -124,7 +129,6 @@ impl<'a> Declarer<'a> {
             let start = self.root_word(b, word.into())?;
             first_element = b.op(Op::IAdd, (start, first_element));
         }
-        let count = range.count.or((!unbounded).then(|| length.saturating_sub(element)));
         let offsets = first_offset.map(|first| Ok::<_, Error>((self.view_offsets(b)?, first))).transpose()?;
         Ok(Some(Array { first_register: range.register.index, count, first_element, offsets }))
     }
@@ -225,7 +229,7 @@ impl Declared {
             View::Constants(Constants::Bound { memory, .. }) => View::Constants(Constants::Bound { memory, element }),
             View::Constants(_) => self.view,
             View::Buffer(buffer) => {
-                View::Buffer(Buffer { element, start: offset.map_or(Start::Descriptor, Start::Word), ..buffer })
+                View::Buffer(Buffer { element, start: offset.map_or(Start::Descriptor, Start::Offset), ..buffer })
             }
             View::Texture(texture) => View::Texture(Texture { element, first_texel: offset, ..texture }),
             View::Sampler(sampler) => View::Sampler(SamplerState { element, ..sampler }),

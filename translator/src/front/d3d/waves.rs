@@ -16,6 +16,9 @@ const MAX_LANES: u32 = 64;
 pub fn fit(program: Program, lockstep: bool, target: &Target) -> Result<Program> {
     let (interface, subgroup) = (&program.interface, target.subgroup_size);
     let size = match interface.subgroup_sizes {
+        _ if !target.subgroup_stages.contains(interface.stage.vk_flags()) => {
+            return Ok(in_lone_lanes(program, subgroup));
+        }
         _ if interface.stage != Stage::Compute => return Ok(program),
         Some([least, most]) if lockstep => LOCKSTEP_THREADS.min(most).max(least),
         Some([least, most]) if !(least..=most).contains(&subgroup) || interface.workgroup_len() % subgroup != 0 => {
@@ -35,6 +38,34 @@ pub fn fit(program: Program, lockstep: bool, target: &Target) -> Result<Program>
     let interface = &mut program.interface;
     (interface.wave_size, interface.subgroup_sizes, interface.flow) = (Some(size), None, Flow::PerLane);
     Ok(program)
+}
+
+/// For a stage that has no subgroups. Direct3D does not say which vertices share a wave, so each can be the only
+/// active lane of its own.
+fn in_lone_lanes(program: Program, size: u32) -> Program {
+    use {Builtin::*, Op::*};
+    let is_of_wave = |op| match op {
+        Input(Io::Builtin(builtin), _) => matches!(builtin, SubgroupSize | SubgroupLocalInvocationId),
+        _ => matches!(
+            op,
+            SubgroupAny | SubgroupFirst | SubgroupElect | SubgroupBallot | SubgroupShuffle | SubgroupReduce(..)
+        ),
+    };
+    if !program.instructions().any(|value| is_of_wave(program.op_of(value))) {
+        return program;
+    }
+    rebuild(&program, |b, op, ty, args| match op {
+        Input(Io::Builtin(SubgroupSize), _) => b.literal(size),
+        Input(Io::Builtin(SubgroupLocalInvocationId), _) => Value::ZERO,
+        SubgroupElect => Value::TRUE,
+        SubgroupAny | SubgroupFirst | SubgroupShuffle | SubgroupReduce(_, Scan::All) => args[0],
+        SubgroupReduce(op, Scan::Exclusive) => neutral(b, op, ty),
+        SubgroupBallot => {
+            let own = b.op(Select, (args[0], 1, 0));
+            b.vector(Type::I32, &[own, Value::ZERO, Value::ZERO, Value::ZERO])
+        }
+        _ => b.emit(op, ty, args),
+    })
 }
 
 fn on_guest_wave(b: &mut Builder, size: u32, op: Op, ty: Type, args: &[Value]) -> Value {

@@ -51,9 +51,7 @@ impl Lifter<'_> {
         let mut values = [Value::ZERO; 4];
         for component in each(mask) {
             let byte = self.b.op(Op::IAdd, (byte, 2 * component as u32));
-            let (index, within) = (self.b.op(Op::UShr, (byte, 2)), self.b.op(Op::And, (byte, 2)));
-            let ([word, ..], shift) = (buffer.load(&mut self.b, index, 1), self.b.op(Op::Shl, (within, 3)));
-            let bits = self.b.op(Op::UShr, (word, shift));
+            let bits = buffer.load_short(&mut self.b, byte);
             values[component] = self.decoded(ty, bits)?.value;
         }
         Ok(values)

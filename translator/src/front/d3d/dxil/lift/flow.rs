@@ -167,6 +167,7 @@ impl<'a> Lifter<'a> {
         for block in order {
             self.frame.block = block;
             if self.frame.graph.as_ref().is_some_and(|graph| graph.is_loop_head(block)) {
+                self.has_met_loop = true;
                 self.b.begin_open(blocks[block as usize]);
             } else {
                 self.b.begin(blocks[block as usize]);

@@ -111,6 +111,7 @@ struct Lifter<'a> {
     /// The global variables that have their memory, as positions in `arrays`.
     globals: FxHashMap<Id, usize>,
     frame: Frame,
+    has_met_loop: bool,
     /// The sizes of the functions and constant expressions that have been written out, once for each use.
     inlined: usize,
 }
@@ -147,6 +148,7 @@ pub fn lift(part: &[u8], body: &Body<'_>, target: &Target) -> Result<Program> {
         arrays: Arrays::new(module, entry.native_16_bit),
         globals: FxHashMap::default(),
         frame: Frame::default(),
+        has_met_loop: false,
         inlined: 0,
     };
     lifter.io.begin(&mut lifter.b, &entry.ranges, &body.settings)?;

@@ -1,7 +1,8 @@
 //! Wave operations. A wave is the host's subgroup, unless `d3d::waves` changes that later.
 //!
 //! Direct3D leaves helper pixels out of them and Vulkan may not, so a helper gives the value that
-//! changes nothing. Where only helpers are left they do count, or a loop that waits its turn would never end.
+//! changes nothing. From the first loop on, helpers count where no other pixel is left, or a loop that waits its
+//! turn would never end.
 
 use super::number::Number;
 use super::scalar::same_bits;
@@ -65,7 +66,11 @@ impl Lanes {
             return number.moved(b, |b, word| b.op(Op::SubgroupFirst, word));
         }
         let first = self.first(b);
-        number.moved(b, |b, word| b.op(Op::SubgroupShuffle, (word, first)))
+        let is_empty = b.op(Op::IEq, (first, u32::MAX));
+        number.moved(b, |b, word| {
+            let word = b.op(Op::SubgroupShuffle, (word, first));
+            b.op(Op::Select, (is_empty, 0, word))
+        })
     }
 
     /// How many there are in `among`, or with `Exclusive` how many of those come before this one.
@@ -153,7 +158,11 @@ impl Lifter<'_> {
             return Lanes(Value::TRUE);
         }
         let is_helper = self.b.op(Op::IsHelper, []);
-        let (is_live, only_helpers) = (self.b.op(Op::Not, is_helper), Lanes(Value::TRUE).all(&mut self.b, is_helper));
+        let is_live = self.b.op(Op::Not, is_helper);
+        if !self.has_met_loop {
+            return Lanes(is_live);
+        }
+        let only_helpers = Lanes(Value::TRUE).all(&mut self.b, is_helper);
         Lanes(self.b.op(Op::Or, (is_live, only_helpers)))
     }
 
