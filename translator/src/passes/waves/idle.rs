@@ -44,7 +44,7 @@ pub struct Idler<'a> {
     /// The run in which each block was last reached, and the round in which it was last queued.
     visits: Table<Block, (u32, u32)>,
     queue: BinaryHeap<Reverse<u32>>,
-    /// The values that this run has computed.
+    /// The values that this run has computed in blocks that dominate its join.
     computed: Vec<Value>,
     /// Room for what one edge carries.
     carried: Vec<Value>,
@@ -212,9 +212,9 @@ impl<'a> Idler<'a> {
         let (join, span) = (detour.join, self.loops.span(self.loops.innermost(detour.branch)));
         let is_inside = span.contains(&self.loops.position(join));
         let outlives = move |&value: &Value| {
-            self.dominators.dominates(self.program.inst(value).block, join) && {
+            is_inside || {
                 let (first, last) = self.uses.get_or_init(|| self.find_uses())[value];
-                is_inside || first < span.start || last >= span.end
+                first < span.start || last >= span.end
             }
         };
         self.computed.iter().copied().filter(outlives).map(|value| (value, self.values[value].1))
@@ -283,9 +283,9 @@ impl<'a> Idler<'a> {
 
     /// Says whether that changed what was known.
     #[inline]
-    fn write(&mut self, value: Value, now: Value) -> bool {
+    fn write(&mut self, value: Value, now: Value, dominates_join: bool) -> bool {
         let (run, earlier) = self.values[value];
-        if run != self.run {
+        if dominates_join && run != self.run {
             self.computed.push(value);
         }
         self.values[value] = (self.run, if run == self.run { meet(earlier, now) } else { now });
@@ -297,8 +297,14 @@ impl<'a> Idler<'a> {
         let data = &program.blocks[block];
         self.steps = self.steps.checked_sub(data.phis.len() + data.insts.len() + 1).ok_or(TOO_COMPLEX)?;
         let is_repeated = self.dominators.dominates(block, detour.branch);
+        let dominates_join = self.dominators.dominates(block, detour.join);
         for &value in &data.insts {
-            let (op, args) = (program.op_of(value), program.args(value));
+            let op = program.op_of(value);
+            if !is_repeated && op.signature().is_arithmetic && op != Op::Select && program.ty(value) != Type::Bool {
+                self.write(value, UNKNOWN, dominates_join);
+                continue;
+            }
+            let args = program.args(value);
             let now = match op {
                 _ if is_repeated && self.is_unchanged(detour, value) => self.before(detour, value),
                 Op::And | Op::Or | Op::Xor | Op::Not | Op::Select
@@ -323,7 +329,7 @@ impl<'a> Idler<'a> {
                     _ => UNKNOWN,
                 },
             };
-            self.write(value, now);
+            self.write(value, now, dominates_join);
         }
 
         let edges = match &data.terminator {
@@ -375,9 +381,9 @@ impl<'a> Idler<'a> {
     }
 
     fn arrive(&mut self, detour: &mut Detour<'_>, block: Block, values: impl Iterator<Item = Value>) {
-        let mut changed = false;
+        let (mut changed, dominates_join) = (false, self.dominators.dominates(block, detour.join));
         for (&phi, value) in self.program.blocks[block].phis.iter().zip(values) {
-            changed |= self.write(phi, value);
+            changed |= self.write(phi, value, dominates_join);
         }
         if std::mem::replace(&mut self.visits[block], (self.run, self.round)).1 != self.round {
             self.queue.push(Reverse(self.cfg.rank(block)));
