@@ -40,9 +40,12 @@ pub fn legacy_product(b: &mut Builder, x: Value, y: Value) -> Value {
 pub fn sum_with_zero(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
     let minus_zero = (-0f32).to_bits();
     let second = if op == Op::FSub { minus_zero } else { 0 };
-    let has_zero = b.constant(args[0]) == Some(0) || b.constant(args[1]) == Some(second.into());
+    let has_zero = match *args {
+        [_, _, addend] => addend == Value::ZERO,
+        _ => b.constant(args[0]) == Some(0) || b.constant(args[1]) == Some(second.into()),
+    };
     (has_zero && !b.ty(args[0]).is_64_bit()).then(|| {
-        let sum = b.op(op, (args[0], args[1]));
+        let sum = b.emit(op, Type::F32, args);
         let is_wrong = b.op(Op::IEq, (sum, minus_zero));
         b.op(Op::Select, (is_wrong, 0f32, sum))
     })

@@ -42,7 +42,7 @@ pub fn lower(program: &Program, target: &Target, traffic: &Traffic, simplify: bo
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn may_be_replaced(op: Op, target: &Target) -> bool {
     match op {
-        Op::FAdd | Op::FSub | Op::FMul => !target.quirks().adds_zero,
+        Op::FAdd | Op::FSub | Op::FMul | Op::MulAdd => !target.quirks().adds_zero,
         Op::FMin | Op::FMax => !target.quirks().orders_zeros,
         Op::Fma | Op::UBfe | Op::SBfe => true,
         Op::SubgroupBarrier | Op::Fence => true,
@@ -83,7 +83,9 @@ impl Lowerer<'_> {
             Op::Fence if self.target.quirks().fences_wait && self.b.interface.stage == Stage::Compute => {
                 self.b.op(Op::SubgroupFence, [])
             }
-            Op::FAdd | Op::FSub if !self.target.quirks().adds_zero => arithmetic::sum_with_zero(self.b, op, args)?,
+            Op::FAdd | Op::FSub | Op::MulAdd if !self.target.quirks().adds_zero => {
+                arithmetic::sum_with_zero(self.b, op, args)?
+            }
             Op::FMul | Op::Fma if !self.target.quirks().adds_zero && arithmetic::has_zero_factor(self.b, args) => {
                 let args = arithmetic::with_factors_negated(self.b, args);
                 self.replacement(op, ty, &args).unwrap_or_else(|| self.b.emit(op, ty, &args))
