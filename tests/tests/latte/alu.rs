@@ -39,6 +39,8 @@ fn program(bodies: &[String]) -> String {
 fn body(name: &str) -> String {
     match name {
         "CUBE" => "CUBE R2.xyzw, R1.zzxy, R1.yxzz".into(),
+        // A constant factor or a square needs no test for zero.
+        "MUL" => "MUL R2.x, R1.x, R1.y | MUL R2.y, R1.x, -3.0 | MUL R2.z, R1.x, R1.x".into(),
         "MAX4" => "MAX4 R2.xyzw, R1.xyzw".into(),
         // With one product at a time, the order of the sums does not show.
         "DOT4" | "DOT4_IEEE" => format!(

@@ -2,7 +2,7 @@
 
 use std::f32::consts::TAU;
 
-use crate::ir::{Builder, Op, Operand, Type, Value};
+use crate::ir::{Builder, Builtin, Io, Op, Operand, Type, Value};
 use crate::latte::isa::{AluMeaning, Compare, Number, Substitute, Test};
 
 /// A result, and for a kill or a predicate whether its condition holds.
@@ -37,10 +37,11 @@ pub fn gives_float(meaning: AluMeaning) -> bool {
     }
 }
 
-/// Any opcode that works within its own slot.
-pub fn compute(b: &mut Builder, meaning: AluMeaning, [x, y, z]: [Value; 3]) -> Outcome {
+/// Any opcode that works within its own slot. `fuses` says whether the device has a fused multiply-add.
+pub fn compute(b: &mut Builder, meaning: AluMeaning, [x, y, z]: [Value; 3], fuses: bool) -> Outcome {
     use AluMeaning::*;
     let value = match meaning {
+        Float(Op::FMulLegacy) => product(b, Op::FMulLegacy, [x, y], fuses),
         Float(op) | Integer(op) if op.signature().operands.len() == 1 => b.op(op, x),
         Float(op) | Integer(op) => b.op(op, (x, y)),
         Shift(op) => {
@@ -55,7 +56,7 @@ pub fn compute(b: &mut Builder, meaning: AluMeaning, [x, y, z]: [Value; 3]) -> O
         }
         Extreme(compare) => extreme(b, compare, x, y),
         MulAdd(multiply, factor) => {
-            let product = b.op(multiply, (x, y));
+            let product = product(b, multiply, [x, y], fuses);
             let sum = b.op(Op::FAdd, (product, z));
             scaled(b, sum, factor)
         }
@@ -128,6 +129,23 @@ fn predicate(b: &mut Builder, meaning: AluMeaning, x: Value, y: Value) -> (Value
     }
 }
 
+fn is_normal(b: &Builder, value: Value) -> bool {
+    b.constant(value).is_some_and(|bits| f32::from_bits(bits as u32).is_normal())
+}
+
+/// Whether a product can be zero times infinity or NaN, and so needs the legacy multiply's tests.
+fn needs_tests(b: &Builder, multiply: Op, [x, y]: [Value; 2]) -> bool {
+    multiply == Op::FMulLegacy && x != y && !is_normal(b, x) && !is_normal(b, y)
+}
+
+fn product(b: &mut Builder, multiply: Op, factors @ [x, y]: [Value; 2], fuses: bool) -> Value {
+    // A legacy product of zero is +0. Where nothing else sets it apart, adding +0 sees to that.
+    if fuses && multiply == Op::FMulLegacy && x != y && !needs_tests(b, multiply, factors) {
+        return b.op(Op::Fma, (x, y, 0f32));
+    }
+    b.op(multiply, factors)
+}
+
 fn float_if(b: &mut Builder, condition: Value, if_true: impl Operand, if_false: impl Operand) -> Value {
     b.typed(Op::Select, Type::F32, (condition, if_true, if_false))
 }
@@ -159,15 +177,22 @@ fn test(b: &mut Builder, Test(compare, number): Test, x: Value, y: Value) -> Val
 
 /// A NaN in either source gives the second. So only if that is a number does the host's own operation agree.
 fn extreme(b: &mut Builder, compare: Compare, x: Value, y: Value) -> Value {
-    if b.constant(y).is_some_and(|bits| f32::from_bits(bits as u32).is_normal()) {
+    if is_normal(b, y) {
         return b.op(if compare == Compare::Less { Op::FMin } else { Op::FMax }, (x, y));
     }
     let takes_first = test(b, Test(compare, Number::Float), x, y);
     float_if(b, takes_first, x, y)
 }
 
+fn is_pixel_w(b: &Builder, value: Value) -> bool {
+    let is_inverse_w = |divisor| b.op_of(divisor) == Op::Input(Io::Builtin(Builtin::FragCoord), 3);
+    b.matching(value, Op::FDiv).is_some_and(|[_, divisor]| is_inverse_w(divisor))
+}
+
 fn approximate(b: &mut Builder, op: Op, substitute: Substitute, x: Value) -> Value {
     let result = match op {
+        // The pixel's w is itself the reciprocal of what Vulkan gives.
+        Op::FDiv if is_pixel_w(b, x) => b.args(x)[1],
         // Integer division starts from such a reciprocal, and is exact only if that is never too high.
         Op::FDiv if matches!(b.op_of(x), Op::UToF | Op::SToF) => b.op(Op::Reciprocal, x),
         Op::FDiv => b.op(Op::FDiv, (1f32, x)),
@@ -188,8 +213,14 @@ pub fn dot(b: &mut Builder, multiply: Op, pairs: [[Value; 2]; 4], fuses: bool) -
     // A shorter vector is padded with zeros.
     let pairs = pairs.into_iter().filter(|&pair| pair != [Value::ZERO; 2]);
     pairs.fold(Value::ZERO, |sum, [x, y]| {
-        if fuses && multiply == Op::FMul {
-            return b.op(Op::Fma, (x, y, sum));
+        if fuses {
+            let fused = b.op(Op::Fma, (x, y, sum));
+            if !needs_tests(b, multiply, [x, y]) {
+                return fused;
+            }
+            let zeros = [x, y].map(|factor| b.op(Op::FEq, (factor, 0f32)));
+            let has_zero = b.op(Op::Or, zeros);
+            return float_if(b, has_zero, sum, fused);
         }
         let product = b.op(multiply, (x, y));
         // The sum starts as +0, which matters only if the first product can be -0.

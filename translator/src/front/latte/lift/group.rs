@@ -55,7 +55,7 @@ impl Lifter<'_> {
                     let values = reduced.map_or_else(|| self.reduce(group, alu, &sources), Ok)?;
                     reduced.insert(values)[place].into()
                 }
-                meaning => alu::compute(&mut self.b, meaning, sources[place]),
+                meaning => alu::compute(&mut self.b, meaning, sources[place], self.target.fuses(Type::F32)),
             };
             let value = self.modified(alu, value);
             let runs = match alu.needed_predicate() {
