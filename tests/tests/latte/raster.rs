@@ -119,6 +119,17 @@ fn one_parameter_in_two_ways_and_exports_to_the_targets_that_are_on() {
     pass(&Runner::default(), &[("twice", twice), ("skipped", skipped), ("to-all", to_all)]);
 }
 
+#[test]
+fn stream_out_needs_no_pixel_shader() {
+    let mut scene = slope("MEM_STREAM2 R1.xy__ base=1");
+    let buffer = scene.result(vec![0; 36]) as u32;
+    scene.set("SQ_PGM_SIZE_PS", 0).set("CB_SHADER_MASK", 0).set("VGT_STRMOUT_EN", 1).set("VGT_STRMOUT_BUFFER_EN", 4);
+    scene.set("VGT_STRMOUT_BUFFER_BASE_2", buffer >> 8).set("VGT_STRMOUT_BUFFER_SIZE_2", 9);
+    scene.set("VGT_STRMOUT_VTX_STRIDE_2", 3);
+    scene.capture.expect[1].bytes = bytes_of(&[0f32, -1.0, -1.0, 0.0, 3.0, -1.0, 0.0, -1.0, 3.0]);
+    pass(&Runner::on(Driver::Lavapipe26), &[("streamed", scene)]);
+}
+
 /// The shader emits first and writes the ring afterwards, and picks its input vertex at run time.
 #[test]
 fn a_geometry_shader_may_write_a_vertex_after_its_emit() {

@@ -19,15 +19,16 @@ const RECTANGLE_LIST: u32 = 0x11;
 
 /// The stages of the draw or dispatch that the registers describe, in the order in which they run.
 ///
-/// Rectangle lists get a geometry stage, although the guest has none.
+/// Rectangle lists get a geometry stage, although the guest has none. A pixel shader of size 0 is left out.
 pub fn stages(registers: &RegisterFile) -> &'static [Stage] {
     if is_compute(registers) {
-        &[Stage::Compute]
-    } else if has_geometry_shader(registers) || draws_rectangles(registers) {
-        &[Stage::Vertex, Stage::Geometry, Stage::Pixel]
-    } else {
-        &[Stage::Vertex, Stage::Pixel]
+        return &[Stage::Compute];
     }
+    let all: &[Stage] = match has_geometry_shader(registers) || draws_rectangles(registers) {
+        true => &[Stage::Vertex, Stage::Geometry, Stage::Pixel],
+        false => &[Stage::Vertex, Stage::Pixel],
+    };
+    &all[..all.len() - usize::from(registers[SQ_PGM_START_PS + PROGRAM_SIZE] == 0)]
 }
 
 fn is_compute(registers: &RegisterFile) -> bool {

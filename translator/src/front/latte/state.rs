@@ -19,7 +19,7 @@ const ALWAYS: u8 = 7;
 /// The unit whose program runs in `stage`. The stage that completes rectangles has none.
 pub fn unit_of(stage: Stage, registers: &RegisterFile) -> Result<Option<Unit>> {
     if !pipeline::stages(registers).contains(&stage) {
-        return Err(Error::invalid(format!("VGT_GS_MODE and VGT_PRIMITIVE_TYPE give no {stage} stage")));
+        return Err(Error::invalid(format!("the registers give no {stage} stage")));
     }
     Ok(match (stage, has_geometry_shader(registers)) {
         (Stage::Pixel, _) => Some(Unit::Pixel),
