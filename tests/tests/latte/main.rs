@@ -2,6 +2,7 @@
 
 mod alu;
 mod assemble;
+mod c;
 mod captures;
 mod fetch;
 mod file;
