@@ -2,7 +2,7 @@
 
 use ash::vk;
 use vkguest_tests::capture::{Draw, Indices, Topology};
-use vkguest_tests::{Builder, Capture, Element, Ps, Vs};
+use vkguest_tests::{Builder, Capture, Element, Ps, Vs, assemble};
 
 use crate::rig::pass_all;
 
@@ -81,6 +81,24 @@ fn a_rectangle_has_its_corners_in_any_order_and_in_perspective() {
         named(name, &mut draw(Topology::TriangleList, &vertices, covers), &[("VGT_PRIMITIVE_TYPE", RECTANGLE_LIST)])
     };
     pass_all(&[("level", [1.0; 3]), ("leaning", [2.0, 1.5, 3.0])].map(each));
+}
+
+#[test]
+fn the_kill_flag_drops_all_of_a_rectangle_or_none() {
+    // Each rectangle has its right angle last. The first loses no vertex, the second two, and the third all.
+    let kills = "v_cmp_le_u32 vcc, 3, v0\nv_cmp_ne_u32 s[4:5], 5, v0\ns_and_b64 vcc, vcc, s[4:5]
+        v_cndmask_b32 v8, 0, 1, vcc\nexp pos1 off, off, v8, off";
+    let vertices = [0.0, 2.0, 4.0].map(|left| [[left + 2.0, 0.0, 1.0], [left, 8.0, 1.0], [left, 0.0, 1.0]]);
+    let each = |(name, any_vertex_kills, right): (&str, u32, u32)| {
+        let covers = |x, _| (x < right).then_some([x / 2 * 3, 0]);
+        let mut test = draw(Topology::TriangleList, vertices.as_flattened(), covers);
+        test.capture.gcn_mut().stages.get_mut(&Vs).unwrap().address = test.map(&assemble(&format!("{kills}{VERTEX}")));
+        let (kill_flag, clipping) = (1 << 21 | 1 << 20, 1 << 19 | any_vertex_kills << 21);
+        let registers =
+            [("VGT_PRIMITIVE_TYPE", RECTANGLE_LIST), ("PA_CL_VS_OUT_CNTL", kill_flag), ("PA_CL_CLIP_CNTL", clipping)];
+        named(name, &mut test, &registers)
+    };
+    pass_all(&[("all-kill", 0, 4), ("any-kills", 1, 2)].map(each));
 }
 
 /// The replay's first vertex provokes, so it shows which the shader has put first in each triangle.

@@ -1,25 +1,32 @@
 //! Real compiler output, and programs in the console's layout.
 
+use std::path::PathBuf;
+
 use vkguest_tests::{Builder, Driver, Ps, Runner, Validation, assemble, fixtures_in, load_fixture};
 
 use crate::rig::uses_workspace;
 
 const FOLDER: &str = "captures/tessellation";
 
+fn all() -> Vec<PathBuf> {
+    [FOLDER, "captures/supplied"].into_iter().flat_map(fixtures_in).collect()
+}
+
 #[test]
 fn as_spirv_and_as_glsl() {
-    Runner::default().also_as_glsl().pass_folders(&fixtures_in(FOLDER));
+    Runner::default().also_as_glsl().pass_folders(&all());
 }
 
 #[test]
 fn payloads_pass_validation_above_the_layer() {
-    Runner::on(Driver::Lavapipe26).validation(Some(Validation::Above)).pass_folders(&fixtures_in(FOLDER));
+    Runner::on(Driver::Lavapipe26).validation(Some(Validation::Above)).pass_folders(&all());
 }
 
 #[test]
-fn none_needs_the_workspace() {
+fn only_a_store_to_an_unknown_address_needs_the_workspace() {
     for folder in fixtures_in(FOLDER) {
-        assert!(!uses_workspace(&load_fixture(folder.to_str().unwrap())), "{folder:?}");
+        let capture = load_fixture(folder.to_str().unwrap());
+        assert_eq!(uses_workspace(&capture), folder.ends_with("indexed-store-llvm"), "{folder:?}");
     }
 }
 

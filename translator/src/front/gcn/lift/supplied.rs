@@ -3,6 +3,7 @@
 
 use super::Lifter;
 use super::geometry::{input_mode, output_mode};
+use super::vertex::kill_distance;
 use crate::Feature;
 use crate::error::Result;
 use crate::front::kit::corners::{Corners, EMITTED_VERTICES};
@@ -91,6 +92,13 @@ impl Lifter<'_> {
                 }
                 None => drop(self.b.op(Op::EmitVertex(0), true)),
             }
+        }
+        // The kill flag is no distance, so it must not go on to a rectangle's fourth corner as one does.
+        if let (Some((output, join)), [a, b, c]) = (kill_distance(&self.registers.vertex()), &mut vertices[..])
+            && let Some(at) = outputs.iter().position(|&other| other == output)
+        {
+            let joined = [b[at], c[at]].into_iter().fold(a[at], |joined, other| self.b.op(join, [joined, other]));
+            (a[at], b[at], c[at]) = (joined, joined, joined);
         }
         let corners = Corners { outputs: &outputs, last_provokes: self.registers.last_vertex_provokes() };
         match &vertices[..] {

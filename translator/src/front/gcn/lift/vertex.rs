@@ -47,6 +47,13 @@ fn distances(vertex: &Vertex) -> u32 {
     u32::from(added) + (vertex.clip_mask | vertex.cull_mask).count_ones()
 }
 
+/// The output that holds the kill flag's distance, and the operation that gives a whole primitive's from its vertices'.
+pub(super) fn kill_distance(vertex: &Vertex) -> Option<((Io, u8), Op)> {
+    let builtin = vertex.kill_flag.then(|| kill_builtin(vertex.flags))?;
+    let joined = if vertex.flags.has(Flags::ANY_VERTEX_KILLS) { Op::FMin } else { Op::FMax };
+    Some(((Io::Builtin(builtin), added_distances(vertex, builtin) - 1), joined))
+}
+
 impl Lifter<'_> {
     /// Gives a draw's first stage, which is an ES or a VS, the inputs of the host's vertex shader.
     pub(super) fn enter_vertex(&mut self) -> Result<()> {
