@@ -1,0 +1,92 @@
+#version 450
+// What the programs of this folder share. Every constant buffer of floats holds random values from 0 up to 1.
+const float PI = 3.14159265;
+
+#define saturate(x) clamp(x, 0.0, 1.0)
+
+layout(binding = 0) uniform Camera { mat4 view, projection, unprojection, previous, model, cascades[4]; };
+layout(binding = 1) uniform Frame { vec4 eye, sun, sun_color, ambient, haze, timing, tuning[10]; };
+
+struct Light { vec4 position, color, axis; };
+struct Surface { vec3 albedo, normal; float roughness, metal; };
+
+float luminance(vec3 color) { return dot(color, vec3(0.2126, 0.7152, 0.0722)); }
+vec3 to_sun() { return normalize(sun.xyz + vec3(0, 0, 1)); }
+vec3 to_eye(vec3 point) { return normalize(eye.xyz + vec3(0, 0, 3) - point); }
+vec3 unpack_normal(vec2 texel) {
+    vec2 slope = texel * 1.2 - 0.6;
+    return vec3(slope, sqrt(saturate(1.0 - dot(slope, slope))));
+}
+
+vec3 point_at(vec2 uv, float depth) {
+    vec4 point = unprojection * vec4(uv * 2.0 - 1.0, depth, 1.0);
+    return point.xyz / point.w;
+}
+
+vec3 project(mat4 matrix, vec3 point) {
+    vec4 clip = matrix * vec4(point, 1.0);
+    return vec3(clip.xy / clip.w * 0.5 + 0.5, clip.z / clip.w);
+}
+
+float noise(uvec2 pixel) {
+    uint bits = pixel.x * 1664525u + pixel.y * 22695477u + floatBitsToUint(timing.x);
+    bits = (bits ^ bits >> 15) * 2246822519u;
+    return float((bits ^ bits >> 13) & 0xffffu) / 65536.0;
+}
+
+// Lambert and GGX.
+vec3 reflected(Surface surface, vec3 outward, vec3 inward) {
+    vec3 halfway = normalize(outward + inward);
+    float nl = saturate(dot(surface.normal, inward)), nv = max(dot(surface.normal, outward), 0.05);
+    float nh = saturate(dot(surface.normal, halfway)), alpha = max(surface.roughness * surface.roughness, 0.15);
+    float spread = nh * nh * (alpha * alpha - 1.0) + 1.0, distribution = alpha * alpha / (PI * spread * spread);
+    float visibility = 0.5 / mix(2.0 * nl * nv, nl + nv, alpha);
+    vec3 head_on = mix(vec3(0.04), surface.albedo, surface.metal);
+    vec3 fresnel = head_on + (1.0 - head_on) * pow(max(1.0 - dot(outward, halfway), 1e-4), 5.0);
+    return (surface.albedo * (1.0 - surface.metal) / PI + fresnel * distribution * visibility) * nl;
+}
+
+vec3 lit_by(Light light, Surface surface, vec3 point, vec3 outward) {
+    vec3 offset = vec3(light.position.xy * 2.0 - 1.0, light.position.z + 1.2) - point;
+    float squared = dot(offset, offset), reach = 1.0 + light.position.w;
+    if (squared >= reach * reach) return vec3(0);
+    vec3 inward = offset * inversesqrt(squared);
+    float window = 1.0 - squared / (reach * reach);
+    float cone = smoothstep(0.2, 0.9, dot(inward, normalize(light.axis.xyz + vec3(-0.5, -0.5, 1.0))));
+    return reflected(surface, outward, inward) * light.color.rgb * (4.0 * window * window * cone / (squared + 0.5));
+}
+
+vec3 tone_map(vec3 color) {
+    return saturate(color * (2.51 * color + 0.03) / (color * (2.43 * color + 0.59) + 0.14));
+}
+
+vec3 to_display(vec3 color) { return pow(tone_map(color) + 0.01, vec3(1.0 / 2.2)); }
+layout(location = 0) in vec2 uv;
+layout(location = 0) out vec4 target;
+layout(binding = 2) uniform sampler2D colors;
+layout(binding = 3) uniform sampler2D depths;
+layout(binding = 4) uniform sampler2D shadows;
+layout(binding = 5) uniform sampler2D clouds;
+
+float phase(float cosine, float forward) {
+    return (1.0 - forward * forward) / (4.0 * PI * pow(1.0 + forward * forward - 2.0 * forward * cosine, 1.5));
+}
+
+void main() {
+    const int STEPS = 24;
+    vec3 start = point_at(uv, 0.0), stride = (point_at(uv, 0.3 + textureLod(depths, uv, 0.0).r) - start) / STEPS;
+    vec3 point = start + stride * noise(uvec2(gl_FragCoord.xy)), scattered = vec3(0);
+    float cosine = dot(normalize(stride), to_sun()), through = 1.0;
+    vec3 sunlight = sun_color.rgb * 4.0 * mix(phase(cosine, 0.6 * tuning[0].x), phase(cosine, -0.3), tuning[0].y);
+    for (int i = 0; i < STEPS && through > 0.004; i++, point += stride) {
+        vec2 drift = point.xy * 0.3 + point.z * 0.2 + timing.xy;
+        float puffs = textureLod(clouds, drift, 0.0).r * 0.7 + textureLod(clouds, drift * 3.1, 0.0).g * 0.3;
+        float density = (1.0 + 4.0 * haze.w) * puffs * exp(-point.y * (0.5 + tuning[0].z));
+        vec3 place = project(cascades[1], point);
+        float lit = saturate((textureLod(shadows, place.xy, 0.0).r - place.z) * 4.0 + 0.5);
+        float kept = exp(-density * length(stride));
+        scattered += through * (1.0 - kept) * haze.rgb * (sunlight * lit + ambient.rgb * 0.3);
+        through *= kept;
+    }
+    target = vec4(textureLod(colors, uv, 0.0).rgb * through + scattered, through);
+}
