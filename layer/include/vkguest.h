@@ -43,6 +43,8 @@ typedef enum VkguestStatus {
     VKGUEST_STATUS_TOO_LARGE = 4,
     // A bug in vkguest.
     VKGUEST_STATUS_INTERNAL = 5,
+    // A file or a folder cannot be written.
+    VKGUEST_STATUS_UNWRITABLE = 6,
 } VkguestStatus;
 
 // What a resource is. Later releases may add values.
@@ -371,6 +373,16 @@ typedef struct VkguestD3dClassInstance {
     uint32_t first_sampler;
 } VkguestD3dClassInstance;
 
+// One view of a pipeline with view instancing.
+typedef struct VkguestD3dViewInstance {
+    // The `SV_ViewID`.
+    uint32_t id;
+    // Added to `SV_RenderTargetArrayIndex`. Give this and `viewport` to the last stage before the rasteriser only.
+    uint32_t layer;
+    // Added to `SV_ViewportArrayIndex`.
+    uint32_t viewport;
+} VkguestD3dViewInstance;
+
 // The pipeline around a shader. A member that is zero has its default. Later releases may add members at the end.
 typedef struct VkguestD3dPipeline {
     // `sizeof(VkguestD3dPipeline)`.
@@ -403,6 +415,8 @@ typedef struct VkguestD3dPipeline {
     // What is in each interface slot of a shader with class linkage.
     const struct VkguestD3dClassInstance *class_instances;
     size_t class_instance_count;
+    // Makes the shader draw one view. With null, `SV_ViewID` is the view of Vulkan's multiview.
+    const struct VkguestD3dViewInstance *view_instance;
 } VkguestD3dPipeline;
 
 // A range of registers that a shader declares, and where it was placed.
@@ -567,6 +581,43 @@ typedef struct VkguestLatteOptions {
     // The first binding; the others follow it.
     uint32_t first_binding;
 } VkguestLatteOptions;
+
+// A target of a draw. It is recorded as rows with no padding, and as zeros where nothing is mapped.
+typedef struct VkguestCaptureTarget {
+    uint64_t address;
+    // `VK_FORMAT_UNDEFINED` if there is no such target.
+    VkFormat format;
+} VkguestCaptureTarget;
+
+// A draw or a dispatch to record, as the guest gave it. Start from zeros. Later releases may add members at the end.
+typedef struct VkguestCaptureInfo {
+    // `sizeof(VkguestCaptureInfo)`.
+    size_t size;
+    // The folder to write to, in UTF-8. It is created, and must be empty if it exists.
+    const char *folder;
+    // More guest memory to record. For a shader with a memory map, it is all that its pointers may reach.
+    const struct VkguestGuestRange *memory;
+    size_t memory_count;
+    // For a dispatch, its counts. No later member then matters.
+    uint32_t groups[3];
+    VkPrimitiveTopology topology;
+    // The number of vertices, or of indices. For an indirect draw, give the arguments that the GPU would find.
+    uint32_t vertex_count;
+    uint32_t instance_count;
+    // The first vertex, or what is added to each index, apart from what a register adds.
+    int32_t base_vertex;
+    uint32_t first_instance;
+    // The size of an index: 16 or 32, or 0 for a draw that has none.
+    uint32_t index_bits;
+    uint64_t index_address;
+    // The size of the targets. 0 layers count as 1.
+    uint32_t width;
+    uint32_t height;
+    uint32_t layers;
+    struct VkguestCaptureTarget color[8];
+    struct VkguestCaptureTarget depth;
+    VkCompareOp depth_compare;
+} VkguestCaptureInfo;
 
 // A vertex input, with the buffer that it reads.
 typedef struct VkguestMaxwellVertexInput {
@@ -981,6 +1032,10 @@ enum VkguestStatus vkguest_latte_bind(const struct VkguestPacked *packed,
                                       uint32_t alignment,
                                       struct VkguestBindings *bindings);
 
+// Writes a capture of the draw or the dispatch that the registers of `shader` describe. It may be any one of its stages.
+enum VkguestStatus vkguest_latte_capture(const struct VkguestLatteShader *shader,
+                                         const struct VkguestCaptureInfo *info);
+
 // Makes a set of registers that are all zero.
 struct VkguestMaxwellRegisters *vkguest_maxwell_registers_create(void);
 
@@ -1028,6 +1083,12 @@ enum VkguestStatus vkguest_maxwell_bind(const struct VkguestPacked *packed,
                                         const struct VkguestMaxwellShader *shader,
                                         uint32_t alignment,
                                         struct VkguestBindings *bindings);
+
+// Writes a capture of the draw or the dispatch whose stages are the `count` `shaders`, which share their registers.
+// Memory is read through the callbacks of the first.
+enum VkguestStatus vkguest_maxwell_capture(const struct VkguestMaxwellShader *const *shaders,
+                                           size_t count,
+                                           const struct VkguestCaptureInfo *info);
 
 // Frees a packed shader, which may be null. Modules and pipelines that were made from it live on.
 void vkguest_packed_destroy(struct VkguestPacked *packed);
@@ -1109,6 +1170,12 @@ enum VkguestStatus vkguest_gcn_stages_bind(const struct VkguestGcnPackedStages *
                                            const struct VkguestGcnStages *stages,
                                            uint32_t alignment,
                                            struct VkguestBindings *bindings);
+
+// Writes a capture: a draw of `stages`, with the pixel `shader` if that is not null; or with null `stages`, a dispatch of
+// `shader`. A draw's memory is read through the callback of `stages`.
+enum VkguestStatus vkguest_gcn_capture(const struct VkguestGcnStages *stages,
+                                       const struct VkguestGcnShader *shader,
+                                       const struct VkguestCaptureInfo *info);
 
 // Finds what translation can use on a device. After a failure `*target` is null.
 //
