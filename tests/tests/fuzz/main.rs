@@ -1,5 +1,6 @@
 //! What the fuzzer has found stays mended, and its seeds reach the translator. See `docs/fuzzing.md`.
 
+mod machine_seeds;
 mod seeds;
 mod targets;
 
@@ -41,5 +42,6 @@ fn each_target_has_a_seed_that_translates() {
             reached.insert(target);
         }
     }
-    assert_eq!(reached, ["bitcode", "capture", "d3d", "gcn", "payload", "shader_file"].into());
+    let programs = seeds::files(&fixture("../../fuzz/fuzz_targets"));
+    assert_eq!(reached, programs.iter().map(|path| path.file_stem().unwrap().to_str().unwrap()).collect());
 }

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use vkguest::{Stage, d3d, gcn};
+use vkguest::{Payload, d3d, gcn, latte, maxwell};
 use vkguest_cli::guests::Section;
 use vkguest_cli::guests::gcn::HardwareStage;
 use vkguest_tests::capture::MANIFEST;
-use vkguest_tests::{Capture, fixture, run_tool};
+use vkguest_tests::{Capture, Cs, Ps, Vs, fixture, run_tool};
 
+use crate::machine_seeds;
 use crate::targets::{CAPTURE_FILE, DXIL_PARTS, GCN_REGISTERS, GCN_STAGES};
 
 /// Each seed's target, and its bytes after the first.
@@ -23,19 +24,37 @@ pub fn seeds() -> Vec<(&'static str, Vec<u8>)> {
             seeds.push(("d3d", bytes));
         } else if gcn::ShaderFile::recognise(&bytes) {
             seeds.push(("shader_file", bytes));
+        } else if !maxwell::ShaderFile::parse_all(&bytes).is_empty() {
+            seeds.push(("dksh", bytes));
+        } else if latte::ShaderFile::recognise(&bytes) {
+            seeds.push(("gsh", bytes));
+        } else if let Some(words) = stored_payload(&bytes) {
+            if let [1, guest @ (1 | 2), rest @ ..] = &unwrapped(&words)[..] {
+                seeds.push(("old_payload", [&[guest - 1], rest].concat()));
+            }
         } else if path.ends_with(MANIFEST) && path.starts_with(fixture("captures")) {
             let capture = Capture::load(path.parent().unwrap(), drop).unwrap();
             for stage in capture.stages().unwrap() {
                 seeds.push(("payload", unwrapped(&capture.pack_stage(stage).unwrap().payload)));
             }
             if let Section::Gcn(section) = &capture.section {
-                let packed = section.stages.keys().filter_map(|&name| Some((name, capture.pack(name).ok()?)));
+                let packed = section
+                    .stages
+                    .keys()
+                    .filter(|name| [Cs, Vs, Ps].contains(name))
+                    .filter_map(|&name| Some((name, capture.pack(name).ok()?)));
                 seeds.extend(packed.map(|(name, packed)| ("gcn", gcn(&capture, name, &packed))));
             }
+            seeds.extend(machine_seeds::seeds(&capture));
             seeds.push(("capture", with_one_file(&String::from_utf8(bytes).unwrap())));
         }
     }
     seeds
+}
+
+fn stored_payload(bytes: &[u8]) -> Option<Vec<u32>> {
+    Some(bytes.chunks_exact(4).map(bytemuck::pod_read_unaligned).collect::<Vec<u32>>())
+        .filter(|words| Payload::recognise(words))
 }
 
 pub fn files(path: &Path) -> Vec<PathBuf> {

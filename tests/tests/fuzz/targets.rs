@@ -4,8 +4,10 @@
 
 #[path = "bitstream.rs"]
 mod bitstream;
+#[path = "machines.rs"]
+pub mod machines;
 
-use vkguest::{Error, ErrorKind, Feature, Options, Payload, Stage, Target, d3d, gcn};
+use vkguest::{Error, ErrorKind, Feature, Options, Payload, Stage, Target, d3d, gcn, latte, maxwell};
 use vkguest_cli::capture::{Capture, MANIFEST};
 
 pub const GCN_STAGES: [Stage; 3] = [Stage::Compute, Stage::Vertex, Stage::Pixel];
@@ -28,7 +30,15 @@ pub fn run(target: &str, input: &[u8]) -> Option<Vec<u32>> {
     let (&choices, input) = input.split_first()?;
     let payload = match target {
         "payload" => payload(input),
+        "old_payload" => payload(&[&[1, 1 + input.first()? % 2], input.get(1..)?].concat()),
         "gcn" => gcn(input),
+        "gcn_stages" => machines::gcn_stages(input),
+        "maxwell" => machines::maxwell(input),
+        "latte" => machines::latte(input),
+        "dksh" => sound(maxwell::ShaderFile::parse_all(input).pop()?.and_then(|file| file.pack(&Default::default())))
+            .map(|packed| packed.payload().to_vec()),
+        "gsh" => sound(latte::ShaderFile::parse_all(input).pop()?.and_then(|file| file.pack(&Default::default())))
+            .map(|packed| packed.payload().to_vec()),
         "shader_file" => sound(gcn::ShaderFile::parse(input).and_then(|file| file.pack(&Default::default())))
             .map(|packed| packed.payload().to_vec()),
         "d3d" => container(input),
@@ -71,6 +81,7 @@ fn translate(payload: &Payload, choices: u8) -> Option<Vec<u32>> {
     }
     options.exact_waves = choices & 0x10 != 0;
     options.optimise = choices & 0x20 == 0;
+    sound(payload.resources());
     if choices & 0x40 != 0 {
         sound(vkguest::disassemble(payload));
         sound(vkguest::translate_to_glsl(payload, &target, &options));
@@ -117,19 +128,8 @@ fn gcn(mut input: &[u8]) -> Option<Vec<u32>> {
         sound(registers.set(name, u32::from_le_bytes(take(input)?)))?;
     }
     let address = u64::from_le_bytes(take(input)?);
-    let mut regions = Vec::new();
-    for _ in 0..region_count {
-        let (start, size) = (u64::from_le_bytes(take(input)?), u16::from_le_bytes(take(input)?));
-        regions.push((start, input.split_off(..size.into())?));
-    }
-    regions.push((address, input));
-    let memory = |address: u64, bytes: &mut [u8]| {
-        // Regions may overlap or touch, and a byte must not depend on the size of the read.
-        bytes.iter_mut().zip(address..).all(|(byte, address)| {
-            let found = regions.iter().find_map(|(start, data)| data.get(address.checked_sub(*start)? as usize));
-            found.map(|&found| *byte = found).is_some()
-        })
-    };
+    let mut memory = machines::Memory::take(region_count, input)?;
+    memory.0.push((address, input));
 
     let shader = gcn::Shader {
         stage: GCN_STAGES[usize::from(stage) % 3],
@@ -139,9 +139,7 @@ fn gcn(mut input: &[u8]) -> Option<Vec<u32>> {
     };
     let packed = sound(gcn::pack(&shader, &memory, &Default::default()))?;
     assert!(packed.is_current(&shader, &memory), "a shader is stale as soon as it is packed");
-    let descriptors: u32 = packed.resources().iter().map(|resource| resource.count).sum();
-    assert_eq!(sound(packed.bind(&shader, &memory, 256))?.descriptors.len(), descriptors as usize);
-    Some(packed.payload().to_vec())
+    machines::checked(&packed, packed.bind(&shader, &memory, 256))
 }
 
 fn container(input: &[u8]) -> Option<Vec<u32>> {
