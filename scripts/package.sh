@@ -20,7 +20,11 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 "$stager" "$work/$name" >&2
 cp -r LICENSE-* CHANGELOG.md packaging/README.md docs examples "$work/$name"
-cp -r tests/fixtures/captures/graphics/lit-mesh-aco "$work/$name/examples/lit-mesh"
+# A capture of each guest.
+for example in lit-mesh:captures/graphics/lit-mesh-aco tessellation:captures/tessellation/ps4-all-stages \
+    direct3d:direct3d/tessellated-patch maxwell:captures/maxwell/graphics/tess-triangles-uam latte:captures/latte/console-mesh; do
+    cp -r "tests/fixtures/${example#*:}" "$work/$name/examples/${example%%:*}"
+done
 mkdir -p "$dist"
 if [[ $system == *-windows ]]; then
     need_packages zip >&2

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 use vkguest::{Payload, Stage};
-use vkguest_tests::{Runner, fixture, layer_library, load_fixture, program};
+use vkguest_tests::{Builder, Capture, Runner, fixture, layer_library, load_fixture, program};
 
 use crate::guest::Guest;
 use crate::tool::hide_installed_layers;
@@ -181,10 +181,11 @@ fn the_archive_runs_where_it_is_unpacked_and_installs() {
     ends_with(0, machine.command("tar").args(["-xf", archive.trim(), "-C", "unpacked", "--strip-components=1"]));
     fs::remove_dir_all(machine.path("built")).unwrap();
 
-    let capture = machine.path("unpacked/examples/lit-mesh");
-    machine.assert_replays("unpacked", &capture);
+    machine.assert_replays("unpacked", &machine.path("unpacked/examples/lit-mesh"));
     ends_with(0, machine.command(machine.path("unpacked/scripts/install.sh")).args(["--prefix", "pre fix"]));
-    machine.assert_replays("pre fix", &capture);
+    for guest in ["lit-mesh", "tessellation", "direct3d", "maxwell", "latte"] {
+        machine.assert_replays("pre fix", &machine.path("unpacked/examples").join(guest));
+    }
 
     let readme = fs::read_to_string(machine.path("unpacked/README.md")).unwrap();
     let links = readme.split("](").skip(1).filter_map(|rest| rest.split(')').next());
@@ -274,4 +275,16 @@ fn a_clone_of_a_git_url_installs() {
     let machine = Machine::installed_from(clone.path());
     drop(clone);
     machine.assert_replays("pre fix", &fixture("captures/graphics/lit-mesh-aco"));
+}
+
+#[test]
+fn a_capture_that_c_records_replays() {
+    let machine = Machine::installed_from(&checkout());
+    ends_with(
+        0,
+        machine.compile("c++ -std=c++17", &checkout().join("tests/tests/layer/record.cpp")).arg("new/r\u{e9}port"),
+    );
+    let mut recorded = Builder { capture: Capture::load(&machine.path("new/r\u{e9}port"), drop).unwrap() };
+    recorded.expect_at(0x1100, &Vec::from_iter(0..64u32));
+    Runner::default().pass(&recorded.capture);
 }

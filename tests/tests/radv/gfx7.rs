@@ -13,7 +13,7 @@ use vkguest::Payload;
 use vkguest_cli::program::{RadvBinary, local_size};
 use vkguest_cli::replay::Replay;
 use vkguest_tests::gpu::{Binding, Config, Descriptor, Gpu, Job};
-use vkguest_tests::{Capture, Cs, Driver, Runner, raw_buffer};
+use vkguest_tests::{Capture, Driver, Runner, raw_buffer};
 
 // RADV's shaders reach their descriptor sets by 32-bit pointers. Lavapipe's buffers lie far above all of these.
 const GRID: u64 = 0x1000;

@@ -17,7 +17,8 @@ fn captures_in(group: PathBuf) -> Vec<PathBuf> {
 
 /// Every group of captures.
 fn groups() -> impl Iterator<Item = Vec<PathBuf>> {
-    fixtures_in("captures").into_iter().chain(["direct3d".into()]).map(captures_in)
+    let groups = fixtures_in("captures").into_iter().chain(fixtures_in("captures/maxwell")).chain(["direct3d".into()]);
+    groups.map(captures_in).filter(|captures| !captures.is_empty())
 }
 
 /// Each of these once went wrong on AMD's driver, and the cure must not spoil it elsewhere.
