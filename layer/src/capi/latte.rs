@@ -8,7 +8,7 @@ use vkguest::latte;
 
 use super::bindings::{Bindings, Descriptor};
 use super::capture::{self, CaptureInfo};
-use super::gcn::ReadMemory;
+use super::memory::ReadMemory;
 use super::packed::{GuestParts, Packed};
 use super::{Failure, Status, attempt, needed};
 use crate::ffi::guard;
