@@ -9,7 +9,7 @@ use vkguest::{Stage, maxwell};
 
 use super::bindings::{Bindings, Descriptor};
 use super::capture::{self, CaptureInfo};
-use super::gcn::{GuestRange, ReadMemory};
+use super::memory::{GuestRange, ReadMemory};
 use super::packed::{GuestParts, Packed};
 use super::{Failure, Status, attempt, lend, needed};
 use crate::ffi::{array, guard};
