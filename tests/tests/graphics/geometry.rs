@@ -196,15 +196,13 @@ fn rings_are_reached_by_any_arithmetic() {
         ),
     );
     wide.table[0] = swizzled(ES_GS_RING, 0, 16, 64);
-    // An address that is never a vertex's offset, though the compiler has named that register.
-    let mut not_a_ring = picking(
-        PUT,
-        &format!(
-        "{GET}v_cmp_gt_u32 vcc, 99, v2\nv_cndmask_b32 v11, v1, v31, vcc\nbuffer_load_dword v11, v11, s[36:39], 0 offen
-         v_xor_b32 v8, v8, v11\nv_xor_b32 v8, 0x55, v8\n{OUT}"
-    ),
-    );
-    not_a_ring.table[5] = raw_buffer(not_a_ring.test.map(&[0x55u32]), 4);
+    // Each of these gives v11 a 0 that owes nothing to the vertex's offset in v1, though it names that register.
+    let not_a_ring = |zero: &str| {
+        let load = "buffer_load_dword v11, v11, s[36:39], 0 offen\nv_xor_b32 v8, v8, v11\nv_xor_b32 v8, 0x55, v8";
+        let mut pipeline = picking(PUT, &format!("{GET}{zero}\n{load}\n{OUT}"));
+        pipeline.table[5] = raw_buffer(pipeline.test.map(&[0x55u32]), 4);
+        pipeline
+    };
     let cases = [
         ("usual", picking(PUT, &usual)),
         ("unswizzled", picking(&unswizzled, &usual)),
@@ -212,7 +210,9 @@ fn rings_are_reached_by_any_arithmetic() {
         ("spilled", picking(PUT, &spilled)),
         ("reused", picking(PUT, &reused)),
         ("wide", wide),
-        ("not-a-ring", not_a_ring),
+        ("not-a-ring", not_a_ring("v_cmp_gt_u32 vcc, 99, v2\nv_cndmask_b32 v11, v1, v31, vcc")),
+        ("half-undefined", not_a_ring("v_lshr_b64 v[11:12], v[1:2], 40")),
+        ("masked-away", not_a_ring("v_bfi_b32 v11, -1, 0, v1")),
     ];
     pass(cases.map(|(name, pipeline)| (name, pipeline.streaming(&PICKED))));
 }
@@ -251,7 +251,11 @@ fn each_program_has_its_own_mode_and_its_own_buffers() {
         .buffer(3, &[100, UNTOUCHED, 202].repeat(3));
     pipeline.table[5] = raw_buffer(pipeline.test.map(&[100u32, 200]), 8);
     pipeline.table[6] = raw_buffer(pipeline.test.expect(&[0u32, 1, 2]), 12);
-    pass([("modes", pipeline)]);
+    // Validation wants a size even for points that are never emitted.
+    let silent = pipeline.clone().stage(Gs, "v_lshlrev_b32 v3, 2, v2\nbuffer_store_dword v2, v3, s[40:43], 0 offen");
+    let mut silent = silent.set("VGT_STRMOUT_CONFIG", 0);
+    silent.test.capture.expect.remove(0);
+    pass([("modes", pipeline), ("silent", silent)]);
 }
 
 /// A vertex shader that streams out its index, to a buffer with `room` for so many vertices after the first two.

@@ -22,7 +22,7 @@ struct Found {
 
 impl Lifter<'_> {
     pub(super) fn lift_image_site(&mut self, instruction: &Instruction, image: &Image) -> Result<()> {
-        let Site::Image(candidates) = self.take_site()? else { return Err(wrong_site()) };
+        let Site::Image(candidates) = self.site() else { return Err(wrong_site()) };
         if candidates.len() > MAX_CANDIDATES {
             return Err(wrong_site());
         }
@@ -35,7 +35,7 @@ impl Lifter<'_> {
 
     /// Lifts an instruction with its site, or if that is a table of V#s, with the site of each slot.
     pub(super) fn lift_each_buffer(&mut self, lift: impl Fn(&mut Self, &Site) -> Result<()>) -> Result<()> {
-        let site = self.take_site()?;
+        let site = self.site();
         let &Site::Table { load, first, stride, slots: slots @ ..=MAX_TABLE_BUFFERS } = site else {
             return lift(self, site);
         };

@@ -87,6 +87,11 @@ impl Lifter<'_> {
         let invocation = self.b.builtin(Builtin::InvocationId, 0);
         let instance = self.instance_step(invocation, shares.count);
         self.set_vgpr_in_all_lanes(INSTANCE_VGPR, instance);
+        if output == Primitive::Point {
+            // Vulkan wants a size to be written even if no vertex is ever rasterised.
+            let size = self.b.literal(1.0f32);
+            self.output_point_size(size);
+        }
         self.run_program()?;
         self.declare_parameters(&self.bodies[1].registers);
         self.emit_streams(&geometry, shares)

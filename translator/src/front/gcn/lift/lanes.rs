@@ -37,7 +37,7 @@ impl Lifter<'_> {
     }
 
     fn read_lane(&mut self, valu: &Valu) -> Result<()> {
-        let word = match (self.take_site()?, valu.src[0], valu.src[1]) {
+        let word = match (self.site(), valu.src[0], valu.src[1]) {
             (Site::Spilled, Source::Vgprs(vgprs), Source::Constant(lane)) => {
                 let spill = self.spill(vgprs.first, lane as u8 % WAVE_SIZE as u8);
                 self.b.read(spill)

@@ -194,10 +194,6 @@ impl<'a> Lifter<'a> {
         &Site::Dynamic
     }
 
-    fn take_site(&mut self) -> Result<&'a Site> {
-        Ok(self.site())
-    }
-
     /// `condition ? if_true : if_false`, which builds only one of them if the condition is constant.
     fn choose(
         &mut self,

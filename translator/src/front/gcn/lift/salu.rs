@@ -15,7 +15,7 @@ impl Lifter<'_> {
             Opcode::SSendmsg => self.send_message(instruction, salu)?,
             // The block's exit says where it goes.
             Opcode::SSetpcB64 => {}
-            Opcode::SGetpcB64 | Opcode::SSwappcB64 => match self.take_site()? {
+            Opcode::SGetpcB64 | Opcode::SSwappcB64 => match self.site() {
                 &Site::Known(first) => self.load_draw_words(salu.dst, first)?,
                 _ => return Err(wrong_site()),
             },

@@ -142,7 +142,7 @@ impl Lifter<'_> {
     }
 
     /// Only a vertex shader can give a size on every device. Without the feature, the others' points are one pixel wide.
-    fn output_point_size(&mut self, size: Value) {
+    pub(super) fn output_point_size(&mut self, size: Value) {
         let is_needed = self.registers.rasterized_primitive() == Primitive::Point && size != self.b.literal(1.0f32);
         if self.stage == Stage::Vertex || self.target.has(Feature::StagePointSize) || is_needed {
             self.output(Io::Builtin(Builtin::PointSize), 0, size);
