@@ -209,6 +209,9 @@ pub struct TargetArguments {
     /// A feature that the device lacks, by its Vulkan name, such as shaderFloat64
     #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = feature)]
     without: Vec<vkguest::Feature>,
+    /// A recent feature that the device has, such as shaderFmaFloat32
+    #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = feature)]
+    with: Vec<vkguest::Feature>,
 }
 
 /// What the layer dumps beside a payload.
@@ -236,6 +239,7 @@ impl TargetArguments {
         if let Some(size) = self.subgroup_size {
             (target.subgroup_size, target.subgroup_sizes) = (size, None);
         }
+        self.with.iter().for_each(|&feature| target.features.set(feature, true));
         self.without.iter().for_each(|&feature| target.features.set(feature, false));
         options.optimise &= !self.no_opt;
         options.exact_waves |= self.exact_waves;
