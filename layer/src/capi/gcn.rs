@@ -2,20 +2,15 @@
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::ops::Range;
 
 use ash::vk;
 use vkguest::{Stage, gcn};
 
+use super::memory::{GuestRange, ReadMemory};
 use super::packed::{GuestParts, Packed};
 use super::registers::GcnRegisters;
 use super::{Failure, Status, attempt, lend, needed};
 use crate::ffi::{array, guard};
-
-/// Fills `size` bytes from the guest's `address`, or returns false if any of them is not mapped.
-/// It is called only during a call that was given it, on that thread, and must not throw.
-pub type ReadMemory =
-    Option<unsafe extern "C" fn(context: *mut c_void, address: u64, bytes: *mut c_void, size: usize) -> bool>;
 
 /// A shader as the guest has bound it.
 #[repr(C)]
@@ -88,19 +83,6 @@ pub struct GcnEnvironment {
     /// Guest memory that the GPU writes, and that is not up to date on the CPU. The shader loads from there by itself.
     pub gpu_written: *const GuestRange,
     pub gpu_written_count: usize,
-}
-
-/// A range of guest memory.
-#[repr(C)]
-pub struct GuestRange {
-    pub address: u64,
-    pub size: u64,
-}
-
-impl From<&Range<u64>> for GuestRange {
-    fn from(range: &Range<u64>) -> Self {
-        Self { address: range.start, size: range.end.wrapping_sub(range.start) }
-    }
 }
 
 /// Guest memory that is contiguous on the device too.
