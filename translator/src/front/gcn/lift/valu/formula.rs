@@ -49,7 +49,7 @@ pub(super) fn word(b: &mut Builder, mode: Mode, info: &Info, values: [Value; 4])
         }
         Formula::Unfused(multiply) if mode.is_native() && mode.program_denormals() == Denormals::Flush => {
             let product = b.typed(multiply, ir::Type::F32, (x, y));
-            b.op(Op::FAdd, (product, z))
+            b.typed(Op::FAdd, ir::Type::F32, (product, z))
         }
         Formula::Unfused(multiply) => float::multiply_add(&mut mode.float(b, Type::F32), multiply, [x, y, z]),
         Formula::Special | Formula::Like(_) => special(b, mode, info, values)?,
