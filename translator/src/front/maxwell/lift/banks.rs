@@ -45,7 +45,15 @@ impl Lifter<'_> {
         let mut address = self.b.with(Op::IAdd, base, offset);
         let mut words = [Value::ZERO; 2];
         let words = &mut words[..usize::from(bytes).div_ceil(4).min(2)];
-        if mode == 0 || register.is_zero() {
+        let first = offset as usize / 4 % 4;
+        if mode == 0
+            && first + words.len() <= 4
+            && let Some(vector) = self.bank_vector(bank, base, offset & !15)
+        {
+            for (word, component) in words.iter_mut().zip(first..) {
+                *word = self.b.extract(vector, component);
+            }
+        } else if mode == 0 || register.is_zero() {
             self.load_bank_words(bank, address, words);
         } else {
             let distance = self.b.op(Op::UShr, (if mode == 1 { address } else { base }, 16));
@@ -65,6 +73,24 @@ impl Lifter<'_> {
             words[0] = self.b.op(extend, (words[0], bit, 8 * u32::from(bytes)));
         }
         self.set_regs(i.register(Field::Rd), words);
+    }
+
+    /// The four words at `base + offset`, if `base` is computed and is sure to be a multiple of 16. Compilers read an
+    /// element of an array word by word, and this makes one load of that.
+    fn bank_vector(&mut self, bank: u8, base: Value, offset: u32) -> Option<Value> {
+        // The survey follows single words.
+        let memory = self.banks[usize::from(bank)].filter(|_| self.survey.is_none())?;
+        let (op, &[_, right]) = (self.b.op_of(base), self.b.args(base)) else { return None };
+        let is_aligned = match (op, self.b.op_of(right)) {
+            (Op::And | Op::IMul, Op::Const(word)) => word.is_multiple_of(16),
+            (Op::Shl, Op::Const(count)) => (4..32).contains(&count),
+            _ => false,
+        };
+        is_aligned.then(|| {
+            let address = self.b.with(Op::IAdd, base, offset);
+            let index = self.b.op(Op::UShr, (address, 2));
+            self.b.typed(Op::LoadConstant(memory, Align::Whole), Type::I32x4, [Value::ZERO, index])
+        })
     }
 
     fn load_bank_words(&mut self, bank: u8, address: Value, words: &mut [Value]) {
