@@ -314,7 +314,7 @@ struct Graph<'a> {
 }
 
 impl Graph<'_> {
-    fn from_the_top(&self, stack: Stack) -> impl Iterator<Item = Entry> {
+    fn top_down(&self, stack: Stack) -> impl Iterator<Item = Entry> {
         let top = |stack: Stack| Some(self.entries[stack? as usize]);
         std::iter::successors(top(stack), move |entry| top(entry.below))
     }
@@ -322,13 +322,13 @@ impl Graph<'_> {
     fn push(&mut self, mut below: Stack, popped_by: Opcode, target: i32) -> Result<Stack> {
         // A thread that comes round to the same push has left the earlier entry behind.
         let same = |entry: &Entry| (entry.popped_by, entry.target) == (popped_by, target);
-        if let Some(earlier) = self.from_the_top(below).find(same) {
+        if let Some(earlier) = self.top_down(below).find(same) {
             if popped_by == Opcode::Ret && !self.code.has_doubtful_jumps {
                 return Err(Error::unsupported("a subroutine that calls itself"));
             }
             below = earlier.below;
         }
-        if self.from_the_top(below).count() >= MAX_STACK_DEPTH {
+        if self.top_down(below).count() >= MAX_STACK_DEPTH {
             return Err(Error::too_large("entries on its control stack", MAX_STACK_DEPTH));
         }
         let entry = Entry { popped_by, target, below };
@@ -389,7 +389,7 @@ impl Graph<'_> {
                 target if target == number => return Ok(Taken::End),
                 target => (target, stack),
             },
-            Effect::Pop => match self.from_the_top(stack).find(|entry| entry.popped_by == instruction.opcode) {
+            Effect::Pop => match self.top_down(stack).find(|entry| entry.popped_by == instruction.opcode) {
                 Some(entry) => (entry.target, entry.below),
                 None if matches!(instruction.opcode, Opcode::Ret | Opcode::Exit) => return Ok(Taken::End),
                 None if self.code.has_doubtful_jumps => return Ok(Taken::End),

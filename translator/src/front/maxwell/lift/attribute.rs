@@ -218,7 +218,7 @@ impl Lifter<'_> {
         let Attribute { class, becomes_float, normalised, swaps_red_and_blue } =
             self.settings.attributes[location as usize];
         let Some(class) = class else { return self.default_input(word) };
-        let component = if swaps_red_and_blue && word.is_multiple_of(2) { word % 4 ^ 2 } else { word % 4 } as u8;
+        let component = if swaps_red_and_blue && word.is_multiple_of(2) { (word % 4) ^ 2 } else { word % 4 } as u8;
         let declaration = VaryingDecl { scalar: class.into(), ..VaryingDecl::new(false, location) };
         let io = Io::Varying(self.b.interface_mut().varyings.intern(declaration));
         let value = self.b.typed(Op::Input(io, component), declaration.scalar.ty().scalar(), Value::NONE);
