@@ -108,8 +108,7 @@ fn capture(code: &[u32]) -> Capture {
     const TABLE: u64 = 0x1000;
     const BUFFER_BYTES: usize = 0x4000;
     let (address, buffers) = (0x10_0000, [0x1_0000, 0x2_0000, 0x3_0000]);
-    let mut capture = Capture::default();
-    capture.dispatch = Some([1; 3]);
+    let mut capture = Capture { dispatch: Some([1; 3]), ..Default::default() };
     let table = buffers.map(|address| buffer_descriptor(address, 0, BUFFER_BYTES));
     capture.memory.map(TABLE, "table.bin", bytemuck::cast_slice(&table).into());
     capture.memory.map(address, "cs.bin", bytemuck::cast_slice(code).into());
