@@ -51,10 +51,8 @@ impl GcnProgram {
     /// The members obey the header's rule on pointers.
     unsafe fn view(&self) -> Result<gcn::Program<'_>, Failure> {
         // SAFETY: the caller's promise.
-        Ok(gcn::Program {
-            address: self.address,
-            user_data: unsafe { user_data(self.user_data, self.user_data_count) }?,
-        })
+        let user_data = unsafe { user_data(self.user_data, self.user_data_count) }?;
+        Ok(gcn::Program { address: self.address, user_data })
     }
 }
 
