@@ -56,8 +56,8 @@ pub fn capture(case: &Case) -> (Capture, Dispatch, gcn_interpreter::Memory) {
         user_data: dispatch.user_data.clone(),
         registers: registers.map(|(name, value)| (format!("COMPUTE_{name}"), Hex(value))).into(),
     };
-    let mut capture = Capture::default();
-    capture.about = format!("The generated case {}. The expected bytes are the test interpreter's.", case.name);
+    let about = format!("The generated case {}. The expected bytes are the test interpreter's.", case.name);
+    let mut capture = Capture { about, ..Default::default() };
     capture.gcn_mut().stages = BTreeMap::from([(Cs, shader)]);
     capture.dispatch = Some(dispatch.groups);
     for (index, (address, bytes)) in memory.regions().enumerate() {
