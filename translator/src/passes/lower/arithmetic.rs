@@ -38,17 +38,36 @@ pub fn legacy_product(b: &mut Builder, x: Value, y: Value) -> Value {
 
 /// A sum of floats one of whose terms is the constant +0, which is never -0. Compilers make `sign` from that.
 pub fn sum_with_zero(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
-    let minus_zero = (-0f32).to_bits();
-    let second = if op == Op::FSub { minus_zero } else { 0 };
+    let ty = b.ty(args[0]).as_float();
+    let second = if op == Op::FSub { 1 << ty.mask().ilog2() } else { 0 };
     let has_zero = match *args {
         [_, _, addend] => addend == Value::ZERO,
-        _ => b.constant(args[0]) == Some(0) || b.constant(args[1]) == Some(second.into()),
+        _ => b.constant(args[0]) == Some(0) || b.constant(args[1]) == Some(second),
     };
-    (has_zero && !b.ty(args[0]).is_64_bit()).then(|| {
-        let sum = b.emit(op, Type::F32, args);
-        let is_wrong = b.op(Op::IEq, (sum, minus_zero));
-        b.op(Op::Select, (is_wrong, 0f32, sum))
+    has_zero.then(|| {
+        let sum = b.emit(op, ty, args);
+        without_minus_zero(b, sum, Value::TRUE)
     })
+}
+
+/// A multiply-add whose addend is the constant +0. It is -0 only if the product underflows.
+pub fn product_plus_zero(b: &mut Builder, product: Value, factors: [Value; 2]) -> Value {
+    let zero = b.float_like(product, 0.0);
+    let zeros = factors.map(|factor| b.op(Op::FEq, (factor, zero)));
+    let is_exact = b.op(Op::Or, zeros);
+    without_minus_zero(b, product, is_exact)
+}
+
+/// Turns -0 into +0 where `condition` holds.
+fn without_minus_zero(b: &mut Builder, value: Value, condition: Value) -> Value {
+    let (low, top) = match b.ty(value).is_64_bit() {
+        true => (b.op(Op::Low, value), b.op(Op::High, value)),
+        false => (Value::ZERO, value),
+    };
+    let reasons = [b.op(Op::IEq, (top, -0f32)), b.op(Op::IEq, (low, 0))];
+    let is_minus_zero = b.op(Op::And, reasons);
+    let choice = (b.op(Op::And, (is_minus_zero, condition)), b.float_like(value, 0.0), value);
+    b.op(Op::Select, choice)
 }
 
 /// Whether just one of the first two operands is the constant +0.

@@ -90,6 +90,15 @@ impl Lowerer<'_> {
                 let args = arithmetic::with_factors_negated(self.b, args);
                 self.replacement(op, ty, &args).unwrap_or_else(|| self.b.emit(op, ty, &args))
             }
+            Op::SumToOdd
+                if !self.target.quirks().adds_zero && args.iter().any(|&it| self.b.constant(it) == Some(0)) =>
+            {
+                arithmetic::sum_with_zero(self.b, Op::FAdd, args)?
+            }
+            Op::Fma if !self.target.quirks().adds_zero && self.b.constant(args[2]) == Some(0) => {
+                let product = self.b.op(Op::FMul, (args[0], args[1]));
+                arithmetic::product_plus_zero(self.b, product, [args[0], args[1]])
+            }
             Op::FMin | Op::FMax if self.b.interface.orders_zeros && !self.target.quirks().orders_zeros => {
                 arithmetic::with_ordered_zeros(self.b, op, args[0], args[1])?
             }
