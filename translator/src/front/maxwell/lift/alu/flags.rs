@@ -2,7 +2,7 @@
 //!
 //! Most flags that are set are never read, so an instruction leaves only what they would be computed from.
 
-use super::sum::Sum;
+use super::sum::{Sum, in_window};
 use super::{Lifter, but_not, either, is_negative};
 use crate::ir::{Builder, Op, Value};
 
@@ -15,10 +15,12 @@ pub(in crate::front::maxwell::lift) enum Flag {
     Overflow,
     /// A second bit for the carry of `IADD3`, which can be more than 1. Only `IADD3.X` reads it.
     DoubleCarry,
+    /// Whether a sum is the low word of an address in the window of shared memory. Only `LEA.HI` reads it.
+    InWindow,
 }
 
 impl Flag {
-    pub const ALL: [Self; 5] = [Self::Zero, Self::Sign, Self::Carry, Self::Overflow, Self::DoubleCarry];
+    pub const ALL: [Self; 6] = [Self::Zero, Self::Sign, Self::Carry, Self::Overflow, Self::DoubleCarry, Self::InWindow];
 }
 
 /// What the flags follow from.
@@ -27,12 +29,12 @@ pub(in crate::front::maxwell::lift) enum Flags {
     Integer(Value),
     Sum(Sum),
     /// In the order of [`Flag::ALL`].
-    Each([Value; 5]),
+    Each([Value; 6]),
 }
 
 impl Flags {
     pub(super) fn zero_and_sign(zero: Value, sign: Value) -> Self {
-        Self::Each([zero, sign, Value::FALSE, Value::FALSE, Value::FALSE])
+        Self::Each([zero, sign, Value::FALSE, Value::FALSE, Value::FALSE, Value::FALSE])
     }
 
     pub fn bit(self, b: &mut Builder, flag: Flag) -> Value {
@@ -43,6 +45,7 @@ impl Flags {
             (Self::Sum(sum), Flag::Zero) => sum.is_zero(b),
             (Self::Sum(sum), Flag::Carry) => sum.carries(b),
             (Self::Sum(sum), Flag::Overflow) => sum.overflows(b),
+            (Self::Sum(sum), Flag::InWindow) => in_window(b, sum.result, sum.shared_window),
             _ => Value::FALSE,
         }
     }

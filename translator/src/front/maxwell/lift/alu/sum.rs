@@ -3,7 +3,8 @@
 //! The guest subtracts by inverting a term and carrying 1 in. With `.X` the carry flag takes the place of that 1.
 
 use super::{Flag, Flags, Lifter, as_number, either, is_negative, part, xmad};
-use crate::front::maxwell::isa::{Field, Instruction, Opcode};
+use crate::front::maxwell::isa::{Field, Instruction, Opcode, Predicate};
+use crate::front::maxwell::lift::memory::WINDOW_BYTES;
 use crate::ir::{Builder, Op, Value};
 
 const PLUS_ONE: u32 = 3;
@@ -18,6 +19,7 @@ pub(in crate::front::maxwell::lift) struct Sum {
     pub(super) result: Value,
     /// Whether the lower words of a longer sum were zero.
     zero_so_far: Value,
+    pub(super) shared_window: u32,
 }
 
 impl Sum {
@@ -33,7 +35,7 @@ impl Sum {
             let (sum, carry) = (b.with(Op::IAdd, x, y), as_number(b, carry));
             b.with(Op::IAdd, sum, carry)
         };
-        Self { x, y, inverts, carry, result, zero_so_far: Value::TRUE }
+        Self { x, y, inverts, carry, result, zero_so_far: Value::TRUE, shared_window: 0 }
     }
 
     pub(super) fn is_zero(self, b: &mut Builder) -> Value {
@@ -78,6 +80,7 @@ impl Lifter<'_> {
             if i.is(Field::X) {
                 sum.zero_so_far = self.flag(Flag::Zero);
             }
+            sum.shared_window = self.settings.shared_window;
             self.set_flags(Flags::Sum(sum));
         }
         sum
@@ -119,9 +122,12 @@ impl Lifter<'_> {
     }
 
     /// `LEA` gives the low word of `b + (index << shift)`, and `LEA.HI` the high one. The index is `c:a`.
+    /// Its predicate says whether the address is outside the window of shared memory.
     pub(super) fn add_scaled_index(&mut self, i: &Instruction) {
         let (a, base, shift) = (self.source_a(i), (self.source_b(i), false), i.get(Field::Shift));
         let low = |b: &mut Builder| b.with(Op::Shl, a, shift);
+        let is_outside = i.predicate(Field::Pd);
+        let low_is_inside = (is_outside != Predicate::TRUE && i.is(Field::High)).then(|| self.flag(Flag::InWindow));
         let sum = if i.is(Field::High) {
             let c = self.source_c(i);
             let from_low = if shift == 0 { Value::ZERO } else { self.b.op(Op::UShr, (a, 32 - shift)) };
@@ -133,8 +139,15 @@ impl Lifter<'_> {
             self.sum(i, [term(i, low, Field::NegA), base])
         };
         self.set_result(i, sum.result);
-        // This tells `LD` and `ST` that the address is outside shared memory. They find that out for themselves.
-        self.set_pred(i.predicate(Field::Pd), Value::TRUE);
+        if is_outside != Predicate::TRUE {
+            let b = &mut *self.b;
+            let is_inside = match low_is_inside {
+                Some(low_is_inside) => b.if_below(low_is_inside, sum.result, 1),
+                None => in_window(b, sum.result, self.settings.shared_window),
+            };
+            let answer = b.op(Op::Not, is_inside);
+            self.set_pred(is_outside, answer);
+        }
     }
 
     pub(super) fn multiply_add(&mut self, i: &Instruction) {
@@ -220,6 +233,11 @@ impl Lifter<'_> {
     }
 }
 
+pub(super) fn in_window(b: &mut Builder, address: Value, window: u32) -> Value {
+    let offset = b.with(Op::ISub, address, window);
+    b.op(Op::ULt, (offset, WINDOW_BYTES))
+}
+
 fn plus(b: &mut Builder, sum: Value, (term, negated): Term) -> Value {
     b.with(if negated { Op::ISub } else { Op::IAdd }, sum, term)
 }
@@ -242,6 +260,7 @@ fn flags_of_three(b: &mut Builder, terms: [Term; 3], carry: Value, zero_so_far: 
         either(b, is_one, is_three),
         b.op(Op::INe, [signed_high, sign]),
         b.op(Op::ULt, (1, carries)),
+        Value::FALSE,
     ])
 }
 

@@ -49,7 +49,7 @@ impl Lifter<'_> {
             _ => {
                 let same_words = [0, 1].map(|at| b.op(Op::IEq, [x.0[at], y.0[at]]));
                 let (less, equal) = (x.is_less(b, y), b.op(Op::And, same_words));
-                let holds = from_order(b, i.get(Field::Compare) | i.get(Field::Greater) * GREATER, less, equal);
+                let holds = from_order(b, i.get(Field::Compare) | (i.get(Field::Greater) * GREATER), less, equal);
                 if i.opcode == Vsetp {
                     self.set_predicates(i, holds, None);
                     return Ok(());
