@@ -90,7 +90,8 @@ fn texel_formats() {
             scene(&Vec::from_iter((0..formats.len()).map(|at| format!("LD R1.xyzw, R0.x000 resource={at}"))));
         let texture = |(resource, format): (u32, Format)| {
             let bytes = random_bytes(random, THREADS * format.bytes());
-            let numbers = 0x55 * format.sign | format.number << 8 | u32::from(format.no_zero) << 10 | format.swap << 12;
+            let numbers =
+                (0x55 * format.sign) | format.number << 8 | u32::from(format.no_zero) << 10 | format.swap << 12;
             let address = scene.map(bytes.clone()) >> 8;
             let words = [1 | 1 << 8 | 15 << 19, format.data << 26, address, 0, numbers | 0o2103 << 16, 0, 2 << 30];
             scene.section.resources.insert(resource, words.map(Hex));

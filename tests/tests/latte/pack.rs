@@ -36,7 +36,8 @@ fn a_payload_is_current_exactly_while_it_would_be_packed_again() {
     };
     let register = |name: &'static str, value: u32| move |it: &mut Scene| _ = it.set(name, value);
     let sampler = |change: u32| move |it: &mut Scene| it.section.samplers.get_mut(&2).unwrap()[0].0 ^= change;
-    let changes: [(bool, &dyn Fn(&mut Scene)); 19] = [
+    type Change<'a> = &'a dyn Fn(&mut Scene);
+    let changes: [(bool, Change); 19] = [
         (true, &|it| _ = it.program("PS", TEXTURED)),
         (true, &|it| _ = it.section.alu_constants.insert(7, [Hex(0); 4])),
         (true, &word(1, 0, 8 << 19)),

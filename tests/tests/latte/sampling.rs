@@ -139,7 +139,7 @@ fn random_samplers() {
         scene.buffer(VERTEX_RESOURCES + 0x80, 16, bytes_of(&places));
         bind_texture(&mut scene, VERTEX_RESOURCES);
         for (at, case) in (0..).zip(cases) {
-            let filters = u32::from(case.is_linear) * 0x1200 | case.level_filter << 17;
+            let filters = (u32::from(case.is_linear) * 0x1200) | case.level_filter << 17;
             let first = case.clamps[0] | case.clamps[1] << 3 | filters | case.border << 22 | case.function << 26;
             scene.section.samplers.insert(18 + at, [first, 0xf0000, 1 << 31].map(Hex));
             for (name, channel) in ["RED", "GREEN", "BLUE", "ALPHA"].into_iter().zip(BORDER) {
@@ -192,7 +192,7 @@ fn queries_gradients_and_coordinates_in_texels() {
         let mut scene = Scene::pixels(&format!("{fetches}\nEXPORT_DONE PIX0, R2.xyzw end"), [8, 8]);
         bind_texture(&mut scene, 0);
         // The clamp to half the border is the shader's to do, and changes nothing within the image.
-        scene.section.samplers.insert(0, [in_shader * 0o5 | 1 << 17, 0xf0000, 1 << 31].map(Hex));
+        scene.section.samplers.insert(0, [(in_shader * 0o5) | 1 << 17, 0xf0000, 1 << 31].map(Hex));
         scene.expect_pixels(color).capture.expect[0].abs = 0.02;
         scene
     };
