@@ -141,6 +141,22 @@ fn views_start_at_any_word_and_end_where_they_should() {
     check_words(&scene, Translator::LAYER, &[(structured, &[2, 0, 0, 8, 6, 0, 2, 14]), (typed, &[7, 18])]);
 }
 
+#[test]
+fn an_index_past_the_largest_constant_buffer_reads_0() {
+    let mut scene = compute(
+        "cs_5_0; dcl_constantbuffer dynamic_indexed cb0[2]; dcl_uav_structured u0, 4; dcl_input vThreadIDInGroupFlattened
+        dcl_temps 1; dcl_thread_group 6, 1, 1; ld_structured r0.x, vThreadIDInGroupFlattened.x, l(0), u0.x
+        store_structured u0.x, vThreadIDInGroupFlattened.x, l(0), cb0[r0.x + 0].w; ret",
+        [1; 3],
+    );
+    scene.buffer("b0", &Vec::from_iter(0..1 << 14));
+    let data = scene.buffer("u0", &[1, 4095, 4096, 4097, 1 << 28, !0]);
+    for driver in [Driver::Lavapipe(4), Driver::Lavapipe26] {
+        scene.runner = Runner::on(driver);
+        assert_eq!(scene.run().words(data), [7, 16383, 0, 0, 0, 0], "{driver:?}");
+    }
+}
+
 /// Of version 1.0: two words of constants in `b0` for the vertex shader, and a table for the pixel shader's `b0`.
 #[rustfmt::skip]
 const BY_STAGE: [u32; 22] = [
@@ -165,6 +181,17 @@ fn a_root_signature_gives_each_stage_its_own_registers() {
     let color = scene.target(FLOATS);
     // The third word is past the root constants, but not past the table's buffer.
     check_floats(&scene, Translator::LAYER, color, &[1.0, 2.0, 0.0, 3.0]);
+}
+
+#[test]
+fn a_range_must_end_within_its_table() {
+    let parse = |count| {
+        let mut part = BY_STAGE;
+        (part[18], part[21]) = (count, 0xffff_f000);
+        RootSignature::parse(&container(&[(b"RTS0", bytes(&part))]))
+    };
+    assert!(parse(0x1000).is_ok() && parse(u32::MAX).is_ok());
+    assert!(parse(0x1001).unwrap_err().cause().contains("ends past the last offset"));
 }
 
 #[test]

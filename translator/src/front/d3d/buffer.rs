@@ -40,6 +40,8 @@ pub enum Constants {
     Bound {
         memory: Memory,
         element: Value,
+        /// Whether the device reads 0 past what is bound.
+        is_robust: bool,
     },
     /// Some words of the root arguments.
     Root {
@@ -53,7 +55,7 @@ pub enum Constants {
 impl Constants {
     pub fn load(&self, b: &mut Builder, vector: Value) -> Value {
         match *self {
-            Self::Bound { memory, element } => {
+            Self::Bound { memory, element, is_robust } => {
                 let (index, last) = if let Some(vector) = b.constant(vector) {
                     let vector = (vector as u32).min(MAX_CONSTANTS);
                     (b.literal(4 * vector), vector)
@@ -61,11 +63,17 @@ impl Constants {
                     let vector = b.op(Op::UMin, (vector, MAX_CONSTANTS));
                     (b.op(Op::Shl, (vector, 2)), MAX_CONSTANTS)
                 };
+                // No view reaches vector `MAX_CONSTANTS`, so a robust device gives its 0 with no check of ours.
+                let (vectors, align) = if is_robust && b.constant(index).is_none() {
+                    (MAX_CONSTANTS + 1, Align::Inside)
+                } else {
+                    ((last + 1).min(MAX_CONSTANTS), Align::Whole)
+                };
                 // Games read past the size that they declare, and get what is bound there.
                 if let MemoryDecl::Uniform { words, .. } = &mut b.interface_mut().memories[memory] {
-                    *words = (*words).max(4 * (last + 1).min(MAX_CONSTANTS));
+                    *words = (*words).max(4 * vectors);
                 }
-                b.typed(Op::LoadConstant(memory, Align::Whole), Type::I32x4, (element, index))
+                b.typed(Op::LoadConstant(memory, align), Type::I32x4, (element, index))
             }
             Self::Root { memory, first, count } => {
                 // Vulkan lets no index that differs between lanes into push constants.

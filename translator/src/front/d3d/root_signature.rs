@@ -160,6 +160,9 @@ impl RootSignature {
             if offset == ALL_ONES {
                 return Err(Error::invalid(format!("{first} follows a range that has no bound")));
             }
+            if count != ALL_ONES && offset.checked_add(count.saturating_sub(1)).is_none() {
+                return Err(Error::invalid(format!("the range of {first} ends past the last offset of a table")));
+            }
             next = offset.saturating_add(count);
             self.entries.push(Entry { first, count, stages, argument, offset });
         }

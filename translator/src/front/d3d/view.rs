@@ -83,7 +83,8 @@ impl<'a> Declarer<'a> {
             }
             Shape::Constants { vectors } => {
                 let memory = interface.memories.push(MemoryDecl::Uniform { binding, words: 4 * vectors.max(1) });
-                View::Constants(Constants::Bound { memory, element })
+                let is_robust = self.target.has(Feature::RobustBufferAccess2);
+                View::Constants(Constants::Bound { memory, element, is_robust })
             }
             Shape::Buffer { stride } => {
                 let memory = interface.memories.push(MemoryDecl::Storage { binding, coherent });
@@ -226,7 +227,9 @@ impl Declared {
         let element = array.element(b, register);
         let offset = array.view_offset(b, element);
         match self.view {
-            View::Constants(Constants::Bound { memory, .. }) => View::Constants(Constants::Bound { memory, element }),
+            View::Constants(Constants::Bound { memory, is_robust, .. }) => {
+                View::Constants(Constants::Bound { memory, element, is_robust })
+            }
             View::Constants(_) => self.view,
             View::Buffer(buffer) => {
                 View::Buffer(Buffer { element, start: offset.map_or(Start::Descriptor, Start::Offset), ..buffer })

@@ -72,7 +72,7 @@ impl Lifter<'_> {
         }
         let padded = words.iter().copied().chain(std::iter::repeat(0)).take(words.len().max(1).next_multiple_of(4));
         let memory = self.b.interface_mut().memories.push(MemoryDecl::Constant(padded.collect()));
-        self.immediate_constants = Some(Constants::Bound { memory, element: Value::ZERO });
+        self.immediate_constants = Some(Constants::Bound { memory, element: Value::ZERO, is_robust: false });
         Ok(())
     }
 }
