@@ -27,6 +27,9 @@ pub struct DepthTarget {
     pub compare: vk::CompareOp,
 }
 
+/// A buffer, and some of its bytes.
+pub type BufferRange = (Buffer, Range<u64>);
+
 /// One draw.
 #[derive(Clone, Debug)]
 pub struct Draw {
@@ -73,7 +76,7 @@ pub struct Draw {
     /// The attributes that are read from them.
     pub attributes: Vec<vk::VertexInputAttributeDescription>,
     /// The ranges that transform feedback writes, by its buffer's number.
-    pub feedback: Vec<Option<(Buffer, Range<u64>)>>,
+    pub feedback: Vec<Option<BufferRange>>,
     /// The draw is repeated with each of these as its pixel shader, without transform feedback.
     pub later_pixel_shaders: Vec<Module>,
 }

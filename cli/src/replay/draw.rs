@@ -9,7 +9,7 @@ use vkguest::bind::FeedbackBuffer;
 use super::images::{GuestImage, Images};
 use super::memory::DeviceMemory;
 use crate::capture::{self, Capture, Memory};
-use crate::gpu::{self, Buffer, ImageShape, Job, TexelLayout};
+use crate::gpu::{self, BufferRange, ImageShape, Job, TexelLayout};
 use crate::guests::Guest;
 
 fn target(draw: &capture::Draw, address: u64, format: vk::Format, usage: Usage) -> GuestImage {
@@ -67,7 +67,7 @@ pub(super) fn feedback_buffers(
     job: &mut Job<'_>,
     memory: &DeviceMemory,
     ranges: Vec<Option<Range<u64>>>,
-) -> Result<Vec<Option<(Buffer, Range<u64>)>>> {
+) -> Result<Vec<Option<BufferRange>>> {
     let mut locate = |range: Range<u64>| {
         let (buffer, offset) = if range.is_empty() { (job.buffer(&[0; 4])?, 0) } else { memory.locate(range.start) };
         Ok((buffer, offset..offset + (range.end - range.start)))

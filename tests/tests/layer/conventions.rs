@@ -116,10 +116,8 @@ fn the_layer_lists_itself_before_the_tools_below_it() {
             }
             let mut count = 9;
             // SAFETY: the device is live.
-            assert_eq!(
-                (unsafe { list(app.physical, &mut count, std::ptr::null_mut()) }, count),
-                (vk::Result::SUCCESS, total)
-            );
+            let result = unsafe { list(app.physical, &mut count, std::ptr::null_mut()) };
+            assert_eq!((result, count), (vk::Result::SUCCESS, total));
         }
     });
 }
