@@ -18,6 +18,9 @@ pub(super) struct Home {
     pub is_output: bool,
     /// Whether it is an array with an element for each point.
     pub is_arrayed: bool,
+    /// The word is held as its exclusive or with this. Compilers write one value both to LDS and off chip, and RADV 25
+    /// crashes as it links two equal outputs of which only the hull shader reads one.
+    pub key: u32,
 }
 
 pub(super) struct Homes {
@@ -44,7 +47,12 @@ impl Homes {
                 let varying =
                     VaryingDecl { scalar: Texel::Uint, vertices, patch, ..VaryingDecl::new(output, location) };
                 let (io, is_arrayed) = (Io::Varying(interface.varyings.push(varying)), vertices != 0);
-                let home = |(component, &column)| Home { column, io, component, is_output: output, is_arrayed };
+                let is_of_hull = stage == Stage::Domain || stage == Stage::Hull && output;
+                let home = |(component, &column): (u8, &Column)| {
+                    let is_keyed = is_of_hull && column.space == Space::Lds;
+                    let key = if is_keyed { 4 * location + u32::from(component) + 1 } else { 0 };
+                    Home { column, io, component, is_output: output, is_arrayed, key }
+                };
                 list.extend((0..).zip(columns).map(home));
             }
         };
@@ -87,5 +95,5 @@ impl Homes {
 
 fn level((index, builtin, component): (u32, Builtin, u8)) -> Home {
     let column = Column::single((Space::Factors, index));
-    Home { column, io: Io::Builtin(builtin), component, is_output: true, is_arrayed: false }
+    Home { column, io: Io::Builtin(builtin), component, is_output: true, is_arrayed: false, key: 0 }
 }

@@ -95,13 +95,14 @@ fn access(b: &mut Builder, reach: &Reach, homes: &Homes, settings: &Tessellation
         let vertex = if home.is_arrayed { point } else { Value::NONE };
         if let Some(value) = stored {
             let value = if column.space == Space::Factors { clamp_level(b, io, value, settings) } else { value };
-            let guard = b.op(Op::And, (guard, hits));
+            let (guard, value) = (b.op(Op::And, (guard, hits)), b.with(Op::Xor, value, home.key));
             b.op(Op::Output(io, component), [guard, vertex, value]);
         } else {
             let word = match home.is_output {
                 true => b.typed(Op::LoadOutput(io, component), Type::I32, [guard, vertex]),
                 false => b.typed(Op::Input(io, component), Type::I32, vertex),
             };
+            let word = b.with(Op::Xor, word, home.key);
             result = b.op(Op::Select, [hits, word, result]);
         }
     }
@@ -144,6 +145,7 @@ fn pass_inputs_on(program: Program, homes: &Homes) -> Program {
             let point = own_point(&mut b);
             let source = b.op(Op::UMin, (point, input.column.points.checked_ilog2().unwrap_or(0)));
             let word = b.typed(Op::Input(input.io, input.component), Type::I32, source);
+            let word = b.with(Op::Xor, word, output.key);
             b.op(Op::Output(output.io, output.component), (true, point, word));
         }
     }
