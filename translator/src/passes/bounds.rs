@@ -32,9 +32,11 @@ pub fn bounds(program: &mut Program) {
             analysis.bound_counters(&cfg, block);
         }
         let accesses = program.blocks[block].insts.iter().filter(|&&value| is_varying(value));
-        inside.extend(accesses.filter(|&&access| analysis.is_inside(access, block)));
+        let proven = accesses.filter(|&&access| analysis.is_inside(access, block));
+        inside.extend(proven.map(|&access| (access, analysis.unclamped_index(access, block))));
     }
-    for access in inside {
+    for (access, index) in inside {
+        program.args_mut(access)[2] = index;
         match program.op_of(access) {
             Op::Load(memory, _) => program.replace_op(access, Op::Load(memory, Align::Inside)),
             Op::Store(memory, _) => program.replace_op(access, Op::Store(memory, Align::Inside)),
@@ -102,6 +104,16 @@ impl<'a> Analysis<'a> {
         let length = program.op_of(access).memory().and_then(|memory| program.interface.memories[memory].words());
         let index = self.range(args[2], &mut self.place(block, args[0], true));
         index.max.checked_add(words).is_some_and(|end| Some(end) <= length)
+    }
+
+    /// The index of an access, less a clamp that never acts. That would keep a driver from joining its neighbours.
+    fn unclamped_index(&self, access: Value, block: Block) -> Value {
+        let (program, args) = (self.program, self.program.args(access));
+        let is_idle = |&[index, limit]: &[Value; 2]| {
+            let most = self.range(index, &mut self.place(block, args[0], true)).max;
+            program.constant(limit).is_some_and(|limit| u64::from(most) <= limit)
+        };
+        program.matching(args[2], Op::UMin).filter(is_idle).map_or(args[2], |[index, _]| index)
     }
 
     /// Guesses a range for each phi of a loop, and keeps the first that the back edges cannot leave.

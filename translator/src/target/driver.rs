@@ -34,6 +34,8 @@ pub(crate) struct Quirks {
     pub fences_wait: bool,
     /// An invocation's loops end after 65,535 turns in all, so a loop that waits must make each turn last.
     pub cuts_loops_short: bool,
+    /// Each lane gets the size of the buffer that it picks from an array, as Vulkan says. Lavapipe gives all one size.
+    pub sizes_each_lane: bool,
     /// A subgroup's invocations always run together, so they need not wait for one another.
     pub lockstep_subgroups: bool,
     /// A load from a device address that all invocations share is made even in a branch that none of them takes.
@@ -60,6 +62,7 @@ const UNKNOWN: Quirks = Quirks {
     adds_zero: true,
     fences_wait: false,
     cuts_loops_short: false,
+    sizes_each_lane: true,
     lockstep_subgroups: false,
     loads_in_idle_branches: false,
     splits_unaligned_accesses: false,
@@ -84,8 +87,13 @@ const NVIDIA: Quirks = Quirks {
 };
 
 /// Version 26 takes a subgroup's barrier for the workgroup's, and drops the subgroups that meet more of them.
-const LAVAPIPE: Quirks =
-    Quirks { lockstep_subgroups: true, loads_in_idle_branches: true, divides_closely: true, ..UNKNOWN };
+const LAVAPIPE: Quirks = Quirks {
+    sizes_each_lane: false,
+    lockstep_subgroups: true,
+    loads_in_idle_branches: true,
+    divides_closely: true,
+    ..UNKNOWN
+};
 
 const OLD_LAVAPIPE: Quirks = Quirks {
     helpers_can_load: false,

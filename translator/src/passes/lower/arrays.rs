@@ -6,8 +6,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::Lowerer;
-use crate::ir::{Image, Indexing, Interface, Op, SampleArgs, Type, Value};
-use crate::{ImageDim, Stage};
+use crate::ir::{Image, Indexing, Interface, Memory, Op, SampleArgs, Type, Value};
+use crate::{Feature, ImageDim, Stage};
 
 /// Where lanes differ, sampling up to this many images costs no more than working out gradients and branching.
 const FEW_IMAGES: u32 = 4;
@@ -96,6 +96,27 @@ impl Lowerer<'_> {
         b.either(is_below, ty, |b, is_below| {
             let half = if is_below { cases.start..middle } else { middle..cases.end };
             Lowerer { b, ranges, target, traffic, paired }.switch(index, half, ty, case)
+        })
+    }
+
+    /// The size of a storage buffer. Where a driver would answer for one lane only, it is asked for each in turn.
+    pub(super) fn buffer_words(&mut self, memory: Memory, element: Value) -> Value {
+        let (b, target) = (&mut *self.b, self.target);
+        let can_ask = || {
+            [Feature::SubgroupBallot, Feature::SubgroupShuffle].into_iter().all(|feature| target.has(feature))
+                && target.subgroup_stages.contains(b.interface.stage.vk_flags())
+        };
+        if target.quirks().sizes_each_lane || b.is_dynamically_uniform(element) || !can_ask() {
+            return b.op(Op::BufferWords(memory), element);
+        }
+        let (ballot, first) = (b.op(Op::SubgroupBallot, true), b.op(Op::SubgroupFirst, element));
+        (0..target.subgroup_size).fold(Value::ZERO, |size, lane| {
+            let word = b.extract(ballot, lane as usize / 32);
+            let bit = b.op(Op::And, (word, 1u32 << (lane % 32)));
+            let (is_inactive, theirs) = (b.op(Op::IEq, (bit, 0)), b.op(Op::SubgroupShuffle, (element, lane)));
+            let asked = b.op(Op::Select, (is_inactive, first, theirs));
+            let (is_own, answer) = (b.op(Op::IEq, (asked, element)), b.op(Op::BufferWords(memory), asked));
+            b.op(Op::Select, (is_own, answer, size))
         })
     }
 

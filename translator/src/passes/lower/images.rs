@@ -54,8 +54,7 @@ impl Lowerer<'_> {
                 return self.robust_load(op, ty, image, &args, COLOURS);
             }
             Op::Fetch(image) => {
-                let known = self.b.interface.zero_outside.iter().find(|&&(other, _)| other == image);
-                if let Some(&(_, zeros)) = known.filter(|_| self.is_robust(image)) {
+                if let Some(zeros) = self.zero_outside_of(image).filter(|_| self.is_robust(image)) {
                     return self.robust_load(op, ty, image, &args, zeros);
                 }
                 let inside = self.has_texel(image, TexelArgs::of(&args));
@@ -97,9 +96,14 @@ impl Lowerer<'_> {
         self.target.has(if is_buffer { Feature::RobustBufferAccess2 } else { Feature::RobustImageAccess2 })
     }
 
+    fn zero_outside_of(&self, image: Image) -> Option<u8> {
+        self.b.interface.zero_outside.iter().find_map(|&(other, zeros)| (other == image).then_some(zeros))
+    }
+
     /// The device gives 0 outside the image for the components in `zeros`. The check of each other goes if nothing reads it.
     fn robust_load(&mut self, op: Op, ty: Type, image: Image, args: &[Value], zeros: u8) -> Value {
         let texel = self.b.emit(op, ty, args);
+        let zeros = zeros | self.zero_outside_of(image).unwrap_or(0);
         if zeros == ALL_COMPONENTS || ty.components() < 4 {
             return texel;
         }

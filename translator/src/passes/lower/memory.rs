@@ -68,6 +68,7 @@ impl Lowerer<'_> {
             (Op::Atomic(memory, atomic), &[guard, element, index, value, other]) => {
                 self.atomic(guard, Address { memory, element, index }, atomic, value, other)
             }
+            (Op::BufferWords(memory), &[element]) => self.buffer_words(memory, element),
             _ => self.b.emit(op, ty, args),
         }
     }
@@ -104,7 +105,7 @@ impl Lowerer<'_> {
     fn test_range(&mut self, address: Address, words: u32) -> Value {
         let length = match self.decl(address).words() {
             Some(length) => self.b.literal(length),
-            None => self.b.op(Op::BufferWords(address.memory), address.element),
+            None => self.buffer_words(address.memory, address.element),
         };
         let mut s = self.simplifier();
         let last = s.op(Op::IAdd, (address.index, words - 1));
