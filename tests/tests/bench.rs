@@ -66,7 +66,7 @@ fn every_game_shader_matches_its_source_through_both_compilers() {
     assert_eq!(status, Some(0), "{text}");
     let means = json["programs"]["means"].as_array().unwrap().iter().filter(|mean| mean["lowering"] == "all");
     let counts: Vec<_> = means.map(|mean| (mean["compiler"].as_str().unwrap(), number(&mean["programs"]))).collect();
-    assert_eq!(counts, [("aco", 18.0), ("llvm", 18.0)]);
+    assert_eq!(counts, [("aco", 22.0), ("llvm", 22.0)]);
 }
 
 #[test]
