@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Builder, Cfg, Dominators, Op, Program, Type, Value};
+use crate::ir::{Block, Builder, Cfg, Dominators, Op, Program, Table, Type, Value, sources_of};
 
 /// How many values are looked at on the way from a counter's next value back to the counter.
 const FUEL: u32 = 16;
@@ -22,17 +22,28 @@ pub fn tie_counters(program: &mut Program) -> bool {
     if !program.may_loop() {
         return false;
     }
-    let (cfg, mut dominators, mut changed) = (Cfg::new(program), None, false);
+    let (cfg, mut dominators, mut addresses, mut changed) = (Cfg::new(program), None, None, false);
     for &head in cfg.order.iter().filter(|&&block| cfg.is_loop_head(block)) {
         let &[(entry, _), (latch, _)] = cfg.predecessors(head) else { continue };
         for follower in followers(program, &cfg, head) {
-            if dominators.get_or_insert_with(|| Dominators::new(&cfg)).dominates(head, latch) {
+            // Any other counter is better as it is, since idle lanes are then seen to keep their values.
+            if addresses.get_or_insert_with(|| address_sources(program, &cfg))[follower.phi]
+                && dominators.get_or_insert_with(|| Dominators::new(&cfg)).dominates(head, latch)
+            {
                 tie(program, &cfg, entry, &follower);
                 changed = true;
             }
         }
     }
     changed
+}
+
+fn address_sources(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
+    let address = |access: Value| match program.op_of(access) {
+        Op::Load(..) | Op::Store(..) | Op::StoreNarrow(..) | Op::Atomic(..) => Some(program.args(access)[2]),
+        _ => None,
+    };
+    sources_of(program, cfg, program.instructions().filter_map(address))
 }
 
 /// What each edge passes to `phi`. At the head of a loop, its first value comes first.
