@@ -120,8 +120,9 @@ fn byte_swaps_are_recognised_and_a_pair_cancels_in_both_back_ends() {
 
 #[test]
 fn no_translated_opcode_is_left_out() {
-    // The graphics and image tests have the others.
-    let is_for_compute = |name: &&str| !["image_", "v_interp_", "exp"].iter().any(|start| name.starts_with(start));
+    // The graphics, geometry and image tests have these.
+    let elsewhere = ["image_", "v_interp_", "exp", "s_sendmsg"];
+    let is_for_compute = |name: &&str| !elsewhere.iter().any(|start| name.starts_with(start));
     let rows = include_str!("../../../docs/gcn-coverage.md").lines().filter(|row| !row.contains("refused"));
     let translated: Vec<_> =
         rows.filter_map(|row| row.strip_prefix('|')?.split('`').nth(1)).filter(is_for_compute).collect();

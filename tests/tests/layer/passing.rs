@@ -188,7 +188,7 @@ fn no_command_or_queue_function_is_hooked() {
 }
 
 #[test]
-fn the_layer_adds_no_command_or_extension_that_the_driver_lacks() {
+fn the_layer_adds_no_command_and_only_its_tooling_extension() {
     alone(|_| {
         let app = App::new(system_loader(), &Wishes::default());
         assert!(app.function(c"vkCreateShadersEXT").is_none() && app.function(c"vkGetPipelineKeyKHR").is_none());
@@ -198,6 +198,6 @@ fn the_layer_adds_no_command_or_extension_that_the_driver_lacks() {
         // SAFETY: with no array, only the count is written.
         let result =
             unsafe { enumerate(app.physical, vkguest::layer::NAME.as_ptr(), &mut count, std::ptr::null_mut()) };
-        assert_eq!((result, count), (vk::Result::SUCCESS, 0));
+        assert_eq!((result, count), (vk::Result::SUCCESS, 1));
     });
 }

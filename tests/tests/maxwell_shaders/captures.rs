@@ -46,7 +46,8 @@ fn files_need_no_feature_but_their_sources() {
         let payload = Payload::parse(file.pack(&Default::default()).unwrap().payload()).unwrap();
         let translation = vkguest::translate(&payload, &target, &Default::default());
         let module = folder.path().join(path.file_name().unwrap());
-        std::fs::write(&module, bytemuck::cast_slice(&translation.expect(path.to_str().unwrap()).spirv)).unwrap();
+        let translation = translation.unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        std::fs::write(&module, bytemuck::cast_slice(&translation.spirv)).unwrap();
         validate_spirv(&module);
     }
 }
