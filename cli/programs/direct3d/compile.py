@@ -113,5 +113,6 @@ def make(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for named in sys.argv[1:] or [source.parent for source in Path(__file__).parent.glob("*/source.hlsl")]:
-        make(Path(named))
+    every_folder = [source.parent for source in Path(__file__).parent.glob("*/source.hlsl")]
+    for named in [Path(argument) for argument in sys.argv[1:]] or every_folder:
+        make(named)
