@@ -41,6 +41,7 @@ pub fn tie_counters(program: &mut Program) -> bool {
 fn address_sources(program: &Program, cfg: &Cfg) -> Table<Value, bool> {
     let address = |access: Value| match program.op_of(access) {
         Op::Load(..) | Op::Store(..) | Op::StoreNarrow(..) | Op::Atomic(..) => Some(program.args(access)[2]),
+        Op::LoadConstant(..) => Some(program.args(access)[1]),
         _ => None,
     };
     sources_of(program, cfg, program.instructions().filter_map(address))
