@@ -118,7 +118,7 @@ impl<'a> Code<'a> {
             runs: BTreeMap::new(),
             operands: BTreeMap::new(),
             has_doubtful_jumps: false,
-            window: (None, [0; _]),
+            window: (None, [0; WINDOW_WORDS as usize]),
         };
         code.follow(0)?;
         code.follow(entry)?;
@@ -134,7 +134,7 @@ impl<'a> Code<'a> {
         let word = offset_of(number.into()) / 8;
         let first = word & -WINDOW_WORDS;
         if self.window.0 != Some(first) {
-            let mut words = [0; _];
+            let mut words = [0; WINDOW_WORDS as usize];
             self.window = (self.read(first, &mut words).then_some(first), words);
         }
         let mut bits = [self.window.1[(word - first) as usize]];
@@ -376,7 +376,7 @@ impl Graph<'_> {
 
     fn named_target(&self, instruction: Instruction, number: i32) -> Result<i32> {
         if instruction.is(Field::Indirect) {
-            let what = format_args!("{} with its target in a constant bank", instruction.name());
+            let what = format!("{} with its target in a constant bank", instruction.name());
             return Err(Error::unsupported(what).at(place(number.into())));
         }
         self.code.target(instruction, number, 0).ok_or_else(|| misaligned(number))

@@ -88,7 +88,7 @@ pub struct Registers([u32; STARTS[TABLE.len()]]);
 
 impl Default for Registers {
     fn default() -> Self {
-        Self([0; _])
+        Self([0; STARTS[TABLE.len()]])
     }
 }
 

@@ -78,7 +78,7 @@ impl Row {
 
 /// The row for each prefix, as its layout counted from 1, and its place among that layout's rows.
 static ROWS: [(u8, u8); 1 << (64 - PREFIX_SHIFT)] = {
-    let mut rows = [(0, 0); _];
+    let mut rows = [(0, 0); 1 << (64 - PREFIX_SHIFT)];
     let mut layout = 0;
     while layout < LAYOUTS.len() {
         let mut form = 0;

@@ -168,7 +168,8 @@ impl Layout {
     /// `patterns` are the top 16 bits of its forms.
     pub const fn new(items: &'static [Item], patterns: &[u16]) -> Self {
         const NONE: Bits = Bits { position: 0, width: 0 };
-        let mut layout = Self { items, fields: [NONE; _], offset_scale: 0, used: 0, reserved: [(NONE, 0); _] };
+        let mut layout =
+            Self { items, fields: [NONE; Field::COUNT], offset_scale: 0, used: 0, reserved: [(NONE, 0); 7] };
         let (mut rest, mut checks) = (items, 0);
         while let [Item { field, position, syntax }, tail @ ..] = rest {
             let mut bits = Bits { position: *position, width: syntax.width };

@@ -117,7 +117,7 @@ impl<'a> Lifter<'a> {
             rest: &[],
             sites: &body.sites,
             survey: None,
-            banks: [None; _],
+            banks: [None; BANKS],
             memory: Default::default(),
             warp: Default::default(),
             barriers: Default::default(),
