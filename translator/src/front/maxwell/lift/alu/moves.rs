@@ -55,7 +55,7 @@ impl Lifter<'_> {
 
     pub(super) fn register_to_predicates(&mut self, i: &Instruction) {
         let (word, mask, shift) = (self.source_a(i), self.source_b(i), 8 * i.get(Field::PartA));
-        let mut flags = [Value::FALSE; FLAGS as usize];
+        let mut flags = [Value::FALSE; 6];
         for index in 0..if i.is(Field::Mode) { FLAGS } else { PREDICATES } {
             let is_named = has_bit(&mut self.b, mask, index.into());
             if is_named == Value::FALSE && !i.is(Field::Mode) {
