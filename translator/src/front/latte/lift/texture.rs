@@ -166,6 +166,9 @@ impl Lifter<'_> {
         let is_query = fetch.meaning() == FetchMeaning::LevelOfDetail;
         let gathers = !is_query && (texture.usage.gathers || texture.view.gathers);
         let results = match (texture.sampler, texture.view.filter) {
+            (Some(_), _) if filter::is_cube(lookup.dim) && lookup.offsets != [0.0; 3] => {
+                return Err(unlisted("a filter for a cube that is read with an offset"));
+            }
             (Some(sampler), _) => self.ask_host(texture, sampler, &lookup, is_query, gathers),
             (None, Some(state)) => {
                 let (words, class) = (SamplerDescriptor(state.sampler), texture.view.class);
