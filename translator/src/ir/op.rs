@@ -135,7 +135,7 @@ macro_rules! ops {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            pub(super) fn has_fields(self) -> bool {
+            pub fn has_fields(self) -> bool {
                 const HAS_FIELDS: &[bool] = &[$(!stringify!($($($field)*)?).is_empty()),*];
                 HAS_FIELDS[self.kind() as usize]
             }

@@ -54,7 +54,9 @@ impl Registers {
 ///
 /// Those that affect shaders are known. A row of them is numbered from 0, as in `SPI_PS_INPUT_CNTL_3`.
 pub fn register_offset(name: &str) -> Option<u32> {
-    NAMES.iter().find_map(|&(pattern, first, count, step)| {
+    // Nearly all names differ from it within their first bytes, before any number.
+    let mut alike = NAMES.iter().filter(|row| row.0.as_bytes().first_chunk::<5>() == name.as_bytes().first_chunk());
+    alike.find_map(|&(pattern, first, count, step)| {
         let number = match pattern.split_once('#') {
             Some((before, after)) => name.strip_prefix(before)?.strip_suffix(after)?.parse().ok()?,
             None => (name == pattern).then_some(0)?,

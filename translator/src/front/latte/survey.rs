@@ -113,7 +113,7 @@ impl Survey {
         }
         self.needs.clamps |= alu.clamps();
         self.needs.indexes_gprs |= alu.destination().is_some_and(|gpr| gpr.is_relative);
-        for position in 0..alu.source_count() {
+        for position in (0..alu.source_count()).filter(|&position| alu.plain_source(position).is_none()) {
             let operand = group.operand(alu, position);
             match operand.source {
                 Source::Gpr(_) => self.needs.indexes_gprs |= operand.is_relative,

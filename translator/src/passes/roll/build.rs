@@ -1,9 +1,10 @@
 //! Adds the loop for a run to a copy of the program.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::stretch::Stretch;
-use super::turns::{OLDEST, Run, Source, Step, stride};
+use super::turns::{OLDEST, Run, Source, StandIns, Step, stride};
 use crate::ir::{Align, Block, Builder, Edge, MemoryDecl, Op, Program, Terminator, Type, Value};
 use crate::passes::motion::{alias, is_uniform_load};
 
@@ -14,9 +15,9 @@ struct Loop {
     counter: Value,
     types: FxHashMap<usize, Type>,
     /// The value of each [`Source::Chain`] that has been built.
-    values: FxHashMap<(usize, Vec<Value>), Value>,
+    values: FxHashMap<(usize, StandIns), Value>,
     /// The source that each phi but the counter stands for.
-    carried: Vec<(usize, Vec<Value>)>,
+    carried: Vec<(usize, StandIns)>,
 }
 
 /// The unrolled turns stay behind the loop, but the results of the last ones are now the loop's.
@@ -74,10 +75,10 @@ impl Loop {
 
     fn step(&mut self, step: &Step) {
         let value = self.uniform_load(step).unwrap_or_else(|| {
-            let args: Vec<Value> = step.sources.iter().map(|source| self.value(source)).collect();
+            let args: SmallVec<[Value; 4]> = step.sources.iter().map(|source| self.value(source)).collect();
             self.b.emit(self.b.op_of(step.members[0]), self.types[&step.chain], &args)
         });
-        self.values.insert((step.chain, Vec::new()), value);
+        self.values.insert((step.chain, StandIns::new()), value);
     }
 
     /// A uniform buffer is an array of vectors, and a component that is picked at run time is slow. So where every turn
@@ -118,7 +119,7 @@ impl Loop {
     }
 
     fn delayed(&mut self, chain: usize, first: &[Value]) -> Value {
-        *self.values.entry((chain, first.to_vec())).or_insert_with_key(|source| {
+        *self.values.entry((chain, StandIns::from_slice(first))).or_insert_with_key(|source| {
             self.carried.push(source.clone());
             self.b.phi(self.head, self.types[&chain])
         })

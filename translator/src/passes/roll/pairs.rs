@@ -3,6 +3,8 @@
 //! If two instructions are twins, so are their operands. One good pair therefore leads to all that it is computed from,
 //! which includes the earlier turns. What else those values are used for is found by looking at their users.
 
+use smallvec::SmallVec;
+
 use super::shapes::Shapes;
 use super::stretch::Stretch;
 use crate::ir::{Op, Program, Table, Value};
@@ -29,6 +31,9 @@ struct Link {
     /// Whether this is the twin of a later instruction.
     is_taken: bool,
 }
+
+/// Pairs that are still to be looked at.
+type Waiting = SmallVec<[(Value, Value); 16]>;
 
 const UNLINKED: Link = Link { twin: Value::NONE, is_crossed: false, is_taken: false };
 
@@ -62,7 +67,8 @@ impl<'a> Pairs<'a> {
     /// Makes twins of two instructions, if they can be, and of what they are computed from.
     pub fn link(&mut self, later: Value, earlier: Value) {
         // A pair whose operands fit either way round waits, since other pairs may settle that.
-        let (program, mut plain, mut doubtful) = (self.stretch.program, vec![(later, earlier)], Vec::new());
+        let (program, [mut plain, mut doubtful]) = (self.stretch.program, [Waiting::new(), Waiting::new()]);
+        plain.push((later, earlier));
         loop {
             let may_wait = !plain.is_empty();
             let Some((later, earlier)) = plain.pop().or_else(|| doubtful.pop()) else { return };
@@ -83,25 +89,34 @@ impl<'a> Pairs<'a> {
             self.links[later] = Link { twin: earlier, is_crossed, ..self.links[later] };
             self.links[earlier].is_taken = true;
             self.linked.push(later);
-            plain.extend(operands(program, later, earlier, is_crossed).filter(|&(a, b)| a != b && self.lacks_twin(a)));
+            for (a, b) in operands(program, later, earlier, is_crossed) {
+                if a != b && self.lacks_twin(a) && self.stretch.may_roll[a] {
+                    plain.push((a, b));
+                }
+            }
         }
     }
 
     /// Finds twins for the instructions that use a value which has one.
     pub fn link_users(&mut self) {
         let (program, insts) = (self.stretch.program, &self.stretch.insts);
-        let mut uses = Vec::new();
-        for &user in insts.iter().filter(|&&user| !self.links[user].is_taken) {
-            uses.extend(program.args(user).iter().filter(|&&arg| self.stretch.may_roll[arg]).map(|&arg| (arg, user)));
+        // The free users of each value, in order, as a list that runs through `uses`.
+        let (mut first_uses, mut uses) = (Table::filled(program.value_count(), usize::MAX), Vec::new());
+        for &user in insts.iter().rev().filter(|&&user| !self.links[user].is_taken) {
+            for &arg in program.args(user).iter().filter(|&&arg| self.stretch.may_roll[arg]) {
+                uses.push((user, std::mem::replace(&mut first_uses[arg], uses.len())));
+            }
         }
-        uses.sort_unstable();
         for &later in insts {
-            let twins = program.args(later).iter().map(|&arg| self.links[arg].twin);
-            let Some(twin) = twins.take_while(|_| self.lacks_twin(later)).find_map(Value::present) else { continue };
-            let users =
-                uses[uses.partition_point(|&(arg, _)| arg < twin)..].iter().take_while(|&&(arg, _)| arg == twin);
+            if !self.lacks_twin(later) {
+                continue;
+            }
+            let Some(twin) = program.args(later).iter().find_map(|&arg| self.links[arg].twin.present()) else {
+                continue;
+            };
+            let users = std::iter::successors(uses.get(first_uses[twin]), |&&(_, next)| uses.get(next));
             let fits =
-                users.take(MOST_USERS).filter_map(|&(_, earlier)| Some((self.total_fit(later, earlier)?, earlier)));
+                users.take(MOST_USERS).filter_map(|&(earlier, _)| Some((self.total_fit(later, earlier)?, earlier)));
             if let Some((_, earlier)) = fits.max() {
                 self.link(later, earlier);
             }
@@ -126,15 +141,17 @@ impl<'a> Pairs<'a> {
         self.links[value].twin == Value::NONE
     }
 
+    #[inline]
     fn may_pair(&self, later: Value, earlier: Value) -> bool {
         let Stretch { program, may_roll, .. } = self.stretch;
-        let form = |value: Value| (program.op_of(value), program.ty(value));
-        may_roll[later]
-            && may_roll[earlier]
+        let (a, b) = (program.inst(later), program.inst(earlier));
+        a.op == b.op
+            && a.ty == b.ty
             && self.lacks_twin(later)
             && !self.links[earlier].is_taken
+            && may_roll[later]
+            && may_roll[earlier]
             && later != earlier
-            && form(later) == form(earlier)
     }
 
     /// How well the operands of two instructions fit, if they can be twins and all do.
@@ -161,6 +178,7 @@ impl<'a> Pairs<'a> {
 }
 
 fn operands(program: &Program, later: Value, earlier: Value, is_crossed: bool) -> impl Iterator<Item = (Value, Value)> {
+    let twins = program.args(earlier);
     let args = program.args(later).iter().enumerate();
-    args.map(move |(position, &arg)| (arg, operand(program, earlier, position, is_crossed)))
+    args.map(move |(position, &arg)| (arg, twins[position ^ usize::from(is_crossed && position < 2)]))
 }

@@ -31,7 +31,7 @@ impl Shapes {
         if self.0.len() == 0 {
             self.0 = Table::filled(program.value_count(), 0);
         }
-        let insts: Vec<Value> = blocks.iter().flat_map(|&block| &program.blocks[block].insts).copied().collect();
+        let insts = Vec::from_iter(blocks.iter().map(|&block| &program.blocks[block].insts[..])).concat();
         for &value in &insts {
             let (op, mut below) = (program.op_of(value), 0u64);
             program.for_each_arg(value, |arg| below = below.wrapping_add(self.0[arg]));
@@ -42,7 +42,8 @@ impl Shapes {
                 _ => 0,
             };
             let constant = if kept_bits == 0 { 0 } else { program.constant(program.args(value)[1]).unwrap_or(0) };
-            let own = FxBuildHasher.hash_one((op, constant & kept_bits));
+            let fields = if op.has_fields() { FxBuildHasher.hash_one(op) } else { 0 };
+            let own = FxBuildHasher.hash_one(fields ^ (constant & kept_bits) << 8 ^ op.kind() as u64);
             self.0[value] = scramble(own.wrapping_add(below << BITS_PER_LEVEL));
         }
         self.repeated(&insts, DEEP).count()

@@ -3,6 +3,8 @@
 //! A *chain* is an instruction of the last turn and its twins, and becomes one instruction of the loop. Lists here run
 //! from the last turn to the first, so a member's place in its chain is its *age* in turns.
 
+use smallvec::SmallVec;
+
 use super::pairs::{Pairs, operand};
 use super::stretch::Stretch;
 use crate::ir::{Op, Program, SampleArgs, Table, Type, Value};
@@ -20,8 +22,10 @@ pub enum Source {
     /// A word for each turn, from the first.
     Words(Vec<u32>),
     /// A chain's result of as many turns ago as there are values here, which stand in for it in the first turns.
-    Chain(usize, Vec<Value>),
+    Chain(usize, StandIns),
 }
+
+pub type StandIns = SmallVec<[Value; 4]>;
 
 pub struct Step {
     /// The number of its chain.
@@ -116,12 +120,13 @@ impl<'a> Chains<'a> {
             if links.len() < fewest {
                 continue;
             }
+            let is_arithmetic = program.op_of(last).signature().is_arithmetic;
             let column = |position: usize| Column {
                 values: links
                     .iter()
                     .map(|&(member, is_crossed)| operand(program, member, position, is_crossed))
                     .collect(),
-                may_vary: links.iter().all(|&(member, _)| may_vary(program, member, position)),
+                may_vary: is_arithmetic || links.iter().all(|&(member, _)| may_vary(program, member, position)),
             };
             let members: Vec<Value> = links.iter().map(|&(member, _)| member).collect();
             (0..)
@@ -207,7 +212,7 @@ impl<'a> Chains<'a> {
         let mut run = Run { turns, body, test: tests.iter().map(|it| self.source(it, turns)).collect(), start: 0 };
         let inputs = run.sources().flat_map(|source| match source {
             Source::Fixed(value) => std::slice::from_ref(value),
-            Source::Chain(_, first) => first,
+            Source::Chain(_, first) => &first[..],
             Source::Words(_) => &[],
         });
         let needed = inputs.map(|&value| stretch.known_after(value)).max().unwrap_or(0);

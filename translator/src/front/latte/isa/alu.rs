@@ -162,6 +162,15 @@ impl Alu {
         self.source_count() < 3 && bit(self.words[1], at)
     }
 
+    /// The register and the channel that an operand reads, if it reads them directly and as they are.
+    #[inline]
+    pub fn plain_source(self, position: usize) -> Option<(u8, u8)> {
+        // The upper bits of the selector, relative addressing and negation.
+        const SPECIAL: u32 = 0b111 << 7 | 1 << 12;
+        let field = self.source_field(position);
+        (field & SPECIAL == 0 && !self.has_flag(position as u32)).then_some((field as u8, bits(field, 10, 2) as u8))
+    }
+
     pub fn updates_mask(self) -> bool {
         self.has_flag(2)
     }
@@ -181,6 +190,11 @@ impl Alu {
     /// The factor of the output modifier.
     pub fn scale(self) -> f32 {
         if self.source_count() == 3 { 1.0 } else { [1.0, 2.0, 4.0, 0.5][bits(self.words[1], 5, 2) as usize] }
+    }
+
+    /// Whether it scales or clamps its result.
+    pub fn has_modifiers(self) -> bool {
+        self.clamps() || self.has_flag(5) || self.has_flag(6)
     }
 
     pub fn clamps(self) -> bool {

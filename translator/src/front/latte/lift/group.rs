@@ -34,6 +34,7 @@ impl Lifter<'_> {
         let mut clause =
             Clause { control, owner, previous, address, predicate: Value::TRUE, stays_active: Value::TRUE };
         let code = self.program.code;
+        self.b.reserve(2 * control.clause().len());
         for group in code.groups(control.clause(), self.shape.state.prefers_vector) {
             let group = group?;
             self.group(&group, &mut clause).map_err(|error| code.blame(error, group.slot))?;
@@ -47,8 +48,11 @@ impl Lifter<'_> {
             if let AluMeaning::Refused(reason) = alu.meaning() {
                 return Err(refusal(alu.opcode.name, reason));
             }
-            for (position, source) in sources[place].iter_mut().enumerate().take(alu.source_count()) {
-                *source = self.source(&before, group, alu, position)?;
+            for (position, source) in sources[place][..alu.source_count()].iter_mut().enumerate() {
+                *source = match alu.plain_source(position) {
+                    Some((number, channel)) => self.b.read(self.gpr(number, channel)),
+                    None => self.source(&before, group, alu, position)?,
+                };
             }
         }
         let mut reduced = None;
@@ -67,7 +71,9 @@ impl Lifter<'_> {
                 Some(true) => before.predicate,
                 Some(false) => self.b.op(Op::Not, before.predicate),
             };
-            let mut update = |old: &mut Value, new: Value| *old = self.b.op(Op::Select, (runs, new, *old));
+            let mut update = |old: &mut Value, new: Value| {
+                *old = if runs == Value::TRUE { new } else { self.b.op(Op::Select, (runs, new, *old)) }
+            };
             update(&mut clause.previous[place], value);
             match (alu.meaning(), holds) {
                 (AluMeaning::AddressFloat(_) | AluMeaning::AddressInteger, _) => {
@@ -104,6 +110,7 @@ impl Lifter<'_> {
         }
     }
 
+    #[inline(never)]
     fn source(&mut self, clause: &Clause, group: &Group, alu: Alu, position: usize) -> Result<Value> {
         let operand = group.operand(alu, position);
         let is_gpr = matches!(operand.source, Source::Gpr(_));
@@ -140,7 +147,7 @@ impl Lifter<'_> {
 
     /// Applies the output modifier and the clamp.
     fn modified(&mut self, alu: Alu, mut value: Value) -> Value {
-        if alu.scale() == 1.0 && !alu.clamps() || !alu::gives_float(alu.meaning()) {
+        if !alu.has_modifiers() || !alu::gives_float(alu.meaning()) {
             return value;
         }
         value = alu::scaled(&mut self.b, value, alu.scale());

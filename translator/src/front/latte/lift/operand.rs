@@ -65,9 +65,17 @@ impl Lifter<'_> {
     /// Writes where `guard` holds.
     #[inline]
     pub(super) fn write_gpr(&mut self, gpr: Gpr, channel: u8, index: Value, guard: Value, value: Value) {
+        match guard == Value::TRUE && !gpr.is_relative {
+            true => self.b.write(self.gpr(gpr.number, channel), value),
+            false => self.merge_into_gpr(gpr, channel, index, guard, value),
+        }
+    }
+
+    #[inline(never)]
+    fn merge_into_gpr(&mut self, gpr: Gpr, channel: u8, index: Value, guard: Value, value: Value) {
         let write = |this: &mut Self, number: u8, guard: Value| {
             let variable = this.gpr(number, channel);
-            let old = if guard == Value::TRUE { value } else { this.b.read(variable) };
+            let old = this.b.read(variable);
             let new = this.b.op(Op::Select, (guard, value, old));
             this.b.write(variable, new);
         };
