@@ -257,6 +257,21 @@ impl Target {
         self.driver.quirks()
     }
 
+    /// Whether singles are flushed in a program that flushes them, by an execution mode or unasked.
+    pub(crate) fn flushes_singles(&self, stage: Stage) -> bool {
+        self.has(Feature::DenormFlush32) || self.quirks().flushing_stages.contains(stage.vk_flags())
+    }
+
+    /// The same for keeping denormal singles.
+    pub(crate) fn keeps_singles(&self, stage: Stage) -> bool {
+        self.has(Feature::DenormPreserve32) || self.quirks().preserving_stages.contains(stage.vk_flags())
+    }
+
+    /// The same for doubles.
+    pub(crate) fn keeps_doubles(&self, stage: Stage) -> bool {
+        self.has(Feature::DenormPreserve64) || self.quirks().double_preserving_stages.contains(stage.vk_flags())
+    }
+
     /// Whether asking to keep denormal halves makes sums, products, comparisons and conversions keep denormal singles.
     pub(crate) fn keeps_sums(&self, stage: Stage) -> bool {
         self.quirks().half_mode_stages.contains(stage.vk_flags()) && self.has(Feature::DenormPreserve16)

@@ -1,5 +1,6 @@
 //! Direct3D's arithmetic, where it defines what the IR leaves undefined or does not have.
 
+use crate::front::kit::fields::set_bits;
 use crate::ir::{Builder, Op, Value};
 
 /// The components of a vector, with the last one repeated to make four.
@@ -10,12 +11,7 @@ pub fn components(b: &mut Builder, vector: Value) -> [Value; 4] {
 
 /// The components that `mask` has.
 pub fn each(mask: u32) -> impl Iterator<Item = usize> {
-    let mut left = mask & 0xf;
-    std::iter::from_fn(move || {
-        let component = (left != 0).then(|| left.trailing_zeros() as usize & 3)?;
-        left &= left - 1;
-        Some(component)
-    })
+    set_bits(mask & 0xf).map(|component| component as usize)
 }
 
 /// All ones if `condition` holds, else zero: a comparison's result in a register.

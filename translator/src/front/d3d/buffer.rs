@@ -7,6 +7,7 @@ use super::arithmetic::{add_with_carry, saturating_difference};
 use super::limits::MAX_CONSTANTS;
 use super::texture::MAPPED;
 use crate::error::{Error, Result};
+use crate::front::kit::fields::set_bits;
 use crate::ir::{Align, AtomicOp, Builder, Memory, MemoryDecl, Op, Type, Value};
 use crate::{Feature, Target};
 
@@ -279,11 +280,6 @@ pub fn tile_status(b: &mut Builder, target: &Target) -> Result<Value> {
 
 /// The start and the length of each run of ones in the low four bits.
 fn runs(mask: u32) -> impl Iterator<Item = (usize, usize)> {
-    let mut left = mask & 0xf;
-    std::iter::from_fn(move || {
-        let first = (left != 0).then(|| left.trailing_zeros())?;
-        let count = (left >> first).trailing_ones();
-        left &= u32::MAX << (first + count);
-        Some((first as usize, count as usize))
-    })
+    let mask = mask & 0xf;
+    set_bits(mask & !(mask << 1)).map(move |first| (first as usize, (mask >> first).trailing_ones() as usize))
 }

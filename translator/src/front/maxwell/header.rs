@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use crate::Stage;
 use crate::error::{Error, Result};
+use crate::front::kit::fields::set_bits;
 use crate::ir::Interpolation;
 
 pub(super) const HEADER_BYTES: u64 = 80;
@@ -54,15 +55,6 @@ pub(super) fn location_of(word: u32) -> Option<(u32, u8)> {
 /// A bit for the location of each of `words`.
 pub(super) fn locations(words: impl Iterator<Item = u32>) -> u32 {
     words.filter_map(location_of).fold(0, |set, (location, _)| set | 1 << location)
-}
-
-/// The places of the bits that are set, from the lowest up.
-pub(super) fn ones(mut bits: u32) -> impl Iterator<Item = u32> {
-    std::iter::from_fn(move || {
-        let place = bits.trailing_zeros();
-        bits &= bits.checked_sub(1)?;
-        Some(place)
-    })
 }
 
 /// Makes the header of a vertex shader serve for the program that runs before it too.
@@ -156,7 +148,7 @@ impl Header<'_> {
 
     /// The words whose bits are set in the map that starts at bit `map`.
     fn listed(self, map: u32) -> impl Iterator<Item = u32> {
-        MAPPED.step_by(16).flat_map(move |first| ones(self.bits(map + first, 16)).map(move |bit| first + bit))
+        MAPPED.step_by(16).flat_map(move |first| set_bits(self.bits(map + first, 16)).map(move |bit| first + bit))
     }
 
     /// How a pixel shader gets a word that is no built-in, if it gets it.
@@ -175,7 +167,7 @@ impl Header<'_> {
         let listed = move |map: u32, words: Range<u32>| {
             (0..words.len() as u32).step_by(8).flat_map(move |first| {
                 let modes = self.bits(map + 2 * first, 16);
-                ones((modes | modes >> 1) & 0x5555).map(move |bit| words.start + first + bit / 2)
+                set_bits((modes | modes >> 1) & 0x5555).map(move |bit| words.start + first + bit / 2)
             })
         };
         let fog = self.interpolation(FOG).map(|_| FOG);

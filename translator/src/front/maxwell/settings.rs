@@ -8,6 +8,7 @@ use super::{GuestMemory, Registers, Shader};
 use crate::Stage;
 use crate::bind::memory::read_words;
 use crate::error::{Error, Result};
+use crate::front::kit::fields::set_bits;
 
 /// Vulkan's arrays for the vertices of a patch may always have this length.
 pub(super) const MAX_PATCH_VERTICES: u32 = 32;
@@ -64,7 +65,7 @@ impl Settings {
         let vertices = match stage {
             Stage::Vertex => {
                 let read = header::locations(own.inputs().filter(|word| header::GENERIC.contains(word)));
-                for location in header::ones(read) {
+                for location in set_bits(read) {
                     let host = VertexAttribute(registers.at(Register::Attribute, location)).host()?;
                     settings.attributes.resize(location as usize, Default::default());
                     settings.attributes.push(host.map(|host| host.1).unwrap_or_default());

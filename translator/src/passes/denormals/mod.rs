@@ -18,11 +18,10 @@ const DEPTH: u32 = 6;
 
 pub fn denormals(mut program: Program, target: &Target) -> Program {
     let [single, double] = modes_to_imitate(&program.interface, target);
-    let stage = program.interface.stage.vk_flags();
     let mut flusher = Flusher {
         flush32: single == Denormals::Flush,
         flush64: double == Denormals::Flush,
-        device_helps: target.quirks().flushing_stages.contains(stage),
+        device_helps: target.quirks().flushing_stages.contains(program.interface.stage.vk_flags()),
         names_it: target.names_quirks,
         grains: Vec::new(),
     };
@@ -48,14 +47,13 @@ pub fn lacks_a_mode(interface: &Interface, target: &Target) -> bool {
 
 /// The program's modes for 32 and 64 bits, with `Either` for one that the device can be told or keeps to unasked.
 fn modes_to_imitate(interface: &Interface, target: &Target) -> [Denormals; 2] {
-    let quirks = target.quirks();
     [
-        (interface.denormals32, Feature::DenormFlush32, Feature::DenormPreserve32, quirks.preserving_stages),
-        (interface.denormals64, Feature::DenormFlush64, Feature::DenormPreserve64, quirks.double_preserving_stages),
+        (interface.denormals32, Feature::DenormFlush32, target.keeps_singles(interface.stage)),
+        (interface.denormals64, Feature::DenormFlush64, target.keeps_doubles(interface.stage)),
     ]
-    .map(|(mode, flush, preserve, preserving_stages)| match mode {
+    .map(|(mode, flush, keeps)| match mode {
         Denormals::Flush if !target.has(flush) => mode,
-        Denormals::Preserve if !target.has(preserve) && !preserving_stages.contains(interface.stage.vk_flags()) => mode,
+        Denormals::Preserve if !keeps => mode,
         _ => Denormals::Either,
     })
 }

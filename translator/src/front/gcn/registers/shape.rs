@@ -9,6 +9,7 @@ use super::table::*;
 use super::{HardwareStage, Primitive, Registers, VertexFlags};
 use crate::Stage;
 use crate::error::{Error, Result};
+use crate::front::kit::fields::set_bits;
 use crate::gcn::descriptor::{bit, bits};
 
 pub(super) type Shape = [u32; SHAPE_SLOTS];
@@ -251,11 +252,10 @@ impl Registers {
         let sprite_control = self.0[SPRITE_CONTROL] | self.0[INTERP_CONTROL] & !1;
         let unused =
             if bit(self.0[INTERP_CONTROL], 0) { 0 } else { flat } | if bit(sprite_control, 1) { 0 } else { sprite };
-        let (mut left, mut all) = (attributes, 0);
-        while left != 0 {
-            let slot = INPUT_CNTL + left.trailing_zeros() as usize;
+        let mut all = 0;
+        for slot in set_bits(attributes).map(|attribute| INPUT_CNTL + attribute as usize) {
             shape[slot] = self.0[slot] & !unused;
-            (left, all) = (left & (left - 1), all | shape[slot]);
+            all |= shape[slot];
         }
         let count = bits(self.0[IN_CONTROL], 0, 6);
         if bit(self.0[IN_CONTROL], 6) && attributes.unbounded_shr(count) & 1 != 0 {

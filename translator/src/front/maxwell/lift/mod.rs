@@ -28,7 +28,7 @@ use super::isa::{Family, Field, Instruction, Opcode, decode_all};
 use super::stored::{BANKS, Binding, Body, Settings, Site, damaged};
 use crate::error::{Error, Result};
 use crate::ir::{self, Align, Builtin, Flow, Interface, Memory, MemoryDecl, Op, Program, SsaBuilder, Type, Value};
-use crate::{Feature, Payload, Stage, Target};
+use crate::{Payload, Stage, Target};
 
 const WARP_SIZE: u32 = 32;
 const MAX_THREADS: u32 = 1024;
@@ -114,8 +114,7 @@ impl<'a> Lifter<'a> {
             b,
             stage,
             target,
-            device_flushes: target.has(Feature::DenormFlush32)
-                || target.quirks().flushing_stages.contains(stage.vk_flags()),
+            device_flushes: target.flushes_singles(stage),
             body,
             settings: &body.settings,
             instructions,

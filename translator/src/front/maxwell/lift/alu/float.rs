@@ -28,9 +28,7 @@ pub(in crate::front::maxwell::lift) fn float_modes(
             _ => {}
         }
     }
-    let keeps_unaided = target.has(Feature::DenormPreserve32)
-        || target.keeps_sums(interface.stage)
-        || target.quirks().preserving_stages.contains(interface.stage.vk_flags());
+    let keeps_unaided = target.keeps_singles(interface.stage) || target.keeps_sums(interface.stage);
     // Flushing by hand is far cheaper than keeping by hand.
     let weight = if keeps_unaided { 8 } else { 1 };
     interface.denormals32 = if keeping * weight > flushing { Denormals::Preserve } else { Denormals::Flush };
