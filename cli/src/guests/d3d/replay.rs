@@ -33,11 +33,11 @@ impl Guest for Section {
     }
 
     fn load(&self, job: &mut Job<'_>, capture: &Capture) -> Result<Vec<LoadedStage>> {
+        let route = passes::stencil_route(job.gpu(), capture).context("cannot pack the ps stage")?;
         let load = |(&name, shader): (&StageName, &BoundContainer)| {
             let stage = Stage::from(name);
-            let packed = capture.sample_passes(name).and_then(|mut samples| {
-                capture.pack_pass(name, samples.next(), passes::stencil_route(job.gpu(), capture)?)
-            });
+            let packed =
+                capture.sample_passes(name).and_then(|mut samples| capture.pack_pass(name, samples.next(), route));
             let packed = packed.with_context(|| format!("cannot pack the {stage} stage"))?;
             let module = job.module(stage.vk_flags(), packed.payload())?;
             let buffers = (0..).zip(shader.options.stream_output.iter().flat_map(|output| &output.buffers));
