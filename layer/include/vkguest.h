@@ -633,6 +633,10 @@ typedef struct VkguestCaptureInfo {
     // The pipeline's viewports, of which the range of depth is left out. With none, one covers the targets.
     const VkViewport *viewports;
     size_t viewport_count;
+    // The pipeline's blending and write masks, by location. GCN needs none: they follow from its registers.
+    const VkPipelineColorBlendAttachmentState *blends;
+    size_t blend_count;
+    float blend_constants[4];
 } VkguestCaptureInfo;
 
 // A vertex input, with the buffer that it reads.

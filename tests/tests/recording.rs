@@ -21,6 +21,8 @@ fn work(game: &Capture) -> Work {
     draw.depth = given.depth.map(|depth| (target(depth.address, depth.format), depth.compare.into()));
     let viewport = |&[x, y, width, height]: &[f32; 4]| vk::Viewport { x, y, width, height, ..Default::default() };
     (draw.samples, draw.viewports) = (given.samples, given.viewports.iter().map(viewport).collect());
+    draw.blends = given.blends.iter().map(|&blend| blend.into()).collect();
+    draw.blend_constants = given.blend_constants;
     Command::Draw(draw).into()
 }
 
@@ -91,14 +93,33 @@ fn blending_samples_and_viewports_are_recorded() {
     let mut game = load_fixture("captures/graphics/triangle-aco");
     let draw = game.draw.as_mut().unwrap();
     (draw.samples, draw.viewports) = (4, vec![[0.5, 32.0, 1e-3, -32.0], [1.0, 2.0, 3.0, 4.0]]);
-    let recorded = reload(&record(&game, &game.memory, &work(&game)).unwrap()).draw.unwrap();
-    assert_eq!(
-        (recorded.blend, recorded.samples, &recorded.viewports),
-        (true, 4, &game.draw.as_ref().unwrap().viewports)
-    );
+    let recorded = reload(&record(&game, &game.memory, &work(&game)).unwrap());
+    assert!(recorded.gcn().blend);
+    let recorded = recorded.draw.unwrap();
+    assert_eq!((recorded.samples, &recorded.viewports), (4, &game.draw.as_ref().unwrap().viewports));
 
     game.draw.as_mut().unwrap().viewports[1][2] = f32::NAN;
     assert_eq!(record(&game, &game.memory, &work(&game)).unwrap_err().to_string(), "a viewport is not finite");
+}
+
+#[test]
+fn a_pipelines_blending_is_recorded_and_replayed() {
+    use vkguest_cli::capture::{Blend, BlendFactor::*, BlendOp};
+    for name in ["latte/console-blocks", "maxwell/graphics/patch-exchange-uam"] {
+        let mut game = load_fixture(&format!("captures/{name}"));
+        let draw = game.draw.as_mut().unwrap();
+        assert_eq!(draw.color[0].unwrap().format, vk::Format::R32G32B32A32_SFLOAT);
+        let address = draw.color[0].unwrap().address;
+        draw.blends = vec![Blend { mask: 0b1011, equations: Some([(ConstantColor, Zero, BlendOp::Add); 2]) }];
+        draw.blend_constants = [0.5, 0.25, 1.0, 1.0];
+        // The target starts as zeros, which blue keeps.
+        let expected = game.expect.iter_mut().find(|expect| expect.address == address).unwrap();
+        for (channel, factor) in expected.bytes.chunks_mut(4).zip([0.5, 0.25, 0.0, 1.0].into_iter().cycle()) {
+            let scaled = if factor == 0.0 { 0.0 } else { f32::from_le_bytes((*channel).try_into().unwrap()) * factor };
+            channel.copy_from_slice(&scaled.to_le_bytes());
+        }
+        Runner::default().pass(&rerecorded(&game));
+    }
 }
 
 #[test]

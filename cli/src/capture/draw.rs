@@ -30,9 +30,12 @@ pub struct Draw {
     /// Where the GPU finds the counts and the bases, in place of those above.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub indirect: Option<Indirect>,
-    /// Whether the guest's blend state applies.
+    /// How the first colour targets are written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blends: Vec<Blend>,
+    /// The constants that those may blend with.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub blend: bool,
+    pub blend_constants: [f32; 4],
     /// The width of the targets.
     pub width: u32,
     /// The height of the targets.
@@ -52,6 +55,31 @@ pub struct Draw {
     /// The depth target, or with the format `S8_UINT` the stencil target.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub depth: Option<DepthTarget>,
+}
+
+/// How one colour target is written.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Blend {
+    /// A bit for each of red, green, blue and alpha.
+    pub mask: u32,
+    /// If it blends: the source's factor, the destination's and the operation; for the colours, and then for alpha.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub equations: Option<[(BlendFactor, BlendFactor, BlendOp); 2]>,
+}
+
+impl From<Blend> for vk::PipelineColorBlendAttachmentState {
+    fn from(Blend { mask, equations }: Blend) -> Self {
+        let state = Self::default().color_write_mask(vk::ColorComponentFlags::from_raw(mask));
+        let Some([color, alpha]) = equations else { return state };
+        state
+            .blend_enable(true)
+            .src_color_blend_factor(color.0.into())
+            .dst_color_blend_factor(color.1.into())
+            .color_blend_op(color.2.into())
+            .src_alpha_blend_factor(alpha.0.into())
+            .dst_alpha_blend_factor(alpha.1.into())
+            .alpha_blend_op(alpha.2.into())
+    }
 }
 
 /// An index buffer in guest memory.
@@ -102,7 +130,8 @@ impl Draw {
             first_instance: 0,
             indices: None,
             indirect: None,
-            blend: false,
+            blends: Vec::new(),
+            blend_constants: [0.0; 4],
             width,
             height,
             layers: 1,
@@ -167,3 +196,9 @@ vulkan_enum!(Topology = PrimitiveTopology:
     TriangleListWithAdjacency TriangleStripWithAdjacency PatchList
 );
 vulkan_enum!(Compare = CompareOp: Never Less Equal LessOrEqual Greater NotEqual GreaterOrEqual Always);
+vulkan_enum!(BlendFactor = BlendFactor:
+    Zero One SrcColor OneMinusSrcColor DstColor OneMinusDstColor SrcAlpha OneMinusSrcAlpha DstAlpha OneMinusDstAlpha
+    ConstantColor OneMinusConstantColor ConstantAlpha OneMinusConstantAlpha SrcAlphaSaturate
+    Src1Color OneMinusSrc1Color Src1Alpha OneMinusSrc1Alpha
+);
+vulkan_enum!(BlendOp = BlendOp: Add Subtract ReverseSubtract Min Max);

@@ -135,7 +135,6 @@ impl Guest for Section {
     }
 
     fn complete_draw(&self, _: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
-        anyhow::ensure!(!draw.blend, "a Latte capture cannot blend");
         let registers = self.register_file(capture)?;
         let pipeline = latte::pipeline(&registers);
         work.topology = pipeline.topology.context("Vulkan lacks the topology in VGT_PRIMITIVE_TYPE")?;

@@ -107,8 +107,23 @@ pub(super) fn work(
     if let Some(guest) = guest {
         guest.complete_draw(job, capture, draw, &mut work)?;
     }
+    add_blends(draw, &mut work)?;
     work.discard |= !has_pixel_shader && draw.depth.is_none();
     Ok(work)
+}
+
+/// The manifest's blending takes the place of the guest's, and its write masks narrow the guest's.
+fn add_blends(draw: &capture::Draw, work: &mut gpu::Draw) -> Result<()> {
+    if draw.blends.is_empty() {
+        return Ok(());
+    }
+    ensure!(draw.blends.len() <= work.color.len(), "`blends` has more entries than `color`");
+    (work.blends, work.blend_constants) =
+        (draw.blends.iter().map(|&blend| blend.into()).collect(), draw.blend_constants);
+    for (target, blend) in work.color.iter_mut().zip(&work.blends) {
+        target.iter_mut().for_each(|target| target.write_mask &= blend.color_write_mask);
+    }
+    Ok(())
 }
 
 /// The counts, the bases, and the buffers of indices and of arguments.

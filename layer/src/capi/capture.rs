@@ -54,6 +54,10 @@ pub struct CaptureInfo {
     /// The pipeline's viewports, of which the range of depth is left out. With none, one covers the targets.
     pub viewports: *const vk::Viewport,
     pub viewport_count: usize,
+    /// The pipeline's blending and write masks, by location. GCN needs none: they follow from its registers.
+    pub blends: *const vk::PipelineColorBlendAttachmentState,
+    pub blend_count: usize,
+    pub blend_constants: [f32; 4],
 }
 
 impl CaptureInfo {
@@ -80,6 +84,10 @@ impl CaptureInfo {
         // SAFETY: the caller's promise.
         (draw.samples, draw.viewports) = (self.samples, unsafe { array(self.viewports, self.viewport_count) }.into());
         needed((draw.viewports.len() == self.viewport_count).then_some(()), "viewports")?;
+        // SAFETY: the caller's promise.
+        draw.blends = unsafe { array(self.blends, self.blend_count) }.into();
+        needed((draw.blends.len() == self.blend_count).then_some(()), "blends")?;
+        draw.blend_constants = self.blend_constants;
         Ok(draw)
     }
 }

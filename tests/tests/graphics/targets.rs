@@ -89,8 +89,9 @@ fn srgb_leaves_alpha_linear_wherever_it_lies() {
 
 #[test]
 fn write_masks_and_blending_name_the_guests_channels() {
-    let twice = |scene: Scene, control: u32| {
-        scene.with(|draw| (draw.instance_count, draw.blend) = (2, true)).set("CB_BLEND0_CONTROL", 1 << 30 | control)
+    let twice = |mut scene: Scene, control: u32| {
+        scene.capture.gcn_mut().blend = true;
+        scene.with(|draw| draw.instance_count = 2).set("CB_BLEND0_CONTROL", 1 << 30 | control)
     };
     let (add, over) = (1 << 8 | 1, 5 << 8 | 4);
     let no_green = twice(pixel("1.0, 2.0, 4.0, 0.5", [12, FLOAT, 3]), add).set("CB_TARGET_MASK", 0b1101);

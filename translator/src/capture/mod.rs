@@ -70,6 +70,10 @@ pub struct Draw {
     pub samples: u32,
     /// The pipeline's viewports, of which the range of depth is left out. With none, one covers the targets.
     pub viewports: Vec<vk::Viewport>,
+    /// The pipeline's blending and write masks, by location. GCN needs none: they follow from its registers.
+    pub blends: Vec<vk::PipelineColorBlendAttachmentState>,
+    /// The constants that those may blend with.
+    pub blend_constants: [f32; 4],
 }
 
 /// A target of a draw. It is recorded as rows with no padding, and as zeros where nothing is mapped.
@@ -97,6 +101,23 @@ impl Capture {
 /// The name that a manifest has for a value of one of Vulkan's enums.
 fn lower_case(value: impl std::fmt::Debug) -> String {
     format!("{value:?}").to_lowercase()
+}
+
+fn blend(state: &vk::PipelineColorBlendAttachmentState) -> Result<Json> {
+    let equation = |factors: [vk::BlendFactor; 2], op: vk::BlendOp| {
+        let is_core = |factor| (vk::BlendFactor::ZERO..=vk::BlendFactor::ONE_MINUS_SRC1_ALPHA).contains(factor);
+        if !factors.iter().all(is_core) || !(vk::BlendOp::ADD..=vk::BlendOp::MAX).contains(&op) {
+            return Err(Error::unsupported(format_args!("a capture that blends {factors:?} by {op:?}")));
+        }
+        Ok(Json::List([lower_case(factors[0]), lower_case(factors[1]), lower_case(op)].map(Json::Text).into()))
+    };
+    let mut blend = members! {"mask": state.color_write_mask.as_raw()};
+    if state.blend_enable != vk::FALSE {
+        let color = equation([state.src_color_blend_factor, state.dst_color_blend_factor], state.color_blend_op)?;
+        let alpha = equation([state.src_alpha_blend_factor, state.dst_alpha_blend_factor], state.alpha_blend_op)?;
+        blend.extend(members! {"equations": Json::List(vec![color, alpha])});
+    }
+    Ok(blend.into())
 }
 
 impl Draw {
@@ -132,6 +153,15 @@ impl Draw {
             draw.extend(
                 members! {"indices": members! {"address": Json::hex(address), "bits": Self::index_bits(kind)?}},
             );
+        }
+        if !self.blend_constants.iter().all(|constant| constant.is_finite()) {
+            return Err(Error::invalid("a blend constant is not finite"));
+        }
+        if !self.blends.is_empty() {
+            draw.extend(members! {
+                "blends": Json::List(self.blends.iter().take(self.color.len()).map(blend).collect::<Result<_>>()?),
+                "blend_constants": Json::List(self.blend_constants.map(Json::Real).into()),
+            });
         }
         if let Some((depth, compare)) = self.depth {
             draw.extend(members! {"depth": [target(depth), members! {"compare": &*lower_case(compare)}].concat()});

@@ -24,7 +24,6 @@ const GRAIN_BYTES: u64 = 256;
 pub(crate) struct Recording<'a> {
     memory: &'a dyn GuestMemory,
     wanted: RefCell<Vec<Range<u64>>>,
-    blends: bool,
 }
 
 impl GuestMemory for Recording<'_> {
@@ -43,12 +42,7 @@ impl GuestMemory for Recording<'_> {
 
 impl<'a> Recording<'a> {
     pub fn new(memory: &'a dyn GuestMemory) -> Self {
-        Self { memory, wanted: RefCell::default(), blends: false }
-    }
-
-    /// For a guest whose replay takes a draw's blending from its registers.
-    pub fn with_blending(self) -> Self {
-        Self { blends: true, ..self }
+        Self { memory, wanted: RefCell::default() }
     }
 
     /// Adds whatever is mapped of a range.
@@ -78,12 +72,7 @@ impl<'a> Recording<'a> {
                 manifest.extend(members! {"dispatch": Json::List(groups.map(Json::from).into())})
             }
             Command::Draw(draw) => {
-                let blend = if self.blends {
-                    members! {"blend": Json::True}
-                } else {
-                    Members::new()
-                };
-                manifest.extend(members! {"draw": [draw.members()?, blend].concat()});
+                manifest.extend(members! {"draw": draw.members()?});
                 targets = target_ranges(draw);
                 if let Some((address, kind)) = draw.indices {
                     self.add(address, u64::from(draw.vertex_count.max(1)) * u64::from(Draw::index_bits(kind)? / 8));

@@ -25,6 +25,9 @@ pub struct Section {
     /// Those that it adds to `draw`.
     #[serde(default, skip_serializing_if = "DrawState::is_empty")]
     pub draw: DrawState,
+    /// Whether the `CB_BLEND` registers apply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blend: bool,
 }
 
 impl Section {

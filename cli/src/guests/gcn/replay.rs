@@ -71,18 +71,18 @@ impl Guest for Section {
         Ok(capture.registers(HardwareStage::Ps)?.color_attachment(target)?.map(|attachment| attachment.format))
     }
 
-    fn complete_draw(&self, _: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
+    fn complete_draw(&self, _: &mut Job<'_>, capture: &Capture, _: &Draw, work: &mut gpu::Draw) -> Result<()> {
         work.base_vertex = work.base_vertex.wrapping_add_unsigned(capture.register("VGT_INDX_OFFSET").unwrap_or(0));
         let registers = capture.registers(HardwareStage::Vs)?;
         work.patch_points = registers.patch_control_points();
         work.topology = registers.topology().filter(|_| has_own_topology(capture)).unwrap_or(work.topology);
-        self.add_masks_and_blending(capture, draw, work)?;
+        self.add_masks_and_blending(capture, work)?;
         add_clipping(capture, work)
     }
 }
 
 impl Section {
-    fn add_masks_and_blending(&self, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
+    fn add_masks_and_blending(&self, capture: &Capture, work: &mut gpu::Draw) -> Result<()> {
         let Some(pixel) = self.stages.get(&HardwareStage::Ps) else { return Ok(()) };
         // What a pixel shader does not export keeps its value in the guest, and is undefined in Vulkan.
         let exported = pixel.registers.get("CB_SHADER_MASK").map_or(u32::MAX, |mask| mask.0);
@@ -94,7 +94,7 @@ impl Section {
             *write_mask = vk::ColorComponentFlags::from_raw(written.unbounded_shr(n.saturating_mul(4)) & 0xf);
             let Some(attachment) = registers.color_attachment(n)?.filter(|_| !write_mask.is_empty()) else { continue };
             *write_mask = attachment.blend.color_write_mask;
-            if draw.blend && attachment.blend.blend_enable == vk::TRUE {
+            if self.blend && attachment.blend.blend_enable == vk::TRUE {
                 (*blend, work.blend_constants) = (attachment.blend, attachment.blend_constants);
             }
         }

@@ -13,7 +13,7 @@ pub fn capture(
     memory: &dyn GuestMemory,
     work: &Work,
 ) -> Result<Capture> {
-    let (recording, mut work) = (Recording::new(memory).with_blending(), work.clone());
+    let (recording, mut work) = (Recording::new(memory), work.clone());
     let (mut entries, name) = match (stages, shader.map(|shader| shader.stage), &mut work.command) {
         (None, Some(Stage::Compute), Command::Dispatch(_)) => (Members::new(), "cs"),
         (Some(stages), Some(Stage::Pixel) | None, Command::Draw(draw)) => {
@@ -28,7 +28,7 @@ pub fn capture(
         }
         entries.push((name.into(), entry(shader, true)));
     }
-    recording.finish("gcn-gfx7", members! {"stages": entries}, &work)
+    recording.finish("gcn-gfx7", members! {"stages": entries, "blend": Json::True}, &work)
 }
 
 fn record_stages(stages: &Stages<'_>, draw: &mut Draw, recording: &Recording<'_>) -> Result<Members> {
