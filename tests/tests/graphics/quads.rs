@@ -111,6 +111,31 @@ fn kills_become_demotes_only_where_no_pixel_can_tell() {
 }
 
 #[test]
+fn kills_under_an_if_need_no_wave() {
+    let random = &mut Rng::with_seed(2);
+    let mut code = format!("s_mov_b64 s[20:21], exec{NUMBER}\n");
+    let mut words = each_pixel(SIDE, |x, y| Some(y * SIDE + x));
+    for turn in 0..3 {
+        let factor = random.u32(..) | 1;
+        // As LLVM compiles `if (bit 8 is clear && negative) discard`.
+        code += &format!(
+            "s_mov_b32 s24, {factor:#x}\nv_mul_lo_u32 v30, v30, s24\nv_and_b32 v32, 0x100, v30\nv_cmp_eq_u32 vcc, 0, v32
+            s_and_saveexec_b64 s[22:23], vcc\ns_xor_b64 s[22:23], exec, s[22:23]\ns_cbranch_execz join{turn}
+            v_cmp_le_i32 vcc, 0, v30\ns_xor_b64 s[24:25], vcc, exec\ns_andn2_b64 s[20:21], s[20:21], s[24:25]
+            s_cbranch_scc0 dead\ns_and_b64 exec, exec, s[20:21]\njoin{turn}: s_or_b64 exec, exec, s[22:23]\n"
+        );
+        for word in &mut words {
+            *word = word.map(|word| word.wrapping_mul(factor)).filter(|word| word & 0x8000_0100 != 0x8000_0000);
+        }
+    }
+    code += &format!("{SHOW}\ns_endpgm\ndead: s_mov_b64 exec, 0\nexp null off, off, off, off done vm");
+    let colours: Vec<_> = words.iter().map(|word| [word.map_or(0.0, |word| (word >> 16) as f32); 4]).collect();
+    let capture = Scene::pixels(SIDE, &code).expecting(&colours);
+    let log = Runner::on(Driver::Lavapipe26).setting("VKGUEST_LOG", "debug").pass(&capture).log;
+    assert!(log.contains("per-lane") && !log.contains("-wave"), "{log}");
+}
+
+#[test]
 fn a_branch_that_one_pixel_takes_shows_in_all_its_quad() {
     let code = format!(
         "{NUMBER}

@@ -471,12 +471,13 @@ impl<'a> Propagation<'a> {
             }
             (Op::And | Op::Or | Op::Xor, &[a, b]) => {
                 let (a, b) = (resolve(a), resolve(b));
-                let opposed =
-                    || negation_of(program, a, resolve) == Some(b) || negation_of(program, b, resolve) == Some(a);
                 reduce(op, &[a, b]).or_else(|| match (a, b) {
                     _ if a == b => Some(Value::FALSE),
                     (Value::TRUE, other) | (other, Value::TRUE) => negation_of(program, other, resolve),
-                    _ => opposed().then(|| truth(op != Op::And)),
+                    _ => match [a, b].map(|mask| negation_of(program, mask, resolve)) {
+                        [Some(x), Some(y)] if x == y => Some(if op == Op::Xor { Value::FALSE } else { a }),
+                        [x, y] => (x == Some(b) || y == Some(a)).then(|| truth(op != Op::And)),
+                    },
                 })
             }
             _ => None,

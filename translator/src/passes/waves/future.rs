@@ -4,6 +4,22 @@ use super::idle::UNKNOWN;
 use crate::ir::{Block, Cfg, Class, EdgeArgs, MemoryDecl, Op, Program, Table, Type, Value};
 use crate::passes::masks::{reduce, truth};
 
+/// How far down the operands of a mask are looked at.
+const DEPTH: u32 = 6;
+/// Rounds after which no phi counts as having the pixel.
+const PATIENCE: usize = 8;
+
+/// Whether every lane of `part` is in `whole`.
+fn is_within(program: &Program, part: Value, whole: Value, depth: u32) -> bool {
+    let within = |part: Value| depth > 0 && is_within(program, part, whole, depth - 1);
+    part == whole
+        || match (program.op_of(part), program.args(part)) {
+            (Op::And, &[a, b]) => within(a) || within(b),
+            (Op::Or | Op::Xor, &[a, b]) => within(a) && within(b),
+            _ => false,
+        }
+}
+
 pub struct Future<'a> {
     program: &'a Program,
     cfg: &'a Cfg,
@@ -46,7 +62,7 @@ impl<'a> Future<'a> {
         {
             this.cause = other.1;
         }
-        this.assume(this.cause, is_inside);
+        this.assume(this.cause, is_inside, DEPTH);
         before(&mut this);
 
         this.walk_from(home);
@@ -64,37 +80,60 @@ impl<'a> Future<'a> {
         self.masks[value]
     }
 
+    /// The pixel is in each of these masks, and in each phi that only ever takes them or the covered pixels.
     fn assume_survival(&mut self, survived: &[Value]) {
         if survived.is_empty() {
             return;
         }
         let (program, cfg, home) = (self.program, self.cfg, self.program.inst(self.vote).block);
+        // Such a mask's block may not have run, so nothing follows for its operands.
         for &mask in survived.iter().filter(|&&mask| program.inst(mask).block != home) {
-            self.assume(mask, true);
+            self.masks[mask] = Value::TRUE;
+            self.given.push(mask);
         }
-        for &block in &cfg.order[..=cfg.rank(home) as usize] {
-            for (position, &phi) in program.blocks[block].phis.iter().enumerate() {
-                let passed = |&(from, slot): &(Block, u8)| {
-                    program.blocks[from].terminator.edges()[usize::from(slot)].args[position]
+        let mut phis = Vec::new();
+        for &block in &cfg.order {
+            let masks = program.blocks[block].phis.iter().enumerate().filter(|phi| program.ty(*phi.1) == Type::Bool);
+            phis.extend(masks.map(|(position, &phi)| (phi, position)));
+        }
+        phis.iter().for_each(|&(phi, _)| self.masks[phi] = Value::TRUE);
+        for round in 0.. {
+            let count = phis.len();
+            phis.retain(|&(phi, position)| {
+                let has_pixel = |arg: Value| match program.op_of(arg) {
+                    Op::Phi => self.masks[arg] == Value::TRUE,
+                    op => op == Op::IsLive || survived.contains(&arg),
                 };
-                if cfg.predecessors(block).iter().map(passed).all(|arg| survived.contains(&arg)) {
-                    self.masks[phi] = Value::TRUE;
-                }
+                let mut edges = cfg.incoming(program, program.inst(phi).block);
+                let holds = round < PATIENCE && edges.all(|(_, edge)| has_pixel(edge.args[position]));
+                self.masks[phi] = if holds { Value::TRUE } else { UNKNOWN };
+                holds
+            });
+            if phis.len() == count {
+                return;
             }
         }
     }
 
-    fn assume(&mut self, mask: Value, is: bool) {
+    /// Notes what a mask that dominates the vote is, and what follows for the masks that it is made of.
+    fn assume(&mut self, mask: Value, is: bool, depth: u32) {
         self.masks[mask] = truth(is);
         self.given.push(mask);
-        let settled = match (self.program.op_of(mask), self.program.args(mask), is) {
-            (Op::Not, &[a], _) => Some((a, !is)),
-            (Op::And, &[a, b], false) if self.masks[a] == Value::TRUE => Some((b, false)),
-            (Op::And, &[a, b], false) if self.masks[b] == Value::TRUE => Some((a, false)),
-            _ => None,
+        let (program, known) = (self.program, |part: Value| self.masks[part]);
+        let parts = match (program.op_of(mask), program.args(mask), is) {
+            (Op::Not, &[a], _) => [(a, !is); 2],
+            (Op::And, &[a, b], true) | (Op::Or, &[a, b], false) => [(a, is), (b, is)],
+            (Op::And | Op::Or, &[a, b], _) if known(a) == truth(!is) => [(b, is); 2],
+            (Op::And | Op::Or, &[a, b], _) if known(b) == truth(!is) => [(a, is); 2],
+            // LLVM finds the pixels to kill as those of EXEC that a comparison left out.
+            (Op::Xor, &[a, b], true) if is_within(program, a, b, DEPTH) => [(a, false), (b, true)],
+            (Op::Xor, &[a, b], true) if is_within(program, b, a, DEPTH) => [(a, true), (b, false)],
+            _ => return,
         };
-        if let Some((part, is)) = settled.filter(|&(part, _)| self.masks[part] == UNKNOWN) {
-            self.assume(part, is);
+        for (part, is) in parts {
+            if depth > 0 && self.masks[part] == UNKNOWN {
+                self.assume(part, is, depth - 1);
+            }
         }
     }
 

@@ -20,6 +20,9 @@ use crate::passes::propagate::Propagation;
 /// Steps allowed for each value of the program, over all detours, so that the proof takes linear time.
 const STEPS_PER_VALUE: usize = 60;
 
+/// How many masked writes in a row are seen through.
+const DEEPEST_SELECT: u32 = 4;
+
 /// A value of the lattice that is no constant, and no value from before the branch.
 pub const UNKNOWN: Value = Value::NONE;
 
@@ -243,6 +246,10 @@ impl<'a> Idler<'a> {
 
     /// What `value` held when the lane reached the branch.
     fn before(&self, detour: &Detour<'_>, value: Value) -> Value {
+        self.before_within(detour, value, DEEPEST_SELECT)
+    }
+
+    fn before_within(&self, detour: &Detour<'_>, value: Value, selects: u32) -> Value {
         let equal = detour.alone.map_or(value, |alone| alone.resolve(self.program, value, detour.branch));
         let value = match detour.state {
             // What is known of the lane alone does not hold for a value that has leaked.
@@ -257,17 +264,34 @@ impl<'a> Idler<'a> {
             fact(mask).or_else(|| self.program.matching(mask, Op::Not).and_then(|[mask]| fact(mask)).map(|is| !is))
         };
         if self.program.ty(value) == Type::Bool {
-            return known(value).map_or(value, truth);
+            let from_arm = || {
+                let (mask, passed) = self.constant_from_arm(value).filter(|_| detour.state.is_none())?;
+                let mask = detour.alone.map_or(mask, |alone| alone.resolve(self.program, mask, detour.branch));
+                (known(mask) == Some(true)).then_some(passed)
+            };
+            return known(value).map(truth).or_else(from_arm).unwrap_or(value);
         }
-        // A constant that was written for the idle lanes just before the branch.
+        // A masked write before the branch, of which it is known whether the idle lanes made it.
         if let Some([condition, a, b]) = self.program.matching(value, Op::Select)
             && let Some(arm) = known(condition).map(|is| if is { a } else { b })
-            && self.program.constant(arm).is_some()
             && detour.state.is_none()
+            && selects > 0
         {
-            return arm;
+            return self.before_within(detour, arm, selects - 1);
         }
         value
+    }
+
+    /// If `phi` stands behind an `if` that gives it a constant: the mask of that `if`, and the constant. A lane in the
+    /// mask gets the constant, since its wave cannot have skipped the `if`.
+    fn constant_from_arm(&self, phi: Value) -> Option<(Value, Value)> {
+        let (program, &Inst { op: Op::Phi, block, .. }) = (self.program, self.program.inst(phi)) else { return None };
+        let &[(fork, 1), (arm, slot)] = self.cfg.predecessors(block) else { return None };
+        let [mask] = program.matching(program.blocks[fork].terminator.condition()?, Op::Any)?;
+        let position = program.blocks[block].phis.binary_search(&phi).ok()?;
+        let passed = program.blocks[arm].terminator.edges()[usize::from(slot)].args[position];
+        let is_join = self.dominators.parent(block) == fork && !self.cfg.is_loop_head(block);
+        (is_join && program.constant(passed).is_some()).then_some((mask, passed))
     }
 
     #[inline]

@@ -24,12 +24,14 @@ pub fn demote_kills(program: &mut Program, can_demote: bool) -> bool {
     let votes: Vec<Value> = insts.copied().filter(is_vote).take(MOST_VOTES).collect();
     // The masks that have been voted on, each with a block below which only quads with a live pixel run.
     let mut exits: Vec<(Value, Block)> = Vec::new();
-    let mut changed = false;
+    let (mut survived, mut changed) = (Vec::new(), false);
     for vote in votes {
         let (home, outside) = (program.inst(vote).block, Future::new(program, &cfg, vote, false, &[]));
         let mask = outside.cause;
         let is_settled = exits.iter().any(|&(earlier, below)| earlier == mask && dominators.dominates(below, home));
-        if !is_settled && !outside.is_doomed {
+        if outside.is_doomed {
+            survived.extend(own_mask(program, vote));
+        } else if !is_settled && (survived.is_empty() || !dooms_survivor(program, &cfg, vote, &mut survived)) {
             continue;
         }
         // A dead quad's data may keep it in a loop for ever, and with no demote it would run on for nothing.
@@ -72,18 +74,25 @@ pub fn exits_of_dead_waves(program: &Program, cfg: &Cfg) -> Vec<Block> {
         }
         _ => None,
     };
-    // Only the first such mask that a pixel is outside of has to doom it.
-    let (mut exits, mut survived) = (Vec::new(), Vec::new());
-    for (block, vote) in cfg.order.iter().filter_map(vote).take(MOST_VOTES) {
-        let (mask, earlier) = (program.args(vote)[0], survived.len());
-        survived.extend((program.inst(mask).block == block).then_some(mask));
-        if Future::new(program, cfg, vote, false, &survived).is_doomed {
-            exits.push(block);
-        } else {
-            survived.truncate(earlier);
-        }
+    let (votes, mut survived) = (cfg.order.iter().filter_map(vote).take(MOST_VOTES), Vec::new());
+    votes.filter(|&(_, vote)| dooms_survivor(program, cfg, vote, &mut survived)).map(|(block, _)| block).collect()
+}
+
+/// Whether a vote dooms a pixel that is outside its mask, and has been in the masks of the earlier votes that doom.
+/// Only the first such mask that a pixel is outside of has to doom it. If so, this adds the vote's mask to those.
+fn dooms_survivor(program: &Program, cfg: &Cfg, vote: Value, survived: &mut Vec<Value>) -> bool {
+    let earlier = survived.len();
+    survived.extend(own_mask(program, vote));
+    let is_doomed = Future::new(program, cfg, vote, false, survived).is_doomed;
+    if !is_doomed {
+        survived.truncate(earlier);
     }
-    exits
+    is_doomed
+}
+
+/// The mask of a vote, if it is computed in the vote's block, and so never without the vote.
+fn own_mask(program: &Program, vote: Value) -> Option<Value> {
+    Some(program.args(vote)[0]).filter(|&mask| program.inst(mask).block == program.inst(vote).block)
 }
 
 /// Whether `block` lies in an arm that a wave enters only for some of its pixels.
