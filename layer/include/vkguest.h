@@ -445,6 +445,124 @@ typedef struct VkguestD3dAttribute {
     uint32_t location;
 } VkguestD3dAttribute;
 
+// Some bytes of the `block` of a `VkguestD3dState`. Constant buffers and counters start at a multiple of 256.
+typedef struct VkguestD3dView {
+    uint64_t address;
+    // A texture needs none.
+    uint64_t size;
+    // Only a texture, a typed buffer and an input element have one.
+    VkFormat format;
+} VkguestD3dView;
+
+// What is bound to one register. Root constants and root descriptors are buffers, and static samplers are left out.
+typedef struct VkguestD3dBinding {
+    struct VkguestD3dRegister d3d_register;
+    struct VkguestD3dView view;
+    // The width of a texture's view, or 0 for a buffer. The view's texels are tightly packed, level after level.
+    uint32_t width;
+    // In each of these five, 0 counts as 1. A cube has six layers.
+    uint32_t height;
+    uint32_t depth;
+    uint32_t layers;
+    uint32_t levels;
+    uint32_t samples;
+    VkComponentMapping components;
+    // For an 's' register, a copy of its `D3D11_SAMPLER_DESC` or `D3D12_SAMPLER_DESC`.
+    uint32_t sampler[13];
+} VkguestD3dBinding;
+
+// A shader, with the arguments that it is packed with and what is bound for it.
+typedef struct VkguestD3dBoundShader {
+    VkShaderStageFlagBits stage;
+    const void *container;
+    size_t container_size;
+    // Either may be null.
+    const struct VkguestD3dOptions *options;
+    const struct VkguestD3dPipeline *pipeline;
+    // A register that is left out is empty.
+    const struct VkguestD3dBinding *bindings;
+    size_t binding_count;
+} VkguestD3dBoundShader;
+
+// An element of the input layout.
+typedef struct VkguestD3dInputElement {
+    const char *semantic;
+    uint32_t index;
+    // From the element of vertex 0 to the end of its vertex buffer.
+    struct VkguestD3dView values;
+    uint32_t stride;
+    bool per_instance;
+    // The `InstanceDataStepRate`.
+    uint32_t step_rate;
+} VkguestD3dInputElement;
+
+// All that a runtime has set for a draw or a dispatch. Start from zeros. Later releases may add members at the end.
+typedef struct VkguestD3dState {
+    // `sizeof(VkguestD3dState)`.
+    size_t size;
+    // A copy of what the views, the indices and the targets hold. Each address is an offset into it.
+    const void *block;
+    size_t block_size;
+    const struct VkguestD3dBoundShader *shaders;
+    size_t shader_count;
+    const struct VkguestD3dInputElement *elements;
+    size_t element_count;
+    uint32_t patch_points;
+    // The buffers of stream output, each from where the next vertex goes. One of size 0 is not bound.
+    struct VkguestD3dView stream_buffers[4];
+} VkguestD3dState;
+
+// A target of a draw. It is recorded as rows with no padding, and as zeros where nothing is mapped.
+typedef struct VkguestCaptureTarget {
+    uint64_t address;
+    // `VK_FORMAT_UNDEFINED` if there is no such target.
+    VkFormat format;
+} VkguestCaptureTarget;
+
+// A draw or a dispatch to record, as the guest gave it. Start from zeros. Later releases may add members at the end.
+typedef struct VkguestCaptureInfo {
+    // `sizeof(VkguestCaptureInfo)`.
+    size_t size;
+    // The folder to write to, in UTF-8. It is created, and must be empty if it exists.
+    const char *folder;
+    // More guest memory to record. For a shader with a memory map, it is all that its pointers may reach.
+    const struct VkguestGuestRange *memory;
+    size_t memory_count;
+    // For a dispatch, its counts. No later member then matters.
+    uint32_t groups[3];
+    VkPrimitiveTopology topology;
+    // The number of vertices, or of indices. For an indirect draw, give the arguments that the GPU would find.
+    uint32_t vertex_count;
+    uint32_t instance_count;
+    // The first vertex, or what is added to each index, apart from what a register adds.
+    int32_t base_vertex;
+    uint32_t first_instance;
+    // The size of an index: 16 or 32, or 0 for a draw that has none.
+    uint32_t index_bits;
+    uint64_t index_address;
+    // The size of the targets. 0 layers count as 1.
+    uint32_t width;
+    uint32_t height;
+    uint32_t layers;
+    struct VkguestCaptureTarget color[8];
+    struct VkguestCaptureTarget depth;
+    VkCompareOp depth_compare;
+    // The samples of a pixel. 0 counts as 1.
+    uint32_t samples;
+    // The pipeline's viewports, of which the range of depth is left out. With none, one covers the targets.
+    const VkViewport *viewports;
+    size_t viewport_count;
+    // The pipeline's blending and write masks, by location. GCN needs none: they follow from its registers.
+    const VkPipelineColorBlendAttachmentState *blends;
+    size_t blend_count;
+    float blend_constants[4];
+    // A `VkCullModeFlags`.
+    uint32_t cull_mode;
+    VkFrontFace front_face;
+    // Whether an index of all ones starts a new strip or fan.
+    bool primitive_restart;
+} VkguestCaptureInfo;
+
 // A shader's fixed settings. Those that its stage lacks are 0. Later releases may add members at the end.
 typedef struct VkguestD3dSettings {
     VkShaderStageFlagBits stage;
@@ -592,52 +710,6 @@ typedef struct VkguestLatteOptions {
     // The first binding; the others follow it.
     uint32_t first_binding;
 } VkguestLatteOptions;
-
-// A target of a draw. It is recorded as rows with no padding, and as zeros where nothing is mapped.
-typedef struct VkguestCaptureTarget {
-    uint64_t address;
-    // `VK_FORMAT_UNDEFINED` if there is no such target.
-    VkFormat format;
-} VkguestCaptureTarget;
-
-// A draw or a dispatch to record, as the guest gave it. Start from zeros. Later releases may add members at the end.
-typedef struct VkguestCaptureInfo {
-    // `sizeof(VkguestCaptureInfo)`.
-    size_t size;
-    // The folder to write to, in UTF-8. It is created, and must be empty if it exists.
-    const char *folder;
-    // More guest memory to record. For a shader with a memory map, it is all that its pointers may reach.
-    const struct VkguestGuestRange *memory;
-    size_t memory_count;
-    // For a dispatch, its counts. No later member then matters.
-    uint32_t groups[3];
-    VkPrimitiveTopology topology;
-    // The number of vertices, or of indices. For an indirect draw, give the arguments that the GPU would find.
-    uint32_t vertex_count;
-    uint32_t instance_count;
-    // The first vertex, or what is added to each index, apart from what a register adds.
-    int32_t base_vertex;
-    uint32_t first_instance;
-    // The size of an index: 16 or 32, or 0 for a draw that has none.
-    uint32_t index_bits;
-    uint64_t index_address;
-    // The size of the targets. 0 layers count as 1.
-    uint32_t width;
-    uint32_t height;
-    uint32_t layers;
-    struct VkguestCaptureTarget color[8];
-    struct VkguestCaptureTarget depth;
-    VkCompareOp depth_compare;
-    // The samples of a pixel. 0 counts as 1.
-    uint32_t samples;
-    // The pipeline's viewports, of which the range of depth is left out. With none, one covers the targets.
-    const VkViewport *viewports;
-    size_t viewport_count;
-    // The pipeline's blending and write masks, by location. GCN needs none: they follow from its registers.
-    const VkPipelineColorBlendAttachmentState *blends;
-    size_t blend_count;
-    float blend_constants[4];
-} VkguestCaptureInfo;
 
 // A vertex input, with the buffer that it reads.
 typedef struct VkguestMaxwellVertexInput {
@@ -888,6 +960,9 @@ const struct VkguestD3dRange *vkguest_d3d_ranges(const struct VkguestPacked *pac
 
 // What a vertex shader reads from vertex buffers. Other stages have none.
 const struct VkguestD3dAttribute *vkguest_d3d_attributes(const struct VkguestPacked *packed, size_t *count);
+
+// Writes a capture of a draw, or of a dispatch if `state` has a compute shader.
+enum VkguestStatus vkguest_d3d_capture(const struct VkguestD3dState *state, const struct VkguestCaptureInfo *info);
 
 // Finds an instance that a compiled shader declares, as `ID3D11ClassLinkage::GetClassInstance` does.
 //

@@ -49,3 +49,10 @@ pub fn fixtures_in(folder: &str) -> Vec<PathBuf> {
 pub fn load_fixture(name: &str) -> Capture {
     Capture::load(&fixture(name), |key| panic!("{name} has the unknown key {key}")).unwrap()
 }
+
+/// What the tool finds in the folder of a recording.
+pub fn reloaded(recorded: &vkguest::capture::Capture) -> Capture {
+    let folder = tempfile::tempdir().unwrap();
+    recorded.files().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    Capture::load(folder.path(), |key| panic!("the key {key} is unknown")).unwrap()
+}

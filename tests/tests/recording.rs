@@ -1,14 +1,12 @@
 //! Captures that are recorded as a running emulator would record them. A fixture stands for the emulator.
 
-use std::fs;
-
 use ash::vk;
 use vkguest::bind::GuestMemory;
 use vkguest::capture::{self, Command, Work};
 use vkguest::{ErrorKind, ResourceKind, Stage, gcn, latte, maxwell};
 use vkguest_cli::guests::Section;
 use vkguest_cli::guests::gcn::HardwareStage;
-use vkguest_tests::{Builder, Capture, Cs, Runner, fixtures_in, load_fixture, raw_buffer};
+use vkguest_tests::{Builder, Capture, Cs, Runner, fixtures_in, load_fixture, raw_buffer, reloaded};
 
 fn work(game: &Capture) -> Work {
     let Some(given) = &game.draw else { return Command::Dispatch(game.dispatch.unwrap()).into() };
@@ -52,14 +50,8 @@ fn record(game: &Capture, memory: &dyn GuestMemory, work: &Work) -> anyhow::Resu
             with_maxwell_shaders(game, &game.stages()?, &[], &|shaders| Ok(maxwell::capture(shaders, memory, work)?))
         }
         Section::Latte(section) => Ok(latte::capture(&*section.register_file(game)?, memory, work)?),
-        Section::Direct3d(_) => unreachable!("a runtime's objects are not in guest memory"),
+        Section::Direct3d(_) => unreachable!("`dxbc/recording.rs` stands for a runtime"),
     }
-}
-
-fn reload(recorded: &capture::Capture) -> Capture {
-    let folder = tempfile::tempdir().unwrap();
-    recorded.files().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
-    Capture::load(folder.path(), |key| panic!("the key {key} is unknown")).unwrap()
 }
 
 /// The recording of a fixture, which must give what the fixture expects.
@@ -71,7 +63,7 @@ fn rerecorded(game: &Capture) -> Capture {
     }
     // What is expected may include padding that the work never reaches.
     work.memory.extend(game.expect.iter().map(|expect| expect.address..expect.address + expect.bytes.len() as u64));
-    let mut recorded = reload(&record(game, &game.memory, &work).unwrap());
+    let mut recorded = reloaded(&record(game, &game.memory, &work).unwrap());
     recorded.expect = game.expect.clone();
     recorded
 }
@@ -93,7 +85,7 @@ fn blending_samples_and_viewports_are_recorded() {
     let mut game = load_fixture("captures/graphics/triangle-aco");
     let draw = game.draw.as_mut().unwrap();
     (draw.samples, draw.viewports) = (4, vec![[0.5, 32.0, 1e-3, -32.0], [1.0, 2.0, 3.0, 4.0]]);
-    let recorded = reload(&record(&game, &game.memory, &work(&game)).unwrap());
+    let recorded = reloaded(&record(&game, &game.memory, &work(&game)).unwrap());
     assert!(recorded.gcn().blend);
     let recorded = recorded.draw.unwrap();
     assert_eq!((recorded.samples, &recorded.viewports), (4, &game.draw.as_ref().unwrap().viewports));
@@ -132,7 +124,7 @@ fn only_what_the_work_reaches_is_recorded() {
     game.map_at(0xf_0000, b"secret");
     game.user_data(Cs, &raw_buffer(0x10_0000, u32::MAX));
     let game = game.capture;
-    let recorded = reload(&record(&game, &game.memory, &work(&game)).unwrap());
+    let recorded = reloaded(&record(&game, &game.memory, &work(&game)).unwrap());
     let ranges: Vec<_> = recorded.memory.regions().iter().map(|region| region.range()).collect();
     assert_eq!(ranges[..2], [0x10_0000..0x10_012c, 0x10_2000..0x10_3389]);
     assert_eq!((ranges.len(), ranges[2].start), (3, game.gcn().stages[&Cs].address));
@@ -142,7 +134,7 @@ fn only_what_the_work_reaches_is_recorded() {
 #[test]
 fn a_shader_that_cannot_be_packed_is_recorded_with_its_failure() {
     let game = Builder::compute("s_nop 0\ns_branch 1000", [1; 3], [1; 3]).capture;
-    let recorded = reload(&record(&game, &game.memory, &work(&game)).unwrap());
+    let recorded = reloaded(&record(&game, &game.memory, &work(&game)).unwrap());
     assert_eq!(recorded.pack(Cs).unwrap_err().to_string(), game.pack(Cs).unwrap_err().to_string());
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::notation;
 
-/// One draw. Nothing is culled or scissored.
+/// One draw. Nothing is scissored.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Draw {
     /// The primitives.
@@ -30,6 +30,15 @@ pub struct Draw {
     /// Where the GPU finds the counts and the bases, in place of those above.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub indirect: Option<Indirect>,
+    /// Whether an index of all ones starts a new strip or fan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub primitive_restart: bool,
+    /// The faces that are dropped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cull: Option<Cull>,
+    /// Whether a clockwise triangle faces the front.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clockwise: bool,
     /// How the first colour targets are written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blends: Vec<Blend>,
@@ -130,6 +139,9 @@ impl Draw {
             first_instance: 0,
             indices: None,
             indirect: None,
+            primitive_restart: false,
+            cull: None,
+            clockwise: false,
             blends: Vec::new(),
             blend_constants: [0.0; 4],
             width,
@@ -140,6 +152,13 @@ impl Draw {
             color: Vec::new(),
             depth: None,
         }
+    }
+
+    /// Whether primitives restart. In a list, an index of all ones is one like any other.
+    pub fn restarts(&self) -> bool {
+        use Topology::*;
+        let strips = [LineStrip, TriangleStrip, TriangleFan, LineStripWithAdjacency, TriangleStripWithAdjacency];
+        self.primitive_restart && strips.contains(&self.topology)
     }
 
     /// Each viewport's x, y, width and height.
@@ -185,7 +204,7 @@ macro_rules! vulkan_enum {
 
         impl From<$name> for vk::$vulkan {
             fn from(value: $name) -> Self {
-                Self::from_raw(value as i32)
+                Self::from_raw(value as _)
             }
         }
     };
@@ -195,6 +214,8 @@ vulkan_enum!(Topology = PrimitiveTopology:
     PointList LineList LineStrip TriangleList TriangleStrip TriangleFan LineListWithAdjacency LineStripWithAdjacency
     TriangleListWithAdjacency TriangleStripWithAdjacency PatchList
 );
+vulkan_enum!(Cull = CullModeFlags: None Front Back FrontAndBack);
+vulkan_enum!(Swizzle = ComponentSwizzle: Identity Zero One R G B A);
 vulkan_enum!(Compare = CompareOp: Never Less Equal LessOrEqual Greater NotEqual GreaterOrEqual Always);
 vulkan_enum!(BlendFactor = BlendFactor:
     Zero One SrcColor OneMinusSrcColor DstColor OneMinusDstColor SrcAlpha OneMinusSrcAlpha DstAlpha OneMinusDstAlpha

@@ -20,7 +20,9 @@ use vkguest::Stage;
 use crate::guests::{Guest, PackedStage, Section};
 
 pub(crate) use draw::one;
-pub use draw::{Blend, BlendFactor, BlendOp, Compare, DepthTarget, Draw, Indices, Indirect, Target, Topology};
+pub use draw::{
+    Blend, BlendFactor, BlendOp, Compare, Cull, DepthTarget, Draw, Indices, Indirect, Swizzle, Target, Topology,
+};
 pub use expect::{Element, Expect};
 pub use memory::{Memory, Region};
 pub use notation::Hex;

@@ -31,6 +31,7 @@ pub struct Gpu {
     pub(super) has_border_colors: bool,
     pub(super) has_sampler_reductions: bool,
     pub(super) has_cube_seams: bool,
+    pub(super) has_null_descriptors: bool,
     pub(super) has_divisors: bool,
     pub(super) has_zero_divisors: bool,
     /// The commands of transform feedback, if the device has it.
@@ -106,6 +107,12 @@ impl Gpu {
         if is_offered(ext::vertex_attribute_divisor::NAME) {
             chain = chain.push_next(as_offered(raw, physical, &mut divisors));
         }
+        let mut nulls = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
+        if is_offered(ext::robustness2::NAME) {
+            let offered = *as_offered(raw, physical, &mut vk::PhysicalDeviceRobustness2FeaturesEXT::default());
+            nulls.null_descriptor = offered.null_descriptor;
+            chain = chain.push_next(&mut nulls);
+        }
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions)
@@ -127,6 +134,7 @@ impl Gpu {
             has_border_colors: borders.custom_border_color_without_format == vk::TRUE,
             has_sampler_reductions,
             has_cube_seams: seams.non_seamless_cube_map == vk::TRUE,
+            has_null_descriptors: nulls.null_descriptor == vk::TRUE,
             has_divisors: divisors.vertex_attribute_instance_rate_divisor == vk::TRUE,
             has_zero_divisors: divisors.vertex_attribute_instance_rate_zero_divisor == vk::TRUE,
             feedback,

@@ -1,6 +1,4 @@
 //! Draws: fixed-function state and the render pass.
-//!
-//! Nothing is culled, and counter-clockwise is front.
 
 use std::ops::Range;
 
@@ -72,6 +70,12 @@ pub struct Draw {
     pub indices: Option<(Buffer, vk::IndexType)>,
     /// Holds the counts and the bases, in place of those above.
     pub indirect: Option<Buffer>,
+    /// Whether an index of all ones starts a new strip or fan.
+    pub primitive_restart: bool,
+    /// The faces that are dropped.
+    pub cull_mode: vk::CullModeFlags,
+    /// The winding of a front face.
+    pub front_face: vk::FrontFace,
     /// The size of the targets.
     pub extent: vk::Extent2D,
     /// The layers of the targets.
@@ -118,6 +122,9 @@ impl Draw {
             first_instance: 0,
             indices: None,
             indirect: None,
+            primitive_restart: false,
+            cull_mode: vk::CullModeFlags::NONE,
+            front_face: vk::FrontFace::COUNTER_CLOCKWISE,
             extent: vk::Extent2D { width, height },
             layers: 1,
             samples: 1,
@@ -322,12 +329,16 @@ impl Pass {
         if !draw.divisors.is_empty() {
             input = input.push_next(&mut divisors);
         }
-        let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(draw.topology);
+        let assembly = vk::PipelineInputAssemblyStateCreateInfo::default()
+            .topology(draw.topology)
+            .primitive_restart_enable(draw.primitive_restart);
         let tessellation = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(draw.patch_points);
         let scissors = vec![draw.extent.into(); draw.viewports.len()];
         let viewport = vk::PipelineViewportStateCreateInfo::default().viewports(&draw.viewports).scissors(&scissors);
         let raster = vk::PipelineRasterizationStateCreateInfo::default()
             .line_width(1.0)
+            .cull_mode(draw.cull_mode)
+            .front_face(draw.front_face)
             .depth_clamp_enable(draw.depth_clamp)
             .rasterizer_discard_enable(draw.discard);
         let multisample = vk::PipelineMultisampleStateCreateInfo::default()

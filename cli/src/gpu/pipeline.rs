@@ -29,6 +29,8 @@ pub enum Descriptor {
     Sampler(vk::Sampler),
     /// A view with its sampler.
     Combined(vk::ImageView, vk::Sampler),
+    /// No buffer and no view. It comes from [`Job::null_descriptor`].
+    Null,
 }
 
 /// One binding of a descriptor set, with its contents.
@@ -323,11 +325,23 @@ impl Job<'_> {
                 images = [image.image_view(view).sampler(sampler)];
                 place.image_info(&images)
             }
+            Descriptor::Null => {
+                // The type of the descriptor decides which of these is read.
+                (buffers, images, texels) =
+                    ([vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE)], [image], [vk::BufferView::null()]);
+                place.buffer_info(&buffers).image_info(&images).texel_buffer_view(&texels)
+            }
             Descriptor::Sampler(sampler) => {
                 images = [image.sampler(sampler)];
                 place.image_info(&images)
             }
         });
+    }
+
+    /// A descriptor that reads zeros and drops what is written.
+    pub fn null_descriptor(&self) -> Result<Descriptor> {
+        ensure!(self.gpu.has_null_descriptors, "the device lacks nullDescriptor");
+        Ok(Descriptor::Null)
     }
 
     /// Drivers index fixed arrays with these counts, so going past a limit corrupts memory.

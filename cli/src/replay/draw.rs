@@ -88,7 +88,9 @@ pub(super) fn work(
     (work.topology, work.layers, work.samples) = (draw.topology.into(), draw.layers, draw.samples);
     let viewport = |[x, y, width, height]: [f32; 4]| vk::Viewport { x, y, width, height, ..work.viewports[0] };
     work.viewports = draw.viewport_boxes().into_iter().map(viewport).collect();
-    work.patch_points = draw.patch_points;
+    (work.patch_points, work.primitive_restart) = (draw.patch_points, draw.restarts());
+    work.cull_mode = draw.cull.map(Into::into).unwrap_or_default();
+    work.front_face = vk::FrontFace::from_raw(draw.clockwise.into());
     add_vertices(job, capture, draw, &mut work)?;
 
     let write_mask = if has_pixel_shader { vk::ColorComponentFlags::RGBA } else { Default::default() };

@@ -97,7 +97,7 @@ impl<'a> Replay<'a> {
                 Need::MemoryMap => ranges.extend(capture.memory.regions().iter().map(|region| region.range())),
                 Need::Image(image, _) => wanted.push(*image),
                 Need::Workspace(size) => shared.workspace_bytes = shared.workspace_bytes.max(*size),
-                Need::Words(_) | Need::Gds | Need::SamplerState(_) => {}
+                Need::Words(_) | Need::Gds | Need::SamplerState(_) | Need::Null => {}
             }
         }
         let draw = capture.draw.as_ref().map(|draw| capture.guest().host_draw(job.gpu(), capture, draw)).transpose()?;
@@ -157,6 +157,7 @@ impl<'a> Replay<'a> {
                 job.texel_view(buffer, *format, offset, range.end - range.start)?
             }
             Need::SamplerState(sampler) => job.sampler(*sampler)?,
+            Need::Null => job.null_descriptor()?,
         })
     }
 }

@@ -25,6 +25,7 @@ pub(crate) enum Need {
     Image(GuestImage, View),
     Texels(Range<u64>, vk::Format),
     SamplerState(Sampler),
+    Null,
 }
 
 /// One binding of one stage.

@@ -8,8 +8,7 @@ use ash::vk;
 use vkguest::capture::{self, Capture, Command, Work};
 
 use super::memory::GuestRange;
-use super::{Failure, Status, needed, sized};
-use crate::ffi::array;
+use super::{Failure, Status, needed, needed_array, sized};
 
 /// A target of a draw. It is recorded as rows with no padding, and as zeros where nothing is mapped.
 #[derive(Clone, Copy)]
@@ -58,6 +57,11 @@ pub struct CaptureInfo {
     pub blends: *const vk::PipelineColorBlendAttachmentState,
     pub blend_count: usize,
     pub blend_constants: [f32; 4],
+    /// A `VkCullModeFlags`.
+    pub cull_mode: u32,
+    pub front_face: vk::FrontFace,
+    /// Whether an index of all ones starts a new strip or fan.
+    pub primitive_restart: bool,
 }
 
 impl CaptureInfo {
@@ -81,13 +85,14 @@ impl CaptureInfo {
         let used = self.color.iter().rposition(|&color| target(color).is_some()).map_or(0, |last| last + 1);
         draw.color = self.color[..used].iter().copied().map(target).collect();
         draw.depth = target(self.depth).map(|depth| (depth, self.depth_compare));
+        draw.samples = self.samples;
         // SAFETY: the caller's promise.
-        (draw.samples, draw.viewports) = (self.samples, unsafe { array(self.viewports, self.viewport_count) }.into());
-        needed((draw.viewports.len() == self.viewport_count).then_some(()), "viewports")?;
-        // SAFETY: the caller's promise.
-        draw.blends = unsafe { array(self.blends, self.blend_count) }.into();
-        needed((draw.blends.len() == self.blend_count).then_some(()), "blends")?;
-        draw.blend_constants = self.blend_constants;
+        unsafe {
+            draw.viewports = needed_array(self.viewports, self.viewport_count, "viewports")?.into();
+            draw.blends = needed_array(self.blends, self.blend_count, "blends")?.into();
+        }
+        (draw.blend_constants, draw.primitive_restart) = (self.blend_constants, self.primitive_restart);
+        (draw.cull_mode, draw.front_face) = (vk::CullModeFlags::from_raw(self.cull_mode), self.front_face);
         Ok(draw)
     }
 }
@@ -105,9 +110,8 @@ pub(super) unsafe fn write(
     let (info, folder, ranges) = unsafe {
         let info = needed(sized(info, "info")?, "info")?;
         let folder = needed((!info.folder.is_null()).then(|| CStr::from_ptr(info.folder)), "folder")?;
-        (info, folder, array(info.memory, info.memory_count))
+        (info, folder, needed_array(info.memory, info.memory_count, "memory")?)
     };
-    needed((ranges.len() == info.memory_count).then_some(()), "memory")?;
     let folder = folder.to_str().ok().filter(|folder| !folder.is_empty()).map(Path::new);
     let folder = folder.ok_or_else(|| Failure::invalid("`folder` is empty, or is not UTF-8"))?;
     // SAFETY: the caller's promise.

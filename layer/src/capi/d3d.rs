@@ -1,5 +1,6 @@
 //! Packing Direct3D shaders.
 
+mod capture;
 mod class;
 mod pipeline;
 mod reflection;
@@ -16,7 +17,7 @@ use vkguest::{Stage, d3d};
 use self::pipeline::D3dPipeline;
 use self::root_signature::D3dLocation;
 use super::packed::{GuestParts, Packed};
-use super::{Status, attempt, lend, needed};
+use super::{Failure, Status, attempt, lend, needed};
 use crate::ffi::array;
 
 /// A Direct3D register, or the first of a range.
@@ -41,6 +42,20 @@ impl From<d3d::Register> for D3dRegister {
             _ => b'c',
         };
         Self { kind: kind as c_char, space: register.space, index: register.index }
+    }
+}
+
+impl D3dRegister {
+    fn read(&self) -> Result<d3d::Register, Failure> {
+        let class = match self.kind as u8 {
+            b'b' => d3d::RegisterClass::ConstantBuffer,
+            b't' => d3d::RegisterClass::ShaderResource,
+            b's' => d3d::RegisterClass::Sampler,
+            b'u' => d3d::RegisterClass::UnorderedAccess,
+            b'c' => d3d::RegisterClass::Counter,
+            _ => return Err(Failure::invalid("the `kind` of a register is not 'b', 't', 's', 'u' or 'c'")),
+        };
+        Ok(d3d::Register { class, space: self.space, index: self.index })
     }
 }
 
@@ -133,6 +148,40 @@ fn parts(packed: Option<&Packed>) -> Option<&Parts> {
     packed?.parts()
 }
 
+/// Calls `user` with the options that C gave.
+///
+/// # Safety
+/// Their members obey the header's rule on pointers.
+unsafe fn with_options<T>(
+    options: Option<&D3dOptions>,
+    pipeline: Option<&D3dPipeline>,
+    user: impl FnOnce(&d3d::PackOptions<'_>) -> T,
+) -> Result<T, Failure> {
+    let place = options.and_then(|options| Some((options.place?, AtomicPtr::new(options.context))));
+    let bindings = |stage: Stage, register| {
+        let (mut set, mut binding) = d3d::default_binding(stage, register);
+        if let Some((place, context)) = &place {
+            // SAFETY: each pointer lasts for the call.
+            unsafe {
+                place(context.load(Ordering::Relaxed), stage.vk_flags(), &register.into(), &mut set, &mut binding)
+            };
+        }
+        (set, binding)
+    };
+    let mut choices = d3d::PackOptions::default();
+    choices.bindings = &bindings;
+    if let Some(options) = options {
+        choices.unbounded_count = options.unbounded_count;
+        choices.rasterizer_samples = options.rasterizer_samples.max(1);
+        choices.dual_source = options.dual_source;
+    }
+    match pipeline {
+        // SAFETY: the caller's promise.
+        Some(pipeline) => unsafe { pipeline.with_options(choices, user) },
+        None => Ok(user(&choices)),
+    }
+}
+
 /// Packs a compiled shader: the contents of a `.cso` file, or of the blob that a compiler returns.
 ///
 /// `options` may be null. After a failure `*packed` is null.
@@ -158,31 +207,8 @@ pub unsafe extern "C" fn vkguest_d3d_pack_for_pipeline(
 ) -> Status {
     attempt(|| {
         let out = needed(packed, "packed")?.write(std::ptr::null_mut());
-        let place = options.and_then(|options| Some((options.place?, AtomicPtr::new(options.context))));
-        let bindings = |stage: Stage, register| {
-            let (mut set, mut binding) = d3d::default_binding(stage, register);
-            if let Some((place, context)) = &place {
-                // SAFETY: each pointer lasts for the call.
-                unsafe {
-                    place(context.load(Ordering::Relaxed), stage.vk_flags(), &register.into(), &mut set, &mut binding)
-                };
-            }
-            (set, binding)
-        };
-        let mut choices = d3d::PackOptions::default();
-        choices.bindings = &bindings;
-        if let Some(options) = options {
-            choices.unbounded_count = options.unbounded_count;
-            choices.rasterizer_samples = options.rasterizer_samples.max(1);
-            choices.dual_source = options.dual_source;
-        }
         // SAFETY: the header's rule on pointers.
-        let container = unsafe { array(container.cast(), size) };
-        let packed = match pipeline {
-            // SAFETY: the same rule.
-            Some(pipeline) => unsafe { pipeline.pack(container, choices) }?,
-            None => d3d::pack(container, &choices)?,
-        };
+        let packed = unsafe { with_options(options, pipeline, |all| d3d::pack(array(container.cast(), size), all)) }??;
         let stage = packed.stage();
         *out = Packed::new(Parts::new(packed), stage);
         Ok(())

@@ -9,7 +9,7 @@ use vkguest::{Stage, gcn};
 use super::memory::{GuestRange, ReadMemory};
 use super::packed::{GuestParts, Packed};
 use super::registers::GcnRegisters;
-use super::{Failure, Status, attempt, lend, needed};
+use super::{Failure, Status, attempt, lend, needed, needed_array};
 use crate::ffi::{array, guard};
 
 /// A shader as the guest has bound it.
@@ -136,8 +136,7 @@ pub(super) unsafe fn pack_options(
             return Err(Failure::invalid("`size` is not that of a VkguestGcnEnvironment"));
         }
         // SAFETY: the header's rule on pointers.
-        let ranges = unsafe { array(environment.gpu_written, environment.gpu_written_count) };
-        needed((ranges.len() == environment.gpu_written_count).then_some(()), "gpu_written")?;
+        let ranges = unsafe { needed_array(environment.gpu_written, environment.gpu_written_count, "gpu_written") }?;
         choices.gpu_written = ranges.iter().map(|it| it.address..it.address.saturating_add(it.size)).collect();
         choices.shared_bytes = Some(environment.shared_bytes).filter(|&bytes| bytes != 0);
         choices.table_slots = Some(environment.table_slots).filter(|&slots| slots != 0);
@@ -208,8 +207,7 @@ pub unsafe extern "C" fn vkguest_gcn_memory_map(
 ) -> Status {
     attempt(|| {
         // SAFETY: the header's rule on pointers.
-        let ranges = unsafe { array(ranges, range_count) };
-        needed((ranges.len() == range_count).then_some(()), "ranges")?;
+        let ranges = unsafe { needed_array(ranges, range_count, "ranges") }?;
         let convert =
             |&MappedRange { address, size, device_address }| gcn::MappedRange { address, size, device_address };
         let words = gcn::memory_map(&ranges.iter().map(convert).collect::<Vec<_>>())?;

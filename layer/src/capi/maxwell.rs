@@ -11,11 +11,10 @@ use super::bindings::{Bindings, Descriptor};
 use super::capture::{self, CaptureInfo};
 use super::memory::{GuestRange, ReadMemory};
 use super::packed::{GuestParts, Packed};
-use super::{Failure, Status, attempt, lend, needed};
+use super::{Failure, Status, attempt, lend, needed, needed_array, stage_of};
 use crate::ffi::{array, guard};
 
 const BANKS: usize = 18;
-const STAGES: [Stage; 6] = [Stage::Compute, Stage::Vertex, Stage::Hull, Stage::Domain, Stage::Geometry, Stage::Pixel];
 
 /// Gives the whole run of mapped guest memory that holds `address`, or returns false if there is none.
 /// By giving a range, the application says that no program indexes from a pointer in it to another mapping.
@@ -111,15 +110,17 @@ unsafe fn with_shader<T>(
     if shader.size < size_of::<MaxwellShader>() {
         return Err(Failure::invalid("`size` is not that of a VkguestMaxwellShader"));
     }
-    let stage = STAGES.into_iter().find(|stage| stage.vk_flags() == shader.stage);
-    let stage = stage.ok_or_else(|| Failure::invalid("`stage` is not one stage's bit"))?;
+    let stage = stage_of(shader.stage)?;
     if shader.constant_buffer_count > BANKS {
         return Err(Failure::invalid(format!("`constant_buffer_count` is above {BANKS}")));
     }
     // SAFETY: the caller's promise.
-    let (registers, ranges) =
-        unsafe { (shader.registers.as_ref(), array(shader.constant_buffers, shader.constant_buffer_count)) };
-    needed((ranges.len() == shader.constant_buffer_count).then_some(()), "constant_buffers")?;
+    let (registers, ranges) = unsafe {
+        (
+            shader.registers.as_ref(),
+            needed_array(shader.constant_buffers, shader.constant_buffer_count, "constant_buffers")?,
+        )
+    };
     needed(shader.read_memory, "read_memory")?;
     let mut banks = [maxwell::ConstantBuffer::default(); BANKS];
     for (bank, range) in banks.iter_mut().zip(ranges) {

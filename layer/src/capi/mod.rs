@@ -23,10 +23,10 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 
 use ash::vk;
-use vkguest::ErrorKind;
 use vkguest::layer::ModuleStatus;
+use vkguest::{ErrorKind, Stage};
 
-use crate::ffi::{catch, guard};
+use crate::ffi::{array, catch, guard};
 use crate::shaders::module;
 
 /// How a call ended. After a failure, `vkguest_last_error` has the text. Later releases may add values.
@@ -89,6 +89,21 @@ pub(crate) fn set_last_error(text: &str) {
 
 fn needed<T>(argument: Option<T>, name: &str) -> Result<T, Failure> {
     argument.ok_or_else(|| Failure::invalid(format!("`{name}` is null")))
+}
+
+fn stage_of(flags: vk::ShaderStageFlags) -> Result<Stage, Failure> {
+    let stages = [Stage::Compute, Stage::Vertex, Stage::Hull, Stage::Domain, Stage::Geometry, Stage::Pixel];
+    let stage = stages.into_iter().find(|stage| stage.vk_flags() == flags);
+    stage.ok_or_else(|| Failure::invalid("`stage` is not one stage's bit"))
+}
+
+/// An array that may be null only if it is empty.
+///
+/// # Safety
+/// As for [`array()`].
+unsafe fn needed_array<'a, T>(first: *const T, count: usize, name: &str) -> Result<&'a [T], Failure> {
+    // SAFETY: the caller's promise.
+    needed(Some(unsafe { array(first, count) }).filter(|items| items.len() == count), name)
 }
 
 /// A structure that may grow, or nothing for null.

@@ -10,6 +10,7 @@ mod flow;
 mod memory;
 mod pack;
 mod peer;
+mod recording;
 mod refusals;
 mod runtime;
 mod samples;

@@ -7,7 +7,7 @@ use serde_json::json;
 use vkguest::d3d::{self, RootArgument, RootSignature};
 use vkguest::{ErrorKind, Payload};
 use vkguest_tests::direct3d::{Region, Results, Scene, words};
-use vkguest_tests::{Driver, Runner, fixture, layer_library};
+use vkguest_tests::{Builder, Capture, Driver, Runner, fixture, layer_library};
 
 use crate::file;
 
@@ -34,12 +34,16 @@ fn scene(skipped: usize) -> (Scene, [Region; 3]) {
     (scene, regions)
 }
 
-#[track_caller]
-fn check(results: &Results, [output, appended, counter]: [Region; 3]) {
+/// The output, what is appended, and the counter.
+fn expected() -> [Vec<u32>; 3] {
     // The table's sampler wraps to the first texel. One static sampler clamps to the second, and one blends the two.
     let thread = |i: u32| [1, 5, 106 + 4 * i, 20, 31 + 2 * i, 40 + i, 50 + 2 * i, 61, 2, 304, 0x7_0001, 6];
-    assert_eq!(results.words(output), [thread(0), thread(1)].concat());
-    assert_eq!((results.words(appended), results.words(counter)), (vec![0, 9, 9, 0], vec![3]));
+    [[thread(0), thread(1)].concat(), vec![0, 9, 9, 0], vec![3]]
+}
+
+#[track_caller]
+fn check(results: &Results, regions: [Region; 3]) {
+    assert_eq!(regions.map(|region| results.words(region)), expected());
 }
 
 #[test]
@@ -169,7 +173,7 @@ fn bindings_name_the_register_of_each_element_that_packing_places() {
 }
 
 #[test]
-fn a_runtime_in_c_gets_root_signatures_reflection_and_stream_output() {
+fn a_runtime_in_c_gets_root_signatures_reflection_stream_output_and_captures() {
     let (folder, root) = (tempfile::tempdir().unwrap(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")));
     let (program, library) = (folder.path().join("runtime"), layer_library());
     let succeed = |command: &mut Command| {
@@ -182,5 +186,10 @@ fn a_runtime_in_c_gets_root_signatures_reflection_and_stream_output() {
     let [root, waves, stencil] =
         [SHADER, "specified/wave_size.cs.dxil", "specified/stencil.ps.dxil"].map(|name| fixture("dxil").join(name));
     let shaders = [root, fixture("direct3d/cases/stream-output/vs.bin"), waves, stencil];
-    succeed(Command::new(program).args(shaders).env("LD_LIBRARY_PATH", library.parent().unwrap()));
+    let report = folder.path().join("report");
+    succeed(Command::new(program).args(shaders).arg(&report).env("LD_LIBRARY_PATH", library.parent().unwrap()));
+
+    let mut recorded = Builder { capture: Capture::load(&report, |key| panic!("the key {key} is unknown")).unwrap() };
+    (0..).step_by(256).zip(expected()).for_each(|(address, words)| _ = recorded.expect_at(address, &words));
+    Runner::on(Driver::Lavapipe26).pass(&recorded.capture);
 }

@@ -1,5 +1,5 @@
 /* A Direct3D runtime's use of the C API. The arguments are root_signature.cs.dxil, a vertex shader with AGE,
- * wave_size.cs.dxil and stencil.ps.dxil. */
+ * wave_size.cs.dxil, stencil.ps.dxil, and a folder for a capture. */
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
@@ -101,9 +101,40 @@ static void stencil_routes(const File *shader) {
     assert(vkguest_d3d_pack_for_pipeline(shader->bytes, shader->size, NULL, &pipeline, &packed) != VKGUEST_STATUS_OK);
 }
 
+/* Records the `scene` of root_signature.rs. Each view has a row of the block. */
+static void record(const File *shader, const char *folder) {
+    static const uint32_t block[][64] = {
+        {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}, {0}, {1}, {0, 1, 2, 3, 4, 5},
+        {100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114, 115},
+        {20}, {30, 31, 32, 33}, {0x40000000, 0x40800000}, {40, 41}, {0, 50}, {0, 52}, {60}, {61},
+    };
+    const uint32_t heap = 0xfffffff0;
+    VkguestD3dBinding bindings[] = {
+        {{'u', 0, 0}, {.size = 96}}, {{'u', 0, 1}, {.size = 16}}, {{'c', 0, 1}, {.size = 4}},
+        {{'b', 100, 0}, {.size = 24}}, {{'b', 0, 1}, {.size = 64}}, {{'b', 0, 2}, {.size = 16}},
+        {{'t', 0, 0}, {.size = 16}}, {{'t', 0, 2}, {.format = VK_FORMAT_R32_SFLOAT}, .width = 2},
+        {{'t', 0, 3}, {.size = 8, .format = VK_FORMAT_R32_UINT}}, {{'t', 1, 0}, {.size = 8}}, {{'t', 1, 2}, {.size = 8}},
+        {{'t', heap, 0}, {.size = 4}}, {{'t', heap, 1}, {.size = 4}}, {{'s', 0, 0}, .sampler = {0, 1, 1, 1}},
+    };
+    const size_t count = sizeof bindings / sizeof *bindings;
+    for (size_t row = 0; row < count; row++) bindings[row].view.address = row * sizeof *block;
+
+    VkguestD3dRootSignature *signature;
+    assert(vkguest_d3d_root_signature_create(shader->bytes, shader->size, &signature) == VKGUEST_STATUS_OK);
+    VkguestD3dPipeline pipeline = {.size = sizeof pipeline, .root_signature = signature};
+    VkguestD3dBoundShader bound = {VK_SHADER_STAGE_COMPUTE_BIT, shader->bytes, shader->size, NULL, &pipeline, NULL, count};
+    VkguestD3dState state = {sizeof state, block, sizeof block, &bound, 1};
+    VkguestCaptureInfo info = {.size = sizeof info, .folder = folder, .groups = {1, 1, 1}};
+    assert(vkguest_d3d_capture(&state, &info) == VKGUEST_STATUS_INVALID);
+    assert(strstr(vkguest_last_error(), "`bindings` is null"));
+    bound.bindings = bindings;
+    assert(vkguest_d3d_capture(&state, &info) == VKGUEST_STATUS_OK);
+    vkguest_d3d_root_signature_destroy(signature);
+}
+
 int main(int count, char **arguments) {
     static File compute, vertex, waves, pixel;
-    assert(count == 5);
+    assert(count == 6);
     load(&compute, arguments[1]);
     load(&vertex, arguments[2]);
     load(&waves, arguments[3]);
@@ -112,5 +143,6 @@ int main(int count, char **arguments) {
     reflection_and_stream_output(&vertex);
     wave_size(&waves);
     stencil_routes(&pixel);
+    record(&compute, arguments[5]);
     return 0;
 }

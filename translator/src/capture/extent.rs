@@ -27,16 +27,21 @@ pub(super) fn bytes(format: Format, width: u32, height: u32, slices: u64) -> u64
     (u64::from(width.div_ceil(block)) * u64::from(height.div_ceil(block))).saturating_mul(slices).saturating_mul(size)
 }
 
+/// The bytes of some `levels` of an image that has `copies` layers and samples, with no padding.
+pub(crate) fn of_levels(format: Format, extent: vk::Extent3D, copies: u64, levels: Range<u32>) -> u64 {
+    let level = |level: u32| {
+        let [width, height, depth] = [extent.width, extent.height, extent.depth].map(|size| (size >> level).max(1));
+        bytes(format, width, height, copies.saturating_mul(depth.into()))
+    };
+    (levels.start..levels.end.min(u32::BITS)).map(level).fold(0, u64::saturating_add)
+}
+
 /// Level 0, and the later levels.
 pub(super) fn of_image(info: &ImageInfo) -> [Range<u64>; 2] {
-    let (image, vk::Extent3D { width, height, depth }) = (&info.image, info.image.extent);
-    let copies = u64::from(image.array_layers) * u64::from(image.samples.as_raw());
-    let level = |level: u32| {
-        let shrunk = |size: u32| size.unbounded_shr(level).max(1);
-        let row = if level == 0 { info.pitch.max(width) } else { shrunk(width) };
-        bytes(image.format, row, shrunk(height), copies.saturating_mul(shrunk(depth).into()))
-    };
-    let first = info.address..info.address.saturating_add(level(0));
+    let vk::ImageCreateInfo { format, extent, mip_levels, array_layers, samples, .. } = info.image;
+    let copies = u64::from(array_layers) * u64::from(samples.as_raw());
+    let padded = extent.width(info.pitch.max(extent.width));
+    let first = info.address..info.address.saturating_add(of_levels(format, padded, copies, 0..1));
     let start = info.mip_address.unwrap_or(first.end);
-    [first, start..(1..image.mip_levels.min(32)).map(level).fold(start, u64::saturating_add)]
+    [first, start..start.saturating_add(of_levels(format, extent, copies, 1..mip_levels))]
 }

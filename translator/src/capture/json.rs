@@ -6,11 +6,11 @@ use std::fmt;
 /// The members of an object, in order.
 pub(crate) type Members = Vec<(String, Json)>;
 
-/// A value. Its texts are names of our own making, which need no escapes.
+/// A value. The keys of its objects are of our own making, and need no escapes.
 #[derive(Clone, Debug)]
 pub(crate) enum Json {
     Null,
-    True,
+    Bool(bool),
     Number(i64),
     /// It is finite.
     Real(f32),
@@ -33,12 +33,28 @@ impl Json {
         Self::Text(format!("{:#x}", value.into()))
     }
 
+    pub fn list<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Self {
+        Self::List(items.into_iter().map(Into::into).collect())
+    }
+
     pub fn words(words: &[u32]) -> Self {
         Self::List(words.iter().copied().map(Self::hex).collect())
     }
 
     pub fn registers(registers: impl Iterator<Item = (String, u32)>) -> Self {
         Self::Object(registers.map(|(name, value)| (name, Self::hex(value))).collect())
+    }
+}
+
+impl From<bool> for Json {
+    fn from(truth: bool) -> Self {
+        Self::Bool(truth)
+    }
+}
+
+impl<T: Into<Json>> From<Option<T>> for Json {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
     }
 }
 
@@ -67,10 +83,17 @@ impl fmt::Display for Json {
         let inner = outer + 2;
         match self {
             Self::Null => f.write_str("null"),
-            Self::True => f.write_str("true"),
+            Self::Bool(truth) => write!(f, "{truth}"),
             Self::Number(number) => write!(f, "{number}"),
             Self::Real(number) => write!(f, "{number}"),
-            Self::Text(text) => write!(f, "\"{text}\""),
+            Self::Text(text) => {
+                f.write_str("\"")?;
+                text.chars().try_for_each(|letter| match letter {
+                    '"' | '\\' | ..' ' => write!(f, "\\u{:04x}", u32::from(letter)),
+                    _ => write!(f, "{letter}"),
+                })?;
+                f.write_str("\"")
+            }
             Self::List(items) => {
                 f.write_str("[")?;
                 items.iter().enumerate().try_for_each(|(index, item)| write!(f, "{}{item:outer$}", comma(index)))?;

@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use ash::vk;
 
+pub(crate) use self::extent::of_levels as texture_bytes;
 pub(crate) use self::json::{Json, Members, members};
 pub(crate) use self::recording::{ALIGNMENT, Recording};
 use crate::error::{Error, Result};
@@ -58,6 +59,12 @@ pub struct Draw {
     pub first_instance: u32,
     /// The guest address of the indices, which have 16 or 32 bits.
     pub indices: Option<(u64, vk::IndexType)>,
+    /// Whether an index of all ones starts a new strip or fan.
+    pub primitive_restart: bool,
+    /// The faces that are dropped.
+    pub cull_mode: vk::CullModeFlags,
+    /// The winding of a front face.
+    pub front_face: vk::FrontFace,
     /// The size of the targets.
     pub extent: vk::Extent2D,
     /// Their layers. 0 counts as 1.
@@ -99,7 +106,7 @@ impl Capture {
 }
 
 /// The name that a manifest has for a value of one of Vulkan's enums.
-fn lower_case(value: impl std::fmt::Debug) -> String {
+pub(crate) fn lower_case(value: impl std::fmt::Debug) -> String {
     format!("{value:?}").to_lowercase()
 }
 
@@ -131,7 +138,6 @@ impl Draw {
 
     fn members(&self) -> Result<Members> {
         let target = |it: Target| members! {"address": Json::hex(it.address), "format": &*format!("{:?}", it.format)};
-        let color = self.color.iter().map(|color| color.map_or(Json::Null, |color| target(color).into()));
         let viewports = self.viewports.iter().map(|it| [it.x, it.y, it.width, it.height]);
         if !viewports.clone().flatten().all(f32::is_finite) {
             return Err(Error::invalid("a viewport is not finite"));
@@ -142,12 +148,15 @@ impl Draw {
             "instance_count": self.instance_count,
             "base_vertex": Json::Number(self.base_vertex.into()),
             "first_instance": self.first_instance,
+            "primitive_restart": self.primitive_restart,
+            "cull": ["none", "front", "back", "front_and_back"][self.cull_mode.as_raw() as usize % 4],
+            "clockwise": self.front_face == vk::FrontFace::CLOCKWISE,
             "width": self.extent.width,
             "height": self.extent.height,
             "layers": self.layers.max(1),
             "samples": self.samples.max(1),
             "viewports": Json::List(viewports.map(|edges| Json::List(edges.map(Json::Real).into())).collect()),
-            "color": Json::List(color.collect()),
+            "color": Json::list(self.color.iter().map(|color| color.map(target))),
         };
         if let Some((address, kind)) = self.indices {
             draw.extend(

@@ -24,6 +24,8 @@ const GRAIN_BYTES: u64 = 256;
 pub(crate) struct Recording<'a> {
     memory: &'a dyn GuestMemory,
     wanted: RefCell<Vec<Range<u64>>>,
+    /// The keys that the guest adds to a draw.
+    pub draw: Members,
 }
 
 impl GuestMemory for Recording<'_> {
@@ -42,7 +44,7 @@ impl GuestMemory for Recording<'_> {
 
 impl<'a> Recording<'a> {
     pub fn new(memory: &'a dyn GuestMemory) -> Self {
-        Self { memory, wanted: RefCell::default() }
+        Self { memory, wanted: RefCell::default(), draw: Members::new() }
     }
 
     /// Adds whatever is mapped of a range.
@@ -68,11 +70,9 @@ impl<'a> Recording<'a> {
         let mut manifest = [members! {"format": 1, "guest": guest, "about": about}, section].concat();
         let mut targets = Vec::new();
         match &work.command {
-            Command::Dispatch(groups) => {
-                manifest.extend(members! {"dispatch": Json::List(groups.map(Json::from).into())})
-            }
+            Command::Dispatch(groups) => manifest.extend(members! {"dispatch": Json::list(*groups)}),
             Command::Draw(draw) => {
-                manifest.extend(members! {"draw": draw.members()?});
+                manifest.extend(members! {"draw": [draw.members()?, self.draw.clone()].concat()});
                 targets = target_ranges(draw);
                 if let Some((address, kind)) = draw.indices {
                     self.add(address, u64::from(draw.vertex_count.max(1)) * u64::from(Draw::index_bits(kind)? / 8));

@@ -6,6 +6,7 @@ mod file;
 mod options;
 mod passes;
 mod replay;
+mod vertices;
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ use vkguest::{ResourceKind, Stage, d3d};
 
 pub use self::options::{ContainerArguments, StageOptions, StencilRoute, StreamEntry, StreamOutput};
 use self::replay::Registers;
-use crate::capture::{Capture, Compare, Hex, StageName, notation, one};
+use crate::capture::{Capture, Compare, Hex, StageName, Swizzle, notation, one};
 use crate::gpu::TexelLayout;
 use crate::guests;
 
@@ -46,6 +47,9 @@ pub struct BoundContainer {
     /// What is bound to each register, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub bindings: BTreeMap<String, Bound>,
+    /// Whether a register that is left out of `bindings` is empty.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rest_are_empty: bool,
     /// The number of descriptors in a range that has no bound.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unbounded_count: Option<u32>,
@@ -78,16 +82,26 @@ pub enum Bound {
     Texture(TextureView),
     /// A sampler.
     Sampler(SamplerState),
+    /// Nothing.
+    Empty,
 }
 
 impl Bound {
     /// Its [`d3d::Location::ones`].
     fn ones(self) -> u8 {
-        const ALPHA: u8 = 0b1000;
-        let (Self::Buffer(BufferView { format, .. }) | Self::Texture(TextureView { format, .. })) = self else {
-            return 0;
+        use Swizzle::*;
+        let (format, components) = match self {
+            Self::Buffer(view) => (view.format, None),
+            Self::Texture(view) => (view.format, view.components),
+            Self::Sampler(_) | Self::Empty => return 0,
         };
-        if TexelLayout::of(format).is_ok_and(|texel| !texel.has_alpha()) { ALPHA } else { 0 }
+        let lacks_alpha = TexelLayout::of(format).is_ok_and(|texel| !texel.has_alpha());
+        let bit = |(channel, swizzle)| match (channel, swizzle) {
+            (_, One) => 1 << channel,
+            (3, Identity) | (_, A) => u8::from(lacks_alpha) << channel,
+            _ => 0,
+        };
+        (0..).zip(components.unwrap_or([Identity; 4])).map(bit).sum()
     }
 }
 
@@ -144,6 +158,9 @@ pub struct TextureView {
     /// The samples in a texel. A texture with several is not filled.
     #[serde(default = "one")]
     pub samples: u32,
+    /// What each channel of the view takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub components: Option<[Swizzle; 4]>,
 }
 
 /// A sampler.
@@ -157,6 +174,9 @@ pub struct SamplerState {
     /// The depth comparison.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compare: Option<Compare>,
+    /// A [`d3d::SamplerDescription`], in place of all the above.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<[Hex<u32>; 13]>,
 }
 
 /// A `VkSamplerAddressMode`, in its order.
@@ -187,11 +207,17 @@ pub struct Attribute {
     pub format: vk::Format,
     /// The first vertex's value.
     pub address: Hex<u64>,
+    /// The bytes from there to the end of its buffer, past which values are zeros.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
     /// The bytes from one value to the next.
     pub stride: u32,
     /// Whether it steps with the instance rather than the vertex.
     #[serde(default)]
     pub per_instance: bool,
+    /// How many instances then share a value. With 0 all do.
+    #[serde(default = "one")]
+    pub step_rate: u32,
 }
 
 impl Capture {

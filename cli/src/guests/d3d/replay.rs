@@ -1,22 +1,27 @@
-//! A Direct3D capture's bindings and vertex input, in the runner's terms.
+//! A Direct3D capture's bindings and viewports, in the runner's terms.
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ash::vk::{self, ImageUsageFlags as Usage, ImageViewType as ViewType};
 use vkguest::bind::FeedbackBuffer;
 use vkguest::d3d::{self, Bindings, Descriptor, Packed, Register, RegisterRange, RootSignature};
 use vkguest::{ImageDim, ResourceKind, Stage};
 
-use super::{Bound, BoundContainer, BufferView, SamplerState, Section, TextureView, arrange, file, passes};
-use crate::capture::{Capture, Draw, STAGES_AND_WORK, StageName};
-use crate::gpu::{self, Gpu, ImageShape, Job, Program, TexelLayout};
+use super::{
+    AddressMode, Bound, BoundContainer, BufferView, SamplerState, Section, TextureView, arrange, file, passes, vertices,
+};
+use crate::capture::{Capture, Compare, Draw, STAGES_AND_WORK, StageName};
+use crate::gpu::{self, Gpu, ImageShape, Job, Program, Sampler, TexelLayout, View};
 use crate::guests::{Guest, PackedStage, StoredShader};
 use crate::replay::{self, DeviceMemory, GuestImage, LoadedStage, Need, Slot, image_kind};
 
 /// Direct3D 12's limit on a descriptor heap, rounded up.
 const MOST_DESCRIPTORS: u32 = 1 << 20;
 const VIEWPORTS: u32 = 16;
+/// What Direct3D 11 has in an empty slot.
+const DEFAULT_SAMPLER: SamplerState =
+    SamplerState { linear: true, address_mode: AddressMode::ClampToEdge, compare: None, description: None };
 
 impl Guest for Section {
     fn shaders_in(file: &[u8]) -> Vec<Result<Box<dyn StoredShader>>> {
@@ -59,7 +64,8 @@ impl Guest for Section {
 
     fn complete_draw(&self, job: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
         passes::add_passes(job, capture, draw, work)?;
-        complete_draw(job, capture, draw, work)
+        set_viewports(job.gpu(), capture, work)?;
+        vertices::add_attributes(job, capture, draw, work)
     }
 
     fn complete(
@@ -97,12 +103,12 @@ impl<'a> Registers<'a> {
         Self { capture, name }
     }
 
-    /// A later register of a range that is left out repeats the first.
+    /// A register that is left out is empty if the capture says so. Otherwise it repeats the first of its range.
     pub fn bound(self, first: Register, element: u32) -> Result<Bound> {
-        let (stage, bindings) = (Stage::from(self.name), &self.capture.d3d().stages[&self.name].bindings);
-        let own = bindings.get(&Register { index: first.index.saturating_add(element), ..first }.to_string());
-        let bound = own.or_else(|| bindings.get(&first.to_string()));
-        bound.copied().with_context(|| format!("stages.{stage}.bindings has no \"{first}\""))
+        let (stage, shader) = (Stage::from(self.name), &self.capture.d3d().stages[&self.name]);
+        let own = shader.bindings.get(&Register { index: first.index.saturating_add(element), ..first }.to_string());
+        let rest = || if shader.rest_are_empty { Some(&Bound::Empty) } else { shader.bindings.get(&first.to_string()) };
+        own.or_else(rest).copied().with_context(|| format!("stages.{stage}.bindings has no \"{first}\""))
     }
 
     pub fn buffer(self, register: Register) -> Result<BufferView> {
@@ -151,7 +157,7 @@ fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Resu
             return Ok(Need::Buffer(0..0));
         }
         if let Some(need) = root_signature.as_ref().and_then(|signature| static_sampler(signature, stage, register)) {
-            return need;
+            return Ok(need);
         }
         let bound = registers.bound(first, register.index - first.index)?;
         need(gpu, capture, resources[index].kind, bound, starts_anywhere)
@@ -159,13 +165,11 @@ fn slots(gpu: &Gpu, capture: &Capture, name: StageName, packed: &Packed) -> Resu
     })
 }
 
-fn static_sampler(signature: &RootSignature, stage: Stage, register: Register) -> Option<Result<Need>> {
+fn static_sampler(signature: &RootSignature, stage: Stage, register: Register) -> Option<Need> {
     let mut samplers = signature.static_samplers().iter();
     let sampler = samplers.find(|sampler| sampler.register == register && sampler.stages.contains(stage.vk_flags()))?;
-    Some(match sampler.reduction {
-        vk::SamplerReductionMode::WEIGHTED_AVERAGE => Ok(Need::SamplerState(sampler.info.into())),
-        _ => Err(anyhow!("{register} takes a minimum or a maximum, and a replay has no such static sampler")),
-    })
+    let reduction = Some(sampler.reduction).filter(|&mode| mode != vk::SamplerReductionMode::WEIGHTED_AVERAGE);
+    Some(Need::SamplerState(Sampler { reduction, ..sampler.info.into() }))
 }
 
 /// The last address at which a descriptor for `view` can start, and the view's word of [`Register::VIEW_OFFSETS`].
@@ -207,13 +211,18 @@ fn need(gpu: &Gpu, capture: &Capture, kind: ResourceKind, bound: Bound, starts_a
         }
         (SampledImage { dim, .. }, Bound::Texture(view)) => texture(view, dim, Usage::SAMPLED)?,
         (StorageImage { dim }, Bound::Texture(view)) => texture(view, dim, Usage::STORAGE)?,
-        (Sampler { .. }, Bound::Sampler(state)) => Need::SamplerState(sampler(state).into()),
+        (Sampler { .. }, Bound::Sampler(state)) => Need::SamplerState(sampler(state)?),
+        (Sampler { compare }, Bound::Empty) => {
+            let compare = compare.then_some(Compare::Never);
+            Need::SamplerState(sampler(SamplerState { compare, ..DEFAULT_SAMPLER })?)
+        }
+        (_, Bound::Empty) => Need::Null,
         _ => bail!("the shader needs a {kind:?} here"),
     })
 }
 
 fn texture(view: TextureView, dim: ImageDim, usage: Usage) -> Result<Need> {
-    let TextureView { address, format, width, height, depth, layers, levels, samples } = view;
+    let TextureView { address, format, width, height, depth, layers, levels, samples, components } = view;
     let view_type = dim.view_type().context("the shader needs a typed buffer here")?;
     let (kind, flags) = image_kind(view_type);
     let layers_fit = match view_type {
@@ -231,13 +240,23 @@ fn texture(view: TextureView, dim: ImageDim, usage: Usage) -> Result<Need> {
     ensure!(fits, "the sizes are not those of a {dim:?} texture");
     let extent = vk::Extent3D { width, height, depth };
     let shape = ImageShape { kind, format, extent, levels, layers, samples, usage, flags };
-    Ok(Need::Image(GuestImage::packed((samples == 1).then_some(address), shape), shape.whole(view_type)))
+    let [r, g, b, a] = components.map(|components| components.map(Into::into)).unwrap_or_default();
+    let view = View { swizzle: vk::ComponentMapping { r, g, b, a }, ..shape.whole(view_type) };
+    Ok(Need::Image(GuestImage::packed((samples == 1).then_some(address), shape), view))
 }
 
-fn sampler(state: SamplerState) -> vk::SamplerCreateInfo<'static> {
+fn sampler(state: SamplerState) -> Result<Sampler> {
+    if let Some(words) = state.description {
+        let given = d3d::SamplerDescription(words.map(|word| word.0));
+        return Ok(Sampler {
+            info: given.info()?,
+            border_color: given.border_color(),
+            reduction: given.reduction_mode(),
+        });
+    }
     let filter = vk::Filter::from_raw(state.linear.into());
     let mode = vk::SamplerAddressMode::from_raw(state.address_mode as i32);
-    vk::SamplerCreateInfo::default()
+    let info = vk::SamplerCreateInfo::default()
         .mag_filter(filter)
         .min_filter(filter)
         .mipmap_mode(vk::SamplerMipmapMode::from_raw(state.linear.into()))
@@ -246,7 +265,8 @@ fn sampler(state: SamplerState) -> vk::SamplerCreateInfo<'static> {
         .address_mode_w(mode)
         .compare_enable(state.compare.is_some())
         .compare_op(state.compare.map_or(vk::CompareOp::NEVER, Into::into))
-        .max_lod(vk::LOD_CLAMP_NONE)
+        .max_lod(vk::LOD_CLAMP_NONE);
+    Ok(info.into())
 }
 
 fn writes_viewport(capture: &Capture) -> Result<bool> {
@@ -258,44 +278,14 @@ fn writes_viewport(capture: &Capture) -> Result<bool> {
     Ok(is_moved || outputs.iter().any(|output| output.system_value == NAME))
 }
 
-/// Adds to `work` what only a Direct3D draw has.
-fn complete_draw(job: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
-    let limits = job.gpu().limits();
+fn set_viewports(gpu: &Gpu, capture: &Capture, work: &mut gpu::Draw) -> Result<()> {
     for viewport in &mut work.viewports {
         (viewport.y, viewport.height) = (viewport.y + viewport.height, -viewport.height);
     }
     if writes_viewport(capture)? {
         // Direct3D has all its viewports at all times, and one that is not set shows nothing.
         let unset = vk::Viewport::default().x(-2.0).y(-2.0).width(1.0).height(1.0);
-        work.viewports.resize(work.viewports.len().max(VIEWPORTS.min(limits.max_viewports) as usize), unset);
-    }
-    let is_plain =
-        work.base_vertex == 0 && work.first_instance == 0 && draw.indices.is_none() && draw.indirect.is_none();
-    ensure!(
-        is_plain || capture.d3d().draw.is_empty(),
-        "a draw with `attributes` has no indices or bases, and is direct"
-    );
-
-    for wanted in capture.pack_d3d(StageName::Vs)?.attributes() {
-        let name = format!("{}{}", wanted.semantic.escape_debug(), wanted.index);
-        let mut attributes = capture.d3d().draw.attributes.iter();
-        let attribute = attributes
-            .find(|given| given.semantic.eq_ignore_ascii_case(&wanted.semantic) && given.index == wanted.index)
-            .with_context(|| format!("draw.attributes has no {name}"))?;
-        let (location, format, stride) = (wanted.location, attribute.format, attribute.stride);
-        let readable =
-            job.gpu().format_properties(format).buffer_features.contains(vk::FormatFeatureFlags::VERTEX_BUFFER);
-        let fits = location < limits.max_vertex_input_attributes && stride <= limits.max_vertex_input_binding_stride;
-        ensure!(readable && fits, "the device cannot read {name} as {format:?} with a stride of {stride}");
-
-        let count = if attribute.per_instance { draw.instance_count } else { draw.vertex_count };
-        let size = u64::from(count.saturating_sub(1)) * u64::from(stride) + u64::from(TexelLayout::of(format)?.bytes);
-        let values = capture.memory.read(attribute.address.0, size).with_context(|| format!("the attribute {name}"))?;
-        let binding = work.vertex_buffers.len() as u32;
-        let input_rate = vk::VertexInputRate::from_raw(attribute.per_instance.into());
-        work.vertex_buffers
-            .push((vk::VertexInputBindingDescription { binding, stride, input_rate }, job.buffer(&values)?));
-        work.attributes.push(vk::VertexInputAttributeDescription { location, binding, format, offset: 0 });
+        work.viewports.resize(work.viewports.len().max(VIEWPORTS.min(gpu.limits().max_viewports) as usize), unset);
     }
     Ok(())
 }

@@ -93,11 +93,15 @@ pub struct D3dPipeline {
 }
 
 impl D3dPipeline {
-    /// Packs with these options on top of `others`.
+    /// Calls `user` with these options on top of `others`.
     ///
     /// # Safety
     /// Each pointer in `self` is null or valid.
-    pub(super) unsafe fn pack(&self, container: &[u8], others: d3d::PackOptions<'_>) -> Result<d3d::Packed, Failure> {
+    pub(super) unsafe fn with_options<T>(
+        &self,
+        others: d3d::PackOptions<'_>,
+        user: impl FnOnce(&d3d::PackOptions<'_>) -> T,
+    ) -> Result<T, Failure> {
         if self.size != size_of::<Self>() {
             return Err(Failure::invalid(format!(
                 "the pipeline's `size` is {}, which this release does not know",
@@ -143,12 +147,12 @@ impl D3dPipeline {
         (options.output_swizzles, options.stream_output) = (swizzles, Some(&stream_output));
         (options.root_buffer, options.view_offsets, options.lockstep) =
             (self.root_buffer, self.view_offsets, self.lockstep);
-        let packed = d3d::pack(container, &options);
-        failure.lock().take().map_or(Ok(packed?), Err)
+        let result = user(&options);
+        failure.lock().take().map_or(Ok(result), Err)
     }
 
     /// # Safety
-    /// As for [`Self::pack`].
+    /// As for [`Self::with_options`].
     unsafe fn stream_output(&self) -> d3d::StreamOutput {
         let entry = |&D3dStreamEntry { stream, semantic, index, first_component, components, buffer }: &_| {
             // SAFETY: the caller's promise.

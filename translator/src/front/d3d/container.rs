@@ -25,6 +25,14 @@ pub fn word_at(bytes: &[u8], offset: usize) -> Option<u32> {
     bytes.get(offset..)?.first_chunk().copied().map(u32::from_le_bytes)
 }
 
+/// Makes a container of one part, with no checksum.
+pub fn with_only(tag: &Tag, part: &[u8]) -> Vec<u8> {
+    const VERSION: usize = 1;
+    let (start, word) = (HEADER_BYTES + 4, |word: usize| (word as u32).to_le_bytes());
+    let header = [VERSION, start + 8 + part.len(), 1, start].map(word);
+    [MAGIC, &[0; 16], header.as_flattened(), tag, &word(part.len()), part].concat()
+}
+
 /// The parts of a container that translation reads.
 #[derive(Clone, Debug)]
 pub struct Container<'a> {

@@ -16,6 +16,7 @@ mod arithmetic;
 mod binding;
 mod body;
 mod buffer;
+mod capture;
 mod class;
 mod code;
 mod container;
@@ -34,6 +35,7 @@ mod port;
 mod range;
 mod reflection;
 mod root_signature;
+mod sampler;
 mod samples;
 mod signature;
 mod stage;
@@ -46,6 +48,7 @@ mod view;
 mod waves;
 
 pub use binding::{Register, RegisterClass, default_binding};
+pub use capture::{Bound, BoundShader, BufferView, InputElement, State, TextureView, capture};
 pub use class::ClassInstance;
 pub(crate) use code::{disassemble, lift};
 pub use container::recognise;
@@ -56,6 +59,7 @@ pub use pack::pack;
 pub(crate) use placement::resources;
 pub use reflection::{Reflection, SignatureElement, reflect};
 pub use root_signature::{RootParameter, RootSignature, StaticSampler};
+pub use sampler::SamplerDescription;
 pub use stencil::{StencilRoute, fits_stencil_target, stencil_passes};
 pub(crate) use stored::VERSION;
 pub use stream_output::{StreamEntry, StreamOutput};
@@ -63,4 +67,9 @@ pub use stream_output::{StreamEntry, StreamOutput};
 /// For an opcode that its table sends to a part of a lifter that does not know it.
 fn misplaced() -> crate::Error {
     crate::Error::internal("the opcode is in the wrong group")
+}
+
+/// For a number that is none of an enum of Direct3D's.
+fn unknown(what: &str, code: u32) -> crate::Error {
+    crate::Error::invalid(format!("there is no {what} {code}"))
 }

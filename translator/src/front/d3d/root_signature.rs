@@ -6,9 +6,12 @@ use super::binding::{Register, RegisterClass};
 use super::container::{self, word_at};
 use super::limits::MAX_ROOT_WORDS;
 use super::location::{Location, RootArgument};
+use super::sampler::SamplerDescription;
+use super::unknown;
 use crate::error::{Error, Result};
 use crate::{ResourceKind, Stage};
 
+const TAG: &container::Tag = b"RTS0";
 /// Direct3D's limit.
 const MAX_STATIC_SAMPLERS: usize = 2032;
 /// Direct3D has no such limit, but tables may share their ranges, so the size of the input is none.
@@ -36,6 +39,8 @@ pub struct RootSignature {
     parameters: Vec<RootParameter>,
     static_samplers: Vec<StaticSampler>,
     entries: Vec<Entry>,
+    /// What it was read from.
+    part: Box<[u8]>,
 }
 
 /// One parameter of a [`RootSignature`].
@@ -76,7 +81,7 @@ struct Entry {
 impl RootSignature {
     /// Reads a serialised root signature, or the one that is embedded in a compiled shader.
     pub fn parse(container: &[u8]) -> Result<Self> {
-        let part = container::find_part(container, b"RTS0")?;
+        let part = container::find_part(container, TAG)?;
         let part = part.ok_or_else(|| Error::invalid("the container holds no root signature"))?;
         Self::read(Words(part)).map_err(|error| error.at("the root signature"))
     }
@@ -101,6 +106,11 @@ impl RootSignature {
         (4 * self.parameters.last().map_or(0, |last| end(last.argument))).next_multiple_of(16)
     }
 
+    /// A container that holds it alone.
+    pub(super) fn serialised(&self) -> Vec<u8> {
+        container::with_only(TAG, &self.part)
+    }
+
     fn read(part: Words<'_>) -> Result<Self> {
         let [version, count, parameters, sampler_count, samplers, flags] = part.record(0, 0, 6)?;
         if !(1..=3).contains(&version) {
@@ -112,7 +122,13 @@ impl RootSignature {
         if sampler_count as usize > MAX_STATIC_SAMPLERS {
             return Err(Error::too_large("static samplers", MAX_STATIC_SAMPLERS));
         }
-        let mut signature = Self { flags, parameters: Vec::new(), static_samplers: Vec::new(), entries: Vec::new() };
+        let mut signature = Self {
+            flags,
+            parameters: Vec::new(),
+            static_samplers: Vec::new(),
+            entries: Vec::new(),
+            part: part.0.into(),
+        };
         for number in 0..count {
             let added = part.record(parameters, number, 3).and_then(|header| signature.add(part, version, header));
             added.map_err(|error| error.at(format_args!("root parameter {number}")))?;
@@ -246,10 +262,6 @@ impl Words<'_> {
     }
 }
 
-fn unknown(what: &str, code: u32) -> Error {
-    Error::invalid(format!("there is no {what} {code}"))
-}
-
 /// From a `D3D12_SHADER_VISIBILITY`.
 fn stages(visibility: u32) -> Result<vk::ShaderStageFlags> {
     use vk::ShaderStageFlags as Stages;
@@ -268,24 +280,13 @@ fn stages(visibility: u32) -> Result<vk::ShaderStageFlags> {
 
 /// From the words of a `D3D12_STATIC_SAMPLER_DESC1`.
 fn static_sampler(fields: [u32; 14]) -> Result<StaticSampler> {
-    use vk::{BorderColor as Border, SamplerReductionMode as Reduction};
-    const ANISOTROPIC: u32 = 0x40;
+    use vk::BorderColor as Border;
     const INTEGER_BORDER: u32 = 1;
     const UNNORMALISED: u32 = 2;
     let [filter, u, v, w, bias, anisotropy, compare, border, min_lod, max_lod, index, space, visibility, flags] =
         fields;
-    // Direct3D counts address modes and comparisons from 1, in Vulkan's order.
-    let mode = |mode: u32| match mode {
-        1..=5 => Ok(vk::SamplerAddressMode::from_raw(mode as i32 - 1)),
-        _ => Err(unknown("address mode", mode)),
-    };
-    let (compare, reduction) = match (filter >> 7 & 3, compare) {
-        (0, _) => (None, Reduction::WEIGHTED_AVERAGE),
-        (1, 1..=8) => (Some(vk::CompareOp::from_raw(compare as i32 - 1)), Reduction::WEIGHTED_AVERAGE),
-        (1, _) => return Err(unknown("comparison", compare)),
-        (2, _) => (None, Reduction::MIN),
-        _ => (None, Reduction::MAX),
-    };
+    let description = SamplerDescription([filter, u, v, w, bias, anisotropy, compare, 0, 0, 0, 0, min_lod, max_lod]);
+    let (info, reduction) = (description.info()?, description.reduction_mode().unwrap_or_default());
     let border = match (border, flags & INTEGER_BORDER != 0) {
         (0, false) => Border::FLOAT_TRANSPARENT_BLACK,
         (0, true) => Border::INT_TRANSPARENT_BLACK,
@@ -295,23 +296,7 @@ fn static_sampler(fields: [u32; 14]) -> Result<StaticSampler> {
         (4, _) => Border::INT_OPAQUE_WHITE,
         _ => return Err(unknown("border colour", border)),
     };
-    let linear = |bit: u32| (filter >> bit & 1) as i32;
-    let info = vk::SamplerCreateInfo::default()
-        .mipmap_mode(vk::SamplerMipmapMode::from_raw(linear(0)))
-        .mag_filter(vk::Filter::from_raw(linear(2)))
-        .min_filter(vk::Filter::from_raw(linear(4)))
-        .address_mode_u(mode(u)?)
-        .address_mode_v(mode(v)?)
-        .address_mode_w(mode(w)?)
-        .mip_lod_bias(f32::from_bits(bias))
-        .anisotropy_enable(filter & ANISOTROPIC != 0)
-        .max_anisotropy(anisotropy.max(1) as f32)
-        .compare_enable(compare.is_some())
-        .compare_op(compare.unwrap_or_default())
-        .min_lod(f32::from_bits(min_lod))
-        .max_lod(f32::from_bits(max_lod))
-        .border_color(border)
-        .unnormalized_coordinates(flags & UNNORMALISED != 0);
+    let info = info.border_color(border).unnormalized_coordinates(flags & UNNORMALISED != 0);
     let register = Register { class: RegisterClass::Sampler, space, index };
     Ok(StaticSampler { register, stages: stages(visibility)?, info, reduction })
 }

@@ -28,7 +28,7 @@ pub fn capture(
         }
         entries.push((name.into(), entry(shader, true)));
     }
-    recording.finish("gcn-gfx7", members! {"stages": entries, "blend": Json::True}, &work)
+    recording.finish("gcn-gfx7", members! {"stages": entries, "blend": true}, &work)
 }
 
 fn record_stages(stages: &Stages<'_>, draw: &mut Draw, recording: &Recording<'_>) -> Result<Members> {
