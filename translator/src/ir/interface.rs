@@ -102,6 +102,11 @@ impl Interface {
     pub fn workgroup_len(&self) -> u32 {
         self.workgroup_size.iter().fold(1, |len, &size| size.saturating_mul(len))
     }
+
+    /// Whether a wave has too few lanes for this word of a ballot to have any.
+    pub fn is_past_wave(&self, word: u8) -> bool {
+        self.wave_size.is_some_and(|size| size <= 32 * u32::from(word))
+    }
 }
 
 /// How the lanes of a guest's wave branch.

@@ -139,6 +139,7 @@ impl Simplifier<'_> {
     pub(super) fn wave(&mut self, op: Op, args: &[Value]) -> Option<Value> {
         let constant = self.word(args[0]);
         match op {
+            Op::Ballot(word) if self.b.interface.is_past_wave(word) => Some(Value::ZERO),
             Op::Ballot(_) => constant.map(|bit| self.b.literal(bit.wrapping_neg())),
             Op::LaneBit => self.lane_bit(args[0], args[1]),
             _ if constant.is_some() => Some(args[0]),

@@ -234,7 +234,7 @@ pub fn lone_lane(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
             let lane = lane(b);
             lane_bit(b, low, high, lane)
         }
-        (Op::Ballot(word), _) if 32 * u32::from(word) >= wave_size => Value::ZERO,
+        (Op::Ballot(word), _) if b.interface.is_past_wave(word) => Value::ZERO,
         (Op::Ballot(_), &[mask]) => b.op(Op::Select, (mask, -1, 0)),
         (Op::Any | Op::ReadLane | Op::ReadFirst | Op::Shuffle, &[own, ..]) => own,
         (Op::QuadSwizzle(pattern), &[value]) => group.quad_swizzle(b, value, pattern),

@@ -177,9 +177,7 @@ impl Widener<'_> {
         }
         let first = self.all_rows(args[0]);
         let result = match op {
-            Op::Ballot(word) if self.old.interface.wave_size.is_some_and(|size| size <= 32 * u32::from(word)) => {
-                Value::ZERO
-            }
+            Op::Ballot(word) if self.old.interface.is_past_wave(word) => Value::ZERO,
             Op::Ballot(_) if self.uniformity.is_uniform(args[0]) => self.b.op(Op::Select, (first[0], -1, 0)),
             _ if self.uniformity.is_uniform(args[0]) => first[0],
             Op::Any => group.any(&mut self.b, &first),
