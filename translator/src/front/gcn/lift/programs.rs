@@ -41,6 +41,10 @@ pub(super) fn declare_memories(bodies: &[Body<'_>], b: &mut SsaBuilder) -> Vec<M
 impl Lifter<'_> {
     pub(super) fn lift_stage(&mut self) -> Result<()> {
         use HardwareStage::*;
+        let is_local = (self.stage, self.hardware) == (Stage::Vertex, Ls) && !self.body.blocks.is_empty();
+        if self.body.route.is_some() && !is_local && !matches!(self.stage, Stage::Hull | Stage::Domain) {
+            return Err(damaged("it has a patch, but no code that works on one"));
+        }
         let stage_of = |index: usize| self.bodies.get(index).map(|body| body.registers.hardware_stage(self.stage));
         match (self.stage, self.hardware, stage_of(1)) {
             (Stage::Compute | Stage::Pixel, _, None) => {
@@ -50,9 +54,6 @@ impl Lifter<'_> {
                 self.lift_code()
             }
             (Stage::Vertex, Ls | Vs, None) if self.body.blocks.is_empty() => {
-                if self.body.route.is_some() {
-                    return Err(damaged("it has a patch but no code"));
-                }
                 self.pass_vertex_numbers();
                 Ok(())
             }
