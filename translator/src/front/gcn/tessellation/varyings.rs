@@ -146,7 +146,8 @@ fn pass_inputs_on(program: Program, homes: &Homes) -> Program {
             let source = b.op(Op::UMin, (point, input.column.points.checked_ilog2().unwrap_or(0)));
             let word = b.typed(Op::Input(input.io, input.component), Type::I32, source);
             let word = b.with(Op::Xor, word, output.key);
-            b.op(Op::Output(output.io, output.component), (true, point, word));
+            let vertex = if output.is_arrayed { point } else { Value::NONE };
+            b.op(Op::Output(output.io, output.component), (true, vertex, word));
         }
     }
     b.finish()
