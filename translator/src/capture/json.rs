@@ -38,7 +38,7 @@ impl Json {
     }
 
     pub fn words(words: &[u32]) -> Self {
-        Self::List(words.iter().copied().map(Self::hex).collect())
+        Self::list(words.iter().copied().map(Self::hex))
     }
 
     pub fn registers(registers: impl Iterator<Item = (String, u32)>) -> Self {

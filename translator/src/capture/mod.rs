@@ -116,7 +116,7 @@ fn blend(state: &vk::PipelineColorBlendAttachmentState) -> Result<Json> {
         if !factors.iter().all(is_core) || !(vk::BlendOp::ADD..=vk::BlendOp::MAX).contains(&op) {
             return Err(Error::unsupported(format_args!("a capture that blends {factors:?} by {op:?}")));
         }
-        Ok(Json::List([lower_case(factors[0]), lower_case(factors[1]), lower_case(op)].map(Json::Text).into()))
+        Ok(Json::list([lower_case(factors[0]), lower_case(factors[1]), lower_case(op)].map(Json::Text)))
     };
     let mut blend = members! {"mask": state.color_write_mask.as_raw()};
     if state.blend_enable != vk::FALSE {
@@ -155,7 +155,7 @@ impl Draw {
             "height": self.extent.height,
             "layers": self.layers.max(1),
             "samples": self.samples.max(1),
-            "viewports": Json::List(viewports.map(|edges| Json::List(edges.map(Json::Real).into())).collect()),
+            "viewports": Json::list(viewports.map(|edges| Json::list(edges.map(Json::Real)))),
             "color": Json::list(self.color.iter().map(|color| color.map(target))),
         };
         if let Some((address, kind)) = self.indices {
@@ -169,7 +169,7 @@ impl Draw {
         if !self.blends.is_empty() {
             draw.extend(members! {
                 "blends": Json::List(self.blends.iter().take(self.color.len()).map(blend).collect::<Result<_>>()?),
-                "blend_constants": Json::List(self.blend_constants.map(Json::Real).into()),
+                "blend_constants": Json::list(self.blend_constants.map(Json::Real)),
             });
         }
         if let Some((depth, compare)) = self.depth {

@@ -12,8 +12,13 @@ const MOST_BYTES: u64 = 1 << 30;
 
 /// Gives each input of the vertex shader a buffer of its own, with a value for each vertex or each instance.
 pub fn add_attributes(job: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &mut gpu::Draw) -> Result<()> {
-    for wanted in capture.pack_d3d(StageName::Vs)?.attributes() {
-        ensure!(draw.indirect.is_none(), "a draw with `attributes` is direct");
+    let packed = capture.pack_d3d(StageName::Vs)?;
+    if packed.attributes().is_empty() {
+        return Ok(());
+    }
+    ensure!(draw.indirect.is_none(), "a draw with `attributes` is direct");
+    let last_vertex = last_vertex(&capture.memory, draw)?;
+    for wanted in packed.attributes() {
         let name = format!("{}{}", wanted.semantic.escape_debug(), wanted.index);
         let mut attributes = capture.d3d().draw.attributes.iter();
         let attribute = attributes
@@ -25,8 +30,8 @@ pub fn add_attributes(job: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &
         ensure!(readable && fits, "the device cannot read {name} as {format:?}");
 
         let (binding, stride) = (work.vertex_buffers.len() as u32, TexelLayout::of(format)?.bytes);
-        let values =
-            values(&capture.memory, draw, attribute, stride.into()).with_context(|| format!("the attribute {name}"))?;
+        let values = values(&capture.memory, draw, attribute, stride.into(), last_vertex)
+            .with_context(|| format!("the attribute {name}"))?;
         let input_rate = vk::VertexInputRate::from_raw(attribute.per_instance.into());
         work.vertex_buffers
             .push((vk::VertexInputBindingDescription { binding, stride, input_rate }, job.buffer(&values)?));
@@ -36,11 +41,11 @@ pub fn add_attributes(job: &mut Job<'_>, capture: &Capture, draw: &Draw, work: &
 }
 
 /// All the values up to the last that is drawn, each of `size` bytes, with nothing between them.
-fn values(memory: &Memory, draw: &Draw, attribute: &Attribute, size: u64) -> Result<Vec<u8>> {
+fn values(memory: &Memory, draw: &Draw, attribute: &Attribute, size: u64, last_vertex: u64) -> Result<Vec<u8>> {
     let first_instance = u64::from(draw.first_instance);
     let last = match attribute.per_instance {
         true => first_instance + u64::from(draw.instance_count.saturating_sub(1)),
-        false => last_vertex(memory, draw)?,
+        false => last_vertex,
     };
     ensure!(last * size < MOST_BYTES, "value {last} lies past the first {} MiB", MOST_BYTES >> 20);
     // Only the instances after the first are divided by the step rate.
