@@ -19,3 +19,6 @@ mod os;
 mod settings;
 mod shaders;
 mod tooling;
+
+#[global_allocator]
+static ALLOCATOR: vkguest_recycler::Recycler = vkguest_recycler::Recycler;

@@ -176,28 +176,30 @@ const LETTERS: u32 = 0x4040_4040;
 fn write_strings(data: &[u8], module: &mut Vec<u32>) {
     for string in data.as_chunks::<GROUP_BYTES>().0.chunks(GROUPS_PER_STRING) {
         module.push((string.len() as u32 * 4 + 2) << 16 | Op::SourceExtension as u32);
-        module.extend(string.iter().flat_map(|group| {
+        let start = module.len();
+        module.resize(start + 4 * string.len(), 0);
+        for (text, group) in module[start..].as_chunks_mut().0.iter_mut().zip(string) {
             let [a, b, c] = bytemuck::cast::<_, [u32; 3]>(*group).map(u32::from_le);
             let high = (a >> 6 & LOW_TWO) | (b >> 6 & LOW_TWO) << 2 | (c >> 6 & LOW_TWO) << 4;
-            [a, b, c, high].map(|word| word & LOW_SIX | LETTERS)
-        }));
+            *text = [a, b, c, high].map(|word| word & LOW_SIX | LETTERS);
+        }
         module.push(0);
     }
 }
 
 fn read_strings(mut rest: &[u32]) -> Result<Vec<u8>> {
-    let mut data = Vec::with_capacity(rest.len() * 3);
+    let mut groups = Vec::with_capacity(rest.len() / 4);
     while let Some(&first) = rest.first().filter(|first| **first & 0xffff == Op::SourceExtension as u32) {
         let Some(([_, text @ .., 0], after)) = rest.split_at_checked((first >> 16) as usize) else {
             return Err(damaged("it is cut short"));
         };
-        for &[a, b, c, high] in text.as_chunks::<4>().0 {
+        groups.extend(text.as_chunks::<4>().0.iter().map(|&[a, b, c, high]| {
             let join = |low: u32, shift: u32| (low & LOW_SIX | (high >> shift & LOW_TWO) << 6).to_le();
-            data.extend_from_slice(bytemuck::bytes_of(&[join(a, 0), join(b, 2), join(c, 4)]));
-        }
+            bytemuck::cast::<_, [u8; GROUP_BYTES]>([join(a, 0), join(b, 2), join(c, 4)])
+        }));
         rest = after;
     }
-    Ok(data)
+    Ok(groups.into_flattened())
 }
 
 #[cfg(test)]

@@ -148,7 +148,7 @@ impl Capture {
 
     /// Packs one of [`stages`](Self::stages), for no device in particular.
     pub fn pack_stage(&self, stage: Stage) -> Result<PackedStage> {
-        self.guest().pack(self, stage)
+        self.guest().packer(self, stage)?()
     }
 
     pub(crate) fn guest(&self) -> &dyn Guest {

@@ -62,10 +62,20 @@ impl From<PackedStage> for Shader {
 
 impl Input {
     pub fn pack(&self, arguments: &InputArguments) -> Result<Shader> {
+        self.packer(arguments)?()
+    }
+
+    /// For packing many times, with what is no part of packing done once.
+    pub fn packer<'a>(&'a self, arguments: &'a InputArguments) -> Result<Box<dyn Fn() -> Result<Shader> + 'a>> {
         Ok(match &self.code {
-            Code::Capture(capture) => capture.pack_stage(self.stage)?.into(),
-            Code::File(shader) => Shader { notes: shader.assumptions(), ..shader.pack(&arguments.flags)?.into() },
-            Code::Payload(words) => Shader { words: words.clone(), names: Vec::new(), notes: Vec::new() },
+            Code::Capture(capture) => {
+                let pack = capture.guest().packer(capture, self.stage)?;
+                Box::new(move || Ok(pack()?.into()))
+            }
+            Code::File(shader) => {
+                Box::new(|| Ok(Shader { notes: shader.assumptions(), ..shader.pack(&arguments.flags)?.into() }))
+            }
+            Code::Payload(words) => Box::new(|| Ok(Shader { words: words.clone(), names: vec![], notes: vec![] })),
         })
     }
 

@@ -58,6 +58,7 @@ enum Command {
 ///
 /// It changes the environment, so no other thread may be running.
 pub unsafe fn main() -> ExitCode {
+    vkguest_recycler::keep_spares();
     let result = match Command::parse() {
         // SAFETY: the caller's promise still holds.
         Command::Replay(arguments) => unsafe { arguments.device.with_layer(|| replay::run(&arguments)) },

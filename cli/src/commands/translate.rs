@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use vkguest::{Options, Payload, Target};
 
-use super::input::{self, Found, Input, InputArguments, TargetArguments};
+use super::input::{self, Found, Input, InputArguments, Shader, TargetArguments};
 use super::{is_standard_stream, output};
 use crate::capture::MANIFEST;
 use crate::table::{Table, progress};
@@ -95,8 +95,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 fn translate(path: &Path, input: &Input, arguments: &Arguments) -> Result<Translated> {
     let (target, options) = arguments.target.settings(path)?;
+    let packer = input.packer(&arguments.input)?;
     let pack = || -> Result<_> {
-        let shader = input.pack(&arguments.input)?;
+        let shader = packer()?;
         Ok((Payload::parse(&shader.words)?, shader.notes))
     };
     for _ in 1..arguments.repeat.get() {
@@ -106,7 +107,7 @@ fn translate(path: &Path, input: &Input, arguments: &Arguments) -> Result<Transl
         }
     }
     if arguments.phases {
-        writeln!(stdout(), "{}", mark_phases(input, arguments, &target, &options)?.join("\n"))?;
+        writeln!(stdout(), "{}", mark_phases(&packer, &target, &options)?.join("\n"))?;
     }
     let (payload, notes) = pack()?;
     let (bytes, summary) = match arguments.language() {
@@ -120,14 +121,14 @@ fn translate(path: &Path, input: &Input, arguments: &Arguments) -> Result<Transl
 }
 
 /// Packs and translates with a call of [`vkguest_phase_ends`] before and after each phase, and gives their names.
-fn mark_phases(input: &Input, arguments: &Arguments, target: &Target, options: &Options) -> Result<Vec<&'static str>> {
+fn mark_phases(pack: &dyn Fn() -> Result<Shader>, target: &Target, options: &Options) -> Result<Vec<&'static str>> {
     let mut names = Vec::with_capacity(64);
     vkguest_phase_ends();
     let mut end = |name| {
         names.push(name);
         vkguest_phase_ends();
     };
-    let shader = input.pack(&arguments.input)?;
+    let shader = pack()?;
     end("pack");
     let payload = Payload::parse(&shader.words)?;
     end("parse");
@@ -191,6 +192,7 @@ fn translate_folder(arguments: &Arguments) -> Result<Tally> {
     std::thread::scope(|scope| {
         for _ in 0..jobs.min(paths.len()) {
             scope.spawn(|| {
+                vkguest_recycler::keep_spares();
                 while let Some(path) = paths.get(next.fetch_add(1, Ordering::Relaxed)) {
                     translate_member(path, arguments, &tally);
                     bar.inc(1);

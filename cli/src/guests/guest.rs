@@ -27,6 +27,10 @@ impl<G: bind::Guest> From<&bind::Packed<G>> for PackedStage {
     }
 }
 
+/// Packs a shader at each call. It already holds the guest's registers, as an emulator does, so that timing it leaves
+/// out the reading of a manifest.
+pub(crate) type Packer<'a> = Box<dyn Fn() -> Result<PackedStage> + 'a>;
+
 /// A guest's section of a capture implements this. Each method gets the capture that the section is a part of.
 pub(crate) trait Guest {
     /// The shaders in a file of any kind, which has none if it is not this guest's.
@@ -37,8 +41,8 @@ pub(crate) trait Guest {
     /// The host's stages, in the order in which they run. They need not be the guest's.
     fn stages(&self, capture: &Capture) -> Result<Vec<Stage>>;
 
-    /// Packs one of those stages for no device in particular.
-    fn pack(&self, capture: &Capture, stage: Stage) -> Result<PackedStage>;
+    /// Gets ready to pack one of those stages for no device in particular.
+    fn packer<'a>(&'a self, capture: &'a Capture, stage: Stage) -> Result<Packer<'a>>;
 
     /// Packs all the stages for the job's device, makes their modules, and says what they bind.
     fn load(&self, job: &mut Job<'_>, capture: &Capture) -> Result<Vec<LoadedStage>>;

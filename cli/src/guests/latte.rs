@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use vkguest::Stage;
 use vkguest::latte::{self, Registers, Shader, ShaderFile};
 
-use super::{FileFlags, Guest, PackedStage, StoredShader};
+use super::{FileFlags, Guest, PackedStage, Packer, StoredShader};
 use crate::capture::{Capture, Draw, Hex, Topology};
 use crate::gpu::{self, Job};
 use crate::replay::LoadedStage;
@@ -119,8 +119,9 @@ impl Guest for Section {
         Ok(latte::stages(&*self.register_file(capture)?).into())
     }
 
-    fn pack(&self, capture: &Capture, stage: Stage) -> Result<PackedStage> {
-        Ok((&pack(capture, &Shader { stage, registers: &*self.register_file(capture)? })?).into())
+    fn packer<'a>(&'a self, capture: &'a Capture, stage: Stage) -> Result<Packer<'a>> {
+        let registers = self.register_file(capture)?;
+        Ok(Box::new(move || Ok((&pack(capture, &Shader { stage, registers: &registers })?).into())))
     }
 
     fn load(&self, job: &mut Job<'_>, capture: &Capture) -> Result<Vec<LoadedStage>> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use vkguest::Stage;
 use vkguest::maxwell::{self, ConstantBuffer, PackOptions, Registers, Shader, ShaderFile};
 
-use super::{FileFlags, Guest, PackedStage, StoredShader};
+use super::{FileFlags, Guest, PackedStage, Packer, StoredShader};
 use crate::capture::{Capture, Draw, Hex, notation};
 use crate::gpu::{self, Job, TexelLayout};
 use crate::replay::LoadedStage;
@@ -153,10 +153,15 @@ impl Guest for Section {
         Ok(self.stages.keys().map(|&name| name.into()).collect())
     }
 
-    fn pack(&self, capture: &Capture, stage: Stage) -> Result<PackedStage> {
-        self.with_shader(capture, stage, |shader| {
-            Ok((&maxwell::pack(shader, &capture.memory, &Default::default())?).into())
-        })
+    fn packer<'a>(&'a self, capture: &'a Capture, stage: Stage) -> Result<Packer<'a>> {
+        let kept = self.with_shader(capture, stage, |shader| {
+            Ok((shader.address, shader.producer, shader.constant_buffers.to_vec(), shader.registers.clone()))
+        })?;
+        Ok(Box::new(move || {
+            let (address, producer, ref constant_buffers, ref registers) = kept;
+            let shader = Shader { stage, address, producer, constant_buffers, registers };
+            Ok((&maxwell::pack(&shader, &capture.memory, &Default::default())?).into())
+        }))
     }
 
     fn load(&self, job: &mut Job<'_>, capture: &Capture) -> Result<Vec<LoadedStage>> {

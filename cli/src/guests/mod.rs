@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::guest::PackedStage;
-pub(crate) use self::guest::{FileFlags, Guest, StoredShader};
+pub(crate) use self::guest::{FileFlags, Guest, Packer, StoredShader};
 
 macro_rules! guests {
     ($($variant:ident($section:ty) = $name:literal,)*) => {

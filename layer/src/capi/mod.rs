@@ -75,6 +75,7 @@ thread_local! {
 
 /// Runs the body of a function that can fail.
 fn attempt(body: impl FnOnce() -> Result<(), Failure>) -> Status {
+    vkguest_recycler::keep_spares();
     let Err(Failure(status, text)) = catch(body).unwrap_or_else(|panic| Err(Failure(Status::Internal, panic))) else {
         return Status::Ok;
     };

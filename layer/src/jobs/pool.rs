@@ -114,6 +114,7 @@ impl Pool {
 
 impl Shared {
     fn work(&self) {
+        vkguest_recycler::keep_spares();
         let mut line = self.line.lock();
         while !line.closed {
             let Some((_, (ticket, task))) = line.tasks.pop_first() else {

@@ -17,7 +17,8 @@ impl Op {
         Some(bits & ty.mask())
     }
 
-    fn eval_integer(self, operand: Type, a: u64, b: u64, c: u64, d: u64) -> Option<u64> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn eval_integer(self, operand: Type, a: u64, b: u64, c: u64, d: u64) -> Option<u64> {
         let width = if operand.is_64_bit() { 64 } else { 32 };
         let (signed_a, signed_b) = (sign_extend(a, operand), sign_extend(b, operand));
         let word = a as u32;

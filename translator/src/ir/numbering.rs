@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
+use super::op::Slot;
 use super::program::{Form, NEAR_ARGS, Near, padded};
 use super::{Block, Builder, Class, Flow, Handle, Inst, Io, Op, Type, Value};
 
@@ -101,7 +102,7 @@ impl Builder {
     fn other_word(&mut self, word: u32) -> Value {
         let slot = &mut self.numbering.words[word_slot(word)];
         if slot.0 != 0 {
-            return self.find_or_add(Op::Const(word), Type::I32, &[]);
+            return self.hashed(Op::Const(word), Type::I32, &[]);
         }
         *slot = (word, self.program.create(Op::Const(word), Type::I32, &[], Block::ENTRY));
         slot.1
@@ -141,7 +142,7 @@ impl Builder {
         let is_constant = |value: Value| matches!(self.op_of(value), Op::Const(_));
         let reads = HAS_FIELDS && matches!(op, Op::LoadConstant(..) | Op::Input(..));
         if !reads && is_constant(a) && is_constant(b) {
-            return self.search(op, form, a, b, c);
+            return self.fold_or_search(op, form, a, b, c);
         }
         let chain = self.numbering.chain_of(mix(seed_of(op, HAS_FIELDS), [a, b, c]));
         let head = self.numbering.heads[chain];
@@ -163,14 +164,29 @@ impl Builder {
     }
 
     #[inline(never)]
+    fn fold_or_search(&mut self, op: Op, form: Form, a: Value, b: Value, c: Value) -> Value {
+        let folded = match (self.inst(a), self.inst(b), op.signature().operands) {
+            // Most are the arithmetic of addresses, on which no mode for floats has a bearing.
+            (
+                &Inst { op: Op::Const(x), ty: Type::I32, .. },
+                &Inst { op: Op::Const(y), ty: Type::I32, .. },
+                [Slot::Int, _],
+            ) => op.eval_integer(Type::I32, x.into(), y.into(), 0, 0).map(|bits| self.bits(form.ty, bits)),
+            _ if form.arg_count == 0 => None,
+            _ => self.fold(op, form.ty, &[a, b, c][..form.arg_count.into()]),
+        };
+        folded.unwrap_or_else(|| self.search(op, form, a, b, c))
+    }
+
+    #[inline(never)]
     fn search(&mut self, op: Op, form: Form, a: Value, b: Value, c: Value) -> Value {
-        let args = &[a, b, c][..form.arg_count.into()];
-        if matches!((self.op_of(a), self.op_of(b)), (Op::Const(_), Op::Const(_)))
-            && let Some(known) = self.fold(op, form.ty, args)
-        {
-            return known;
-        }
-        let value = self.find_or_add(op, form.ty, args);
+        let hash = mix(seed_of(op, op.has_fields()), [a, b, c]);
+        let value = self.find_or_add(
+            hash,
+            |_, _, known| known.near_args[0] == a && known.near_args[1] == b && known.near_args[2] == c,
+            (op, form.ty),
+            |this| this.list(op, form, [a, b, c], Value::NONE),
+        );
         self.program.insts[value].settled |= form.settled;
         value
     }
@@ -178,23 +194,32 @@ impl Builder {
     /// An equal instruction that dominates this point, or else a new one.
     #[inline(never)]
     pub(super) fn hashed(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        self.find_or_add(op, ty, args)
+        let add = |this: &mut Self| match op {
+            Op::Const(_) => this.program.create(op, ty, args, Block::ENTRY),
+            _ => this.append(op, ty, args),
+        };
+        self.find_or_add(hash_of(op, args), |this, other, _| this.args(other) == args, (op, ty), add)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn find_or_add(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+    fn find_or_add(
+        &mut self,
+        hash: u32,
+        has_args: impl Fn(&Self, Value, &Inst) -> bool,
+        (op, ty): (Op, Type),
+        add: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
         if self.value_count() > SHORT_CHAIN / 2 * self.numbering.heads.len() {
             self.spread_chains();
         }
-        let (chain, near) = (self.numbering.chain_of(hash_of(op, args)), padded(args));
+        let chain = self.numbering.chain_of(hash);
         let (mut before, mut other) = (Value::NONE, self.numbering.heads[chain]);
         for _ in 0..LONGEST_CHAIN {
             if other == Value::NONE {
                 break;
             }
             let known = self.inst(other);
-            let has_args = near.map_or_else(|| self.args(other) == args, |near| known.near_args == near);
-            if has_args && known.op == op && known.ty == ty {
+            if known.op == op && known.ty == ty && has_args(self, other, known) {
                 if self.serves(known) {
                     return other;
                 }
@@ -206,10 +231,7 @@ impl Builder {
             }
             (before, other) = (other, known.next);
         }
-        let value = match op {
-            Op::Const(_) => self.program.create(op, ty, args, Block::ENTRY),
-            _ => self.append(op, ty, args),
-        };
+        let value = add(self);
         self.program.insts[value].next = std::mem::replace(&mut self.numbering.heads[chain], value);
         value
     }

@@ -1,13 +1,13 @@
 //! Marks the accesses to shared and private memory that cannot leave it, so that they need no range check.
 //!
-//! [`Ranges`](super::ranges::Ranges) knows what holds of a value everywhere. This adds what holds at one place: the
+//! [`Ranges`] knows what holds of a value everywhere. This adds what holds at one place: the
 //! comparisons that the branches above it and its guard have made, and how far a loop's counter goes.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::masks::{Facts, implications};
-use super::ranges::Range;
+use super::ranges::{Range, Ranges};
 use crate::ir::{Align, Block, Cfg, Dominators, Op, Program, Table, Type, Value};
 
 /// How many values one question looks at, and how many comparisons are kept for each.
@@ -26,14 +26,19 @@ pub fn bounds(program: &mut Program) {
     }
     let cfg = Cfg::new(program);
     let mut analysis = Analysis::new(program, &cfg);
-    let mut inside = Vec::new();
+    let (mut inside, mut ranges) = (Vec::new(), Ranges::default());
     for &block in &cfg.order {
         if cfg.is_loop_head(block) {
             analysis.bound_counters(&cfg, block);
         }
         let accesses = program.notable(&program.blocks[block].insts).filter(|&value| is_varying(value));
-        let proven = accesses.filter(|&access| analysis.is_inside(access, block));
-        inside.extend(proven.map(|access| (access, analysis.unclamped_index(access, block))));
+        for access in accesses {
+            // What holds everywhere is remembered, and mostly enough.
+            let (index, anywhere) = (program.args(access)[2], ranges.of(program, program.args(access)[2]));
+            if analysis.is_inside(access, anywhere) || analysis.is_inside(access, analysis.at(access, index)) {
+                inside.push((access, analysis.unclamped_index(access)));
+            }
+        }
     }
     for (access, index) in inside {
         program.args_mut(access)[2] = index;
@@ -104,21 +109,24 @@ impl<'a> Analysis<'a> {
         (self.program.ty(operands[0]).as_int() == Type::I32).then_some(operands)
     }
 
-    fn is_inside(&self, access: Value, block: Block) -> bool {
+    /// The range of `value` in the lanes that make `access`.
+    fn at(&self, access: Value, value: Value) -> Range {
+        self.range(value, &mut self.place(self.program.inst(access).block, self.program.args(access)[0], true))
+    }
+
+    fn is_inside(&self, access: Value, index: Range) -> bool {
         let (program, args) = (self.program, self.program.args(access));
         let ty = program.ty(args.get(3).copied().unwrap_or(access));
         let words = if ty.is_64_bit() { 2 } else { ty.components() as u32 };
         let length = program.op_of(access).memory().and_then(|memory| program.interface.memories[memory].words());
-        let index = self.range(args[2], &mut self.place(block, args[0], true));
         index.max.checked_add(words).is_some_and(|end| Some(end) <= length)
     }
 
     /// The index of an access, less a clamp that never acts. That would keep a driver from joining its neighbours.
-    fn unclamped_index(&self, access: Value, block: Block) -> Value {
+    fn unclamped_index(&self, access: Value) -> Value {
         let (program, args) = (self.program, self.program.args(access));
         let is_idle = |&[index, limit]: &[Value; 2]| {
-            let most = self.range(index, &mut self.place(block, args[0], true)).max;
-            program.constant(limit).is_some_and(|limit| u64::from(most) <= limit)
+            program.constant(limit).is_some_and(|limit| u64::from(self.at(access, index).max) <= limit)
         };
         program.matching(args[2], Op::UMin).filter(is_idle).map_or(args[2], |[index, _]| index)
     }

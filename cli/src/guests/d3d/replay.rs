@@ -13,7 +13,7 @@ use super::{
 };
 use crate::capture::{Capture, Compare, Draw, STAGES_AND_WORK, StageName};
 use crate::gpu::{self, Gpu, ImageShape, Job, Program, Sampler, TexelLayout, View};
-use crate::guests::{Guest, PackedStage, StoredShader};
+use crate::guests::{Guest, PackedStage, Packer, StoredShader};
 use crate::replay::{self, DeviceMemory, GuestImage, LoadedStage, Need, Slot, image_kind};
 
 /// Direct3D 12's limit on a descriptor heap, rounded up.
@@ -33,8 +33,9 @@ impl Guest for Section {
         Ok(self.stages.keys().map(|&name| name.into()).collect())
     }
 
-    fn pack(&self, capture: &Capture, stage: Stage) -> Result<PackedStage> {
-        Ok(with_names(&capture.pack_d3d(self.name_of(stage)?)?))
+    fn packer<'a>(&'a self, capture: &'a Capture, stage: Stage) -> Result<Packer<'a>> {
+        let name = self.name_of(stage)?;
+        Ok(Box::new(move || Ok(with_names(&capture.pack_d3d(name)?))))
     }
 
     fn load(&self, job: &mut Job<'_>, capture: &Capture) -> Result<Vec<LoadedStage>> {

@@ -116,6 +116,10 @@ impl Capture {
 
     /// Calls `user` with the shader of one stage, in the form that the library takes.
     pub fn with_shader<T>(&self, name: HardwareStage, user: impl FnOnce(&gcn::Shader<'_>) -> Result<T>) -> Result<T> {
+        user(&self.shader(name, &self.registers(name)?)?)
+    }
+
+    fn shader<'a>(&'a self, name: HardwareStage, registers: &'a gcn::Registers) -> Result<gcn::Shader<'a>> {
         let bound = self.gcn().stages.get(&name).with_context(|| format!("the capture has no {name} stage"))?;
         let stage = match name {
             HardwareStage::Cs => Stage::Compute,
@@ -123,15 +127,17 @@ impl Capture {
             HardwareStage::Ps => Stage::Pixel,
             _ => bail!("the stage `{name}` is packed only together with the others"),
         };
-        let registers = self.registers(name)?;
-        user(&gcn::Shader { stage, address: bound.address, user_data: &bound.user_data, registers: &registers })
+        Ok(gcn::Shader { stage, address: bound.address, user_data: &bound.user_data, registers })
     }
 
     /// Calls `user` with the stages before the rasteriser, in the form that the library takes.
     pub fn with_stages<T>(&self, user: impl FnOnce(&gcn::Stages<'_>) -> Result<T>) -> Result<T> {
+        user(&self.hardware_stages(&self.registers(HardwareStage::Vs)?)?)
+    }
+
+    fn hardware_stages<'a>(&'a self, registers: &'a gcn::Registers) -> Result<gcn::Stages<'a>> {
         use HardwareStage::*;
-        let (registers, bound) = (self.registers(Vs)?, &self.gcn().stages);
-        let enabled = self.register("VGT_SHADER_STAGES_EN").unwrap_or(0);
+        let (bound, enabled) = (&self.gcn().stages, self.register("VGT_SHADER_STAGES_EN").unwrap_or(0));
         for (name, bits) in [(Ls, 3), (Hs, 4), (Es, 0x18), (Gs, 0x20)] {
             let agrees = bound.contains_key(&name) == (enabled & bits != 0);
             ensure!(agrees, "`stages` and VGT_SHADER_STAGES_EN disagree on whether there is a stage `{name}`");
@@ -140,9 +146,9 @@ impl Capture {
             let program = bound.get(&name).map(|it| gcn::Program { address: it.address, user_data: &it.user_data });
             program.unwrap_or_default()
         };
-        let mut stages = gcn::Stages::new(&registers);
+        let mut stages = gcn::Stages::new(registers);
         [stages.ls, stages.hs, stages.es, stages.gs, stages.vs] = [Ls, Hs, Es, Gs, Vs].map(program);
-        user(&stages)
+        Ok(stages)
     }
 
     /// Packs the stages before the rasteriser of a GCN capture.

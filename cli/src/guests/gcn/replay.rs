@@ -8,7 +8,7 @@ use vkguest::gcn::{self, ShaderFile};
 use super::{HardwareStage, Section};
 use crate::capture::{Capture, Draw, STAGES_AND_WORK};
 use crate::gpu::{self, Job};
-use crate::guests::{Guest, PackedStage, StoredShader};
+use crate::guests::{Guest, Packer, StoredShader};
 use crate::replay::LoadedStage;
 
 impl Guest for Section {
@@ -34,16 +34,21 @@ impl Guest for Section {
         Ok(stages.into_iter().filter_map(|(stage, is_there)| is_there.then_some(stage)).collect())
     }
 
-    fn pack(&self, capture: &Capture, stage: Stage) -> Result<PackedStage> {
-        Ok(match stage {
-            Stage::Compute => (&capture.pack(HardwareStage::Cs)?).into(),
-            Stage::Pixel => (&capture.pack(HardwareStage::Ps)?).into(),
-            _ => {
-                let packed = capture.pack_stages()?;
-                let shader = packed.shaders().iter().find(|shader| shader.stage() == stage);
-                shader.with_context(|| format!("there is no {stage} stage"))?.into()
+    fn packer<'a>(&'a self, capture: &'a Capture, stage: Stage) -> Result<Packer<'a>> {
+        let name = match stage {
+            Stage::Compute => HardwareStage::Cs,
+            Stage::Pixel => HardwareStage::Ps,
+            _ => HardwareStage::Vs,
+        };
+        let (registers, memory, options) = (capture.registers(name)?, &capture.memory, capture.pack_options());
+        Ok(Box::new(move || {
+            if name != HardwareStage::Vs {
+                return Ok((&gcn::pack(&capture.shader(name, &registers)?, memory, &options)?).into());
             }
-        })
+            let packed = gcn::pack_stages(&capture.hardware_stages(&registers)?, memory, &options)?;
+            let shader = packed.shaders().iter().find(|shader| shader.stage() == stage);
+            Ok(shader.with_context(|| format!("there is no {stage} stage"))?.into())
+        }))
     }
 
     fn load(&self, job: &mut Job<'_>, capture: &Capture) -> Result<Vec<LoadedStage>> {

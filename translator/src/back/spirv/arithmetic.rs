@@ -138,20 +138,22 @@ fn for_mask(op: Op) -> Option<Direct> {
 }
 
 impl Writer<'_> {
+    /// Writes an instruction if it is one of SPIR-V's with the same operands, and says whether it is.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn instruction(&mut self, value: Value) -> Result<()> {
+    pub fn arithmetic(&mut self, value: Value) -> bool {
         let (op, ty) = (self.program.op_of(value), self.program.ty(value));
         let id = match if ty == Type::Bool { for_mask(op) } else { DIRECT_FOR[op.kind() as usize] } {
             Some(direct) => self.direct(direct, ty, self.program.args(value)),
             None if op == Op::Select => self.select(ty, self.program.args(value)),
-            None => return self.other_instruction(value),
+            None => return false,
         };
         self.define(value, id, ty);
-        Ok(())
+        true
     }
 
-    #[inline(never)]
-    fn other_instruction(&mut self, value: Value) -> Result<()> {
+    /// Writes any other instruction.
+    #[inline]
+    pub fn instruction(&mut self, value: Value) -> Result<()> {
         let (op, args) = (self.program.op_of(value), self.program.args(value));
         let (id, ty) = match op {
             Op::Vector | Op::Join => {

@@ -49,12 +49,8 @@ fn write(plan: &Plan, target: &Target) -> Result<Vec<u32>> {
     };
     let model = writer.preamble();
     for &step in &plan.steps {
-        match step {
-            Step::Inst(value) => writer.instruction(value)?,
-            Step::Outputs(number) => writer.whole_output(plan.outputs_at(number)),
-            Step::Flow(statement) => writer.statement(statement)?,
-            Step::Guard(guard) => writer.open_guard(guard),
-            Step::EndGuard => writer.close_guard(),
+        if !matches!(step, Step::Inst(value) if writer.arithmetic(value)) {
+            writer.step(step)?;
         }
     }
     writer.end_program();
@@ -97,6 +93,19 @@ enum Variable {
 }
 
 impl Writer<'_> {
+    /// Any step but those that [`Self::arithmetic`] takes, which are most.
+    #[inline(never)]
+    fn step(&mut self, step: Step) -> Result<()> {
+        match step {
+            Step::Inst(value) => self.instruction(value)?,
+            Step::Outputs(number) => self.whole_output(self.plan.outputs_at(number)),
+            Step::Flow(statement) => self.statement(statement)?,
+            Step::Guard(guard) => self.open_guard(guard),
+            Step::EndGuard => self.close_guard(),
+        }
+        Ok(())
+    }
+
     fn variable(&mut self, variable: Variable, declare: impl FnOnce(&mut Self) -> Id) -> Id {
         if let Some(&id) = self.variables.get(&variable) {
             return id;

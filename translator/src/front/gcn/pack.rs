@@ -71,7 +71,7 @@ pub struct Details {
 #[derive(Clone, Debug)]
 pub(super) struct Part {
     /// The shape that the payload has.
-    pub registers: Registers,
+    pub registers: Box<Registers>,
     /// One bit for each attribute that a pixel shader reads.
     pub attributes: u32,
     pub plan: Plan,

@@ -28,7 +28,7 @@ impl Draft {
     /// `registers` are the shape of the shader's stage.
     pub fn new(
         shader: &Shader<'_>,
-        registers: Registers,
+        registers: Box<Registers>,
         memory: &dyn GuestMemory,
         options: &PackOptions,
         preceding: Preceding,

@@ -3,28 +3,55 @@
 //! In lockstep, control flow is the same for the whole wave, so a phi differs between lanes only if one of the
 //! values that it merges does. Where lanes branch alone, every phi may differ.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use crate::ir::{Builtin, Cfg, Class, Flow, Io, Kind, MemoryDecl, Op, Program, Table, Value};
 
 /// Rounds after which all phis of loops are taken to vary.
 const PATIENCE: usize = 12;
 
+/// How many values a glance at one value's operands takes in, and after how many glances all values are worked out.
+const GLANCE: u32 = 24;
+const MOST_GLANCES: u32 = 8;
+
 /// It is worked out when it is first asked for, which for many programs is never.
 pub struct Uniformity<'a> {
     pub program: &'a Program,
     pub cfg: &'a Cfg,
     masks: OnceCell<Masks>,
+    glances: Cell<u32>,
 }
 
 impl<'a> Uniformity<'a> {
     pub fn new(program: &'a Program, cfg: &'a Cfg) -> Self {
-        Self { program, cfg, masks: OnceCell::new() }
+        Self { program, cfg, masks: OnceCell::new(), glances: Cell::new(0) }
     }
 
     #[inline]
     fn mask(&self, value: Value) -> Value {
+        self.masks.get().map_or_else(|| self.find_mask(value), |masks| masks.0[value])
+    }
+
+    /// Most programs ask about a few values only, whose nearest operands tell.
+    #[inline(never)]
+    fn find_mask(&self, value: Value) -> Value {
+        self.glances.set(self.glances.get() + 1);
+        if self.glances.get() <= MOST_GLANCES {
+            if self.plainly_varies(value, &mut { GLANCE }) {
+                return Value::FALSE;
+            } else if self.program.is_dynamically_uniform(value) {
+                return Value::TRUE;
+            }
+        }
         self.masks.get_or_init(|| Masks::new(self.program, self.cfg)).0[value]
+    }
+
+    /// Whether arithmetic leads from a lane's own input to `value`.
+    fn plainly_varies(&self, value: Value, fuel: &mut u32) -> bool {
+        let (op, Some(left)) = (self.program.op_of(value), fuel.checked_sub(1)) else { return false };
+        *fuel = left;
+        let passes_on = op.class() == Class::Pure && op != Op::Select;
+        is_lane_input(op) || passes_on && self.program.args(value).iter().any(|&arg| self.plainly_varies(arg, fuel))
     }
 
     #[inline]

@@ -32,8 +32,8 @@ use crate::error::{Error, Result};
 /// The values of the registers in AMD's Sea Islands register reference.
 ///
 /// One that was never set is zero, or else has the value that gives Vulkan's conventions.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(into = "Vec<(u8, u32)>", try_from = "Vec<(u8, u32)>")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "Vec<(u8, u32)>")]
 pub struct Registers([u32; SLOTS]);
 
 impl Default for Registers {
@@ -42,11 +42,12 @@ impl Default for Registers {
     }
 }
 
-impl From<Registers> for Vec<(u8, u32)> {
-    fn from(registers: Registers) -> Self {
+/// As the slots of its shape that are not 0, each with its value.
+impl Serialize for Registers {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         let mut stored = Vec::with_capacity(SHAPE_SLOTS);
-        stored.extend((0..).zip(*registers.shape_words()).filter(|&(_, value)| value != 0));
-        stored
+        stored.extend((0u8..).zip(self.shape_words()).filter(|&(_, &value)| value != 0));
+        stored.serialize(serializer)
     }
 }
 

@@ -16,23 +16,23 @@ pub(super) type Shape = [u32; SHAPE_SLOTS];
 
 impl Registers {
     /// The shape of any shader of `stage`, with all else at its default. Refuses what we do not translate.
-    pub(crate) fn for_stage(&self, stage: Stage) -> Result<Self> {
+    pub(crate) fn for_stage(&self, stage: Stage) -> Result<Box<Self>> {
         self.for_shader(stage, u32::MAX)
     }
 
     /// As [`Self::for_stage`], for a shader that reads only the attributes whose bits are set.
-    pub(crate) fn for_shader(&self, stage: Stage, attributes: u32) -> Result<Self> {
+    pub(crate) fn for_shader(&self, stage: Stage, attributes: u32) -> Result<Box<Self>> {
         Self::shaped(|shape| self.fill_shape(shape, stage, attributes))
     }
 
     /// The shape of one of a set of stages.
-    pub(crate) fn for_member(&self, stage: HardwareStage) -> Result<Self> {
+    pub(crate) fn for_member(&self, stage: HardwareStage) -> Result<Box<Self>> {
         Self::shaped(|shape| self.shape_member(shape, stage))
     }
 
     #[inline(always)]
-    fn shaped(fill: impl FnOnce(&mut Shape) -> Result<()>) -> Result<Self> {
-        let (mut reduced, mut shape) = (Self::default(), [0; SHAPE_SLOTS]);
+    fn shaped(fill: impl FnOnce(&mut Shape) -> Result<()>) -> Result<Box<Self>> {
+        let (mut reduced, mut shape) = (Box::<Self>::default(), [0; SHAPE_SLOTS]);
         fill(&mut shape)?;
         reduced.0[..SHAPE_SLOTS].copy_from_slice(&shape);
         Ok(reduced)

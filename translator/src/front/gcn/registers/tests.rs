@@ -62,7 +62,7 @@ fn a_shape_is_its_own_shape() {
         }
         for stage in [Stage::Compute, Stage::Vertex, Stage::Pixel] {
             let Ok(shape) = registers.for_shader(stage, random.u32(..)) else { continue };
-            let stored = Registers::try_from(Vec::from(shape.clone())).unwrap();
+            let stored = postcard::from_bytes::<Registers>(&postcard::to_stdvec(&shape).unwrap()).unwrap();
             assert_eq!(stored.for_stage(stage).unwrap(), shape, "{stage}");
             registers.write_state(stage, &mut vec![0; shape.state_words(stage)]);
             accepted += 1;
@@ -90,7 +90,7 @@ fn a_members_shape_is_its_own_shape() {
             registers.set(name, *random.choice(values).unwrap()).unwrap();
         }
         for shape in registers.enabled_stages().unwrap().iter().filter_map(|&stage| registers.for_member(stage).ok()) {
-            let stored = Registers::try_from(Vec::from(shape.clone())).unwrap();
+            let stored = postcard::from_bytes::<Registers>(&postcard::to_stdvec(&shape).unwrap()).unwrap();
             assert!(stored.for_stage(Stage::Vertex).unwrap() == shape && registers.reduce_to_member(&shape));
             accepted += 1;
         }

@@ -39,7 +39,7 @@ pub(super) const MAX_DRAW_WORDS: usize = 4096;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Body<'a> {
-    pub registers: Registers,
+    pub registers: Box<Registers>,
     pub set: u32,
     pub first_binding: u32,
     pub bindings: Vec<Binding>,
@@ -249,7 +249,7 @@ impl Exit {
 
 impl<'a> Body<'a> {
     /// A body with no code and no bindings.
-    pub fn empty(registers: Registers) -> Self {
+    pub fn empty(registers: Box<Registers>) -> Self {
         Self {
             registers,
             set: 0,

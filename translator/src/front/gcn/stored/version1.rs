@@ -12,7 +12,7 @@ use crate::{Access, ImageDim, ResourceKind};
 
 #[derive(Deserialize)]
 struct Body<'a> {
-    registers: Registers,
+    registers: Box<Registers>,
     set: u32,
     first_binding: u32,
     bindings: Vec<Binding>,

@@ -225,6 +225,7 @@ impl<'a> Tracker<'a> {
         let (bindings, words, mut overlaps) = (&self.layout.bindings, self.graph.compiler.words(), Vec::new());
         let numbered = || (0u16..).zip(bindings.iter().copied());
         let can_overlap = |binding: Binding| matches!(binding, Binding::Buffer(_) | Binding::Images { .. });
+        let mut covered: Vec<SmallVec<[Range<u64>; 1]>> = Vec::new();
         for (writer, kind) in numbered().filter(|&(_, binding)| can_overlap(binding) && binding.access().write) {
             let is_buffer = matches!(kind, Binding::Buffer(_));
             let others = numbered().filter(|&(other, binding)| {
@@ -234,13 +235,18 @@ impl<'a> Tracker<'a> {
             });
             let others =
                 others.map(|(other, _)| Span::Binding(other)).chain(loads.iter().copied().filter(|_| is_buffer));
-            let (written, mut apart) = (self.plan.ranges(Span::Binding(writer), words, pools), SmallVec::new());
-            for other in others {
-                match (any_meet(&written, &self.plan.ranges(other, words, pools)), other) {
-                    (false, _) => apart.push(other),
-                    (true, Span::Binding(other)) => overlaps.push([writer, other]),
+            if covered.is_empty() {
+                covered.extend(numbered().map(|(binding, _)| self.plan.ranges(Span::Binding(binding), words, pools)));
+            }
+            let (written, mut apart) = (&covered[usize::from(writer)], SmallVec::new());
+            for span in others {
+                match span {
+                    Span::Binding(other) if any_meet(written, &covered[usize::from(other)]) => {
+                        overlaps.push([writer, other])
+                    }
                     // That load is left to the GPU.
-                    (true, Span::Loaded { .. }) => {}
+                    Span::Loaded { .. } if any_meet(written, &[span.range(&self.plan.recipes, words)]) => {}
+                    _ => apart.push(span),
                 }
             }
             self.plan.writers.push((writer, apart));
