@@ -1,9 +1,13 @@
 //! Removes, in place, the instructions and phis that no effect or branch depends on.
 
-use super::{Cfg, Program, live_values};
+use super::{Cfg, Program, Table, Value, live_values};
 
 pub fn remove_dead_code(program: &mut Program, cfg: &Cfg) {
-    let live = live_values(program, cfg);
+    keep_only(program, cfg, &live_values(program, cfg));
+}
+
+/// The same, given the [`live_values`].
+pub fn keep_only(program: &mut Program, cfg: &Cfg, live: &Table<Value, bool>) {
     program.retain(|value| live[value]);
     for &block in &cfg.order {
         if program.blocks[block].phis.iter().all(|&phi| live[phi]) {

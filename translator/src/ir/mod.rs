@@ -46,7 +46,7 @@ mod verify;
 pub use ancestors::Ancestors;
 pub use builder::{Builder, Operand, Operands};
 pub use cfg::Cfg;
-pub use dead::remove_dead_code;
+pub use dead::{keep_only, remove_dead_code};
 pub use deferred::Deferred;
 pub use dominators::Dominators;
 pub use handle::{Arena, Block, Handle, Image, Memory, Sampler, Table, Value, Varying};

@@ -3,8 +3,10 @@
 use crate::ir::{Block, BlockData, Class, Edge, MemoryDecl, Op, Program, Terminator, Value};
 
 /// Whether `value` gives the same result anywhere below its operands, whichever other lanes run with it.
+#[inline]
 pub fn is_movable(program: &Program, value: Value) -> bool {
     match program.op_of(value) {
+        op if op.signature().is_arithmetic => true,
         Op::Sample(..) => !program.needs_quad(value),
         op => op.class() == Class::Pure && op != Op::Phi && op.interpolant().is_none(),
     }

@@ -4,9 +4,10 @@
 //! selects of a block that share a condition are a *choice*. What only one of its two sides needs moves into that side.
 
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::motion::{Fork, is_movable, is_uniform_load};
-use crate::ir::{Block, Cfg, Kind, Op, Program, Table, Value, remove_dead_code};
+use crate::ir::{Block, Cfg, Kind, Op, Program, Table, Value, keep_only, live_values};
 
 /// A branch costs a few instructions, and hinders the driver's scheduler. A side must cost this much to be worth one.
 pub const WORTH_A_BRANCH: u32 = 32;
@@ -14,13 +15,13 @@ pub const WORTH_A_BRANCH: u32 = 32;
 /// Selects on one condition, none of which needs another, and the instructions that only its true or false side needs.
 struct Choice {
     condition: Value,
-    selects: Vec<Value>,
+    selects: SmallVec<[Value; 4]>,
     sides: [Vec<Value>; 2],
 }
 
 #[derive(Clone, Copy, Default)]
 struct Facts {
-    /// Its place in its block, from 1.
+    /// Its place in the program, from 1.
     place: u32,
     /// The place of the last instruction that it needs and that stays where it is: a select, or one that cannot move.
     floor: u32,
@@ -37,31 +38,23 @@ pub fn may_pay(program: &Program) -> bool {
 /// `worth` is the least that a side must cost.
 pub fn sink(mut program: Program, worth: u32) -> Program {
     let cfg = Cfg::new(&program);
-    remove_dead_code(&mut program, &cfg);
-    let mut facts = count_uses(&program, &cfg);
-    let mut plans = Vec::new();
-    for &block in &cfg.order {
-        let mut choices = choices(&program, block, &mut facts);
+    let live = live_values(&program, &cfg);
+    let (mut facts, mut place) = (Table::filled(program.value_count(), Facts::default()), 0);
+    let survey = |&block: &Block| (block, survey(&program, block, &live, &mut facts, &mut place));
+    let mut plans: Vec<_> = cfg.order.iter().map(survey).collect();
+    plans.retain_mut(|(block, choices)| {
         // A later choice may have an earlier one on one of its sides.
         choices.reverse();
-        choices.retain_mut(|choice| claim(&program, block, choice, worth, &mut facts));
-        plans.extend((!choices.is_empty()).then_some((block, choices)));
+        choices.retain_mut(|choice| claim(&program, *block, choice, worth, &mut facts));
+        !choices.is_empty()
+    });
+    if !plans.is_empty() {
+        keep_only(&mut program, &cfg, &live);
     }
     for (block, choices) in plans {
         split(&mut program, block, &choices, &mut facts);
     }
     program
-}
-
-fn count_uses(program: &Program, cfg: &Cfg) -> Table<Value, Facts> {
-    let mut facts = Table::filled(program.value_count(), Facts::default());
-    for &block in &cfg.order {
-        let (data, mut count) = (&program.blocks[block], |arg: Value| facts[arg].uses += 1);
-        data.insts.iter().for_each(|&value| program.for_each_arg(value, &mut count));
-        let passed = data.terminator.edges().iter().flat_map(|edge| edge.args.iter().copied());
-        passed.chain(data.terminator.condition()).for_each(count);
-    }
-    facts
 }
 
 /// The operands of `value` that are instructions of `block`.
@@ -73,28 +66,47 @@ fn is_local(program: &Program, block: Block, value: Value) -> bool {
     program.inst(value).block == block && !matches!(program.op_of(value), Op::Const(_) | Op::Phi)
 }
 
+/// Gives the choices of a block, and notes the facts of its instructions. Their places follow `place`.
+///
 /// A branch stands where its first select did. So a select joins a choice only if all that it needs can move up there.
-fn choices(program: &Program, block: Block, facts: &mut Table<Value, Facts>) -> Vec<Choice> {
+fn survey(
+    program: &Program,
+    block: Block,
+    live: &Table<Value, bool>,
+    facts: &mut Table<Value, Facts>,
+    place: &mut u32,
+) -> Vec<Choice> {
     let (mut choices, mut latest) = (Vec::<Choice>::new(), FxHashMap::<Value, usize>::default());
-    for (place, &value) in (1..).zip(&program.blocks[block].insts) {
-        let floor = local_args(program, block, value).map(|arg| facts[arg].floor).max().unwrap_or(0);
+    let data = &program.blocks[block];
+    for &value in data.insts.iter().filter(|&&value| live[value]) {
+        let mut floor = 0;
+        program.for_each_arg(value, |arg| {
+            facts[arg].uses += 1;
+            floor = floor.max(facts[arg].floor);
+        });
+        *place += 1;
         let stays = program.op_of(value) == Op::Select || !is_movable(program, value);
-        (facts[value].place, facts[value].floor) = (place, if stays { place } else { floor });
+        (facts[value].place, facts[value].floor) = (*place, if stays { *place } else { floor });
         let Some([condition, _, _]) = program.matching(value, Op::Select) else { continue };
         match latest.get(&condition) {
             Some(&at) if floor < facts[choices[at].selects[0]].place => choices[at].selects.push(value),
             _ => {
                 latest.insert(condition, choices.len());
-                choices.push(Choice { condition, selects: vec![value], sides: Default::default() });
+                choices.push(Choice { condition, selects: smallvec![value], sides: Default::default() });
             }
         }
     }
+    for edge in data.terminator.edges() {
+        let passed = program.blocks[edge.to].phis.iter().zip(&edge.args);
+        passed.filter(|&(&phi, _)| live[phi]).for_each(|(_, &arg)| facts[arg].uses += 1);
+    }
+    data.terminator.condition().into_iter().for_each(|condition| facts[condition].uses += 1);
     choices
 }
 
 /// Finds the sides of a choice, and says whether they are worth a branch.
 fn claim(program: &Program, block: Block, choice: &mut Choice, worth: u32, facts: &mut Table<Value, Facts>) -> bool {
-    choice.selects.retain(|&select| !facts[select].is_claimed);
+    choice.selects.retain(|select| !facts[*select].is_claimed);
     let arms = |side: usize| choice.selects.iter().map(|&select| program.args(select)[1 + side]).collect();
     let sides = [0, 1].map(|side| needed_only_by(program, block, arms(side), facts));
     if sides.iter().all(|side| side.iter().map(|&value| cost(program.op_of(value))).sum::<u32>() < worth) {
@@ -110,7 +122,7 @@ fn claim(program: &Program, block: Block, choice: &mut Choice, worth: u32, facts
 fn needed_only_by(
     program: &Program,
     block: Block,
-    mut uses: Vec<Value>,
+    mut uses: SmallVec<[Value; 32]>,
     facts: &mut Table<Value, Facts>,
 ) -> Vec<Value> {
     let (mut found, mut next) = (Vec::new(), 0);

@@ -1,6 +1,6 @@
 //! Reads a shader's code once, to learn which registers and descriptors it can depend on.
 
-use super::isa::{Action, Alu, AluMeaning, Code, Condition, Control, Fetch, FetchMeaning, Group, Source, Transfer};
+use super::isa::{Action, Alu, AluMeaning, Code, Condition, Control, Fetch, FetchMeaning, Source, Transfer, Window};
 use super::registers::SQ_VTX_BASE_VTX_LOC;
 use super::stored::{BLOCK_CONSTANTS, MAX_BINDINGS, Row, TextureUse, Unit};
 use crate::Access;
@@ -58,10 +58,11 @@ impl Survey {
                 Action::Alu(_) => {
                     slots += control.clause().len();
                     let owner = unit.partner().filter(|_| control.has_other_blocks()).unwrap_or(unit);
-                    for group in code.groups(control.clause(), prefers_vector) {
-                        let group = group?;
-                        group.instructions().for_each(|(_, alu)| self.alu(control, owner, &group, alu));
-                    }
+                    // For each window, how many of its constants have been asked for.
+                    let mut requested = [0; 2];
+                    code.for_each_alu(control.clause(), prefers_vector, |alu| {
+                        self.alu(control, owner, alu, &mut requested)
+                    })?;
                 }
                 Action::Fetches => {
                     slots += control.clause().len();
@@ -107,28 +108,34 @@ impl Survey {
     }
 
     /// `owner` is the unit whose blocks the clause reads.
-    fn alu(&mut self, control: Control, owner: Unit, group: &Group, alu: Alu) {
+    #[inline]
+    fn alu(&mut self, control: Control, owner: Unit, alu: Alu, requested: &mut [u8; 2]) {
         if matches!(alu.meaning(), AluMeaning::Refused(_)) {
             return;
         }
         self.needs.clamps |= alu.clamps();
         self.needs.indexes_gprs |= alu.destination().is_some_and(|gpr| gpr.is_relative);
-        for position in (0..alu.source_count()).filter(|&position| alu.plain_source(position).is_none()) {
-            let operand = group.operand(alu, position);
-            match operand.source {
-                Source::Gpr(_) => self.needs.indexes_gprs |= operand.is_relative,
-                Source::Constant(_) if operand.is_relative => self.indexes_constants = true,
-                Source::Constant(number) => self.constants[usize::from(number / 64)] |= 1 << (number % 64),
-                Source::Cached { window, constant } => {
-                    let Some(window) = control.window(window) else { continue };
-                    let moves = operand.is_relative || window.follows_loop;
-                    let end = if moves { BLOCK_CONSTANTS } else { window.first + u32::from(constant) + 1 };
-                    let constants = end.min(BLOCK_CONSTANTS) as u16;
-                    self.request(Request::Block { block: owner.block(window.block), constants });
+        alu.for_each_operand(|_, operand| match operand.source() {
+            Source::Gpr(_) => self.needs.indexes_gprs |= operand.is_relative(),
+            Source::Constant(_) if operand.is_relative() => self.indexes_constants = true,
+            Source::Constant(number) => self.constants[usize::from(number / 64)] |= 1 << (number % 64),
+            Source::Cached { window, constant } => {
+                let count = if operand.is_relative() { u8::MAX } else { constant + 1 };
+                if count > requested[usize::from(window)] {
+                    requested[usize::from(window)] = count;
+                    self.window(control.window(window), owner, (!operand.is_relative()).then_some(count));
                 }
-                _ => {}
             }
-        }
+            _ => {}
+        });
+    }
+
+    /// Asks for the first `count` constants of a window; or, given none, for all that an index can reach.
+    #[inline(never)]
+    fn window(&mut self, window: Option<Window>, owner: Unit, count: Option<u8>) {
+        let Some(Window { block, first, follows_loop }) = window else { return };
+        let end = count.filter(|_| !follows_loop).map_or(BLOCK_CONSTANTS, |count| first + u32::from(count));
+        self.request(Request::Block { block: owner.block(block), constants: end.min(BLOCK_CONSTANTS) as u16 });
     }
 
     fn fetch(&mut self, fetch: Fetch, unit: Unit, reads_ring: bool) -> Result<()> {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::stretch::Stretch;
 use super::turns::{OLDEST, Run, Source, StandIns, Step, stride};
-use crate::ir::{Align, Block, Builder, Edge, MemoryDecl, Op, Program, Terminator, Type, Value};
+use crate::ir::{Align, Block, Builder, Edge, MemoryDecl, Op, Program, Table, Terminator, Type, Value};
 use crate::passes::motion::{alias, is_uniform_load};
 
 struct Loop {
@@ -41,6 +41,19 @@ pub fn with_loop(stretch: &Stretch<'_>, run: &Run) -> Program {
     stretch.insts[run.start..].iter().for_each(|&value| program.relist(value, after));
     results.into_iter().for_each(|(member, result)| alias(&mut program, member, result));
     program
+}
+
+/// The values that something other than the turns of a run takes.
+fn used_outside(program: &Program, run: &Run) -> Table<Value, bool> {
+    let [mut is_member, mut is_used] = [(); 2].map(|()| Table::filled(program.value_count(), false));
+    run.body.iter().for_each(|step| step.members.iter().for_each(|&member| is_member[member] = true));
+    for data in program.blocks.items() {
+        let mut note = |arg: Value| is_used[arg] = true;
+        data.insts.iter().filter(|&&value| !is_member[value]).for_each(|&value| program.for_each_arg(value, &mut note));
+        data.terminator.edges().iter().for_each(|edge| edge.args.iter().copied().for_each(&mut note));
+        data.terminator.condition().into_iter().for_each(note);
+    }
+    is_used
 }
 
 /// The chains whose results of the same turn a ladder's test needs.
@@ -127,11 +140,11 @@ impl Loop {
 
     /// The members of the last turns that stand behind the loop, each with its value there.
     fn results(&mut self, stretch: &Stretch<'_>, run: &Run) -> Vec<(Value, Value)> {
-        let mut results = Vec::new();
+        let (mut results, is_used) = (Vec::new(), used_outside(stretch.program, run));
         for step in &run.body {
-            let unused = [self.b.bits(self.types[&step.chain], 0); OLDEST];
             for (age, &member) in step.members.iter().enumerate().take(OLDEST + 1) {
-                if stretch.known_after(member) > run.start {
+                if is_used[member] && stretch.known_after(member) > run.start {
+                    let unused = [self.b.bits(self.types[&step.chain], 0); OLDEST];
                     results.push((member, self.delayed(step.chain, &unused[..age])));
                 }
             }

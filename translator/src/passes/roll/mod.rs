@@ -115,7 +115,8 @@ impl Roller {
         self.spend(program.value_count())?;
         let rolled = rebuild(&build::with_loop(pairs.stretch, &run), |b, op, ty, args| b.emit(op, ty, args));
         // Whatever else needs the result of an early turn keeps that turn alive, and it would run twice.
-        let [before, after] = [program, &rolled].map(|program| program.instructions().count());
+        let [before, after] =
+            [program, &rolled].map(|program| program.blocks.items().iter().map(|data| data.insts.len()).sum::<usize>());
         (after + replaced * 7 / 8 <= before + run.overhead()).then_some(rolled)
     }
 }

@@ -3,11 +3,11 @@
 //! If two instructions are twins, so are their operands. One good pair therefore leads to all that it is computed from,
 //! which includes the earlier turns. What else those values are used for is found by looking at their users.
 
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 
 use super::shapes::Shapes;
 use super::stretch::Stretch;
-use crate::ir::{Op, Program, Table, Value};
+use crate::ir::{Inst, Kind, Op, Table, Value};
 use crate::passes::simplify::commutes;
 
 /// How well two operands fit that are one value, or known twins. It is more than any likeness.
@@ -21,10 +21,14 @@ pub struct Pairs<'a> {
     links: Table<Value, Link>,
     /// The instructions that have a twin.
     linked: Vec<Value>,
+    /// Room for the pairs that are still to be looked at.
+    waiting: [Vec<(Value, Value)>; 2],
 }
 
 #[derive(Clone, Copy)]
 struct Link {
+    /// Equal for instructions of one operation and type; or [`STAYS`].
+    class: u32,
     twin: Value,
     /// Whether the twin has its first two operands the other way round.
     is_crossed: bool,
@@ -32,15 +36,8 @@ struct Link {
     is_taken: bool,
 }
 
-/// Pairs that are still to be looked at.
-type Waiting = SmallVec<[(Value, Value); 16]>;
-
-const UNLINKED: Link = Link { twin: Value::NONE, is_crossed: false, is_taken: false };
-
-/// The operand at `position`, with the first two exchanged if `is_crossed`.
-pub fn operand(program: &Program, value: Value, position: usize, is_crossed: bool) -> Value {
-    program.args(value)[position ^ usize::from(is_crossed && position < 2)]
-}
+/// The class of the values that no loop may compute.
+const STAYS: u32 = 0;
 
 /// Unlike the simplifier, this crosses floats too. Which NaN they then pass on was up to the driver anyway.
 fn may_cross(op: Op) -> bool {
@@ -49,8 +46,15 @@ fn may_cross(op: Op) -> bool {
 
 impl<'a> Pairs<'a> {
     pub fn new(stretch: &'a Stretch<'a>, shapes: &'a Shapes) -> Self {
-        let links = Table::filled(stretch.program.value_count(), UNLINKED);
-        Self { stretch, shapes, links, linked: Vec::with_capacity(stretch.insts.len()) }
+        let (program, mut fields) = (stretch.program, FxHashMap::default());
+        let unlinked = Link { class: STAYS, twin: Value::NONE, is_crossed: false, is_taken: false };
+        let mut links = Table::filled(program.value_count(), unlinked);
+        for &value in stretch.insts.iter().filter(|&&value| stretch.may_roll(value)) {
+            let (&Inst { op, ty, .. }, next) = (program.inst(value), Kind::COUNT + fields.len());
+            let operation = if op.has_fields() { *fields.entry(op).or_insert(next) } else { op.kind() as usize };
+            links[value].class = (operation as u32 + 1) << 8 | ty as u32;
+        }
+        Self { stretch, shapes, links, linked: Vec::with_capacity(stretch.insts.len()), waiting: Default::default() }
     }
 
     pub fn count(&self) -> usize {
@@ -67,19 +71,17 @@ impl<'a> Pairs<'a> {
     /// Makes twins of two instructions, if they can be, and of what they are computed from.
     pub fn link(&mut self, later: Value, earlier: Value) {
         // A pair whose operands fit either way round waits, since other pairs may settle that.
-        let (program, [mut plain, mut doubtful]) = (self.stretch.program, [Waiting::new(), Waiting::new()]);
+        let (program, [mut plain, mut doubtful]) = (self.stretch.program, std::mem::take(&mut self.waiting));
         plain.push((later, earlier));
         loop {
             let may_wait = !plain.is_empty();
-            let Some((later, earlier)) = plain.pop().or_else(|| doubtful.pop()) else { return };
+            let Some((later, earlier)) = plain.pop().or_else(|| doubtful.pop()) else { break };
             if !self.may_pair(later, earlier) {
                 continue;
             }
-            let mut is_crossed = false;
-            if may_cross(program.op_of(later)) {
-                let (args, twins) = (program.args(later), program.args(earlier));
-                let [straight, crossed] =
-                    [0, 1].map(|at| self.fit(args[0], twins[at]) + self.fit(args[1], twins[1 - at]));
+            let (args, twins, mut is_crossed) = (program.args(later), program.args(earlier), false);
+            if let ([a, b, ..], [x, y, ..], true) = (args, twins, may_cross(program.op_of(later))) {
+                let (straight, crossed) = (self.fit(*a, *x) + self.fit(*b, *y), self.fit(*a, *y) + self.fit(*b, *x));
                 if may_wait && straight == crossed && straight > 0 {
                     doubtful.push((later, earlier));
                     continue;
@@ -89,22 +91,24 @@ impl<'a> Pairs<'a> {
             self.links[later] = Link { twin: earlier, is_crossed, ..self.links[later] };
             self.links[earlier].is_taken = true;
             self.linked.push(later);
-            for (a, b) in operands(program, later, earlier, is_crossed) {
-                if a != b && self.lacks_twin(a) && self.stretch.may_roll[a] {
-                    plain.push((a, b));
+            for (position, &arg) in args.iter().enumerate() {
+                if matches!(self.links[arg], Link { twin: Value::NONE, class, .. } if class != STAYS) {
+                    let twin = operand(twins, position, is_crossed);
+                    plain.extend((arg != twin).then_some((arg, twin)));
                 }
             }
         }
+        self.waiting = [plain, doubtful];
     }
 
     /// Finds twins for the instructions that use a value which has one.
     pub fn link_users(&mut self) {
         let (program, insts) = (self.stretch.program, &self.stretch.insts);
         // The free users of each value, in order, as a list that runs through `uses`.
-        let (mut first_uses, mut uses) = (Table::filled(program.value_count(), usize::MAX), Vec::new());
+        let (mut first_uses, mut uses) = (Table::filled(program.value_count(), u32::MAX), Vec::new());
         for &user in insts.iter().rev().filter(|&&user| !self.links[user].is_taken) {
-            for &arg in program.args(user).iter().filter(|&&arg| self.stretch.may_roll[arg]) {
-                uses.push((user, std::mem::replace(&mut first_uses[arg], uses.len())));
+            for &arg in program.args(user).iter().filter(|&&arg| self.links[arg].class != STAYS) {
+                uses.push((user, std::mem::replace(&mut first_uses[arg], uses.len() as u32)));
             }
         }
         for &later in insts {
@@ -114,7 +118,8 @@ impl<'a> Pairs<'a> {
             let Some(twin) = program.args(later).iter().find_map(|&arg| self.links[arg].twin.present()) else {
                 continue;
             };
-            let users = std::iter::successors(uses.get(first_uses[twin]), |&&(_, next)| uses.get(next));
+            let users =
+                std::iter::successors(uses.get(first_uses[twin] as usize), |&&(_, next)| uses.get(next as usize));
             let fits =
                 users.take(MOST_USERS).filter_map(|&(earlier, _)| Some((self.total_fit(later, earlier)?, earlier)));
             if let Some((_, earlier)) = fits.max() {
@@ -141,30 +146,25 @@ impl<'a> Pairs<'a> {
         self.links[value].twin == Value::NONE
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn may_pair(&self, later: Value, earlier: Value) -> bool {
-        let Stretch { program, may_roll, .. } = self.stretch;
-        let (a, b) = (program.inst(later), program.inst(earlier));
-        a.op == b.op
-            && a.ty == b.ty
-            && self.lacks_twin(later)
-            && !self.links[earlier].is_taken
-            && may_roll[later]
-            && may_roll[earlier]
-            && later != earlier
+        let (a, b) = (&self.links[later], &self.links[earlier]);
+        a.class == b.class && a.class != STAYS && a.twin == Value::NONE && !b.is_taken && later != earlier
     }
 
     /// How well the operands of two instructions fit, if they can be twins and all do.
     fn total_fit(&self, later: Value, earlier: Value) -> Option<u32> {
         let program = Some(self.stretch.program).filter(|_| self.may_pair(later, earlier))?;
         let total = |is_crossed: bool| {
-            let fits = operands(program, later, earlier, is_crossed).map(|(a, b)| self.fit(a, b));
+            let (args, twins) = (program.args(later).iter().enumerate(), program.args(earlier));
+            let fits = args.map(|(position, &arg)| self.fit(arg, operand(twins, position, is_crossed)));
             fits.map(|fit| (fit > 0).then_some(fit)).sum::<Option<u32>>()
         };
         total(false).max(may_cross(program.op_of(later)).then(|| total(true)).flatten())
     }
 
     /// 0 if they cannot be one operand in two turns.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn fit(&self, later: Value, earlier: Value) -> u32 {
         let is_constant = |value: Value| matches!(self.stretch.program.op_of(value), Op::Const(_));
         if later == earlier || self.links[later].twin == earlier {
@@ -177,8 +177,8 @@ impl<'a> Pairs<'a> {
     }
 }
 
-fn operands(program: &Program, later: Value, earlier: Value, is_crossed: bool) -> impl Iterator<Item = (Value, Value)> {
-    let twins = program.args(earlier);
-    let args = program.args(later).iter().enumerate();
-    args.map(move |(position, &arg)| (arg, twins[position ^ usize::from(is_crossed && position < 2)]))
+/// The one of `args` at `position`, with the first two exchanged if `is_crossed`.
+#[inline]
+pub fn operand(args: &[Value], position: usize, is_crossed: bool) -> Value {
+    args[position ^ usize::from(is_crossed && position < 2)]
 }

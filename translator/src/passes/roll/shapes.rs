@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::FEWEST_TURNS;
-use crate::ir::{Block, Op, Program, Table, Value};
+use crate::ir::{Block, Handle, Op, Program, Table, Value};
 
 /// The lowest bits of a shape follow from the operation alone, the next ones also from those of its operands, and so
 /// on. So the low bits that two shapes share tell how far down the two computations are alike.
@@ -25,6 +25,20 @@ fn scramble(shape: u64) -> u64 {
     shape.wrapping_mul(shape.wrapping_add(shape).wrapping_add(0x9e37_79b9_7f4a_7c15))
 }
 
+/// A hash of an operation's fields, and of what is unlikely to differ from turn to turn in its constant: the count of a
+/// shift, or the component of a vector.
+#[inline(never)]
+fn details(program: &Program, value: Value) -> u64 {
+    let op = program.op_of(value);
+    let kept_bits = match op {
+        Op::Shl | Op::UShr | Op::SShr => u64::MAX,
+        Op::LoadConstant(..) | Op::IAdd => 3,
+        _ => 0,
+    };
+    let constant = if kept_bits == 0 { 0 } else { program.constant(program.args(value)[1]).unwrap_or(0) };
+    (constant & kept_bits) << 8 ^ if op.has_fields() { FxBuildHasher.hash_one(op) } else { 0 }
+}
+
 impl Shapes {
     /// Hashes the instructions of `blocks`, and gives the number of those that repeat.
     pub fn add(&mut self, program: &Program, blocks: &[Block]) -> usize {
@@ -32,19 +46,13 @@ impl Shapes {
             self.0 = Table::filled(program.value_count(), 0);
         }
         let insts = Vec::from_iter(blocks.iter().map(|&block| &program.blocks[block].insts[..])).concat();
+        let shapes = self.0.items_mut();
         for &value in &insts {
             let (op, mut below) = (program.op_of(value), 0u64);
-            program.for_each_arg(value, |arg| below = below.wrapping_add(self.0[arg]));
-            // Constants may differ from turn to turn, but hardly the count of a shift or the component of a vector.
-            let kept_bits = match op {
-                Op::Shl | Op::UShr | Op::SShr => u64::MAX,
-                Op::LoadConstant(..) | Op::IAdd => 3,
-                _ => 0,
-            };
-            let constant = if kept_bits == 0 { 0 } else { program.constant(program.args(value)[1]).unwrap_or(0) };
-            let fields = if op.has_fields() { FxBuildHasher.hash_one(op) } else { 0 };
-            let own = FxBuildHasher.hash_one(fields ^ (constant & kept_bits) << 8 ^ op.kind() as u64);
-            self.0[value] = scramble(own.wrapping_add(below << BITS_PER_LEVEL));
+            program.for_each_arg(value, |arg| below = below.wrapping_add(shapes[arg.index()]));
+            let is_bare = !op.has_fields() && !matches!(op, Op::Shl | Op::UShr | Op::SShr | Op::IAdd);
+            let own = FxBuildHasher.hash_one(if is_bare { 0 } else { details(program, value) } ^ op.kind() as u64);
+            shapes[value.index()] = scramble(own.wrapping_add(below << BITS_PER_LEVEL));
         }
         self.repeated(&insts, DEEP).count()
     }

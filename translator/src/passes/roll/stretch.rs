@@ -18,8 +18,6 @@ pub struct Stretch<'a> {
     pub insts: Vec<Value>,
     /// The place of each among them, from 1. Other values have 0.
     places: Table<Value, u32>,
-    /// Whether a value is among them, and a loop may compute it.
-    pub may_roll: Table<Value, bool>,
     /// For each block, where its instructions end among them.
     pub ends: Vec<usize>,
     /// For each test of a ladder: its condition, and then the values that it gives to the phis of `exit`.
@@ -91,13 +89,15 @@ impl<'a> Stretch<'a> {
             insts.extend(&program.blocks[block].insts);
             ends.push(insts.len());
         }
-        let (mut places, mut may_roll) =
-            (Table::filled(program.value_count(), 0), Table::filled(program.value_count(), false));
-        for (place, &value) in (1..).zip(&insts) {
-            let may_move = is_movable(program, value) || tests.is_empty() && moves_within_block(program.op_of(value));
-            (places[value], may_roll[value]) = (place, may_move);
-        }
-        Some(Self { program, cfg, blocks, insts, places, may_roll, ends, tests, exit, onward })
+        let mut places = Table::filled(program.value_count(), 0);
+        (1..).zip(&insts).for_each(|(place, &value)| places[value] = place);
+        Some(Self { program, cfg, blocks, insts, places, ends, tests, exit, onward })
+    }
+
+    /// Whether a loop may compute one of its instructions.
+    #[inline]
+    pub fn may_roll(&self, value: Value) -> bool {
+        is_movable(self.program, value) || self.tests.is_empty() && moves_within_block(self.program.op_of(value))
     }
 
     /// Whether `members` give the same results when they run after the first `start` instructions.

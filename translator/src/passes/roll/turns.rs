@@ -122,17 +122,19 @@ impl<'a> Chains<'a> {
             }
             let is_arithmetic = program.op_of(last).signature().is_arithmetic;
             let column = |position: usize| Column {
-                values: links
-                    .iter()
-                    .map(|&(member, is_crossed)| operand(program, member, position, is_crossed))
-                    .collect(),
+                values: Vec::with_capacity(links.len()),
                 may_vary: is_arithmetic || links.iter().all(|&(member, _)| may_vary(program, member, position)),
             };
+            let mut columns: Vec<Column> = (0..program.args(last).len()).map(column).collect();
+            for &(member, is_crossed) in &links {
+                let args = program.args(member);
+                (0..).zip(&mut columns).for_each(|(at, column)| column.values.push(operand(args, at, is_crossed)));
+            }
             let members: Vec<Value> = links.iter().map(|&(member, _)| member).collect();
             (0..)
                 .zip(members.iter().rev())
                 .for_each(|(older, &member)| homes[member] = Some((chains.len() as u32, older)));
-            chains.push(Chain { members, columns: (0..program.args(last).len()).map(column).collect() });
+            chains.push(Chain { members, columns });
         }
         Self { stretch: pairs.stretch, chains, homes }
     }
@@ -218,7 +220,8 @@ impl<'a> Chains<'a> {
         let needed = inputs.map(|&value| stretch.known_after(value)).max().unwrap_or(0);
         if stretch.tests.is_empty() {
             // A loop of loads stands behind the last store or barrier before them.
-            let members = || run.body.iter().flat_map(|step| step.members.iter().copied());
+            let is_bound = |step: &&Step| !stretch.program.op_of(step.members[0]).signature().is_arithmetic;
+            let members = || run.body.iter().filter(is_bound).flat_map(|step| step.members.iter().copied());
             let loads = members().filter(|&member| stretch.program.op_of(member).is_guarded());
             let start = loads.map(|load| stretch.known_after(load) - 1).min().unwrap_or(0).max(needed);
             let may_move = stretch.may_move_to(start, members());

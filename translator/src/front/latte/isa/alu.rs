@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use super::table::{AluRow, OP2, OP3, Opcode, Unit};
-use super::{AluMeaning, Code, Gpr};
-use crate::error::{Error, Result};
+use super::{AluMeaning, Code, Gpr, words_of};
+use crate::error::Result;
 use crate::front::kit::fields::{bit, bits};
 
 /// The slot of a group after x, y, z and w.
 pub(in super::super) const TRANSCENDENTAL: usize = 4;
 
-const LITERAL: u32 = 253;
+/// An operand's field has this many bits. The bit for its absolute value, which lies elsewhere, is put above them.
+const ABSOLUTE: u32 = 13;
 
 #[derive(Clone, Copy, Debug)]
 pub(in super::super) struct Alu {
@@ -21,8 +22,10 @@ pub(in super::super) struct Alu {
 #[derive(Clone, Copy, Debug)]
 pub(in super::super) struct Group {
     pub slot: u32,
-    pub members: [Option<Alu>; 5],
-    literals: [u32; 4],
+    members: [Alu; 5],
+    /// A bit for each of the members that is there.
+    occupied: u8,
+    pub literals: [u32; 4],
 }
 
 /// What an operand reads.
@@ -37,6 +40,8 @@ pub(in super::super) enum Source {
     /// A uniform register.
     Constant(u8),
     Bits(u32),
+    /// The one of the group's literals that its channel names.
+    Literal,
     /// The result of this slot of the group before: PV or PS.
     Previous(usize),
     Reserved(u32),
@@ -44,11 +49,7 @@ pub(in super::super) enum Source {
 
 #[derive(Clone, Copy, Debug)]
 pub(in super::super) struct Operand {
-    pub source: Source,
-    pub channel: u8,
-    pub is_relative: bool,
-    pub is_absolute: bool,
-    pub is_negated: bool,
+    field: u32,
 }
 
 /// What relative addressing adds.
@@ -64,20 +65,38 @@ pub(in super::super) enum Index {
 impl Code<'_> {
     /// The groups of an ALU clause. `prefers_vector` is `ALU_INST_PREFER_VECTOR`. Stop at the first error.
     pub fn groups(self, mut clause: Range<u32>, prefers_vector: bool) -> impl Iterator<Item = Result<Group>> {
-        std::iter::from_fn(move || (!clause.is_empty()).then(|| self.group(&mut clause, prefers_vector)))
+        std::iter::from_fn(move || {
+            let (slot, mut members) = (clause.clone().next()?, [Alu { opcode: &OP2.rows[0], words: [0; 2] }; 5]);
+            let rest = self.take_group(&mut clause, prefers_vector, |place, alu| members[place] = alu);
+            Some(rest.map(|(occupied, literals)| Group { slot, members, occupied, literals }))
+        })
+    }
+
+    /// Calls `visit` with each instruction of an ALU clause.
+    pub fn for_each_alu(self, mut clause: Range<u32>, prefers_vector: bool, mut visit: impl FnMut(Alu)) -> Result<()> {
+        while !clause.is_empty() {
+            self.take_group(&mut clause, prefers_vector, |_, alu| visit(alu))?;
+        }
+        Ok(())
     }
 
     /// Whether an ALU clause may make lanes inactive. This quick look can take a literal for such an instruction.
     pub fn may_update_mask(self, clause: Range<u32>) -> bool {
-        let mut words = clause.rev().map_while(|slot| self.words(slot).ok());
-        words.any(|[_, second]| bits(second, 15, 3) == 0 && bit(second, 2))
+        let slots = self.slots.iter().take(clause.end as usize).skip(clause.start as usize);
+        slots.rev().map(words_of).any(|[_, second]| bits(second, 15, 3) == 0 && bit(second, 2))
     }
 
-    fn group(self, clause: &mut Range<u32>, prefers_vector: bool) -> Result<Group> {
-        let mut group = Group { slot: clause.start, members: [None; 5], literals: [0; 4] };
-        let invalid = |cause: &str, slot| self.blame(Error::invalid(cause), slot);
-        let mut next = || clause.next().ok_or_else(|| invalid("the clause ends within a group", group.slot));
-        let mut literals = 0;
+    /// Calls `visit` with each instruction of the group that `clause` starts with, and its slot in the group. Gives a bit
+    /// for each of those slots, and the literals.
+    #[inline]
+    fn take_group(
+        self,
+        clause: &mut Range<u32>,
+        prefers_vector: bool,
+        mut visit: impl FnMut(usize, Alu),
+    ) -> Result<(u8, [u32; 4])> {
+        let (start, mut occupied, mut literal_count) = (clause.start, 0, 0);
+        let mut next = || clause.next().ok_or_else(|| self.invalid("the clause ends within a group", start));
         loop {
             let slot = next()?;
             let words = self.words(slot)?;
@@ -90,39 +109,47 @@ impl Code<'_> {
             let channel = usize::from(alu.channel());
             let place = match opcode.meaning.1 {
                 Unit::Transcendental => TRANSCENDENTAL,
-                Unit::Any if group.members[channel].is_some() || is_last && !prefers_vector => TRANSCENDENTAL,
+                Unit::Any if occupied >> channel & 1 != 0 || is_last && !prefers_vector => TRANSCENDENTAL,
                 _ => channel,
             };
-            if group.members[place].replace(alu).is_some() {
-                return Err(invalid("two instructions of a group need one slot", slot));
+            if occupied >> place & 1 != 0 {
+                return Err(self.invalid("two instructions of a group need one slot", slot));
             }
-            for field in (0..alu.source_count()).map(|position| alu.source_field(position)) {
-                if bits(field, 0, 9) == LITERAL {
-                    literals = literals.max(bits(field, 10, 2) as usize + 1);
+            occupied |= 1 << place;
+            alu.for_each_operand(|_, operand| {
+                if operand.source() == Source::Literal {
+                    literal_count = literal_count.max(usize::from(operand.channel()) + 1);
                 }
-            }
+            });
+            visit(place, alu);
             if is_last {
                 break;
             }
         }
-        for pair in &mut group.literals.as_chunks_mut().0[..literals.div_ceil(2)] {
+        let mut literals = [0; 4];
+        for pair in &mut literals.as_chunks_mut().0[..literal_count.div_ceil(2)] {
             *pair = self.words(next()?)?;
         }
-        Ok(group)
+        Ok((occupied, literals))
     }
 }
 
 impl Group {
     /// The instructions, each with its slot in the group.
     pub fn instructions(&self) -> impl Iterator<Item = (usize, Alu)> {
-        self.members.iter().enumerate().filter_map(|(place, alu)| Some((place, (*alu)?)))
+        let mut rest = self.occupied;
+        std::iter::from_fn(move || {
+            let place = rest.trailing_zeros() as usize;
+            rest &= rest.wrapping_sub(1);
+            Some((place, *self.members.get(place)?))
+        })
     }
+}
 
-    #[inline]
-    pub fn operand(&self, alu: Alu, position: usize) -> Operand {
-        let field = alu.source_field(position);
-        let channel = bits(field, 10, 2) as usize;
-        let source = match bits(field, 0, 9) {
+impl Operand {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn source(self) -> Source {
+        match bits(self.field, 0, 9) {
             number @ 0..128 => Source::Gpr(number as u8),
             number @ 128..192 => Source::Cached { window: bits(number, 5, 1) as u8, constant: number as u8 % 32 },
             // The halves of the doubles 1.0 and 0.5.
@@ -133,14 +160,33 @@ impl Group {
             250 => Source::Bits(1),
             251 => Source::Bits(u32::MAX),
             252 => Source::Bits(0.5f32.to_bits()),
-            LITERAL => Source::Bits(self.literals[channel]),
-            254 => Source::Previous(channel),
+            253 => Source::Literal,
+            254 => Source::Previous(self.channel().into()),
             255 => Source::Previous(TRANSCENDENTAL),
             number @ 256.. => Source::Constant(number as u8),
             number => Source::Reserved(number),
-        };
-        let is_absolute = alu.has_flag(position as u32);
-        Operand { source, channel: channel as u8, is_relative: bit(field, 9), is_absolute, is_negated: bit(field, 12) }
+        }
+    }
+
+    pub fn is_relative(self) -> bool {
+        bit(self.field, 9)
+    }
+
+    pub fn channel(self) -> u8 {
+        bits(self.field, 10, 2) as u8
+    }
+
+    pub fn is_negated(self) -> bool {
+        bit(self.field, 12)
+    }
+
+    pub fn is_absolute(self) -> bool {
+        bit(self.field, ABSOLUTE)
+    }
+
+    /// Whether it reads its source directly, and as it is.
+    pub fn is_plain(self) -> bool {
+        !(self.is_relative() | self.is_negated() | self.is_absolute())
     }
 }
 
@@ -153,22 +199,20 @@ impl Alu {
         self.opcode.meaning.0.into()
     }
 
-    fn source_field(self, position: usize) -> u32 {
-        self.words[position / 2] >> (13 * (position % 2))
+    /// Calls `visit` with each operand and its position. It is unrolled, since each lies in a place of its own.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn for_each_operand(self, mut visit: impl FnMut(usize, Operand)) {
+        for position in 0..3 {
+            if position < self.source_count() {
+                let field = bits(self.words[position / 2], ABSOLUTE * (position as u32 % 2), ABSOLUTE);
+                visit(position, Operand { field: field | u32::from(self.has_flag(position as u32)) << ABSOLUTE });
+            }
+        }
     }
 
     /// A bit of those that make room for the third source where there is one.
     fn has_flag(self, at: u32) -> bool {
-        self.source_count() < 3 && bit(self.words[1], at)
-    }
-
-    /// The register and the channel that an operand reads, if it reads them directly and as they are.
-    #[inline]
-    pub fn plain_source(self, position: usize) -> Option<(u8, u8)> {
-        // The upper bits of the selector, relative addressing and negation.
-        const SPECIAL: u32 = 0b111 << 7 | 1 << 12;
-        let field = self.source_field(position);
-        (field & SPECIAL == 0 && !self.has_flag(position as u32)).then_some((field as u8, bits(field, 10, 2) as u8))
+        (self.source_count() < 3) & bit(self.words[1], at)
     }
 
     pub fn updates_mask(self) -> bool {
@@ -194,7 +238,12 @@ impl Alu {
 
     /// Whether it scales or clamps its result.
     pub fn has_modifiers(self) -> bool {
-        self.clamps() || self.has_flag(5) || self.has_flag(6)
+        self.clamps() | self.has_flag(5) | self.has_flag(6)
+    }
+
+    /// Whether it always runs, and writes its result as it is to the register that it names, if any.
+    pub fn is_plain(self) -> bool {
+        !(self.has_modifiers() | self.needed_predicate().is_some() | Gpr::at(self.words[1], 21).is_relative)
     }
 
     pub fn clamps(self) -> bool {

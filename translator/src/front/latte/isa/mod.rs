@@ -11,7 +11,7 @@ mod flow;
 mod print;
 mod table;
 
-pub(super) use self::alu::{Alu, Group, Index, Source, TRANSCENDENTAL};
+pub(super) use self::alu::{Alu, Group, Index, Operand, Source, TRANSCENDENTAL};
 pub(super) use self::fetch::{Fetch, Gpr, Select};
 pub(super) use self::flow::{Condition, Control, Window};
 pub(super) use self::print::listing;
@@ -30,11 +30,14 @@ pub(super) struct Code<'a> {
     pub slots: &'a [[u8; SLOT_BYTES]],
 }
 
+fn words_of(slot: &[u8; SLOT_BYTES]) -> [u32; 2] {
+    bytemuck::cast::<_, [u32; 2]>(*slot).map(u32::from_le)
+}
+
 impl Code<'_> {
+    #[inline]
     fn words(self, slot: u32) -> Result<[u32; 2]> {
-        let past_end = || Error::invalid(format!("the program ends after {} bytes", self.slots.len() * SLOT_BYTES));
-        let bytes = self.slots.get(slot as usize).ok_or_else(|| self.blame(past_end(), slot))?;
-        Ok(bytemuck::cast::<_, [u32; 2]>(*bytes).map(u32::from_le))
+        self.slots.get(slot as usize).map(words_of).ok_or_else(|| self.past_end(slot))
     }
 
     /// Adds a slot's place to an error.
@@ -45,6 +48,16 @@ impl Code<'_> {
 
     #[cold]
     fn reserved(self, what: &str, number: u32, slot: u32) -> Error {
-        self.blame(Error::invalid(format!("the {what} {number:#x} is reserved")), slot)
+        self.invalid(&format!("the {what} {number:#x} is reserved"), slot)
+    }
+
+    #[cold]
+    fn past_end(self, slot: u32) -> Error {
+        self.invalid(&format!("the program ends after {} bytes", self.slots.len() * SLOT_BYTES), slot)
+    }
+
+    #[cold]
+    fn invalid(self, cause: &str, slot: u32) -> Error {
+        self.blame(Error::invalid(cause), slot)
     }
 }

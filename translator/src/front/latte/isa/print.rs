@@ -146,7 +146,9 @@ impl Display for Member<'_> {
             }
             None => f.write_str(" _")?,
         }
-        (0..alu.source_count()).try_for_each(|position| operand(f, alu, group.operand(alu, position)))
+        let mut operands = Vec::new();
+        alu.for_each_operand(|_, it| operands.push(it));
+        operands.into_iter().try_for_each(|it| operand(f, group, alu, it))
     }
 }
 
@@ -159,25 +161,31 @@ fn index(alu: Alu, is_relative: bool) -> &'static str {
     }
 }
 
-fn operand(f: &mut Formatter<'_>, alu: Alu, operand: Operand) -> fmt::Result {
+fn operand(f: &mut Formatter<'_>, group: &Group, alu: Alu, operand: Operand) -> fmt::Result {
     f.write_str(", ")?;
-    flag(f, "-", operand.is_negated)?;
-    flag(f, "|", operand.is_absolute)?;
-    let (index, channel) = (index(alu, operand.is_relative), LETTERS[usize::from(operand.channel)]);
-    match operand.source {
+    flag(f, "-", operand.is_negated())?;
+    flag(f, "|", operand.is_absolute())?;
+    let (index, channel) = (index(alu, operand.is_relative()), LETTERS[usize::from(operand.channel())]);
+    match operand.source() {
         Source::Gpr(number) => write!(f, "R{number}{index}.{channel}"),
         Source::Cached { window, constant } => write!(f, "K{}{constant}{index}.{channel}", char::from(b'A' + window)),
         Source::Constant(number) => write!(f, "C{number}{index}.{channel}"),
-        Source::Bits(bits) if (1e-6..1e9).contains(&f32::from_bits(bits).abs()) => {
-            write!(f, "{:?}", f32::from_bits(bits))
-        }
-        Source::Bits(bits) if bits.cast_signed().unsigned_abs() < 1 << 16 => write!(f, "{}", bits.cast_signed()),
-        Source::Bits(bits) => write!(f, "{bits:#x}"),
+        Source::Bits(bits) => number(f, bits),
+        Source::Literal => number(f, group.literals[usize::from(operand.channel())]),
         Source::Previous(TRANSCENDENTAL) => f.write_str("PS"),
         Source::Previous(_) => write!(f, "PV.{channel}"),
         Source::Reserved(number) => write!(f, "SOURCE{number}"),
     }?;
-    flag(f, "|", operand.is_absolute)
+    flag(f, "|", operand.is_absolute())
+}
+
+/// Writes a word as what it most likely is.
+fn number(f: &mut Formatter<'_>, bits: u32) -> fmt::Result {
+    match (f32::from_bits(bits), bits.cast_signed()) {
+        (float, _) if (1e-6..1e9).contains(&float.abs()) => write!(f, "{float:?}"),
+        (_, small) if small.unsigned_abs() < 1 << 16 => write!(f, "{small}"),
+        _ => write!(f, "{bits:#x}"),
+    }
 }
 
 impl Display for Fetch {

@@ -5,16 +5,15 @@ use std::f32::consts::TAU;
 use crate::ir::{Builder, Builtin, Io, Op, Operand, Type, Value};
 use crate::latte::isa::{AluMeaning, Compare, Number, Substitute, Test};
 
-/// A result, and for a kill or a predicate whether its condition holds.
-pub struct Outcome {
-    pub value: Value,
-    pub holds: Option<Value>,
-}
-
-impl From<Value> for Outcome {
-    fn from(value: Value) -> Self {
-        Self { value, holds: None }
-    }
+/// An instruction's result.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Number(Value),
+    /// It also goes to the address register.
+    Address(Value),
+    /// The second value of these two is whether the condition holds.
+    Kill(Value, Value),
+    Predicate(Value, Value),
 }
 
 pub fn takes_floats(meaning: AluMeaning) -> bool {
@@ -38,7 +37,23 @@ pub fn gives_float(meaning: AluMeaning) -> bool {
 }
 
 /// Any opcode that works within its own slot. `fuses` says whether the device has a fused multiply-add.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn compute(b: &mut Builder, meaning: AluMeaning, [x, y, z]: [Value; 3], fuses: bool) -> Outcome {
+    // These four are most of any program.
+    Outcome::Number(match meaning {
+        AluMeaning::Move => x,
+        AluMeaning::Float(Op::FAdd) => b.op(Op::FAdd, (x, y)),
+        AluMeaning::Float(Op::FMul) => b.op(Op::FMul, (x, y)),
+        AluMeaning::MulAdd(Op::FMul, 1.0) => {
+            let product = b.op(Op::FMul, (x, y));
+            b.op(Op::FAdd, (product, z))
+        }
+        _ => return compute_any(b, meaning, [x, y, z], fuses),
+    })
+}
+
+#[inline(never)]
+fn compute_any(b: &mut Builder, meaning: AluMeaning, [x, y, z]: [Value; 3], fuses: bool) -> Outcome {
     use AluMeaning::*;
     let value = match meaning {
         Float(Op::FMulLegacy) => product(b, Op::FMulLegacy, [x, y], fuses),
@@ -96,19 +111,20 @@ pub fn compute(b: &mut Builder, meaning: AluMeaning, [x, y, z]: [Value; 3], fuse
         AddressFloat(addend) => {
             let raised = if addend == 0.0 { x } else { b.op(Op::FAdd, (x, addend)) };
             let whole = b.op(Op::Floor, raised);
-            b.op(Op::FToSSat, whole)
+            return Outcome::Address(b.op(Op::FToSSat, whole));
         }
+        AddressInteger => return Outcome::Address(x),
         Kill(wanted) => {
             let holds = test(b, wanted, x, y);
-            return Outcome { value: float_if(b, holds, 1f32, 0f32), holds: Some(holds) };
+            return Outcome::Kill(float_if(b, holds, 1f32, 0f32), holds);
         }
         Predicate(_) | PredicatePush(_) | PredicateInvert | PredicatePop | PredicateClear | PredicateRestore => {
             let (holds, count) = predicate(b, meaning, x, y);
-            return Outcome { value: float_if(b, holds, 0f32, count), holds: Some(holds) };
+            return Outcome::Predicate(float_if(b, holds, 0f32, count), holds);
         }
-        Move | AddressInteger | Nothing | Dot(_) | Greatest | Cube | Refused(_) => x,
+        Move | Nothing | Dot(_) | Greatest | Cube | Refused(_) => x,
     };
-    value.into()
+    Outcome::Number(value)
 }
 
 /// Whether a predicate holds, and the result if it does not. If it does, the result is 0.

@@ -7,21 +7,26 @@ use crate::error::{Error, Result};
 use crate::front::kit::cube::{self, CubePart};
 use crate::front::kit::float::Float;
 use crate::ir::{Op, Type, Value};
-use crate::latte::isa::{Alu, AluMeaning, Control, Gpr, Group, Index, Source, TRANSCENDENTAL};
+use crate::latte::isa::{Alu, AluMeaning, Control, Gpr, Group, Index, Operand, Source, TRANSCENDENTAL};
 use crate::latte::stored::Unit;
 
 /// What lasts from group to group, and ends with the clause.
-#[derive(Clone, Copy)]
 struct Clause {
     control: Control,
     /// The unit whose blocks it reads.
     owner: Unit,
     /// PV and PS.
     previous: [Value; 5],
-    address: [Value; 4],
-    predicate: Value,
+    steering: Steering,
     /// Whether the lane is active after the clause.
     stays_active: Value,
+}
+
+/// What decides whether an instruction runs, and on which registers.
+#[derive(Clone, Copy)]
+struct Steering {
+    address: [Value; 4],
+    predicate: Value,
 }
 
 impl Lifter<'_> {
@@ -30,9 +35,8 @@ impl Lifter<'_> {
         let unit = self.program.unit;
         let owner = if control.has_other_blocks() { unit.partner() } else { Some(unit) };
         let owner = owner.ok_or_else(|| self.misplaced("ALT_CONST"))?;
-        let (previous, address) = ([Value::ZERO; 5], [Value::ZERO; 4]);
-        let mut clause =
-            Clause { control, owner, previous, address, predicate: Value::TRUE, stays_active: Value::TRUE };
+        let steering = Steering { address: [Value::ZERO; 4], predicate: Value::TRUE };
+        let mut clause = Clause { control, owner, previous: [Value::ZERO; 5], steering, stays_active: Value::TRUE };
         let code = self.program.code;
         self.b.reserve(2 * control.clause().len());
         for group in code.groups(control.clause(), self.shape.state.prefers_vector) {
@@ -43,103 +47,134 @@ impl Lifter<'_> {
     }
 
     fn group(&mut self, group: &Group, clause: &mut Clause) -> Result<()> {
-        let (before, mut sources) = (*clause, [[Value::ZERO; 3]; 5]);
+        let (before, mut sources) = (clause.steering, [[Value::ZERO; 3]; 5]);
         for (place, alu) in group.instructions() {
             if let AluMeaning::Refused(reason) = alu.meaning() {
                 return Err(refusal(alu.opcode.name, reason));
             }
-            for (position, source) in sources[place][..alu.source_count()].iter_mut().enumerate() {
-                *source = match alu.plain_source(position) {
-                    Some((number, channel)) => self.b.read(self.gpr(number, channel)),
-                    None => self.source(&before, group, alu, position)?,
-                };
-            }
+            let mut failure = None;
+            alu.for_each_operand(|position, operand| match self.source(clause, group, alu, operand) {
+                Ok(value) => sources[place][position] = value,
+                Err(error) => _ = failure.get_or_insert(error),
+            });
+            failure.map_or(Ok(()), Err)?;
         }
-        let mut reduced = None;
+        let (mut reduced, fuses) = (None, self.target.fuses(Type::F32));
         for (place, alu) in group.instructions() {
-            let Outcome { value, holds } = match alu.meaning() {
+            let outcome = match alu.meaning() {
                 AluMeaning::Nothing => continue,
                 AluMeaning::Dot(_) | AluMeaning::Greatest | AluMeaning::Cube => {
                     let values = reduced.map_or_else(|| self.reduce(group, alu, &sources), Ok)?;
-                    reduced.insert(values)[place].into()
+                    Outcome::Number(reduced.insert(values)[place])
                 }
-                meaning => alu::compute(&mut self.b, meaning, sources[place], self.target.fuses(Type::F32)),
+                _ => alu::compute(&mut self.b, alu.meaning(), sources[place], fuses),
             };
-            let value = self.modified(alu, value);
-            let runs = match alu.needed_predicate() {
-                None => Value::TRUE,
-                Some(true) => before.predicate,
-                Some(false) => self.b.op(Op::Not, before.predicate),
-            };
-            let mut update = |old: &mut Value, new: Value| {
-                *old = if runs == Value::TRUE { new } else { self.b.op(Op::Select, (runs, new, *old)) }
-            };
-            update(&mut clause.previous[place], value);
-            match (alu.meaning(), holds) {
-                (AluMeaning::AddressFloat(_) | AluMeaning::AddressInteger, _) => {
-                    update(&mut clause.address[place], value)
-                }
-                (AluMeaning::Kill(_), Some(holds)) => {
-                    let kills = self.b.op(Op::And, (runs, holds));
-                    self.kill(kills, alu.opcode.name)?;
-                }
-                (_, Some(holds)) => {
-                    if alu.updates_predicate() {
-                        update(&mut clause.predicate, holds);
-                    }
-                    if alu.updates_mask() {
-                        update(&mut clause.stays_active, holds);
+            match outcome {
+                Outcome::Number(value) if alu.is_plain() => {
+                    clause.previous[place] = value;
+                    if let Some(gpr) = alu.destination() {
+                        self.b.write(self.gpr(gpr.number, alu.channel()), value);
                     }
                 }
-                _ => {}
-            }
-            if let Some(gpr) = alu.destination() {
-                let index = if gpr.is_relative { self.index(&before, alu, true)? } else { Value::ZERO };
-                self.write_gpr(gpr, alu.channel(), index, runs, value);
+                _ => self.commit(clause, before, (place, alu), outcome)?,
             }
         }
         Ok(())
     }
 
+    /// Writes any instruction's result, wherever it goes. `before` is what held at the start of the group.
+    #[inline(never)]
+    fn commit(
+        &mut self,
+        clause: &mut Clause,
+        before: Steering,
+        (place, alu): (usize, Alu),
+        outcome: Outcome,
+    ) -> Result<()> {
+        let (Outcome::Number(value) | Outcome::Address(value) | Outcome::Kill(value, _) | Outcome::Predicate(value, _)) =
+            outcome;
+        let value = self.modified(alu, value);
+        let runs = match alu.needed_predicate() {
+            None => Value::TRUE,
+            Some(true) => before.predicate,
+            Some(false) => self.b.op(Op::Not, before.predicate),
+        };
+        let mut update = |old: &mut Value, new: Value| *old = self.b.op(Op::Select, (runs, new, *old));
+        update(&mut clause.previous[place], value);
+        match outcome {
+            Outcome::Number(_) => {}
+            Outcome::Address(_) => update(&mut clause.steering.address[place], value),
+            Outcome::Kill(_, holds) => {
+                let kills = self.b.op(Op::And, (runs, holds));
+                self.kill(kills, alu.opcode.name)?;
+            }
+            Outcome::Predicate(_, holds) => {
+                if alu.updates_predicate() {
+                    update(&mut clause.steering.predicate, holds);
+                }
+                if alu.updates_mask() {
+                    update(&mut clause.stays_active, holds);
+                }
+            }
+        }
+        if let Some(gpr) = alu.destination() {
+            let index = if gpr.is_relative { self.index(before, alu, true)? } else { Value::ZERO };
+            self.write_gpr(gpr, alu.channel(), index, runs, value);
+        }
+        Ok(())
+    }
+
     /// What relative addressing adds. Registers take only the first channel of the address register.
-    fn index(&self, clause: &Clause, alu: Alu, is_for_gpr: bool) -> Result<Value> {
+    fn index(&self, steering: Steering, alu: Alu, is_for_gpr: bool) -> Result<Value> {
         match alu.index() {
-            Index::Address(channel) => Ok(clause.address[if is_for_gpr { 0 } else { channel }]),
+            Index::Address(channel) => Ok(steering.address[if is_for_gpr { 0 } else { channel }]),
             Index::Loop => Ok(self.loop_index),
             Index::Global => Err(Error::unsupported("a register that threads share (INDEX_GLOBAL)")),
         }
     }
 
+    /// The commonest operands need no call.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn source(&mut self, clause: &Clause, group: &Group, alu: Alu, operand: Operand) -> Result<Value> {
+        match operand.source() {
+            Source::Gpr(number) if operand.is_plain() => Ok(self.b.read(self.gpr(number, operand.channel()))),
+            Source::Previous(place) if operand.is_plain() => Ok(clause.previous[place]),
+            Source::Bits(bits) if operand.is_plain() => Ok(self.b.literal(bits)),
+            Source::Literal if operand.is_plain() => Ok(self.b.literal(group.literals[usize::from(operand.channel())])),
+            _ => self.any_source(clause, group, alu, operand),
+        }
+    }
+
     #[inline(never)]
-    fn source(&mut self, clause: &Clause, group: &Group, alu: Alu, position: usize) -> Result<Value> {
-        let operand = group.operand(alu, position);
-        let is_gpr = matches!(operand.source, Source::Gpr(_));
-        let index = if operand.is_relative { Some(self.index(clause, alu, is_gpr)?) } else { None };
-        let mut value = match operand.source {
+    fn any_source(&mut self, clause: &Clause, group: &Group, alu: Alu, operand: Operand) -> Result<Value> {
+        let (source, channel) = (operand.source(), operand.channel());
+        let is_gpr = matches!(source, Source::Gpr(_));
+        let index = if operand.is_relative() { Some(self.index(clause.steering, alu, is_gpr)?) } else { None };
+        let mut value = match source {
             Source::Gpr(number) => {
-                let gpr = Gpr { number, is_relative: operand.is_relative };
-                self.read_gpr(gpr, operand.channel, index.unwrap_or(Value::ZERO))
+                self.read_gpr(Gpr { number, is_relative: index.is_some() }, channel, index.unwrap_or(Value::ZERO))
             }
             Source::Constant(_) if clause.control.has_other_blocks() => {
                 return Err(Error::unsupported("a uniform register under ALT_CONST"));
             }
-            Source::Constant(number) => self.read_constant(number, operand.channel, index)?,
+            Source::Constant(number) => self.read_constant(number, channel, index)?,
             Source::Cached { window, constant } => {
                 let unlocked = || Error::invalid("an operand reads a part of the constant cache that is not locked");
                 let window = clause.control.window(window).ok_or_else(unlocked)?;
-                self.read_cached(clause.owner, window, constant, operand.channel, index)?
+                self.read_cached(clause.owner, window, constant, channel, index)?
             }
             Source::Bits(bits) => self.b.literal(bits),
+            Source::Literal => self.b.literal(group.literals[usize::from(channel)]),
             Source::Previous(place) => clause.previous[place],
             Source::Reserved(number) => return Err(Error::invalid(format!("the operand {number} is reserved"))),
         };
         // On an integer, the modifiers work on the top bit all the same.
         const SIGN: u32 = 1 << 31;
         let is_float = || alu::takes_floats(alu.meaning());
-        if operand.is_absolute {
+        if operand.is_absolute() {
             value = if is_float() { self.b.op(Op::FAbs, value) } else { self.b.op(Op::And, (value, !SIGN)) };
         }
-        if operand.is_negated {
+        if operand.is_negated() {
             value = if is_float() { self.b.op(Op::FNeg, value) } else { self.b.op(Op::Xor, (value, SIGN)) };
         }
         Ok(value)
@@ -161,8 +196,8 @@ impl Lifter<'_> {
 
     /// The results in x, y, z and w of an instruction that takes all four.
     fn reduce(&mut self, group: &Group, alu: Alu, sources: &[[Value; 3]; 5]) -> Result<[Value; 4]> {
-        let is_same = |member: &Option<Alu>| member.is_some_and(|member| member.meaning() == alu.meaning());
-        if !group.members[..TRANSCENDENTAL].iter().all(is_same) {
+        let is_same = |&(place, other): &(usize, Alu)| place < TRANSCENDENTAL && std::ptr::eq(other.opcode, alu.opcode);
+        if group.instructions().filter(is_same).count() < TRANSCENDENTAL {
             return Err(Error::invalid(format!("{} is not in all four vector slots", alu.opcode.name)));
         }
         let [x, y, z, w, _] = *sources;
