@@ -121,6 +121,29 @@ pub fn keep_spares() {
     _ = KEEPER.try_with(|_| {});
 }
 
+/// The layout with which `System` knows a block.
+fn rounded(layout: Layout) -> Layout {
+    Size::holding(layout).map_or(layout, Size::layout)
+}
+
+/// # Safety
+/// As for [`GlobalAlloc::alloc`].
+#[cold]
+#[inline(never)]
+unsafe fn system_alloc(layout: Layout) -> *mut u8 {
+    // SAFETY: the caller's promises, and rounding makes no size 0.
+    unsafe { System.alloc(rounded(layout)) }
+}
+
+/// # Safety
+/// `block` is from [`system_alloc`] with this layout, and is no longer in use.
+#[cold]
+#[inline(never)]
+unsafe fn system_dealloc(block: *mut u8, layout: Layout) {
+    // SAFETY: the caller's promises.
+    unsafe { System.dealloc(block, rounded(layout)) }
+}
+
 /// The type for `#[global_allocator]`.
 pub struct Recycler;
 
@@ -129,20 +152,18 @@ pub struct Recycler;
 unsafe impl GlobalAlloc for Recycler {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let size = Size::holding(layout);
-        let spare = size.and_then(|size| SHELVES.with(|shelves| shelves[size.0].take()));
-        // SAFETY: the caller's promises; and no size is 0.
-        spare.unwrap_or_else(|| unsafe { System.alloc(size.map_or(layout, Size::layout)) })
+        let spare = Size::holding(layout).and_then(|size| SHELVES.with(|shelves| shelves.get(size.0)?.take()));
+        // SAFETY: the caller's promises.
+        spare.unwrap_or_else(|| unsafe { system_alloc(layout) })
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        let size = Size::holding(layout);
-        // SAFETY: the caller's promises, and `alloc` has rounded the layout in the same way.
-        unsafe {
-            if !size.is_some_and(|size| SHELVES.with(|shelves| shelves[size.0].put(block))) {
-                System.dealloc(block, size.map_or(layout, Size::layout));
-            }
+        // SAFETY: the caller's promises, and `system_alloc` has rounded the layout up to this size.
+        let put = |size: Size| SHELVES.with(|shelves| shelves.get(size.0).is_some_and(|it| unsafe { it.put(block) }));
+        if !Size::holding(layout).is_some_and(put) {
+            // SAFETY: the caller's promises.
+            unsafe { system_dealloc(block, layout) };
         }
     }
 

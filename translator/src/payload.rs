@@ -41,8 +41,11 @@ const STAGES: [Stage; 6] = [Stage::Compute, Stage::Vertex, Stage::Pixel, Stage::
 pub struct PayloadHash(pub(crate) [u8; 16]);
 
 impl PayloadHash {
-    fn of(fields: &[u8], body: &[u8]) -> Self {
-        let digest = blake3::Hasher::new().update(fields).update(body).finalize();
+    /// The hash of the fields and the body in `data`, whose own hash it overwrites. The fields are copied up to the
+    /// body, since BLAKE3 works on several kilobytes at once only if it gets them in one piece.
+    fn of(data: &mut [u8]) -> Self {
+        data.copy_within(..FIELDS_BYTES, HEADER_BYTES - FIELDS_BYTES);
+        let digest = blake3::hash(&data[HEADER_BYTES - FIELDS_BYTES..]);
         Self(std::array::from_fn(|index| digest.as_bytes()[index]))
     }
 }
@@ -89,15 +92,15 @@ impl Payload {
             return Err(Error::unsupported(format_args!("payload format version {version}")));
         }
         let length = u32::from_le_bytes([l0, l1, l2, l3]) as usize;
-        data.drain(..HEADER_BYTES);
-        if data.len() < length {
+        if data.len() - HEADER_BYTES < length {
             return Err(damaged("it is cut short"));
         }
-        data.truncate(length);
+        data.truncate(HEADER_BYTES + length);
         let hash = PayloadHash(hash);
-        if hash != PayloadHash::of(&header[..FIELDS_BYTES], &data) {
+        if hash != PayloadHash::of(&mut data) {
             return Err(damaged("its checksum does not match"));
         }
+        data.drain(..HEADER_BYTES);
 
         let stage =
             STAGES.get(usize::from(stage)).ok_or_else(|| Error::unsupported(format_args!("stage number {stage}")))?;
@@ -136,8 +139,10 @@ impl Payload {
         data.extend(guest.version.to_le_bytes());
         data.extend([guest.number, stage as u8]);
         data.extend((body.len() as u32).to_le_bytes());
-        data.extend(PayloadHash::of(&data, body).0);
+        data.resize(HEADER_BYTES, 0);
         data.extend_from_slice(body);
+        let hash = PayloadHash::of(&mut data);
+        data[FIELDS_BYTES..HEADER_BYTES].copy_from_slice(&hash.0);
         data.resize(data.len().next_multiple_of(GROUP_BYTES), 0);
 
         stub::build(stage, interface, data.len() / 3, |module| {
@@ -176,12 +181,10 @@ const LETTERS: u32 = 0x4040_4040;
 fn write_strings(data: &[u8], module: &mut Vec<u32>) {
     for string in data.as_chunks::<GROUP_BYTES>().0.chunks(GROUPS_PER_STRING) {
         module.push((string.len() as u32 * 4 + 2) << 16 | Op::SourceExtension as u32);
-        let start = module.len();
-        module.resize(start + 4 * string.len(), 0);
-        for (text, group) in module[start..].as_chunks_mut().0.iter_mut().zip(string) {
+        for group in string {
             let [a, b, c] = bytemuck::cast::<_, [u32; 3]>(*group).map(u32::from_le);
             let high = (a >> 6 & LOW_TWO) | (b >> 6 & LOW_TWO) << 2 | (c >> 6 & LOW_TWO) << 4;
-            *text = [a, b, c, high].map(|word| word & LOW_SIX | LETTERS);
+            module.extend([a, b, c, high].map(|word| word & LOW_SIX | LETTERS));
         }
         module.push(0);
     }

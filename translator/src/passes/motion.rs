@@ -5,8 +5,12 @@ use crate::ir::{Block, BlockData, Class, Edge, MemoryDecl, Op, Program, Terminat
 /// Whether `value` gives the same result anywhere below its operands, whichever other lanes run with it.
 #[inline]
 pub fn is_movable(program: &Program, value: Value) -> bool {
+    program.op_of(value).signature().is_arithmetic || is_other_movable(program, value)
+}
+
+#[inline(never)]
+fn is_other_movable(program: &Program, value: Value) -> bool {
     match program.op_of(value) {
-        op if op.signature().is_arithmetic => true,
         Op::Sample(..) => !program.needs_quad(value),
         op => op.class() == Class::Pure && op != Op::Phi && op.interpolant().is_none(),
     }

@@ -253,10 +253,14 @@ impl<'a> Propagation<'a> {
         if is_mask { self.resolve_mask(program, value, block) } else { value }
     }
 
+    #[inline(always)]
     fn resolve_mask(&self, program: &Program, mask: Value, block: Block) -> Value {
-        if self.scoped.is_empty() {
-            return mask;
-        }
+        let may_be_known = self.knowledge[mask].scoped != 0 || matches!(program.op_of(mask), Op::Not | Op::Xor);
+        if may_be_known { self.look_up_mask(program, mask, block) } else { mask }
+    }
+
+    #[inline(never)]
+    fn look_up_mask(&self, program: &Program, mask: Value, block: Block) -> Value {
         if let Some(is) = self.known(mask, block) {
             return truth(is);
         }

@@ -167,6 +167,7 @@ impl<'a> Future<'a> {
         }
     }
 
+    #[inline(never)]
     fn evaluate_mask(&mut self, value: Value) {
         let (op, args) = (self.program.op_of(value), self.program.args(value));
         if self.masks[value] != UNKNOWN && self.given.contains(&value) && self.is_first_walk() {

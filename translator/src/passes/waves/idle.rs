@@ -249,6 +249,7 @@ impl<'a> Idler<'a> {
         self.before_within(detour, value, DEEPEST_SELECT)
     }
 
+    #[inline(never)]
     fn before_within(&self, detour: &Detour<'_>, value: Value, selects: u32) -> Value {
         let equal = detour.alone.map_or(value, |alone| alone.resolve(self.program, value, detour.branch));
         let value = match detour.state {
@@ -294,7 +295,7 @@ impl<'a> Idler<'a> {
         (is_join && program.constant(passed).is_some()).then_some((mask, passed))
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&self, detour: &Detour<'_>, value: Value) -> Value {
         match self.values[value] {
             (run, now) if run == self.run => now,

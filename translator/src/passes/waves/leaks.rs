@@ -30,7 +30,7 @@ const MOST_LEAKS: usize = 32;
 const MOST_FACTS: usize = 64;
 
 /// What is known of a lane at one point of its path.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct LaneState {
     /// The values that may differ between its run in the wave and its run alone.
     leaked: Leaked,
@@ -39,6 +39,13 @@ pub struct LaneState {
 }
 
 type Leaked = SmallVec<[Value; 4]>;
+
+/// A derived `clone` would copy the lists item by item.
+impl Clone for LaneState {
+    fn clone(&self) -> Self {
+        Self { leaked: SmallVec::from_slice(&self.leaked), known: SmallVec::from_slice(&self.known) }
+    }
+}
 
 impl LaneState {
     pub fn has_leaked(&self, value: Value) -> bool {
@@ -136,9 +143,13 @@ impl<'a, 'b> Tracer<'a, 'b> {
         if depth == 0 || program.ty(own) != Type::Bool || !matches!(op, Op::And | Op::Or | Op::Not) {
             return own;
         }
-        let args: SmallVec<[Value; 2]> =
-            program.args(own).iter().map(|&arg| self.read_within(state, arg, block, depth - 1)).collect();
-        reduce(op, &args).unwrap_or(own)
+        let read = |arg: Value| self.read_within(state, arg, block, depth - 1);
+        match *program.args(own) {
+            [a, b] => reduce(op, &[read(a), read(b)]),
+            [a] => reduce(op, &[read(a)]),
+            _ => None,
+        }
+        .unwrap_or(own)
     }
 
     fn visit(&mut self, block: Block, mut state: LaneState) -> Proof {
@@ -218,13 +229,14 @@ impl<'a, 'b> Tracer<'a, 'b> {
     /// Goes to `block`, where some values take what others held at the end of `from`, or what is unknown.
     fn enter(&mut self, from: Block, block: Block, passed: &[(Value, Value)], before: LaneState) -> Proof {
         self.steps = self.steps.checked_sub(passed.len()).ok_or(TOO_COMPLEX)?;
-        let mut state = before.clone();
+        let mut state = LaneState { leaked: SmallVec::from_slice(&before.leaked), known: SmallVec::new() };
         passed.iter().for_each(|&(value, held)| state.set_leaked(value, held == UNKNOWN || before.has_leaked(held)));
         state.leaked.retain(|value| self.may_be_used(*value, block));
         state.leaked.sort_unstable();
         if state.leaked.is_empty() || state.leaked.len() > MOST_LEAKS {
             return if state.leaked.is_empty() { Ok(()) } else { Err(TOO_COMPLEX) };
         }
+        state.known = SmallVec::from_slice(&before.known);
         for &(mask, held) in passed.iter().filter(|&&(value, _)| self.program.ty(value) == Type::Bool) {
             state.define_mask(mask, self.read(&before, held, from));
         }

@@ -63,13 +63,23 @@ pub(in super::super) enum Index {
 }
 
 impl Code<'_> {
-    /// The groups of an ALU clause. `prefers_vector` is `ALU_INST_PREFER_VECTOR`. Stop at the first error.
-    pub fn groups(self, mut clause: Range<u32>, prefers_vector: bool) -> impl Iterator<Item = Result<Group>> {
-        std::iter::from_fn(move || {
-            let (slot, mut members) = (clause.clone().next()?, [Alu { opcode: &OP2.rows[0], words: [0; 2] }; 5]);
-            let rest = self.take_group(&mut clause, prefers_vector, |place, alu| members[place] = alu);
-            Some(rest.map(|(occupied, literals)| Group { slot, members, occupied, literals }))
-        })
+    /// Calls `visit` with each group of an ALU clause. `prefers_vector` is `ALU_INST_PREFER_VECTOR`.
+    #[inline]
+    pub fn for_each_group(
+        self,
+        mut clause: Range<u32>,
+        prefers_vector: bool,
+        mut visit: impl FnMut(&Group) -> Result<()>,
+    ) -> Result<()> {
+        let members = [Alu { opcode: &OP2.rows[0], words: [0; 2] }; 5];
+        let mut group = Group { slot: 0, members, occupied: 0, literals: [0; 4] };
+        while !clause.is_empty() {
+            group.slot = clause.start;
+            (group.occupied, group.literals) =
+                self.take_group(&mut clause, prefers_vector, |place, alu| group.members[place] = alu)?;
+            visit(&group)?;
+        }
+        Ok(())
     }
 
     /// Calls `visit` with each instruction of an ALU clause.
@@ -90,7 +100,7 @@ impl Code<'_> {
     /// for each of those slots, and the literals.
     #[inline]
     fn take_group(
-        self,
+        &self,
         clause: &mut Range<u32>,
         prefers_vector: bool,
         mut visit: impl FnMut(usize, Alu),
@@ -191,22 +201,29 @@ impl Operand {
 }
 
 impl Alu {
-    pub fn meaning(self) -> AluMeaning {
-        self.opcode.meaning.2
+    pub fn meaning(self) -> &'static AluMeaning {
+        &self.opcode.meaning.2
     }
 
     pub fn source_count(self) -> usize {
         self.opcode.meaning.0.into()
     }
 
-    /// Calls `visit` with each operand and its position. It is unrolled, since each lies in a place of its own.
+    /// Calls `visit` with each operand and its position.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn for_each_operand(self, mut visit: impl FnMut(usize, Operand)) {
-        for position in 0..3 {
-            if position < self.source_count() {
-                let field = bits(self.words[position / 2], ABSOLUTE * (position as u32 % 2), ABSOLUTE);
-                visit(position, Operand { field: field | u32::from(self.has_flag(position as u32)) << ABSOLUTE });
-            }
+        let ([first, second], count) = (self.words, self.source_count());
+        let operand = |field: u32, is_absolute: bool| Operand {
+            field: bits(field, 0, ABSOLUTE) | u32::from(is_absolute) << ABSOLUTE,
+        };
+        if count > 0 {
+            visit(0, operand(first, self.has_flag(0)));
+        }
+        if count > 1 {
+            visit(1, operand(first >> ABSOLUTE, self.has_flag(1)));
+        }
+        if count > 2 {
+            visit(2, operand(second, false));
         }
     }
 

@@ -36,7 +36,7 @@ fn words_of(slot: &[u8; SLOT_BYTES]) -> [u32; 2] {
 
 impl Code<'_> {
     #[inline]
-    fn words(self, slot: u32) -> Result<[u32; 2]> {
+    fn words(&self, slot: u32) -> Result<[u32; 2]> {
         self.slots.get(slot as usize).map(words_of).ok_or_else(|| self.past_end(slot))
     }
 
@@ -47,17 +47,17 @@ impl Code<'_> {
     }
 
     #[cold]
-    fn reserved(self, what: &str, number: u32, slot: u32) -> Error {
+    fn reserved(&self, what: &str, number: u32, slot: u32) -> Error {
         self.invalid(&format!("the {what} {number:#x} is reserved"), slot)
     }
 
     #[cold]
-    fn past_end(self, slot: u32) -> Error {
+    fn past_end(&self, slot: u32) -> Error {
         self.invalid(&format!("the program ends after {} bytes", self.slots.len() * SLOT_BYTES), slot)
     }
 
     #[cold]
-    fn invalid(self, cause: &str, slot: u32) -> Error {
+    fn invalid(&self, cause: &str, slot: u32) -> Error {
         self.blame(Error::invalid(cause), slot)
     }
 }

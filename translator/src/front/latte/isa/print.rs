@@ -19,14 +19,14 @@ pub(in super::super) fn listing(code: Code<'_>, prefers_vector: bool) -> Result<
         text += &format!("{:04x}  {control}\n", offset(control.slot));
         match control.action() {
             Action::Alu(_) => {
-                for group in code.groups(control.clause(), prefers_vector) {
-                    let group = group?;
+                code.for_each_group(control.clause(), prefers_vector, |group| {
                     let mut label = format!("{:04x}", offset(group.slot));
                     for (place, alu) in group.instructions() {
-                        let (label, alu) = (std::mem::take(&mut label), Member(&group, alu));
+                        let (label, alu) = (std::mem::take(&mut label), Member(group, alu));
                         text += &format!("{label:4}      {}: {alu}\n", LETTERS[place]);
                     }
-                }
+                    Ok(())
+                })?;
             }
             Action::Fetches => {
                 for fetch in code.fetches(control.clause()) {

@@ -15,21 +15,20 @@ pub(in super::super) struct Opcode<Meaning> {
 /// The opcodes of one encoding.
 pub(super) struct Table<Meaning: 'static> {
     pub rows: &'static [Opcode<Meaning>],
-    positions: [u8; 128],
+    by_number: [Option<&'static Opcode<Meaning>>; 128],
 }
 
 impl<Meaning> Table<Meaning> {
     const fn new(rows: &'static [Opcode<Meaning>]) -> Self {
-        let (mut positions, mut position) = ([u8::MAX; 128], 0);
-        while position < rows.len() {
-            positions[rows[position].number as usize] = position as u8;
-            position += 1;
+        let (mut by_number, mut rest) = ([None; 128], rows);
+        while let [row, others @ ..] = rest {
+            (by_number[row.number as usize], rest) = (Some(row), others);
         }
-        Self { rows, positions }
+        Self { rows, by_number }
     }
 
     pub fn find(&self, number: u32) -> Option<&'static Opcode<Meaning>> {
-        self.rows.get(usize::from(*self.positions.get(number as usize)?))
+        *self.by_number.get(number as usize)?
     }
 }
 

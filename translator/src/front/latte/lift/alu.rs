@@ -38,7 +38,7 @@ pub fn gives_float(meaning: AluMeaning) -> bool {
 
 /// Any opcode that works within its own slot. `fuses` says whether the device has a fused multiply-add.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn compute(b: &mut Builder, meaning: AluMeaning, [x, y, z]: [Value; 3], fuses: bool) -> Outcome {
+pub fn compute(b: &mut Builder, meaning: &AluMeaning, [x, y, z]: [Value; 3], fuses: bool) -> Outcome {
     // These four are most of any program.
     Outcome::Number(match meaning {
         AluMeaning::Move => x,
@@ -53,7 +53,7 @@ pub fn compute(b: &mut Builder, meaning: AluMeaning, [x, y, z]: [Value; 3], fuse
 }
 
 #[inline(never)]
-fn compute_any(b: &mut Builder, meaning: AluMeaning, [x, y, z]: [Value; 3], fuses: bool) -> Outcome {
+fn compute_any(b: &mut Builder, &meaning: &AluMeaning, [x, y, z]: [Value; 3], fuses: bool) -> Outcome {
     use AluMeaning::*;
     let value = match meaning {
         Float(Op::FMulLegacy) => product(b, Op::FMulLegacy, [x, y], fuses),

@@ -39,10 +39,9 @@ impl Lifter<'_> {
         let mut clause = Clause { control, owner, previous: [Value::ZERO; 5], steering, stays_active: Value::TRUE };
         let code = self.program.code;
         self.b.reserve(2 * control.clause().len());
-        for group in code.groups(control.clause(), self.shape.state.prefers_vector) {
-            let group = group?;
-            self.group(&group, &mut clause).map_err(|error| code.blame(error, group.slot))?;
-        }
+        code.for_each_group(control.clause(), self.shape.state.prefers_vector, |group| {
+            self.group(group, &mut clause).map_err(|error| code.blame(error, group.slot))
+        })?;
         Ok(clause.stays_active)
     }
 
@@ -53,10 +52,13 @@ impl Lifter<'_> {
                 return Err(refusal(alu.opcode.name, reason));
             }
             let mut failure = None;
-            alu.for_each_operand(|position, operand| match self.source(clause, group, alu, operand) {
-                Ok(value) => sources[place][position] = value,
-                Err(error) => _ = failure.get_or_insert(error),
-            });
+            alu.for_each_operand(
+                #[cfg_attr(not(debug_assertions), inline(always))]
+                |position, operand| match self.source(clause, group, alu, operand) {
+                    Ok(value) => sources[place][position] = value,
+                    Err(error) => _ = failure.get_or_insert(error),
+                },
+            );
             failure.map_or(Ok(()), Err)?;
         }
         let (mut reduced, fuses) = (None, self.target.fuses(Type::F32));
@@ -170,7 +172,7 @@ impl Lifter<'_> {
         };
         // On an integer, the modifiers work on the top bit all the same.
         const SIGN: u32 = 1 << 31;
-        let is_float = || alu::takes_floats(alu.meaning());
+        let is_float = || alu::takes_floats(*alu.meaning());
         if operand.is_absolute() {
             value = if is_float() { self.b.op(Op::FAbs, value) } else { self.b.op(Op::And, (value, !SIGN)) };
         }
@@ -182,7 +184,7 @@ impl Lifter<'_> {
 
     /// Applies the output modifier and the clamp.
     fn modified(&mut self, alu: Alu, mut value: Value) -> Value {
-        if !alu.has_modifiers() || !alu::gives_float(alu.meaning()) {
+        if !alu.has_modifiers() || !alu::gives_float(*alu.meaning()) {
             return value;
         }
         value = alu::scaled(&mut self.b, value, alu.scale());
@@ -201,7 +203,7 @@ impl Lifter<'_> {
             return Err(Error::invalid(format!("{} is not in all four vector slots", alu.opcode.name)));
         }
         let [x, y, z, w, _] = *sources;
-        Ok(match alu.meaning() {
+        Ok(match *alu.meaning() {
             AluMeaning::Dot(multiply) => {
                 [alu::dot(&mut self.b, multiply, [x, y, z, w].map(|it| [it[0], it[1]]), self.target.fuses(Type::F32));
                     4]
