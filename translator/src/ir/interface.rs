@@ -44,6 +44,8 @@ pub struct Interface {
     pub zero_outside: Vec<(Image, u8)>,
     /// A pass went over the budget and left the program unfinished. Copies of the program keep this mark.
     pub is_cut_short: bool,
+    /// The buffer of which each workgroup borrows a part, where the device has too little shared memory.
+    pub borrowed_as_shared: Option<Memory>,
     /// The inputs that the stage before must write twice.
     pub needed_copies: Vec<crate::OutputCopy>,
     /// The private memories that stand for transform feedback, until the `records` pass has made outputs of them.
@@ -73,6 +75,7 @@ impl Interface {
             overlaps: Vec::new(),
             zero_outside: Vec::new(),
             is_cut_short: false,
+            borrowed_as_shared: None,
             needed_copies: Vec::new(),
             records: Vec::new(),
         }

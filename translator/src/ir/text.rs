@@ -20,7 +20,7 @@ macro_rules! with_interface_fields {
     ($use:ident) => {
         $use! {
             wave_size, flow, keeps_quads, subgroup_sizes, workgroup_size, denormals32, denormals64, orders_zeros, modes,
-            is_flattened, is_unrolled,
+            is_flattened, is_unrolled, borrowed_as_shared,
             overlaps, zero_outside, residency_probes, records, is_cut_short, needed_copies;
             memories, images, samplers, varyings
         }

@@ -32,6 +32,7 @@ mod spread;
 #[cfg(test)]
 mod tests;
 mod uniformity;
+mod watchers;
 mod waterfall;
 mod wave_memory;
 mod widen;

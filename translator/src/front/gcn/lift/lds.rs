@@ -92,6 +92,7 @@ impl Lifter<'_> {
             this.b.op(Op::Not, goes_on)
         });
         self.b.op(Op::Fence, []);
+        self.b.interface_mut().borrowed_as_shared = Some(workspace);
         let number = self.b.read(tried);
         self.group.slot = Some(Slot { workspace, number: self.broadcast_in_group(number) });
     }
