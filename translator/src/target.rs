@@ -1,12 +1,14 @@
 //! What the host device can do. Translation depends on nothing else about it.
 
 mod driver;
+mod locations;
 
-use ash::vk::{DriverId, ShaderStageFlags};
+use ash::vk::{DriverId, PhysicalDeviceLimits, ShaderStageFlags};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::driver::Driver;
 use self::driver::Quirks;
+use self::locations::LocationLimits;
 use crate::Stage;
 use crate::error::{Error, Result};
 use crate::ir::Type;
@@ -210,8 +212,8 @@ pub struct Target {
     pub max_workgroup_size: [u32; 3],
     /// `maxComputeWorkGroupInvocations`.
     pub max_workgroup_invocations: u32,
-    /// `maxGeometryInputComponents`.
-    pub max_geometry_inputs: u32,
+    /// See [`Self::set_limits`].
+    pub(crate) locations: LocationLimits,
     /// Whether the driver is known to round `GLSL.std.450`'s `Fma` once. Vulkan lets it round twice.
     pub fused_fma: bool,
     /// See [`Self::set_driver`].
@@ -231,7 +233,7 @@ impl Default for Target {
             max_shared_bytes: 65536,
             max_workgroup_size: [1024, 1024, 64],
             max_workgroup_invocations: 1024,
-            max_geometry_inputs: 128,
+            locations: LocationLimits::default(),
             fused_fma: false,
             driver: Driver::Generic,
             names_quirks: false,
@@ -246,6 +248,14 @@ impl Target {
         self.driver = Driver::identify(id, info);
         // RADV splits `Fma` on many GPUs.
         self.fused_fma = matches!(self.driver, Driver::Nvidia | Driver::Nvidia580);
+    }
+
+    /// Takes the limits on workgroups, and on each stage's inputs and outputs. A shader past one is then refused.
+    pub fn set_limits(&mut self, limits: &PhysicalDeviceLimits) {
+        self.max_shared_bytes = limits.max_compute_shared_memory_size;
+        self.max_workgroup_size = limits.max_compute_work_group_size;
+        self.max_workgroup_invocations = limits.max_compute_work_group_invocations;
+        self.locations = LocationLimits::of(limits);
     }
 
     pub(crate) fn has(&self, feature: Feature) -> bool {

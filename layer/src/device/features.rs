@@ -360,11 +360,7 @@ pub fn enable(device: &Physical, request: &mut Request<'_>, disabled: Features) 
     target.subgroup_size = subgroup_sizes
         .map_or(properties.subgroups.subgroup_size, |[least, most]| GUEST_WAVE_LANES.min(most).max(least));
     target.subgroup_stages = properties.subgroups.supported_stages;
-    let limits = &device.properties.limits;
-    target.max_shared_bytes = limits.max_compute_shared_memory_size;
-    target.max_workgroup_size = limits.max_compute_work_group_size;
-    target.max_workgroup_invocations = limits.max_compute_work_group_invocations;
-    target.max_geometry_inputs = limits.max_geometry_input_components;
+    target.set_limits(&device.properties.limits);
     let driver: vk::PhysicalDeviceDriverProperties<'_> =
         if DRIVER_PROPERTIES.is_offered(device) { device.properties() } else { Default::default() };
     target.set_driver(driver.driver_id, &driver.driver_info_as_c_str().unwrap_or_default().to_string_lossy());

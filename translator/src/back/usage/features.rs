@@ -93,7 +93,9 @@ impl Usage {
             return Err(Error::unsupported(format_args!("a subgroup operation in this device's {stage} stage")));
         }
         self.ask_for_guarantees(program, target);
-        self.needed().try_for_each(|feature| target.require(feature))
+        self.needed().try_for_each(|feature| target.require(feature))?;
+        let declared = interface.varyings.items().iter().zip(self.varyings.items());
+        target.locations.check(stage, declared.filter_map(|(varying, &is_used)| is_used.then_some(varying)))
     }
 
     /// Adds the features that promise what the program relies on, where the device has them.

@@ -29,16 +29,10 @@ pub(crate) fn input_locations(geometry: &Geometry) -> u32 {
 
 impl Lifter<'_> {
     fn checked_geometry(&self) -> Result<Geometry> {
-        let host_inputs = self.target.max_geometry_inputs;
         match self.registers.geometry() {
             Geometry { input_words, .. } if input_words > MAX_INPUT_WORDS => {
                 Err(Error::too_large("dwords in a geometry shader's input vertex", MAX_INPUT_WORDS as usize))
             }
-            // A device with no geometry stage has a limit of 0, and is refused for the missing feature.
-            geometry if (1..4 * input_locations(&geometry)).contains(&host_inputs) => Err(Error::too_large(
-                "dwords in a geometry shader's input vertex, which is the device's maxGeometryInputComponents",
-                host_inputs as usize,
-            )),
             Geometry { output_words, .. } if output_words > MAX_OUTPUT_WORDS => {
                 Err(Error::too_large("dwords in a geometry shader's output", MAX_OUTPUT_WORDS as usize))
             }
