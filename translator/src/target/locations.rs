@@ -68,7 +68,8 @@ impl LocationLimits {
             let mut locations: Vec<u32> = counted.map(|varying| varying.location).collect();
             locations.sort_unstable();
             locations.dedup();
-            if locations.len() > most as usize {
+            // A limit of 0 is that of a stage which the device lacks, and that is refused by the name of its feature.
+            if (1..locations.len()).contains(&(most as usize)) {
                 let side = if limit.is_for_outputs { "outputs" } else { "inputs" };
                 let what = format!("locations for {side}, which is all that the device's {} allows", limit.name);
                 return Err(Error::too_large(&what, most as usize));
