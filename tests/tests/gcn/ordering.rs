@@ -116,6 +116,15 @@ fn a_wave_that_sees_a_flag_in_lds_sees_what_was_stored_before_it() {
     }
 }
 
+#[test]
+fn a_word_that_one_thread_keeps_to_itself_is_no_flag() {
+    let code = "s_mov_b32 m0, -1\n v_mov_b32 v3, 0\n v_mov_b32 v4, 8\n v_mov_b32 v5, 7\n v_cmpx_eq_u32 vcc, 0, v0
+        ds_write_b32 v4, v5\n ds_write_b32 v3, v4\n ds_read_b32 v6, v3\n s_waitcnt 0\n ds_read_b32 v6, v6\n s_waitcnt 0
+        buffer_store_dword v6, off, s[0:3], 0\n s_endpgm";
+    let glsl = Runner::default().also_as_glsl().pass(&with_lds(code, &[7], FITS).capture).dumps("glsl").concat();
+    assert!(!glsl.contains("atomicExchange"), "{glsl}");
+}
+
 /// Two waves, with their output at s[0:3].
 fn with_lds(code: &str, expected: &[u32], bytes: u32) -> Builder {
     let mut test = Builder::compute(code, [128, 1, 1], [1, 1, 1]);

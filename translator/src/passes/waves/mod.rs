@@ -9,6 +9,7 @@
 mod addresses;
 mod convergence;
 mod drain;
+mod flags;
 mod footprint;
 mod future;
 mod gates;

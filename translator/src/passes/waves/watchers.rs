@@ -2,20 +2,13 @@
 
 use rustc_hash::FxHashSet;
 
-use super::footprint::words;
-use super::uniformity::Uniformity;
+use super::flags::flag_loads;
 use crate::ir::{
-    AtomicOp, Block, Cfg, Class, Dominators, Kind, Loops, Memory, MemoryDecl, Op, Program, Table, Type, Value,
-    sources_of,
+    AtomicOp, Block, Cfg, Class, Dominators, Kind, Loops, Memory, MemoryDecl, Op, Program, Type, Value, sources_of,
 };
-use crate::passes::ranges::Ranges;
 
 /// How far back the operands of a comparison are followed.
 const DEPTH: u32 = 8;
-/// Past this many writes that may set a flag, any word counts as one that they set.
-const MOST_FLAG_WRITES: usize = 64;
-/// Rounds after which every barrier counts as one that may come before the head of a loop.
-const PATIENCE: usize = 8;
 
 /// `program` is in lockstep.
 pub fn watchers(program: &Program) -> FxHashSet<Value> {
@@ -29,7 +22,7 @@ pub fn watchers(program: &Program) -> FxHashSet<Value> {
     let events: Vec<_> = all.filter(|&it| program.op_of(it) == Op::Barrier || is_shared(program, it)).collect();
     let mut found = polls(program, &cfg);
     found.extend(tickets(program, &cfg, &events));
-    found.extend(flags(program, &cfg, &events));
+    found.extend(flag_loads(program, &cfg, events.into_iter().filter(|&it| program.op_of(it) != Op::Barrier)));
     found
 }
 
@@ -132,77 +125,4 @@ fn tickets(program: &Program, cfg: &Cfg, events: &[Value]) -> Vec<Value> {
         found.retain(|&atomic| steers[atomic]);
     }
     found
-}
-
-/// The loads of a flag: a word that a whole wave reads, that another may write between the same two barriers along with
-/// something else, and that decides whether or where a load is made.
-fn flags(program: &Program, cfg: &Cfg, events: &[Value]) -> Vec<Value> {
-    let uniformity = Uniformity::new(program, cfg);
-    let is_common = |access: Value| uniformity.is_uniform_under(program.args(access)[2], program.args(access)[0]);
-    let accesses = || events.iter().copied().filter(|&value| program.op_of(value) != Op::Barrier);
-    let (writes, loads): (Vec<_>, Vec<_>) = accesses().partition(|&access| program.op_of(access).has_effect());
-    if writes.len() < 2 || loads.len() < 2 {
-        return Vec::new();
-    }
-    let setters: Vec<_> = writes.iter().copied().filter(|&write| is_common(write)).collect();
-    if setters.is_empty() {
-        return Vec::new();
-    }
-    let epochs = epochs(program, cfg);
-    let in_two = |accesses: &[Value]| {
-        accesses.iter().fold([0, 0], |[once, twice], &it| [once | epochs[it], twice | once & epochs[it]])[1]
-    };
-    let (busy, mut ranges) = (in_two(&writes) & in_two(&loads), Ranges::default());
-    let mut reach = |access: Value| {
-        let (op, range) = (program.op_of(access), ranges.of(program, program.args(access)[2]));
-        let shift = if op.kind() == Kind::StoreNarrow { 2 } else { 0 };
-        let data = program.args(access).get(3).copied().unwrap_or(access);
-        (op.memory(), range.min >> shift, (range.max >> shift).saturating_add(words(program, data) - 1))
-    };
-    let mut found = loads.clone();
-    found.retain(|&load| {
-        let (memory, first, last) = reach(load);
-        let sets_it = |&write: &Value| {
-            let (other, start, end) = reach(write);
-            epochs[write] & epochs[load] & busy != 0 && other == memory && start <= last && first <= end
-        };
-        is_common(load) && (setters.len() > MOST_FLAG_WRITES || setters.iter().any(sets_it))
-    });
-    if !found.is_empty() {
-        let conditions = cfg.order.iter().filter_map(|&block| program.blocks[block].terminator.condition());
-        let operands = loads.iter().flat_map(|&load| program.args(load)).copied();
-        let steers = sources_of(program, cfg, conditions.chain(operands));
-        found.retain(|&load| steers[load]);
-    }
-    found
-}
-
-/// For each access, a bit for each barrier that may be the last before it. The start counts as one, and with more than
-/// 63 barriers some share a bit.
-fn epochs(program: &Program, cfg: &Cfg) -> Table<Value, u64> {
-    let (mut epochs, mut at_start) = (Table::filled(program.value_count(), 0), Table::filled(cfg.block_count(), 0));
-    at_start[Block::ENTRY] = 1;
-    for round in 0.. {
-        let (mut changed, mut latest) = (false, 1u64);
-        for &block in &cfg.order {
-            let (data, mut now) = (&program.blocks[block], at_start[block]);
-            for value in program.notable(&data.insts) {
-                if program.op_of(value) == Op::Barrier {
-                    latest = latest.rotate_left(1);
-                    now = latest;
-                }
-                epochs[value] = now;
-            }
-            for edge in data.terminator.edges() {
-                let is_back = cfg.rank(edge.to) <= cfg.rank(block);
-                let passed = if is_back && round >= PATIENCE { u64::MAX } else { now };
-                changed |= is_back && passed & !at_start[edge.to] != 0;
-                at_start[edge.to] |= passed;
-            }
-        }
-        if !changed {
-            break;
-        }
-    }
-    epochs
 }
