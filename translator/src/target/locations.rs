@@ -12,12 +12,14 @@ struct Limit {
     stage: Stage,
     is_for_outputs: bool,
     is_for_patches: bool,
+    /// Whether the locations below the highest count, although the shader does not use them.
+    counts_gaps: bool,
     name: &'static str,
     locations: fn(&PhysicalDeviceLimits) -> u32,
 }
 
 const fn inputs(stage: Stage, name: &'static str, locations: fn(&PhysicalDeviceLimits) -> u32) -> Limit {
-    Limit { stage, is_for_outputs: false, is_for_patches: false, name, locations }
+    Limit { stage, is_for_outputs: false, is_for_patches: false, counts_gaps: false, name, locations }
 }
 
 const fn outputs(stage: Stage, name: &'static str, locations: fn(&PhysicalDeviceLimits) -> u32) -> Limit {
@@ -45,7 +47,11 @@ const LIMITS: [Limit; 11] = [
     outputs(Stage::Domain, "maxTessellationEvaluationOutputComponents", |it| {
         it.max_tessellation_evaluation_output_components / 4
     }),
-    inputs(Stage::Geometry, "maxGeometryInputComponents", |it| it.max_geometry_input_components / 4),
+    // Some devices give this stage half of what the stage before may write.
+    Limit {
+        counts_gaps: true,
+        ..inputs(Stage::Geometry, "maxGeometryInputComponents", |it| it.max_geometry_input_components / 4)
+    },
     outputs(Stage::Geometry, "maxGeometryOutputComponents", |it| it.max_geometry_output_components / 4),
     inputs(Stage::Pixel, "maxFragmentInputComponents", |it| it.max_fragment_input_components / 4),
     outputs(Stage::Pixel, "maxFragmentOutputAttachments", |it| it.max_fragment_output_attachments),
@@ -68,8 +74,10 @@ impl LocationLimits {
             let mut locations: Vec<u32> = counted.map(|varying| varying.location).collect();
             locations.sort_unstable();
             locations.dedup();
+            let needed =
+                locations.last().filter(|_| limit.counts_gaps).map_or(locations.len(), |&last| last as usize + 1);
             // A limit of 0 is that of a stage which the device lacks, and that is refused by the name of its feature.
-            if (1..locations.len()).contains(&(most as usize)) {
+            if (1..needed).contains(&(most as usize)) {
                 let side = if limit.is_for_outputs { "outputs" } else { "inputs" };
                 let what = format!("locations for {side}, which is all that the device's {} allows", limit.name);
                 return Err(Error::too_large(&what, most as usize));
@@ -105,5 +113,13 @@ mod tests {
             check(most).unwrap();
             assert!(check(most + 1).unwrap_err().to_string().contains(name));
         }
+    }
+
+    #[test]
+    fn a_geometry_shader_cannot_read_one_input_that_lies_past_the_limit() {
+        let limits =
+            LocationLimits::of(&PhysicalDeviceLimits { max_geometry_input_components: 64, ..Default::default() });
+        let fits = |location| limits.check(Stage::Geometry, [VaryingDecl::new(false, location)].iter()).is_ok();
+        assert_eq!([15, 16].map(fits), [true, false]);
     }
 }
