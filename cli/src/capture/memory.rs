@@ -71,8 +71,8 @@ impl Memory {
     /// Fills `bytes` from `address`, skipping what is not mapped. Tells whether all was.
     pub fn read_mapped(&self, address: u64, bytes: &mut [u8]) -> bool {
         let range = address..address.saturating_add(bytes.len() as u64);
-        let (mut filled, first) = (0, self.0.partition_point(|region| region.range().end <= address));
-        for region in self.0[first..].iter().take_while(|region| region.address < range.end) {
+        let mut filled = 0;
+        for region in self.regions_in(&range) {
             let (there, here) = overlap(&region.range(), &range);
             filled += here.len();
             bytes[here].copy_from_slice(&region.bytes[there]);

@@ -138,6 +138,13 @@ impl Terminator {
             _ => None,
         }
     }
+
+    /// Calls `visit` with each value on its edges, and with its condition.
+    #[inline]
+    pub fn for_each_arg(&self, mut visit: impl FnMut(Value)) {
+        self.edges().iter().for_each(|edge| edge.args.iter().copied().for_each(&mut visit));
+        self.condition().into_iter().for_each(visit);
+    }
 }
 
 impl Program {

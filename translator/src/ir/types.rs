@@ -46,6 +46,12 @@ impl Type {
         }
     }
 
+    /// How many words a value of this type fills.
+    #[inline]
+    pub fn words(self) -> u32 {
+        if self.is_64_bit() { 2 } else { self.components() as u32 }
+    }
+
     /// The integer type of the same shape. `Bool` is its own.
     pub fn as_int(self) -> Self {
         match self {

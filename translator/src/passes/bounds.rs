@@ -116,8 +116,7 @@ impl<'a> Analysis<'a> {
 
     fn is_inside(&self, access: Value, index: Range) -> bool {
         let (program, args) = (self.program, self.program.args(access));
-        let ty = program.ty(args.get(3).copied().unwrap_or(access));
-        let words = if ty.is_64_bit() { 2 } else { ty.components() as u32 };
+        let words = program.ty(args.get(3).copied().unwrap_or(access)).words();
         let length = program.op_of(access).memory().and_then(|memory| program.interface.memories[memory].words());
         index.max.checked_add(words).is_some_and(|end| Some(end) <= length)
     }

@@ -56,9 +56,9 @@ impl View {
     }
 }
 
-/// How many words a value of this type fills.
+/// [`Type::words`], as a length.
 pub(super) fn words_of(ty: Type) -> usize {
-    if ty.is_64_bit() { 2 } else { ty.components() }
+    ty.words() as usize
 }
 
 #[derive(Clone, Copy, Default)]

@@ -27,10 +27,6 @@ fn half(b: &mut Builder, pair: Value, is_high: Value) -> Value {
     b.op(Op::Select, choice)
 }
 
-fn words_in(ty: Type) -> u32 {
-    if ty.is_64_bit() { 2 } else { ty.components() as u32 }
-}
-
 /// The shared memories that must be arrays of 64-bit integers, and so be accessed in pairs of words:
 /// those with 64-bit atomics, on a device that allows shared memory only one type.
 pub fn paired_memories(program: &Program, target: &Target) -> Vec<Memory> {
@@ -91,7 +87,7 @@ impl Lowerer<'_> {
     fn zero_outside(&mut self, address: Address, align: Align, value: Value) -> Value {
         let ty = self.b.ty(value);
         if align == Align::Whole || ty.components() == 1 {
-            let (inside, zero) = (self.test_range(address, words_in(ty)), self.b.bits(ty, 0));
+            let (inside, zero) = (self.test_range(address, ty.words()), self.b.bits(ty, 0));
             return self.select_each(inside, value, zero);
         }
         let mut word = |at: usize| {
@@ -118,7 +114,7 @@ impl Lowerer<'_> {
 
     /// Whether an access lies inside, as for `is_inside`; and `Word`, `Whole` or `Coherent`.
     fn examine(&mut self, address: Address, align: Align, ty: Type) -> (Value, Align) {
-        let words = words_in(ty);
+        let words = ty.words();
         if align == Align::Coherent {
             return (self.is_inside(address, words), align);
         }
@@ -143,7 +139,7 @@ impl Lowerer<'_> {
             return self.b.vector(ty.scalar(), &words);
         }
         let zero = self.b.bits(ty, 0);
-        if inside == Value::FALSE || self.decl(address).words().is_some_and(|length| length < words_in(ty)) {
+        if inside == Value::FALSE || self.decl(address).words().is_some_and(|length| length < ty.words()) {
             return zero;
         }
         let index = self.b.op(Op::Select, (inside, address.index, 0));
@@ -234,7 +230,7 @@ impl Lowerer<'_> {
 
     fn atomic(&mut self, guard: Value, address: Address, atomic: AtomicOp, value: Value, other: Value) -> Value {
         let ty = self.b.ty(value).as_int();
-        let inside = self.is_inside(address, words_in(ty));
+        let inside = self.is_inside(address, ty.words());
         let guard = self.simplifier().op(Op::And, (guard, inside));
         if !atomic.is_native() || self.is_half(address, ty) || matches!(self.decl(address), MemoryDecl::Private { .. })
         {
@@ -291,7 +287,7 @@ impl Lowerer<'_> {
             return old;
         }
         // Out of range the exchange might never seem to succeed.
-        let inside = if self.is_robust_buffer(address) { self.test_range(address, words_in(ty)) } else { Value::TRUE };
+        let inside = if self.is_robust_buffer(address) { self.test_range(address, ty.words()) } else { Value::TRUE };
         let guard = self.b.op(Op::And, (guard, inside));
         let exchange = Op::Atomic(memory, AtomicOp::CompareExchange);
         update_in_loop(self.b, guard, ty, new, |b, new, expected| b.op(exchange, (true, element, index, new, expected)))

@@ -50,8 +50,7 @@ fn used_outside(program: &Program, run: &Run) -> Table<Value, bool> {
     for data in program.blocks.items() {
         let mut note = |arg: Value| is_used[arg] = true;
         data.insts.iter().filter(|&&value| !is_member[value]).for_each(|&value| program.for_each_arg(value, &mut note));
-        data.terminator.edges().iter().for_each(|edge| edge.args.iter().copied().for_each(&mut note));
-        data.terminator.condition().into_iter().for_each(note);
+        data.terminator.for_each_arg(note);
     }
     is_used
 }

@@ -25,18 +25,23 @@ fn scramble(shape: u64) -> u64 {
     shape.wrapping_mul(shape.wrapping_add(shape).wrapping_add(0x9e37_79b9_7f4a_7c15))
 }
 
-/// A hash of an operation's fields, and of what is unlikely to differ from turn to turn in its constant: the count of a
-/// shift, or the component of a vector.
-#[inline(never)]
-fn details(program: &Program, value: Value) -> u64 {
-    let op = program.op_of(value);
-    let kept_bits = match op {
+/// The bits of an operation's constant that count. Constants may differ from turn to turn, but hardly the count of a
+/// shift or the component of a vector.
+#[inline]
+fn kept_bits(op: Op) -> u64 {
+    match op {
         Op::Shl | Op::UShr | Op::SShr => u64::MAX,
         Op::LoadConstant(..) | Op::IAdd => 3,
         _ => 0,
-    };
-    let constant = if kept_bits == 0 { 0 } else { program.constant(program.args(value)[1]).unwrap_or(0) };
-    (constant & kept_bits) << 8 ^ if op.has_fields() { FxBuildHasher.hash_one(op) } else { 0 }
+    }
+}
+
+/// A hash of those bits and of the operation's fields.
+#[inline(never)]
+fn details(program: &Program, value: Value) -> u64 {
+    let op = program.op_of(value);
+    let constant = if kept_bits(op) == 0 { 0 } else { program.constant(program.args(value)[1]).unwrap_or(0) };
+    (constant & kept_bits(op)) << 8 ^ if op.has_fields() { FxBuildHasher.hash_one(op) } else { 0 }
 }
 
 impl Shapes {
@@ -50,7 +55,7 @@ impl Shapes {
         for &value in &insts {
             let (op, mut below) = (program.op_of(value), 0u64);
             program.for_each_arg(value, |arg| below = below.wrapping_add(shapes[arg.index()]));
-            let is_bare = !op.has_fields() && !matches!(op, Op::Shl | Op::UShr | Op::SShr | Op::IAdd);
+            let is_bare = !op.has_fields() && kept_bits(op) == 0;
             let own = FxBuildHasher.hash_one(if is_bare { 0 } else { details(program, value) } ^ op.kind() as u64);
             shapes[value.index()] = scramble(own.wrapping_add(below << BITS_PER_LEVEL));
         }

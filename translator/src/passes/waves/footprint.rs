@@ -220,7 +220,7 @@ impl<'a> Survey<'a> {
 }
 
 pub fn words(program: &Program, data: Value) -> u32 {
-    if program.ty(data).is_64_bit() { 2 } else { program.ty(data).components() as u32 }
+    program.ty(data).words()
 }
 
 /// The values that an instruction or an edge takes.

@@ -125,8 +125,7 @@ impl<'a> Idler<'a> {
             let (data, position) = (&self.program.blocks[block], self.loops.position(block));
             let mut note = |arg: Value| uses[arg] = (position.min(uses[arg].0), position.max(uses[arg].1));
             data.insts.iter().for_each(|&value| self.program.for_each_arg(value, &mut note));
-            data.terminator.edges().iter().for_each(|edge| edge.args.iter().copied().for_each(&mut note));
-            data.terminator.condition().into_iter().for_each(note);
+            data.terminator.for_each_arg(note);
         }
         uses
     }

@@ -273,8 +273,7 @@ fn last_uses(program: &Program, cfg: &Cfg) -> Table<Value, u32> {
     for (rank, &block) in (0..).zip(&cfg.order) {
         let (data, mut note) = (&program.blocks[block], |arg: Value| last[arg] = rank);
         data.insts.iter().for_each(|&value| program.for_each_arg(value, &mut note));
-        data.terminator.edges().iter().for_each(|edge| edge.args.iter().copied().for_each(&mut note));
-        data.terminator.condition().into_iter().for_each(note);
+        data.terminator.for_each_arg(note);
     }
     last
 }

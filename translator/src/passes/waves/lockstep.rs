@@ -108,8 +108,7 @@ fn outliving_values(program: &Program, cfg: &Cfg, nesting: &Nesting, is_reducibl
         };
         let data = &program.blocks[block];
         data.insts.iter().for_each(|&value| program.for_each_arg(value, &mut note));
-        data.terminator.edges().iter().flat_map(|edge| &edge.args).for_each(|&arg| note(arg));
-        data.terminator.condition().into_iter().for_each(note);
+        data.terminator.for_each_arg(note);
     }
     outlives
 }

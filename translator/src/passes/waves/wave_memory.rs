@@ -55,8 +55,7 @@ fn address_shift(op: Op) -> u32 {
 
 fn words_of(program: &Program, access: Value) -> u32 {
     let is_load = matches!(program.op_of(access), Op::Load(..));
-    let ty = program.ty(if is_load { access } else { program.args(access)[3] });
-    if ty.is_64_bit() { 2 } else { ty.components() as u32 }
+    program.ty(if is_load { access } else { program.args(access)[3] }).words()
 }
 
 /// Makes the write of each lane of the quad in turn, and gives this lane's result.

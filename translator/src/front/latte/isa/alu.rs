@@ -25,7 +25,7 @@ pub(in super::super) struct Group {
     members: [Alu; 5],
     /// A bit for each of the members that is there.
     occupied: u8,
-    pub literals: [u32; 4],
+    literals: [u32; 4],
 }
 
 /// What an operand reads.
@@ -145,6 +145,12 @@ impl Code<'_> {
 }
 
 impl Group {
+    /// What an operand reads whose source is [`Source::Literal`].
+    #[inline]
+    pub fn literal(&self, operand: Operand) -> u32 {
+        self.literals[usize::from(operand.channel())]
+    }
+
     /// The instructions, each with its slot in the group.
     pub fn instructions(&self) -> impl Iterator<Item = (usize, Alu)> {
         let mut rest = self.occupied;

@@ -171,7 +171,7 @@ fn operand(f: &mut Formatter<'_>, group: &Group, alu: Alu, operand: Operand) -> 
         Source::Cached { window, constant } => write!(f, "K{}{constant}{index}.{channel}", char::from(b'A' + window)),
         Source::Constant(number) => write!(f, "C{number}{index}.{channel}"),
         Source::Bits(bits) => number(f, bits),
-        Source::Literal => number(f, group.literals[usize::from(operand.channel())]),
+        Source::Literal => number(f, group.literal(operand)),
         Source::Previous(TRANSCENDENTAL) => f.write_str("PS"),
         Source::Previous(_) => write!(f, "PV.{channel}"),
         Source::Reserved(number) => write!(f, "SOURCE{number}"),

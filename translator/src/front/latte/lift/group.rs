@@ -142,7 +142,7 @@ impl Lifter<'_> {
             Source::Gpr(number) if operand.is_plain() => Ok(self.b.read(self.gpr(number, operand.channel()))),
             Source::Previous(place) if operand.is_plain() => Ok(clause.previous[place]),
             Source::Bits(bits) if operand.is_plain() => Ok(self.b.literal(bits)),
-            Source::Literal if operand.is_plain() => Ok(self.b.literal(group.literals[usize::from(operand.channel())])),
+            Source::Literal if operand.is_plain() => Ok(self.b.literal(group.literal(operand))),
             _ => self.any_source(clause, group, alu, operand),
         }
     }
@@ -166,7 +166,7 @@ impl Lifter<'_> {
                 self.read_cached(clause.owner, window, constant, channel, index)?
             }
             Source::Bits(bits) => self.b.literal(bits),
-            Source::Literal => self.b.literal(group.literals[usize::from(channel)]),
+            Source::Literal => self.b.literal(group.literal(operand)),
             Source::Previous(place) => clause.previous[place],
             Source::Reserved(number) => return Err(Error::invalid(format!("the operand {number} is reserved"))),
         };
