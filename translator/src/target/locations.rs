@@ -12,14 +12,12 @@ struct Limit {
     stage: Stage,
     is_for_outputs: bool,
     is_for_patches: bool,
-    /// Whether the locations below the highest count, although the shader does not use them.
-    counts_gaps: bool,
     name: &'static str,
     locations: fn(&PhysicalDeviceLimits) -> u32,
 }
 
 const fn inputs(stage: Stage, name: &'static str, locations: fn(&PhysicalDeviceLimits) -> u32) -> Limit {
-    Limit { stage, is_for_outputs: false, is_for_patches: false, counts_gaps: false, name, locations }
+    Limit { stage, is_for_outputs: false, is_for_patches: false, name, locations }
 }
 
 const fn outputs(stage: Stage, name: &'static str, locations: fn(&PhysicalDeviceLimits) -> u32) -> Limit {
@@ -47,11 +45,7 @@ const LIMITS: [Limit; 11] = [
     outputs(Stage::Domain, "maxTessellationEvaluationOutputComponents", |it| {
         it.max_tessellation_evaluation_output_components / 4
     }),
-    // Some devices give this stage half of what the stage before may write.
-    Limit {
-        counts_gaps: true,
-        ..inputs(Stage::Geometry, "maxGeometryInputComponents", |it| it.max_geometry_input_components / 4)
-    },
+    inputs(Stage::Geometry, "maxGeometryInputComponents", |it| it.max_geometry_input_components / 4),
     outputs(Stage::Geometry, "maxGeometryOutputComponents", |it| it.max_geometry_output_components / 4),
     inputs(Stage::Pixel, "maxFragmentInputComponents", |it| it.max_fragment_input_components / 4),
     outputs(Stage::Pixel, "maxFragmentOutputAttachments", |it| it.max_fragment_output_attachments),
@@ -74,8 +68,9 @@ impl LocationLimits {
             let mut locations: Vec<u32> = counted.map(|varying| varying.location).collect();
             locations.sort_unstable();
             locations.dedup();
+            // A patch's locations follow those of the vertices. Of any others, the unused ones below the highest count.
             let needed =
-                locations.last().filter(|_| limit.counts_gaps).map_or(locations.len(), |&last| last as usize + 1);
+                locations.last().filter(|_| !limit.is_for_patches).map_or(locations.len(), |&last| last as usize + 1);
             // A limit of 0 is that of a stage which the device lacks, and that is refused by the name of its feature.
             if (1..needed).contains(&(most as usize)) {
                 let side = if limit.is_for_outputs { "outputs" } else { "inputs" };
@@ -116,10 +111,16 @@ mod tests {
     }
 
     #[test]
-    fn a_geometry_shader_cannot_read_one_input_that_lies_past_the_limit() {
-        let limits =
-            LocationLimits::of(&PhysicalDeviceLimits { max_geometry_input_components: 64, ..Default::default() });
-        let fits = |location| limits.check(Stage::Geometry, [VaryingDecl::new(false, location)].iter()).is_ok();
-        assert_eq!([15, 16].map(fits), [true, false]);
+    fn a_lone_location_cannot_lie_past_the_limit() {
+        let limits = LocationLimits::of(&PhysicalDeviceLimits {
+            max_vertex_output_components: 64,
+            max_geometry_input_components: 64,
+            max_fragment_input_components: 64,
+            ..Default::default()
+        });
+        for (stage, output) in [(Stage::Vertex, true), (Stage::Geometry, false), (Stage::Pixel, false)] {
+            let fits = |location| limits.check(stage, [VaryingDecl::new(output, location)].iter()).is_ok();
+            assert_eq!([15, 16].map(fits), [true, false], "{stage:?}");
+        }
     }
 }
