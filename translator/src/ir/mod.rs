@@ -22,6 +22,7 @@ mod deferred;
 mod definitions;
 mod dominators;
 mod eval;
+pub mod grain;
 mod handle;
 mod interface;
 mod kinds;

@@ -281,6 +281,9 @@ impl<'a> Float<'a> {
 
     #[cold]
     fn flush_by_bits(&mut self, value: Value) -> Value {
+        if !self.double && self.own_grain(value).is_some() {
+            return value;
+        }
         let exponent = self.exponent(value);
         let tiny = self.op(Op::IEq, (exponent, 0));
         let zero = self.signed_zero(value);

@@ -3,12 +3,10 @@
 //! To flush, each operand and result that might be a denormal is tested, unless the device is known to flush it
 //! unasked. [`preserve`] has the exact steps that do the opposite, and [`runs`] takes them only where they may matter.
 
-mod grain;
 mod preserve;
 mod runs;
 
-use self::grain::{own_grain, unsigned};
-use super::lower::rounding::{DENORMAL, NORMAL};
+use crate::ir::grain::{DENORMAL, NORMAL};
 use crate::ir::{Builder, Denormals, Handle, Interface, Op, Program, Type, Value, rebuild};
 use crate::{Feature, Target};
 
@@ -103,7 +101,7 @@ struct Flusher {
     /// Whether the device flushes singles unasked.
     device_helps: bool,
     names_it: bool,
-    /// The [grain] of each value that is known to hold no denormal.
+    /// The [grain](crate::ir::grain) of each value that is known to hold no denormal.
     grains: Vec<Option<i32>>,
 }
 
@@ -169,8 +167,7 @@ impl Flusher {
     }
 
     fn grain(&self, b: &Builder, value: Value) -> Option<i32> {
-        let value = unsigned(b, value);
-        own_grain(b, value).or_else(|| self.grains.get(value.index()).copied().flatten())
+        b.own_grain(value).max(self.grains.get(b.unsigned(value).index()).copied().flatten())
     }
 
     fn flush(&mut self, b: &mut Builder, value: Value) -> Value {

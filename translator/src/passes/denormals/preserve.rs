@@ -51,6 +51,8 @@ impl Exact {
         match op {
             FNarrow if !self.keeps_sums => Treatment::Exact,
             _ if args.first().is_none_or(|&first| program.ty(first).is_64_bit()) => Treatment::Native,
+            Fma if is_drowned(program, args) => Treatment::Native,
+            Sqrt if program.own_grain(args[0]).is_some() => Treatment::Native,
             Fma | Sqrt => Treatment::Tested,
             FDiv => Treatment::Exact,
             MulAdd | Saturate if self.keeps_sums => Treatment::Exact,
@@ -89,6 +91,19 @@ impl Exact {
             _ => singles_in_integers(b, op, ty, args),
         }
     }
+}
+
+/// Whether a multiply-add has so large a constant addend that no denormal can play a part in it.
+fn is_drowned(program: &Program, args: &[Value]) -> bool {
+    /// A denormal times a factor below two to this power is lost beside an addend above its reciprocal.
+    const MODERATE: i32 = 48;
+    let &[x, y, addend] = args else { return false };
+    let is_harmless = |factor: Value, other: Value| {
+        program.own_grain(factor).is_some()
+            || program.unsigned(factor) == program.unsigned(other)
+            || program.exponent(other).is_some_and(|exponent| exponent < MODERATE)
+    };
+    program.exponent(addend).is_some_and(|exponent| exponent >= -MODERATE) && is_harmless(x, y) && is_harmless(y, x)
 }
 
 /// Does an operation on singles in doubles. Transcendentals stay as they are: they promise no denormals.

@@ -1,18 +1,17 @@
 //! Keeps denormal singles on a device that may flush them, at close to the device's own speed.
 //!
 //! The arithmetic of a block is gathered into *runs*. The device computes a run as it is, and then tests a few of its
-//! values. If each is zero or far from tiny, their [grains](super::grain) prove that no denormal played a part. If not, a
-//! branch computes the run again by the [exact steps](super::preserve).
+//! values. If each is zero or far from tiny, their [grains](crate::ir::grain) prove that no denormal played a part. If
+//! not, a branch computes the run again by the [exact steps](super::preserve).
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::grain::{own_grain, unsigned};
 use super::preserve::{Exact, Treatment};
+use crate::ir::grain::{DENORMAL, NORMAL};
 use crate::ir::{
     Block, Builder, Cfg, Class, Edge, Op, Program, Table, Terminator, Type, Value, rebuild, remove_dead_code,
 };
-use crate::passes::lower::rounding::{DENORMAL, NORMAL};
 use crate::passes::motion::alias;
 
 /// What a run does not need moves ahead of it, and so takes registers. This many instructions keep those few.
@@ -110,10 +109,17 @@ impl Run {
     fn prove(&mut self, program: &Program, value: Value) -> bool {
         let (op, args) = (program.op_of(value), program.args(value));
         let factors = if matches!(op, Op::FMul | Op::FMulLegacy | Op::Fma | Op::MulAdd) { 2 } else { 0 };
-        if !args[factors..].iter().all(|&arg| self.require(program, arg, NORMAL)) {
+        if op == Op::Fma && program.own_grain(value).is_some() {
+            // Its addend keeps the result from being a denormal, so only the factors could be.
+            let is_sound = |run: &mut Self, factor: Value| {
+                program.own_grain(factor).is_some() || run.require(program, factor, NORMAL)
+            };
+            if !args[..2].iter().all(|&factor| is_sound(self, factor)) {
+                return false;
+            }
+        } else if !args[factors..].iter().all(|&arg| self.require(program, arg, NORMAL)) {
             return false;
-        }
-        if let [x, y] = args[..factors] {
+        } else if let [x, y] = args[..factors] {
             // The finer factor is tested first, which may spare the other its test.
             let [finer, coarser] =
                 if self.grain(program, x, DEPTH) <= self.grain(program, y, DEPTH) { [x, y] } else { [y, x] };
@@ -137,7 +143,7 @@ impl Run {
 
     /// Tests `value` for a grain unless it is known to have it. Says whether it then has, which a constant may not.
     fn require(&mut self, program: &Program, value: Value, grain: i32) -> bool {
-        let value = unsigned(program, value);
+        let value = program.unsigned(value);
         if self.grain(program, value, DEPTH) >= grain {
             return true;
         }
@@ -151,11 +157,12 @@ impl Run {
     }
 
     fn grain(&self, program: &Program, value: Value, depth: u32) -> i32 {
-        let value = unsigned(program, value);
-        if let Some(grain) = self.grains.get(&value).copied().or_else(|| own_grain(program, value)) {
+        let value = program.unsigned(value);
+        if let Some(&grain) = self.grains.get(&value) {
             return grain;
         }
-        let Some(depth) = depth.checked_sub(1) else { return DENORMAL };
+        let own = program.own_grain(value).unwrap_or(DENORMAL);
+        let Some(depth) = depth.checked_sub(1).filter(|_| program.constant(value).is_none()) else { return own };
         let of = |arg: Value| self.grain(program, arg, depth);
         let grain = match (program.op_of(value), program.args(value)) {
             (Op::FAdd | Op::FSub | Op::FMin | Op::FMax, &[x, y]) | (Op::Select, &[_, x, y]) => of(x).min(of(y)),
@@ -166,7 +173,7 @@ impl Run {
             _ => DENORMAL,
         };
         // Whole numbers count as no coarser, so that sums of grains stay small.
-        grain.clamp(DENORMAL, 0)
+        grain.max(own).min(0)
     }
 
     fn build(&self, b: &mut Builder, exact: Exact, edits: &mut Edits) {

@@ -1,11 +1,9 @@
 //! Conversions between floats and doubles that depend on no mode of the device.
 
+use crate::ir::grain::{DENORMAL, NORMAL};
 use crate::ir::{Builder, Op, Rounding, Type, Value};
 
 const SIGN: u32 = 1 << 31;
-/// The exponents of the smallest normal float, and of the smallest denormal one.
-pub const NORMAL: i32 = -126;
-pub const DENORMAL: i32 = -149;
 
 pub fn widen(b: &mut Builder, value: Value) -> Value {
     let size = b.op(Op::And, (value, !SIGN));

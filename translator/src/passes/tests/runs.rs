@@ -12,7 +12,7 @@ use crate::passes::denormals::denormals;
 
 /// A single of few digits, so that sums cancel, and mostly near a size at which a test of a run changes its answer.
 fn single(random: &mut Rng) -> u32 {
-    let exponent = random.choice([3, 24, 64, 87, 87, 87, 107, 127]).unwrap() + random.u32(..7) - 3;
+    let exponent = random.choice([3, 3, 24, 48, 64, 79, 87, 87, 87, 107, 127, 175, 240]).unwrap() + random.u32(..7) - 3;
     let fraction = random.choice([0, 1, 2, 0x40_0000, 0x7f_ffff]).unwrap();
     u32::from(random.bool()) << 31 | exponent << 23 | fraction
 }
@@ -42,9 +42,10 @@ fn kept(program: Program) -> Program {
 fn no_denormal_slips_past_the_tests() {
     let random = &mut Rng::with_seed(1);
     let plain = |bits: u64| if f32::from_bits(bits as u32).is_nan() { !0 } else { bits };
-    for _ in 0..600 {
-        let ops = [(); 5].map(|()| random.choice([FAdd, FSub, FSub, FMul, FMul, Fma, Fma, FMax, FNeg]).unwrap());
-        let before = program(&ops, |b, words| match random.u32(..5) {
+    for _ in 0..1000 {
+        let ops =
+            [(); 5].map(|()| random.choice([FAdd, FSub, FSub, FMul, FMul, Fma, Fma, Fma, FMax, FNeg, Sqrt]).unwrap());
+        let before = program(&ops, |b, words| match random.u32(..4) {
             0 => b.literal(single(random)),
             _ => *random.choice(words).unwrap(),
         });
@@ -56,6 +57,18 @@ fn no_denormal_slips_past_the_tests() {
             assert_eq!(got, expected, "{inputs:#x?}\n{before}\n{after}");
         }
     }
+}
+
+#[test]
+fn a_large_constant_addend_spares_the_tests() {
+    let mut operands = 0..;
+    // x * 0.5 + 0.25, and then that result squared plus 0.25.
+    let after = kept(program(&[Fma, Fma], |b, words| match operands.next().unwrap() {
+        0 | 3 | 4 => words[words.len() - 1],
+        1 => b.literal(0.5f32),
+        _ => b.literal(0.25f32),
+    }));
+    assert!(!after.has_branches(), "{after}");
 }
 
 #[test]
