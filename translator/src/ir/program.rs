@@ -183,7 +183,12 @@ impl Program {
         value
     }
 
-    /// The same, just before `next`.
+    /// A 32-bit constant for such an instruction. The next copy of the program merges it with any equal one.
+    pub fn new_word(&mut self, word: u32) -> Value {
+        if word == 0 { Value::ZERO } else { self.create(Op::Const(word), Type::I32, &[], Block::ENTRY) }
+    }
+
+    /// As [`Self::append`], just before `next`.
     pub fn insert_before(&mut self, next: Value, op: Op, ty: Type, args: &[Value]) -> Value {
         let block = self.insts[next].block;
         let value = self.create(op, ty, args, block);

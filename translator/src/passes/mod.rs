@@ -3,6 +3,7 @@
 mod arms;
 mod bounds;
 mod denormals;
+mod division;
 mod driver;
 mod fuse;
 mod helper_loads;
@@ -45,6 +46,11 @@ const PASSES: &[Pass] = &[
             (job.program, job.choice) = waves::lower(job.program.take(), job.target, job.options)?;
             Ok(())
         },
+    },
+    Pass {
+        name: "division",
+        applies: |job| job.options.optimise && division::may_divide(&job.program),
+        run: |job| job.edit(division::division),
     },
     Pass {
         name: "idioms",
@@ -128,11 +134,7 @@ const PASSES: &[Pass] = &[
         run: |job| job.replace(|program, _| Ok(helper_loads::helper_loads(program))),
     },
     Pass { name: "arms", applies: optimising, run: |job| job.edit(arms::arms) },
-    Pass {
-        name: "retype",
-        applies: |job| job.program.may_have([Kind::Phi, Kind::Select]),
-        run: |job| job.edit(retype::retype),
-    },
+    Pass { name: "retype", applies: |job| job.program.may_have([Kind::Phi]), run: |job| job.edit(retype::retype) },
 ];
 
 /// Takes a front end's program to one that a back end can emit for `target`.
@@ -161,11 +163,8 @@ fn may_add_branches(job: &Job<'_>) -> bool {
 fn may_hide_idioms(program: &Program) -> bool {
     let is_suspect = |value: Value| match program.op_of(value) {
         Op::Interpolate(..) => !interpolation::has_known_weights(program, value),
-        // An integer division starts by scaling a reciprocal.
-        Op::FToUSat => program.args(program.args(value)[0]).iter().any(|&it| program.op_of(it) == Op::Reciprocal),
         Op::FMulLegacy => program.args(value)[0] == program.args(value)[1],
         _ => false,
     };
-    let may_divide = program.may_have([Kind::FToUSat]) && program.may_have([Kind::Reciprocal]);
-    (may_divide || program.may_have([Kind::Interpolate, Kind::FMulLegacy])) && program.instructions().any(is_suspect)
+    program.may_have([Kind::Interpolate, Kind::FMulLegacy]) && program.instructions().any(is_suspect)
 }

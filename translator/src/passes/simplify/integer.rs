@@ -14,7 +14,7 @@ impl Simplifier<'_> {
             (_, &[a, b]) => match [self.word(a), self.word(b)] {
                 [Some(_), Some(_)] => return None,
                 [_, Some(constant)] => self.by_constant(op, a, constant),
-                _ => self.by_value(op, a, b).or_else(|| self.division(op, args)),
+                _ => self.by_value(op, a, b),
             },
             _ if args.iter().all(|&arg| self.word(arg).is_some()) => return None,
             (Op::Not | Op::ByteSwap, &[a]) => self.b.matching(a, op).map(|[inner]| inner),
@@ -59,12 +59,14 @@ impl Simplifier<'_> {
     }
 
     /// The other operand of `whole`, if that is an `op` of `term`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn without_term(&self, op: Op, whole: Value, term: Value) -> Option<Value> {
         let terms = self.b.matching::<2>(whole, op).filter(|terms| terms.contains(&term))?;
         Some(terms[usize::from(terms[0] == term)])
     }
 
     /// Whether the two are a lane's place in its wave, and the wave's first place in its workgroup.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_lane_in_workgroup(&self, lane: Value, first: Value) -> bool {
         let wave_size = self.b.interface.wave_size;
         self.b.op_of(lane) == Op::LaneId

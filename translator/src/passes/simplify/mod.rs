@@ -4,7 +4,6 @@
 //! work than what it replaces, and is built from older values, so that rules cannot cycle.
 
 mod bytes;
-mod division;
 mod float;
 mod integer;
 mod mask;
@@ -17,7 +16,12 @@ const FUEL: u32 = 16;
 
 pub fn simplify(program: &Program) -> Program {
     let mut ranges = Ranges::default();
-    rebuild_simplifying(program, |_| false, |b, op, ty, args| Simplifier::new(b, &mut ranges).simpler(op, ty, args))
+    rebuild_simplifying(
+        program,
+        |_| false,
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        |b, op, ty, args| Simplifier::new(b, &mut ranges).simpler(op, ty, args),
+    )
 }
 
 /// As [`rebuild_where`](crate::ir::rebuild_where), for a `rewrite` that only simplifies what is not `wanted`.
@@ -92,6 +96,7 @@ impl<'a> Simplifier<'a> {
         self.emit(op, ty, &args)
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn range(&mut self, value: Value) -> Range {
         self.ranges.of(self.b, value)
     }
@@ -122,10 +127,11 @@ impl<'a> Simplifier<'a> {
         use Op::*;
         match op {
             And | Or | Xor | Not if ty == Type::Bool => self.logic(op, args),
-            Select => self.select(ty, args[0], args[1], args[2]).or_else(|| self.division(op, args)),
+            Select => self.select(ty, args[0], args[1], args[2]),
             Any | QuadAny | Ballot(_) | LaneBit | ReadLane | ReadFirst | Shuffle | QuadSwizzle(_) => {
                 self.wave(op, args)
             }
+            IAdd | IMul if self.has_no_integer_rule(op, args[0], args[1]) => None,
             And | Or | Xor | Not | IAdd | ISub | IMul | UDiv | URem | UMin | UMax | Shl | UShr | SShr | UBfe | SBfe
             | BitInsert | ByteSwap
                 if ty == Type::I32 =>
@@ -154,6 +160,16 @@ impl<'a> Simplifier<'a> {
             Discard => (self.b.op_of(self.b.matching::<1>(args[0], Not)?[0]) == IsLive).then_some(Value::NONE),
             _ if op.is_guarded() => self.under_guard(args).map(|simpler| self.emit(op, ty, &simpler)),
             _ => None,
+        }
+    }
+
+    /// A quick test for the sums and products of addresses, whose operands are in order.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn has_no_integer_rule(&self, op: Op, a: Value, b: Value) -> bool {
+        match (self.b.op_of(a).kind(), self.b.op_of(b)) {
+            (Kind::LaneId, _) | (_, Op::LaneId | Op::Const(0)) => false,
+            (first, Op::Const(_)) => op == Op::IAdd && first != Kind::IAdd,
+            _ => true,
         }
     }
 

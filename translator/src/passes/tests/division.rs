@@ -3,7 +3,7 @@
 use super::random::{EDGES, run};
 use crate::ir::Op;
 use crate::ir::parse::parse;
-use crate::passes::simplify::simplify;
+use crate::passes::division::division;
 
 const ESTIMATE: &str = "b0:
     v0: I32 = LoadConstant(m2,Word) 0 0
@@ -45,7 +45,8 @@ const LLVM: &str = "v14: I32 = Select v13 1 0
 fn divisions(steps: &str, from: &str, to: &str) -> usize {
     let text = format!("{ESTIMATE}\n{steps}\nStore(m0,Word) true 0 0 v20\nStore(m0,Word) true 0 1 v22\nreturn");
     let before = parse(&text.replace(from, to));
-    let after = simplify(&before);
+    let mut after = before.clone();
+    division(&mut after);
     for inputs in EDGES.into_iter().flat_map(|numerator| EDGES.map(|divisor| [numerator, divisor, 0])) {
         assert_eq!(run(&after, inputs, false), run(&before, inputs, false), "{inputs:#x?}\n{after}");
     }
@@ -55,6 +56,16 @@ fn divisions(steps: &str, from: &str, to: &str) -> usize {
 #[test]
 fn both_compilers_sequences_are_recognised() {
     assert_eq!([ACO, LLVM].map(|steps| divisions(steps, "", "")), [2, 2]);
+}
+
+#[test]
+fn a_condition_may_be_kept_as_a_number_meanwhile() {
+    let kept = |test: &str, arms: &str| {
+        let steps =
+            format!("v30: I32 = Select v13 0xffffffff 0\nv31: Bool = {test} v30 0\nv17: I32 = Select v31 {arms}");
+        divisions(ACO, "v17: I32 = Select v13 v16 v12", &steps)
+    };
+    assert_eq!([kept("INe", "v16 v12"), kept("IEq", "v12 v16"), kept("IEq", "v16 v12")], [2, 2, 0]);
 }
 
 #[test]
