@@ -181,6 +181,7 @@ impl Builder {
     }
 
     /// Adds a phi to `block`. Each edge into the block must get a value for it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn phi(&mut self, block: Block, ty: Type) -> Value {
         let phi = self.program.create(Op::Phi, ty, &[], block);
         let phis = &mut self.program.blocks[block].phis;
@@ -253,7 +254,7 @@ impl Builder {
     }
 
     /// As [`Self::typed`], without folding it or looking for an equal one. Every copy of the program does both, so a
-    /// front end may leave that out for the arithmetic that no analysis looks into.
+    /// front end may leave that out for what no analysis looks into, such as float arithmetic.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn fresh(&mut self, op: Op, ty: Type, [a, b]: [Value; 2]) -> Value {
         self.list(op, Form::new(op, ty, 2, false), [a, b, Value::NONE], Value::NONE)

@@ -1,7 +1,5 @@
 //! The shape of a program's graph: block order and predecessors.
 
-use smallvec::SmallVec;
-
 use super::{Block, Edge, Program, Table};
 
 /// The blocks that the entry reaches, and the edges between them.
@@ -30,7 +28,7 @@ impl Cfg {
         let count = program.blocks.len();
         let edges = |block: Block| program.blocks[block].terminator.edges();
         let mut nodes = Table::filled(count, Node { rank: UNREACHED, start: 0, end: 0, is_loop_head: false });
-        let (mut order, mut stack) = (Vec::with_capacity(count), SmallVec::<[_; 32]>::new());
+        let (mut order, mut stack) = (Vec::with_capacity(count), Vec::with_capacity(count));
         stack.push((Block::ENTRY, edges(Block::ENTRY)));
         nodes[Block::ENTRY].rank = 0;
         while let Some((block, remaining)) = stack.last_mut() {

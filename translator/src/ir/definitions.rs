@@ -18,6 +18,8 @@ struct Row {
     /// Which run of blocks its latest page is for, counted from 1; or 0, if it has no page.
     run: u16,
     page: u32,
+    /// When it was last assigned, by the caller's clock.
+    written: u32,
 }
 
 pub(super) struct Definitions {
@@ -40,12 +42,17 @@ impl Definitions {
 
     /// The first of `count` new variables.
     pub fn declare(&mut self, ty: Type, count: usize) -> Variable {
-        self.rows.push_copies(Row { ty, run: 0, page: 0 }, count)
+        self.rows.push_copies(Row { ty, run: 0, page: 0, written: 0 }, count)
     }
 
     #[inline]
     pub fn ty(&self, variable: Variable) -> Type {
         self.rows[variable].ty
+    }
+
+    #[inline]
+    pub fn last_written(&self, variable: Variable) -> u32 {
+        self.rows[variable].written
     }
 
     /// How many definitions there is room for.
@@ -63,6 +70,13 @@ impl Definitions {
             _ => self.earlier_page(variable, run),
         };
         page.map_or(Deferred::NONE, |page| self.pages[page as usize][place])
+    }
+
+    /// As [`Self::set`], for a new value and not for one that a search has found.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn assign(&mut self, block: Block, variable: Variable, value: Deferred, time: u32) {
+        self.rows[variable].written = time;
+        self.set(block, variable, value);
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -5,6 +5,8 @@
 //! gain predecessors answers with a phi, which [`SsaBuilder::finish`] completes. So the search never
 //! meets a cycle. The optimiser removes the phis that turn out trivial.
 //!
+//! The search skips a whole `if` when the variable has not been assigned since that `if` began.
+//!
 //! A variable may also hold a [`Deferred`] value, which the search builds when it comes upon it.
 
 use std::ops::{Deref, DerefMut};
@@ -18,6 +20,9 @@ use crate::error::{Error, Result};
 
 /// Bounds the memory that a program with very many blocks and live variables can take.
 const MAX_DEFINITIONS: usize = 1 << 23;
+
+/// How many steps the search for a block's dominator may take.
+const LONGEST_CLIMB: usize = 64;
 
 /// A variable, which starts as zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,8 +53,12 @@ struct BlockState {
     progress: Progress,
     /// The source of each edge, and its place in the terminator.
     predecessors: SmallVec<[(Block, u8); 2]>,
-    /// Its one predecessor, if it is complete and has no other.
-    only_source: Option<Block>,
+    /// How many blocks were begun before it.
+    time: u32,
+    /// Where a search may go on, if the block is complete: a dominator, with only complete blocks begun since.
+    above: Option<Block>,
+    /// The search may go there for a variable that has not been written after this time.
+    passes_until: u32,
     /// The variable that was last searched for here, and how many of the predecessors know it.
     answered: (Option<Variable>, usize),
 }
@@ -82,6 +91,9 @@ pub struct SsaBuilder {
     recipes: Arena<RecipeId, Recipe>,
     search: Vec<Waiting>,
     late_edge: Option<Block>,
+    /// The time of the block that was begun last, and of the last that was begun open.
+    now: u32,
+    last_open: u32,
 }
 
 impl Deref for SsaBuilder {
@@ -109,6 +121,8 @@ impl SsaBuilder {
             recipes: Arena::default(),
             search: Vec::with_capacity(32),
             late_edge: None,
+            now: 0,
+            last_open: 0,
         }
     }
 
@@ -135,17 +149,43 @@ impl SsaBuilder {
 
     /// Begins a block that all its edges already lead to.
     pub fn begin(&mut self, block: Block) {
+        let (above, passes_until) = match self.states[block].predecessors[..] {
+            [(source, _)] => (Some(source), u32::MAX),
+            _ => self.fork_before(block).map_or((None, 0), |fork| (Some(fork), self.states[fork].time)),
+        };
+        self.now += 1;
         let state = &mut self.states[block];
-        state.progress = Progress::Complete;
-        state.only_source = if let [(source, _)] = state.predecessors[..] { Some(source) } else { None };
+        (state.progress, state.time, state.above, state.passes_until) =
+            (Progress::Complete, self.now, above, passes_until);
         self.builder.switch_to(block);
     }
 
     /// Begins a block that later blocks may lead to too, such as the head of a loop.
     pub fn begin_open(&mut self, block: Block) {
+        self.now += 1;
         let state = &mut self.states[block];
-        (state.progress, state.only_source) = (Progress::Open, None);
+        (state.progress, state.time, state.above, self.last_open) = (Progress::Open, self.now, None, self.now);
         self.builder.switch_to(block);
+    }
+
+    /// The block at which the ways to `join` parted, if that is near and no loop has begun since.
+    fn fork_before(&self, join: Block) -> Option<Block> {
+        let (&(mut fork, _), others) = self.states[join].predecessors.split_first()?;
+        let mut steps = 0..LONGEST_CLIMB;
+        for &(mut other, _) in others {
+            while fork != other {
+                let later = if self.states[fork].time > self.states[other].time { &mut fork } else { &mut other };
+                *later = steps.next().and(self.states[*later].above)?;
+            }
+        }
+        (self.states[fork].time >= self.last_open).then_some(fork)
+    }
+
+    /// An earlier block at whose end `variable` surely holds what it does at the start of `block`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn source_of(&self, block: Block, variable: Variable) -> Option<Block> {
+        let state = &self.states[block];
+        state.above.filter(|_| self.definitions.last_written(variable) <= state.passes_until)
     }
 
     pub fn jump(&mut self, to: Block) {
@@ -168,7 +208,7 @@ impl SsaBuilder {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn write(&mut self, variable: Variable, value: impl Into<Deferred>) {
-        self.definitions.set(self.builder.block(), variable, value.into());
+        self.definitions.assign(self.builder.block(), variable, value.into(), self.now);
     }
 
     #[inline]
@@ -222,8 +262,10 @@ impl SsaBuilder {
                 Goal::Built(recipe) => self.build(recipe),
                 Goal::AtEnd(block, variable) => {
                     let held = self.definitions.get(block, variable);
-                    // Most blocks on the way have one way in, and just pass the answer on.
-                    if let (Deferred::NONE, Some(source)) = (held, self.states[block].only_source) {
+                    // Most blocks on the way just pass the answer on.
+                    if held == Deferred::NONE
+                        && let Some(source) = self.source_of(block, variable)
+                    {
                         self.search.push(Waiting::Record(block, variable));
                         goal = Goal::AtEnd(source, variable);
                         continue;
@@ -260,13 +302,13 @@ impl SsaBuilder {
     }
 
     /// The value for what was deferred in `block`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn redeem(&mut self, deferred: Deferred, block: Block) -> Attempt {
         match deferred.promise() {
             Promise::Value(value) => Ok(value),
             Promise::Small(number) => Ok(self.builder.literal(number)),
             Promise::Recipe(recipe) => self.recipes[recipe].built.present().ok_or(Goal::Built(recipe)),
-            Promise::AtStart(variable) => match self.states[block].only_source {
+            Promise::AtStart(variable) => match self.source_of(block, variable) {
                 Some(source) => self.definitions.get(source, variable).built().ok_or(Goal::AtEnd(source, variable)),
                 None => self.value_at_start(block, variable),
             },
@@ -398,6 +440,23 @@ mod tests {
         let text = program.to_string();
         assert!(text.contains("b1:\n  v2: I32 = IAdd 0 v0\n  jump b2(v2)\nb2:\n  v3: I32 = Phi\n"), "{text}");
         assert!(text.contains("b3:\n  v4: I32 = IAdd v3 v0\n  jump b4(v4)\n"), "{text}");
+    }
+
+    #[test]
+    fn a_search_does_not_pass_over_a_loop_whose_end_is_yet_to_be_written() {
+        let mut b = SsaBuilder::new(test_interface(), 0);
+        let (id, variable) = (b.builtin(Builtin::LocalInvocationId, 0), b.variable(Type::I32));
+        let ([head, join, latch], is_set) = ([(); 3].map(|()| b.new_block()), b.op(Op::INe, (id, 0)));
+        b.branch(is_set, head, join);
+        b.begin_open(head);
+        b.branch(is_set, latch, join);
+        b.begin(join);
+        let read = b.read(variable);
+        b.begin(latch);
+        b.write(variable, id);
+        b.jump(head);
+        let program = b.finish().unwrap();
+        assert_eq!(program.blocks[join].phis, [read], "{program}");
     }
 
     #[test]
