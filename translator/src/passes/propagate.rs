@@ -179,21 +179,23 @@ impl<'a> Propagation<'a> {
 
     fn rewrite_block(&mut self, program: &mut Program, block: Block) {
         let mut insts = std::mem::take(&mut program.blocks[block].insts);
-        let (mut rest, mut has_useless) = (&insts[..], false);
+        let (mut next, mut kept) = (0, 0);
         loop {
             let plain = if self.has_copies {
                 let knowledge = self.knowledge.items();
-                program.replace_plain_args(rest, |arg| knowledge[arg.index()].equal)
+                program.replace_plain_args(&insts[next..], |arg| knowledge[arg.index()].equal)
             } else {
-                rest.iter().take_while(|&&value| program.inst(value).is_plain).count()
+                insts[next..].iter().take_while(|&&value| program.inst(value).is_plain).count()
             };
-            let Some((&value, others)) = rest[plain..].split_first() else { break };
-            has_useless |= !self.rewrite(program, value, block);
-            rest = others;
+            if kept < next && plain > 0 {
+                insts.copy_within(next..next + plain, kept);
+            }
+            (next, kept) = (next + plain, kept + plain);
+            let Some(&value) = insts.get(next) else { break };
+            insts[kept] = value;
+            (next, kept) = (next + 1, kept + usize::from(self.rewrite(program, value, block)));
         }
-        if has_useless {
-            insts.retain(|&value| self.equal(value) == value);
-        }
+        insts.truncate(kept);
         program.blocks[block].insts = insts;
     }
 
@@ -443,49 +445,57 @@ impl<'a> Propagation<'a> {
     fn evaluate(&mut self, program: &Program, value: Value, block: Block) {
         use Op::*;
         let inst = program.inst(value);
-        if matches!(inst.op, Select | ReadFirst | LaneExists | IsLive | Any | QuadAny)
-            || inst.ty == Type::Bool && matches!(inst.op, And | Or | Xor | Not)
-        {
-            self.knowledge[value].equal = self.reduced(program, value, block).unwrap_or(value);
-        }
+        let Some([a, b, c]) = inst.padded_args() else { return };
+        let (is_mask, alone) = (inst.ty == Type::Bool, self.company != Company::Wave);
+        let reduced = match inst.op {
+            Select if !is_mask => reduce(Select, &[self.resolve(program, a, block), self.equal(b), self.equal(c)]),
+            And | Or | Xor if is_mask => self.reduced_logic(program, inst.op, a, b, block),
+            Select | Not if is_mask => self.reduced_choice(program, value, block),
+            LaneExists if alone => Some(Value::TRUE),
+            IsLive if self.company == Company::AloneAndCovered => Some(Value::TRUE),
+            Any | ReadFirst if alone => Some(self.resolve(program, a, block)),
+            Any | QuadAny => self.reduced_vote(program, inst.op, a, block),
+            _ => return,
+        };
+        self.knowledge[value].equal = reduced.unwrap_or(value);
     }
 
+    /// `And`, `Or` or `Xor` of masks.
     #[inline(never)]
-    fn reduced(&self, program: &Program, value: Value, block: Block) -> Option<Value> {
-        let op = program.op_of(value);
+    fn reduced_logic(&self, program: &Program, op: Op, a: Value, b: Value, block: Block) -> Option<Value> {
         let resolve = |value: Value| self.resolve(program, value, block);
-        let alone = self.company != Company::Wave;
-        match (op, program.args(value)) {
-            (Op::LaneExists, _) if alone => Some(Value::TRUE),
-            (Op::IsLive, _) if self.company == Company::AloneAndCovered => Some(Value::TRUE),
-            (Op::Any | Op::ReadFirst, &[own, ..]) if alone => Some(resolve(own)),
-            (Op::Select, &[condition, a, b]) if program.ty(value) != Type::Bool => {
-                reduce(Op::Select, &[resolve(condition), self.equal(a), self.equal(b)])
-            }
-            (Op::Select, &[condition, a, b]) => reduce(Op::Select, &[resolve(condition), resolve(a), resolve(b)]),
-            (Op::Any | Op::QuadAny, &[mask]) => {
-                // What a branch proved holds in every lane of a wave, but in a lone lane only there.
+        let (a, b) = (resolve(a), resolve(b));
+        reduce(op, &[a, b]).or_else(|| match (a, b) {
+            _ if a == b => Some(Value::FALSE),
+            (Value::TRUE, other) | (other, Value::TRUE) => negation_of(program, other, resolve),
+            _ => match [a, b].map(|mask| negation_of(program, mask, resolve)) {
+                [Some(x), Some(y)] if x == y => Some(if op == Op::Xor { Value::FALSE } else { a }),
+                [x, y] => (x == Some(b) || y == Some(a)).then(|| truth(op != Op::And)),
+            },
+        })
+    }
+
+    /// `Select` or `Not` of masks.
+    #[inline(never)]
+    fn reduced_choice(&self, program: &Program, value: Value, block: Block) -> Option<Value> {
+        let resolve = |value: Value| self.resolve(program, value, block);
+        match *program.args(value) {
+            [condition, a, b] => reduce(Op::Select, &[resolve(condition), resolve(a), resolve(b)]),
+            [mask] => {
                 let mask = resolve(mask);
-                let occupied = || (op == Op::Any && self.is_occupied(program, mask, block)).then_some(Value::TRUE);
-                reduce(op, &[mask]).or((mask == Value::FALSE && !alone).then_some(mask)).or_else(occupied)
-            }
-            (Op::Not, &[mask]) => {
-                let mask = resolve(mask);
-                reduce(op, &[mask]).or_else(|| negation_of(program, mask, resolve))
-            }
-            (Op::And | Op::Or | Op::Xor, &[a, b]) => {
-                let (a, b) = (resolve(a), resolve(b));
-                reduce(op, &[a, b]).or_else(|| match (a, b) {
-                    _ if a == b => Some(Value::FALSE),
-                    (Value::TRUE, other) | (other, Value::TRUE) => negation_of(program, other, resolve),
-                    _ => match [a, b].map(|mask| negation_of(program, mask, resolve)) {
-                        [Some(x), Some(y)] if x == y => Some(if op == Op::Xor { Value::FALSE } else { a }),
-                        [x, y] => (x == Some(b) || y == Some(a)).then(|| truth(op != Op::And)),
-                    },
-                })
+                reduce(Op::Not, &[mask]).or_else(|| negation_of(program, mask, resolve))
             }
             _ => None,
         }
+    }
+
+    /// `Any` or `QuadAny`. What a branch proved holds in every lane of a wave, but in a lone lane only there.
+    #[inline(never)]
+    fn reduced_vote(&self, program: &Program, op: Op, mask: Value, block: Block) -> Option<Value> {
+        let mask = self.resolve(program, mask, block);
+        let is_empty = mask == Value::FALSE && self.company == Company::Wave;
+        let occupied = || (op == Op::Any && self.is_occupied(program, mask, block)).then_some(Value::TRUE);
+        reduce(op, &[mask]).or(is_empty.then_some(mask)).or_else(occupied)
     }
 
     /// Whether some lane of the wave must be in `mask`. LLVM relies on that for branches that are never taken.

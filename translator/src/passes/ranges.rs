@@ -84,7 +84,7 @@ pub struct Ranges {
 }
 
 impl Ranges {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn of(&mut self, program: &Program, value: Value) -> Range {
         self.within(program, value, DEPTH)
     }
@@ -125,6 +125,7 @@ impl Ranges {
 
 impl Range {
     /// The range of `op(self, constant)`, for an operation other than a left shift.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn by_constant(self, op: Op, constant: u32) -> Self {
         if op == Op::UShr { self.shift_right(constant % 32) } else { self.combine(op, Self::exactly(constant)) }
     }

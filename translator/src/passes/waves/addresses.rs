@@ -1,5 +1,7 @@
 //! Works out the [`Spread`] of an address from the instructions that compute it.
 
+use std::cell::Cell;
+
 use smallvec::SmallVec;
 
 use super::spread::{LaneBox, Shape, Spread, Terms};
@@ -16,6 +18,17 @@ const WIDEST_PHI: usize = 8;
 
 /// How many masks one question about a guard looks at.
 const MOST_MASKS: usize = 96;
+
+/// How many answers are kept.
+const MOST_ANSWERS: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Question {
+    Number(Value),
+    Index(Value),
+    /// What a phi's operands have in common.
+    Merged(Value),
+}
 
 /// What the name of a term stands for.
 #[derive(PartialEq)]
@@ -44,6 +57,10 @@ pub struct Addresses<'a> {
     horizon: u32,
     /// The phis that are being worked out, and what is assumed of each meanwhile.
     guesses: Vec<(Value, Spread)>,
+    /// The answers that owe nothing to a guard, and so serve every access.
+    answers: Vec<(Question, Spread)>,
+    /// Whether the guard has been looked at since this was last cleared.
+    has_asked_guard: Cell<bool>,
     fuel: u32,
 }
 
@@ -75,6 +92,8 @@ impl<'a> Addresses<'a> {
             conditions: SmallVec::new(),
             horizon: u32::MAX,
             guesses: Vec::new(),
+            answers: Vec::new(),
+            has_asked_guard: Cell::new(false),
             fuel: 0,
         }
     }
@@ -114,22 +133,39 @@ impl<'a> Addresses<'a> {
 
     pub fn of(&mut self, value: Value) -> Spread {
         self.fuel = FUEL;
-        self.spread(value).settled()
+        self.remembered(Question::Number(value), |this| Some(this.spread(value).settled())).unwrap_or_else(Spread::any)
     }
 
     /// The spread of a buffer's word index, for the lanes whose access lies inside the buffer.
     pub fn of_index(&mut self, index: Value) -> Spread {
+        self.fuel = FUEL;
+        self.remembered(Question::Index(index), |this| this.index_inside(index)).unwrap_or_else(Spread::any)
+    }
+
+    fn index_inside(&mut self, index: Value) -> Option<Spread> {
         // No buffer reaches the last bytes below 2^32, so an address that is held there touches nothing.
         let program = self.program;
-        self.fuel = FUEL;
         if let Some([address, count]) = program.matching(index, Op::UShr)
             && let Some([wanted, limit]) = program.matching(address, Op::UMin)
             && program.constant(count) == Some(2)
             && program.constant(limit).is_some_and(|limit| limit >= 0xffff_fff0)
         {
-            return self.shifted_right(wanted, 2).unwrap_or_else(Spread::any);
+            return self.shifted_right(wanted, 2);
         }
-        self.spread(index).settled()
+        Some(self.spread(index).settled())
+    }
+
+    fn remembered(&mut self, question: Question, answer: impl FnOnce(&mut Self) -> Option<Spread>) -> Option<Spread> {
+        if let Some((_, known)) = self.answers.iter().find(|(asked, _)| *asked == question) {
+            return Some(known.clone());
+        }
+        let had_asked = self.has_asked_guard.replace(false);
+        let spread = answer(self);
+        if !self.has_asked_guard.get() && self.fuel > 0 && self.answers.len() < MOST_ANSWERS {
+            self.answers.extend(spread.clone().map(|spread| (question, spread)));
+        }
+        *self.has_asked_guard.get_mut() |= had_asked;
+        spread
     }
 
     /// Whether `value` is the same for all of a wave's lanes, for as long as the wave runs.
@@ -245,8 +281,11 @@ impl<'a> Addresses<'a> {
         (field.follows_lanes() || offset + count >= 32).then_some(field)
     }
 
+    /// Whether the guard may tell of `value`.
     fn is_current(&self, value: Value) -> bool {
-        self.cfg.rank(self.program.inst(value).block) < self.horizon
+        let is_current = self.rank(value) < self.horizon;
+        self.has_asked_guard.set(self.has_asked_guard.get() || is_current);
+        is_current
     }
 
     /// The most that `value` can be in a lane that makes the access.
@@ -315,17 +354,16 @@ impl<'a> Addresses<'a> {
     /// What each edge passes for the guard, if that is merged at the same join as `phi`.
     fn guards_by_edge(&self, phi: Value) -> Option<SmallVec<[Value; WIDEST_PHI]>> {
         let (block, guard) = (self.program.inst(phi).block, self.program.inst(self.guard));
-        let is_beside = guard.op == Op::Phi && guard.block == block && !self.cfg.is_loop_head(block);
-        self.phi_args(self.guard).filter(|_| is_beside && self.is_current(phi))
+        let is_beside = !self.cfg.is_loop_head(block) && self.is_current(phi) && guard.block == block;
+        (is_beside && guard.op == Op::Phi).then(|| self.phi_args(self.guard))?
     }
 
-    /// Weakens what holds of the first operand until the others, given that, keep it.
     fn phi(&mut self, phi: Value) -> Option<Spread> {
         if let Some((_, guess)) = self.guesses.iter().find(|(known, _)| *known == phi) {
             return Some(guess.clone());
         }
-        let (args, horizon) = (self.phi_args(phi)?, self.horizon);
         if let Some(guards) = self.guards_by_edge(phi) {
+            let args = self.phi_args(phi)?;
             let whole = (self.guard, std::mem::take(&mut self.conditions));
             let ways = args.into_iter().zip(guards).filter(|&(_, guard)| guard != Value::FALSE);
             let spreads = ways.map(|(arg, guard)| {
@@ -336,6 +374,17 @@ impl<'a> Addresses<'a> {
             (self.guard, self.conditions) = whole;
             return merged;
         }
+        // What follows from a guess is not worth keeping.
+        if self.guesses.is_empty() {
+            self.remembered(Question::Merged(phi), |this| this.merged(phi))
+        } else {
+            self.merged(phi)
+        }
+    }
+
+    /// Weakens what holds of a phi's first operand until the others, given that, keep it.
+    fn merged(&mut self, phi: Value) -> Option<Spread> {
+        let (args, horizon) = (self.phi_args(phi)?, self.horizon);
         let mut guess = self.spread(*args.first()?).settled();
         if self.cfg.is_loop_head(self.program.inst(phi).block) {
             self.horizon = horizon.min(self.rank(phi));

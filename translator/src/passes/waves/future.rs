@@ -50,20 +50,16 @@ impl<'a> Future<'a> {
         let mut this = Self { program, cfg, vote, cause, is_doomed: true, masks, given, is_reached, horizon, deferred };
         (this.masks[Value::FALSE], this.masks[Value::TRUE]) = (Value::FALSE, Value::TRUE);
         this.assume_survival(survived);
-        let before = |this: &mut Self| {
-            for &block in &cfg.order[..=cfg.rank(home) as usize] {
-                let insts = program.notable(&program.blocks[block].insts);
-                insts.take_while(|&value| value != vote).for_each(|value| this.evaluate(value));
-            }
-        };
-        before(&mut this);
+        this.evaluate_up_to_vote(0);
         while let Some([a, b]) = program.matching(this.cause, Op::And)
             && let Some(other) = [(a, b), (b, a)].into_iter().find(|&(all, _)| this.is_everywhere(all))
         {
             this.cause = other.1;
         }
+        let survivors = this.given.len();
         this.assume(this.cause, is_inside, DEPTH);
-        before(&mut this);
+        let first_assumed = this.given[survivors..].iter().map(|&mask| cfg.rank(program.inst(mask).block)).min();
+        this.evaluate_up_to_vote(first_assumed.unwrap_or(0));
 
         this.walk_from(home);
         while let Some(head) = this.deferred.iter().map(|&(head, _)| head).max_by_key(|&head| cfg.rank(head)) {
@@ -73,6 +69,16 @@ impl<'a> Future<'a> {
             this.walk_from(head);
         }
         this
+    }
+
+    /// Evaluates the masks before the vote, from the block with rank `first` on.
+    fn evaluate_up_to_vote(&mut self, first: u32) {
+        let (program, cfg, vote) = (self.program, self.cfg, self.vote);
+        for &block in &cfg.order[first as usize..=cfg.rank(program.inst(vote).block) as usize] {
+            for &value in program.blocks[block].insts.iter().take_while(|&&value| value != vote) {
+                self.evaluate(value);
+            }
+        }
     }
 
     /// `TRUE` or `FALSE`, if that is known. It holds for a vote that is in no loop.
@@ -150,9 +156,6 @@ impl<'a> Future<'a> {
                 again |= self.is_reached[block] && self.visit(block);
             }
         }
-        let ends_alive =
-            |block: Block| self.program.blocks[block].terminator.edges().is_empty() && !self.discards(block);
-        self.is_doomed &= !self.blocks().any(ends_alive) && self.instructions().all(|it| self.leaves_no_trace(it));
     }
 
     /// Whether `mask` is true in helpers too.
@@ -160,27 +163,26 @@ impl<'a> Future<'a> {
         self.program.op_of(mask) == Op::LaneExists || self.program.matching(mask, Op::Or) == Some([Value::TRUE; 2])
     }
 
-    #[inline]
+    #[inline(always)]
     fn evaluate(&mut self, value: Value) {
-        if self.program.ty(value) == Type::Bool {
-            self.evaluate_mask(value);
-        }
-    }
-
-    #[inline(never)]
-    fn evaluate_mask(&mut self, value: Value) {
-        let (op, args) = (self.program.op_of(value), self.program.args(value));
-        if self.masks[value] != UNKNOWN && self.given.contains(&value) && self.is_first_walk() {
+        let inst = self.program.inst(value);
+        if inst.ty != Type::Bool {
             return;
         }
-        let known = match (op, args) {
-            (Op::IsLive | Op::LaneExists, _) => Some(Value::TRUE),
-            (Op::Not | Op::Any | Op::QuadAny, &[a]) => reduce(op, &[self.masks[a]]),
-            (Op::And | Op::Or | Op::Xor, &[a, b]) => reduce(op, &[self.masks[a], self.masks[b]]),
-            (Op::Select, &[a, b, c]) => reduce(op, &[a, b, c].map(|arg| self.masks[arg])),
+        let ([a, b, c], masks) = (inst.padded_args().unwrap_or([Value::NONE; 3]), &self.masks);
+        let known = match inst.op {
+            Op::IsLive | Op::LaneExists => Some(Value::TRUE),
+            Op::And => reduce(Op::And, &[masks[a], masks[b]]),
+            op @ (Op::Or | Op::Xor) => reduce(op, &[masks[a], masks[b]]),
+            op @ (Op::Not | Op::Any | Op::QuadAny) => reduce(op, &[masks[a]]),
+            Op::Select => reduce(Op::Select, &[masks[a], masks[b], masks[c]]),
             _ => None,
         };
-        self.masks[value] = known.unwrap_or(UNKNOWN);
+        let known = known.unwrap_or(UNKNOWN);
+        let is_given = || masks[value] != UNKNOWN && self.given.contains(&value) && self.is_first_walk();
+        if known != masks[value] && !is_given() {
+            self.masks[value] = known;
+        }
     }
 
     /// The instructions of `block` that the pixel has yet to run, but for plain ones.
@@ -191,14 +193,19 @@ impl<'a> Future<'a> {
         self.program.notable(&insts[start.unwrap_or(0)..])
     }
 
-    /// Says whether a back edge has changed what is known.
+    /// Says whether a back edge has changed what is known. A later visit knows less, so it can only undo the doom.
     fn visit(&mut self, block: Block) -> bool {
         let mut discards = false;
         for value in self.after_vote(block) {
-            self.evaluate(value);
-            discards |= self.is_sure_discard(value);
+            if self.program.op_of(value).class() == Class::Write {
+                discards |= self.is_sure_discard(value);
+                self.is_doomed &= self.leaves_no_trace(value);
+            } else {
+                self.evaluate(value);
+            }
         }
         let (terminator, mut again) = (&self.program.blocks[block].terminator, false);
+        self.is_doomed &= discards || !terminator.edges().is_empty();
         let edges = match terminator.condition().map(|condition| self.masks[condition]) {
             _ if discards => &[],
             Some(Value::TRUE) => &terminator.edges()[..1],
@@ -240,19 +247,15 @@ impl<'a> Future<'a> {
         self.masks[self.program.args(value)[0]]
     }
 
-    fn discards(&self, block: Block) -> bool {
-        self.after_vote(block).any(|value| self.is_sure_discard(value))
-    }
-
     fn is_sure_discard(&self, value: Value) -> bool {
         self.program.op_of(value) == Op::Discard && self.guard(value) == Value::TRUE
     }
 
-    fn leaves_no_trace(&self, value: Value) -> bool {
+    fn leaves_no_trace(&self, write: Value) -> bool {
         let is_own = |memory| matches!(self.program.interface.memories[memory], MemoryDecl::Private { .. });
-        match self.program.op_of(value) {
+        match self.program.op_of(write) {
             Op::Output(..) | Op::Discard => true,
-            op => op.class() != Class::Write || self.guard(value) == Value::FALSE || op.memory().is_some_and(is_own),
+            op => self.guard(write) == Value::FALSE || op.memory().is_some_and(is_own),
         }
     }
 

@@ -93,9 +93,10 @@ impl Gates {
         program: &Program,
         cfg: &Cfg,
         dominators: &Dominators,
+        convergence: &Convergence,
         hazards: &[Value],
     ) -> Option<(Program, Vec<Value>)> {
-        let (convergence, loops) = (Convergence::new(program, cfg), Loops::new(cfg.block_count(), cfg, dominators));
+        let loops = Loops::new(cfg.block_count(), cfg, dominators);
         let way_in = |&hazard: &Value| {
             let enclosing = |&head: &Block| Some(loops.innermost(dominators.parent(head)));
             let heads = std::iter::successors(Some(loops.innermost(program.inst(hazard).block)), enclosing);

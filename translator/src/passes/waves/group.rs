@@ -162,6 +162,7 @@ impl Group {
         match self {
             Self::Single => value,
             _ if sources == [0, 1, 2, 3] || b.constant(value).is_some() => value,
+            _ if sources == [distance; 4] => b.op(Op::QuadBroadcast(distance), value),
             _ if sources == [0, 1, 2, 3].map(|place| place ^ distance) => b.op(Op::QuadSwap(distance), value),
             _ => {
                 let mut from = [None; 4];
@@ -176,8 +177,8 @@ impl Group {
 
 /// `values[index]`, for a power of two of values. Higher bits of the index are ignored.
 fn pick(b: &mut Builder, values: &[Value], index: Value) -> Value {
-    if let [only] = values {
-        return *only;
+    if values.iter().all(|&value| value == values[0]) {
+        return values[0];
     }
     let (low, high) = values.split_at(values.len() / 2);
     let (if_clear, if_set) = (pick(b, low, index), pick(b, high, index));

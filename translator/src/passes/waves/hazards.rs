@@ -62,6 +62,15 @@ pub fn find(uniformity: &Uniformity) -> Vec<Value> {
 
 /// The same, where the wave also waits at `stops`, which are then among the hazards.
 pub fn find_beside(uniformity: &Uniformity, stops: &[Value]) -> Vec<Value> {
+    search(uniformity, stops, false)
+}
+
+/// Whether there are none, which is quicker to refute than to list them.
+pub fn are_absent(uniformity: &Uniformity) -> bool {
+    search(uniformity, &[], true).is_empty()
+}
+
+fn search(uniformity: &Uniformity, stops: &[Value], ends_at_first: bool) -> Vec<Value> {
     let (program, cfg, interface) = (uniformity.program, uniformity.cfg, &uniformity.program.interface);
     let has_company = interface.stage == Stage::Pixel || interface.workgroup_len() > 1;
     if !has_company
@@ -107,6 +116,9 @@ pub fn find_beside(uniformity: &Uniformity, stops: &[Value]) -> Vec<Value> {
                     };
                     if made.has(FENCE) && is_signal(program, value) || comparer.must_wait(number, &made, is_excused) {
                         hazards.push(value);
+                        if ends_at_first {
+                            return hazards;
+                        }
                         made.0.clear();
                     }
                     made.insert(number);

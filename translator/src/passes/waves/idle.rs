@@ -72,6 +72,8 @@ struct Detour<'a> {
     /// What the phis get at the head of the loop around the branch, if the lane comes back to it.
     at_head: Option<EdgeArgs>,
     again: bool,
+    /// The rank of the last block from which the join can be reached, or any higher one.
+    last_rank: u32,
 }
 
 fn meet(a: Value, b: Value) -> Value {
@@ -188,7 +190,11 @@ impl<'a> Idler<'a> {
         let [mask] = terminator.condition().and_then(|any| self.program.matching(any, Op::Any)).ok_or(TOO_COMPLEX)?;
         let resolve = |value: Value| alone.map_or(value, |alone| alone.resolve(self.program, value, branch));
         let facts = implications(self.program, resolve(mask), false, resolve);
-        let mut detour = Detour { branch, join, facts, alone, state, at_join: None, at_head: None, again: false };
+        // Only a proof that knows the lane's own run must say what went wrong, and that may lie beyond the join.
+        let may_pass_join = alone.is_some() || self.only_ends(join) || self.loops.innermost(join) != Block::ENTRY;
+        let last_rank = if may_pass_join { u32::MAX } else { self.cfg.rank(join) };
+        let mut detour =
+            Detour { branch, join, facts, alone, state, at_join: None, at_head: None, again: false, last_rank };
         let edges = terminator.edges();
         self.settle(&mut detour, |idler, detour| edges.iter().try_for_each(|edge| idler.take(detour, branch, edge)))?;
 
@@ -235,6 +241,9 @@ impl<'a> Idler<'a> {
             start(self, detour)?;
             detour.again = false;
             while let Some(Reverse(rank)) = self.queue.pop() {
+                if rank > detour.last_rank {
+                    return Err(TOO_COMPLEX);
+                }
                 self.visit(detour, self.cfg.order[rank as usize])?;
             }
             if !detour.again {
@@ -364,11 +373,7 @@ impl<'a> Idler<'a> {
         }
 
         let edges = match &data.terminator {
-            Terminator::Return => {
-                let join = &program.blocks[detour.join];
-                let only_ends = join.terminator.edges().is_empty() && join.insts.is_empty();
-                return if only_ends { Ok(()) } else { Err(TOO_COMPLEX) };
-            }
+            Terminator::Return => return if self.only_ends(detour.join) { Ok(()) } else { Err(TOO_COMPLEX) },
             Terminator::Jump(edge) => std::slice::from_ref(edge),
             Terminator::Branch(condition, edges) => match self.read(detour, *condition) {
                 Value::TRUE => &edges[..1],
@@ -381,6 +386,11 @@ impl<'a> Idler<'a> {
             },
         };
         edges.iter().try_for_each(|edge| self.take(detour, block, edge))
+    }
+
+    fn only_ends(&self, block: Block) -> bool {
+        let data = &self.program.blocks[block];
+        data.terminator.edges().is_empty() && data.insts.is_empty()
     }
 
     fn take(&mut self, detour: &mut Detour<'_>, from: Block, edge: &Edge) -> Proof {
@@ -411,6 +421,7 @@ impl<'a> Idler<'a> {
         Ok(())
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn arrive(&mut self, detour: &mut Detour<'_>, block: Block, values: impl Iterator<Item = Value>) {
         let (mut changed, dominates_join) = (false, self.dominators.dominates(block, detour.join));
         for (&phi, value) in self.program.blocks[block].phis.iter().zip(values) {

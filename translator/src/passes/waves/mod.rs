@@ -38,6 +38,8 @@ mod waterfall;
 mod wave_memory;
 mod widen;
 
+use std::cell::LazyCell;
+
 use self::convergence::Convergence;
 use self::gates::Gates;
 use self::group::Group;
@@ -92,8 +94,9 @@ pub fn lower(mut program: Program, target: &Target, options: &Options) -> Result
         propagate(&mut program);
     }
     let Some(wave_size) = program.interface.wave_size else { return Ok((program, Choice::NO_WAVES)) };
+    let had_masks = program.interface.flow == Flow::Lockstep;
     let mut verdict = if exact { Verdict::Together } else { Verdict::Open };
-    if program.interface.flow == Flow::PerLane {
+    if !had_masks {
         if !exact && is_plainly_alone(&program) {
             return Ok((program, Choice::INDEPENDENT));
         }
@@ -103,7 +106,7 @@ pub fn lower(mut program: Program, target: &Target, options: &Options) -> Result
             let uniformity = Uniformity::new(&program, &cfg);
             let mut conditions = cfg.order.iter().filter_map(|&block| program.blocks[block].terminator.condition());
             if !program.interface.keeps_quads || conditions.all(|condition| uniformity.is_uniform(condition)) {
-                if hazards::find(&uniformity).is_empty() {
+                if hazards::are_absent(&uniformity) {
                     return Ok((settle_barriers(program, target)?, Choice::INDEPENDENT));
                 }
                 verdict = Verdict::Alone;
@@ -131,7 +134,8 @@ pub fn lower(mut program: Program, target: &Target, options: &Options) -> Result
         program = without_idioms(program, target);
     }
     let (mut program, choice) = lower_lockstep(program, wave_size, target, verdict)?;
-    if optimise && choice.lowering != Lowering::PerLane {
+    // A guest's own masks were propagated before widening, which adds to that only where it decides a branch.
+    if optimise && choice.lowering != Lowering::PerLane && (!had_masks || has_decided_branch(&program)) {
         propagate(&mut program);
     }
     Ok((program, choice))
@@ -144,6 +148,10 @@ fn is_plainly_alone(program: &Program) -> bool {
         op => op.has_effect() || op.class() == Class::Wave,
     };
     program.blocks.len() == 1 && !program.may_have([Kind::Interpolate]) && !program.all_notable().any(is_social)
+}
+
+fn has_decided_branch(program: &Program) -> bool {
+    program.blocks.iter().any(|(_, data)| matches!(data.terminator.condition(), Some(Value::TRUE | Value::FALSE)))
 }
 
 /// Whether a loop is plainly seen to give one of its masks back as it got it. What depends on that mask may fold now.
@@ -193,8 +201,7 @@ fn drain(program: &mut Program, leftovers: Leftovers) -> bool {
 fn has_independent_lanes(program: &mut Program) -> bool {
     let cfg = Cfg::new(program);
     remove_dead_code(program, &cfg);
-    let findings = Findings::new(program, &cfg);
-    findings.hazards.is_empty() && findings.obstacle(&cfg, &Dominators::new(&cfg), &mut None).is_none()
+    Findings::new(program, &cfg).shows_independence(&cfg, &Dominators::new(&cfg), &mut None)
 }
 
 /// Makes each lane a wave by itself, if that is seen to be right before the program is simplified, as it is for most.
@@ -215,8 +222,8 @@ fn part_plain_lanes(program: &mut Program) -> bool {
     if program.may_have([Kind::Ballot, Kind::LaneBit]) {
         return false;
     }
-    let (dominators, mut alone, findings) = (Dominators::new(&cfg), None, Findings::new(program, &cfg));
-    let is_plain = findings.hazards.is_empty() && findings.obstacle(&cfg, &dominators, &mut alone).is_none();
+    let (dominators, mut alone) = (Dominators::new(&cfg), None);
+    let is_plain = Findings::new(program, &cfg).shows_independence(&cfg, &dominators, &mut alone);
     if is_plain {
         part_lanes(program, &cfg, &dominators, alone);
     }
@@ -227,14 +234,22 @@ fn part_plain_lanes(program: &mut Program) -> bool {
 struct Findings<'a> {
     uniformity: Uniformity<'a>,
     counts_lanes: bool,
-    hazards: Vec<Value>,
 }
 
 impl<'a> Findings<'a> {
     fn new(program: &'a Program, cfg: &'a Cfg) -> Self {
         let uniformity = Uniformity::new(program, cfg);
-        let hazards = hazards::find(&uniformity);
-        Self { counts_lanes: uniformity.counts_lanes(), hazards, uniformity }
+        Self { counts_lanes: uniformity.counts_lanes(), uniformity }
+    }
+
+    /// Whether the lanes can run alone with nothing to order them.
+    fn shows_independence<'p>(
+        &self,
+        cfg: &'p Cfg,
+        dominators: &'p Dominators,
+        alone: &mut Option<Propagation<'p>>,
+    ) -> bool {
+        hazards::are_absent(&self.uniformity) && self.obstacle(cfg, dominators, alone).is_none()
     }
 
     /// Why the lanes cannot run alone, hazards aside. If the proof has worked out a lone lane's run, it leaves that
@@ -279,23 +294,26 @@ fn lower_lockstep(
     let (dominators, mut alone) = (Dominators::new(&cfg), None);
     remove_dead_code(&mut program, &cfg);
     let findings = Findings::new(&program, &cfg);
+    let hazards = hazards::find(&findings.uniformity);
     let obstacle = match verdict {
         Verdict::Open => findings.obstacle(&cfg, &dominators, &mut alone),
         Verdict::Alone => None,
         Verdict::Together => Some("exact waves were asked for"),
     };
-    if obstacle.is_none() && findings.hazards.is_empty() {
+    if obstacle.is_none() && hazards.is_empty() {
         part_lanes(&mut program, &cfg, &dominators, alone);
         return Ok((settle_barriers(program, target)?, Choice::INDEPENDENT));
     }
     if obstacle.is_none()
-        && let Some(gates) = Gates::plan(&program, &cfg, &dominators, &findings.hazards)
+        && let Some(gates) = Gates::plan(&program, &cfg, &dominators, &hazards)
     {
         part_lanes(&mut program, &cfg, &dominators, alone);
         return Ok((gates.build(program, &cfg)?, Choice::ORDERED));
     }
+    let convergence = LazyCell::new(|| Convergence::new(&program, &cfg));
     if obstacle.is_none()
-        && let Some((mut stopped, stops)) = Gates::stops_before_loops(&program, &cfg, &dominators, &findings.hazards)
+        && let Some((mut stopped, stops)) =
+            Gates::stops_before_loops(&program, &cfg, &dominators, &convergence, &hazards)
         && let hazards = hazards::find_beside(&Uniformity::new(&stopped, &cfg), &stops)
         && let Some(gates) = Gates::plan(&stopped, &cfg, &dominators, &hazards)
     {
@@ -303,7 +321,7 @@ fn lower_lockstep(
         return Ok((gates.build(stopped, &cfg)?, Choice::ORDERED));
     }
 
-    let (Findings { uniformity, counts_lanes, hazards }, stage) = (findings, program.interface.stage);
+    let (Findings { uniformity, counts_lanes }, stage) = (findings, program.interface.stage);
     let (group, lowering) = match stage {
         Stage::Compute => (subgroup_for(wave_size, target)?, Lowering::WholeWave),
         Stage::Pixel => (Group::Quad, Lowering::PartialWave),
@@ -313,7 +331,7 @@ fn lower_lockstep(
     let lanes = if stage == Stage::Compute || counts_lanes { wave_size } else { group.size() };
     let mut wide = widen::widen(&program, &cfg, &uniformity, &hazards, group, lanes)?;
     if program.may_have([Kind::Barrier]) && widen::has_spare_waves(&program.interface, group)
-        || waves_may_miss(&program)
+        || branches_among_barriers(&program) && convergence.has_divergent_barrier(&program, &cfg)
     {
         wide = rendezvous::rendezvous(&wide, target)?;
     }
@@ -321,18 +339,16 @@ fn lower_lockstep(
     Ok((wide, Choice { lowering, reason, subgroup_size: group.subgroup() }))
 }
 
-/// Whether the waves of a workgroup may fail to reach the same barriers.
-fn waves_may_miss(program: &Program) -> bool {
+/// Unless this holds, the waves of a workgroup surely reach the same barriers.
+fn branches_among_barriers(program: &Program) -> bool {
     let has_company = program.interface.wave_size.is_some_and(|size| program.interface.workgroup_len() > size);
-    has_company && program.may_have([Kind::Barrier]) && program.has_branches() && {
-        let cfg = Cfg::new(program);
-        Convergence::new(program, &cfg).has_divergent_barrier(program, &cfg)
-    }
+    has_company && program.may_have([Kind::Barrier]) && program.has_branches()
 }
 
 /// For a program whose lanes run alone.
 fn settle_barriers(program: Program, target: &Target) -> Result<Program> {
-    if !waves_may_miss(&program) {
+    let cfg = branches_among_barriers(&program).then(|| Cfg::new(&program));
+    if !cfg.is_some_and(|cfg| Convergence::new(&program, &cfg).has_divergent_barrier(&program, &cfg)) {
         return Ok(program);
     }
     let mut program = rendezvous::rendezvous(&program, target)?;

@@ -5,7 +5,7 @@
 
 use super::group::Group;
 use super::uniformity::Uniformity;
-use super::{Findings, independence, part_lanes, widen, without_idioms};
+use super::{Findings, hazards, independence, part_lanes, widen, without_idioms};
 use crate::Target;
 use crate::error::Result;
 use crate::ir::{Cfg, Dominators, Program, remove_dead_code};
@@ -21,7 +21,7 @@ pub fn part_control_points(program: &mut Program, is_proved: bool) -> bool {
     let (dominators, mut alone) = (Dominators::new(&cfg), None);
     let findings = Findings::new(program, &cfg);
     let is_independent = is_proved
-        || findings.hazards.is_empty()
+        || hazards::are_absent(&findings.uniformity)
             && (!findings.counts_lanes || findings.uniformity.may_count_for_nothing())
             && independence::obstacle(&findings.uniformity, &cfg, &dominators, &mut alone).is_none();
     if is_independent {

@@ -9,7 +9,7 @@ use super::group::{Group, is_live, lane_bit, quad_any};
 use super::uniformity::Uniformity;
 use crate::error::Result;
 use crate::ir::{
-    Block, Builder, Builtin, Cfg, Class, Edge, Handle, Interface, Io, Memory, MemoryDecl, Op, Program, Table,
+    Block, Builder, Builtin, Cfg, Class, Edge, Handle, Interface, Io, Memory, MemoryDecl, Near, Op, Program, Table,
     Terminator, Value,
 };
 use crate::passes::ranges::Ranges;
@@ -68,13 +68,15 @@ pub fn widen(
             wide.b.check_budget()?;
         }
         for &value in &data.insts {
-            let class = old.op_of(value).class();
+            let op = old.op_of(value);
             if hazards.binary_search(&value).is_ok() {
                 wide.b.op(Op::SubgroupBarrier, []);
             }
-            if class == Class::Wave {
+            if op.class() == Class::Wave {
                 let copies = wide.wave_operation(value);
                 wide.define_each(value, |_, row| copies[row]);
+            } else if let Some(args) = old.inst(value).padded_args().filter(|_| op.signature().is_arithmetic) {
+                wide.arithmetic(value, args);
             } else {
                 wide.define_each(value, |wide, row| wide.in_row(value, row));
             }
@@ -253,6 +255,19 @@ impl Widener<'_> {
         let (wave, lane) = (self.wave(), self.lane(row));
         let first = self.b.op(Op::IMul, (wave, self.rows as u32 * self.group.size()));
         self.b.op(Op::Or, (first, lane))
+    }
+
+    /// Rows often have equal operands, above all those that were never launched.
+    fn arithmetic(&mut self, value: Value, args: Near) {
+        let (op, ty, count) = (self.old.op_of(value), self.old.ty(value), self.old.args(value).len());
+        let mut last = ([Value::NONE; 3], Value::NONE);
+        self.define_each(value, |wide, row| {
+            let args = args.map(|arg| wide.copy(arg, row));
+            if args != last.0 {
+                last = (args, wide.b.emit(op, ty, &args[..count]));
+            }
+            last.1
+        });
     }
 
     fn in_row(&mut self, value: Value, row: usize) -> Value {
