@@ -331,14 +331,19 @@ impl<'a> Plan<'a> {
         }
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn close(&mut self, run: &mut Run) {
         if let Some(guard) = run.guard.take() {
-            self.steps.push(Step::EndGuard);
-            self.steps.extend(run.inside.drain(..).map(Step::Inst));
-            self.steps.push(Step::Guard(guard));
-            self.steps.extend(run.ahead.drain(..).map(Step::Inst));
-            run.number += 1;
+            self.list_run(guard, run);
         }
+    }
+
+    fn list_run(&mut self, guard: Value, run: &mut Run) {
+        self.steps.push(Step::EndGuard);
+        self.steps.extend(run.inside.drain(..).map(Step::Inst));
+        self.steps.push(Step::Guard(guard));
+        self.steps.extend(run.ahead.drain(..).map(Step::Inst));
+        run.number += 1;
     }
 }
 

@@ -48,8 +48,8 @@ fn write(plan: &Plan, target: &Target) -> Result<Vec<u32>> {
         uniforms: FxHashMap::with_capacity_and_hasher(plan.usage.uniform_words.len(), Default::default()),
     };
     let model = writer.preamble();
-    for &step in &plan.steps {
-        if !matches!(step, Step::Inst(value) if writer.arithmetic(value)) {
+    for step in &plan.steps {
+        if !matches!(*step, Step::Inst(value) if writer.arithmetic(value)) {
             writer.step(step)?;
         }
     }
@@ -95,8 +95,8 @@ enum Variable {
 impl Writer<'_> {
     /// Any step but those that [`Self::arithmetic`] takes, which are most.
     #[inline(never)]
-    fn step(&mut self, step: Step) -> Result<()> {
-        match step {
+    fn step(&mut self, step: &Step) -> Result<()> {
+        match *step {
             Step::Inst(value) => self.instruction(value)?,
             Step::Outputs(number) => self.whole_output(self.plan.outputs_at(number)),
             Step::Flow(statement) => self.statement(statement)?,

@@ -82,7 +82,7 @@ impl Module {
     pub fn with_capacity(instructions: usize) -> Self {
         Self {
             declared: FxHashMap::with_capacity_and_hasher(28, FxBuildHasher),
-            words: FxHashMap::with_capacity_and_hasher(28 + instructions / 8, FxBuildHasher),
+            words: FxHashMap::with_capacity_and_hasher(56, FxBuildHasher),
             capabilities: Vec::with_capacity(8),
             interface: Vec::with_capacity(16),
             exact: Vec::with_capacity(instructions),
@@ -162,12 +162,21 @@ impl Module {
         self.declare([op as u32, ty], operands, |module, id| module.globals.push_parts(op, [ty, id], operands))
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn word_constant(&mut self, ty: Id, word: u32) -> Id {
         *self.words.entry(u64::from(ty) << 32 | u64::from(word)).or_insert_with(|| {
             self.last_id += 1;
             self.globals.push(Op::Constant, &[ty, self.last_id, word]);
             self.last_id
         })
+    }
+
+    /// The same, though there may be an equal one, which SPIR-V allows.
+    #[inline]
+    pub fn new_word_constant(&mut self, ty: Id, word: u32) -> Id {
+        let id = self.id();
+        self.globals.push(Op::Constant, &[ty, id, word]);
+        id
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -15,12 +15,14 @@ pub(super) type Made = (Id, Type);
 /// What an instruction without a result gives.
 pub(super) const NOTHING: Made = (0, Type::Void);
 
+const SMALL_WORDS: usize = 32;
+
 pub(super) struct Values {
     slots: Table<Value, Slot>,
     words: Vec<Id>,
     types: [Id; 16],
     /// The constants for the smallest words, which index most things.
-    small_words: [Id; 32],
+    small_words: [Id; SMALL_WORDS],
     /// The block being written.
     pub block: Block,
 }
@@ -60,7 +62,8 @@ impl Values {
             cast_scope: u32::MAX,
         };
         let slots = Table::filled(plan.program.value_count(), empty);
-        let mut values = Self { slots, words: Vec::new(), types: [0; 16], small_words: [0; 32], block: Block::ENTRY };
+        let mut values =
+            Self { slots, words: Vec::new(), types: [0; 16], small_words: [0; SMALL_WORDS], block: Block::ENTRY };
         if plan.flags > 0 || !false_exits.is_empty() {
             values.find_spills(plan, false_exits.iter().copied());
         }
@@ -193,6 +196,7 @@ impl Writer<'_> {
         self.op(op, Type::I32, &[word, constant])
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn cast(&mut self, id: Id, from: Type, to: Type) -> Id {
         match from {
             _ if from == to => id,
@@ -280,7 +284,16 @@ impl Writer<'_> {
                 let (pair, halves) = (self.ty(ty), [self.word(bits as u32), self.word((bits >> 32) as u32)]);
                 return self.module.constant(Op::ConstantComposite, pair, &halves);
             }
-            let id = self.constant(ty, bits);
+            let is_first_use = self.values.slots[value].id == 0;
+            let id = match ty {
+                // The program has each constant once, so its first use need not look for an equal one.
+                Type::F32 | Type::I32 if is_first_use && bits >= SMALL_WORDS as u64 => {
+                    let ty = self.ty(ty);
+                    self.module.new_word_constant(ty, bits as u32)
+                }
+                Type::I32 => self.word(bits as u32),
+                _ => self.constant(ty, bits),
+            };
             let slot = &mut self.values.slots[value];
             (slot.id, slot.ty) = (id, ty);
             return id;

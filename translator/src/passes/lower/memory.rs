@@ -99,17 +99,25 @@ impl Lowerer<'_> {
     }
 
     fn test_range(&mut self, address: Address, words: u32) -> Value {
-        let length = match self.decl(address).words() {
-            Some(length) => self.b.literal(length),
-            None => self.buffer_words(address.memory, address.element),
+        let length = match (self.decl(address).words(), self.b.constant(address.index)) {
+            (Some(length), Some(index)) if index + u64::from(words) <= length.into() => return Value::TRUE,
+            (Some(length), _) => self.b.literal(length),
+            (None, _) => self.buffer_words(address.memory, address.element),
         };
-        let mut s = self.simplifier();
-        let last = s.op(Op::IAdd, (address.index, words - 1));
-        s.op(Op::ULt, (last, length))
+        let last = self.word_at(address, words as usize - 1).index;
+        self.simplifier().op(Op::ULt, (last, length))
     }
 
     fn word_at(&mut self, address: Address, offset: usize) -> Address {
+        if offset == 0 {
+            return address;
+        }
         Address { index: self.simplifier().op(Op::IAdd, (address.index, offset as u32)), ..address }
+    }
+
+    /// `guard`, for only the lanes whose access lies inside.
+    fn narrowed(&mut self, guard: Value, inside: Value) -> Value {
+        if inside == Value::TRUE { guard } else { self.simplifier().op(Op::And, (guard, inside)) }
     }
 
     /// Whether an access lies inside, as for `is_inside`; and `Word`, `Whole` or `Coherent`.
@@ -173,7 +181,7 @@ impl Lowerer<'_> {
                 self.store(guard, address, align, word);
             }
         } else {
-            let guard = self.simplifier().op(Op::And, (guard, inside));
+            let guard = self.narrowed(guard, inside);
             if self.is_half(address, ty) {
                 self.update(guard, address, ty, |_, _| value);
             } else {
@@ -217,7 +225,7 @@ impl Lowerer<'_> {
         };
         let word = Address { index, ..byte };
         let inside = self.is_inside(word, 1);
-        let guard = self.simplifier().op(Op::And, (guard, inside));
+        let guard = self.narrowed(guard, inside);
         let feature = if bits == 8 { Feature::Storage8 } else { Feature::Storage16 };
         if self.decl(byte).words().is_none() && self.target.has(feature) {
             self.b.op(Op::StoreNarrow(byte.memory, bits), (guard, byte.element, byte.index, value));
@@ -231,7 +239,7 @@ impl Lowerer<'_> {
     fn atomic(&mut self, guard: Value, address: Address, atomic: AtomicOp, value: Value, other: Value) -> Value {
         let ty = self.b.ty(value).as_int();
         let inside = self.is_inside(address, ty.words());
-        let guard = self.simplifier().op(Op::And, (guard, inside));
+        let guard = self.narrowed(guard, inside);
         if !atomic.is_native() || self.is_half(address, ty) || matches!(self.decl(address), MemoryDecl::Private { .. })
         {
             return self.update(guard, address, ty, |b, old| updated(b, atomic, old, value, other));

@@ -26,16 +26,21 @@ pub fn lower(program: &Program, target: &Target, traffic: &Traffic, simplify: bo
     let mut even_if_settled = wanted.clone();
     // The simplifier never settles the rare bit fields that are replaced.
     even_if_settled.set(&[Kind::UBfe, Kind::SBfe], false);
-    let rewrite = |b: &mut Builder, op: Op, ty: Type, args: &mut [Value]| {
-        let replace = || {
-            Lowerer { b, ranges: &mut ranges, target, traffic, paired }.simplified_replacement(op, ty, args, simplify)
-        };
-        match wanted.has(op.kind()).then(replace).flatten() {
-            None if simplify => Simplifier::new(b, &mut ranges).simpler(op, ty, args),
-            replacement => replacement,
-        }
-    };
-    let mut lowered = rebuild_simplifying(program, |op| even_if_settled.has(op.kind()), rewrite);
+    let mut lowered = rebuild_simplifying(
+        program,
+        |op| even_if_settled.has(op.kind()),
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        |b, op, ty, args| {
+            let replace = || {
+                Lowerer { b, ranges: &mut ranges, target, traffic, paired }
+                    .simplified_replacement(op, ty, args, simplify)
+            };
+            match wanted.has(op.kind()).then(replace).flatten() {
+                None if simplify => Simplifier::new(b, &mut ranges).simpler(op, ty, args),
+                replacement => replacement,
+            }
+        },
+    );
     lowered.interface.wave_size = None;
     lowered
 }
