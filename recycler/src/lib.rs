@@ -34,12 +34,20 @@ impl Size {
 
     #[inline]
     fn holding(layout: Layout) -> Option<Self> {
-        let last = layout.size().max(SMALLEST) - 1;
-        let shift = last.ilog2() as usize - 2;
-        (last < LARGEST && layout.align() <= ALIGNMENT).then(|| Self(4 * shift + (last >> shift) - 15))
+        /// By the number of units of 8 bytes, of which every size is a multiple.
+        static SIZES: [u8; LARGEST / 8 + 1] = {
+            let (mut sizes, mut units, mut size) = ([0; LARGEST / 8 + 1], 0, 0);
+            while units < sizes.len() {
+                size += (Size(size).bytes() < 8 * units) as usize;
+                (sizes[units], units) = (size as u8, units + 1);
+            }
+            sizes
+        };
+        let size = SIZES.get(layout.size().div_ceil(8)).filter(|_| layout.align() <= ALIGNMENT)?;
+        Some(Self((*size).into()))
     }
 
-    fn bytes(self) -> usize {
+    const fn bytes(self) -> usize {
         (4 + self.0 % 4) << (3 + self.0 / 4)
     }
 

@@ -4,10 +4,12 @@
 //! drivers skip. A marker leads them, so near the start of the module that telling a payload from
 //! ordinary SPIR-V takes constant time. `docs/payload.md` specifies the format.
 
+mod body;
 mod stub;
 
 use rspirv::spirv::{MAGIC_NUMBER, Op};
 
+pub(crate) use self::body::append_body;
 pub(crate) use self::stub::{Interface, Locations};
 use crate::error::{Error, Result};
 use crate::guest::Guest;
@@ -181,11 +183,11 @@ const LETTERS: u32 = 0x4040_4040;
 fn write_strings(data: &[u8], module: &mut Vec<u32>) {
     for string in data.as_chunks::<GROUP_BYTES>().0.chunks(GROUPS_PER_STRING) {
         module.push((string.len() as u32 * 4 + 2) << 16 | Op::SourceExtension as u32);
-        for group in string {
+        module.extend(string.iter().flat_map(|group| {
             let [a, b, c] = bytemuck::cast::<_, [u32; 3]>(*group).map(u32::from_le);
             let high = (a >> 6 & LOW_TWO) | (b >> 6 & LOW_TWO) << 2 | (c >> 6 & LOW_TWO) << 4;
-            module.extend([a, b, c, high].map(|word| word & LOW_SIX | LETTERS));
-        }
+            [a, b, c, high].map(|word| word & LOW_SIX | LETTERS)
+        }));
         module.push(0);
     }
 }

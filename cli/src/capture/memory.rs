@@ -125,7 +125,7 @@ impl Memory {
 
     fn indices(&self, range: &Range<u64>) -> Range<usize> {
         let first = self.0.partition_point(|region| region.range().end <= range.start);
-        first..first + self.0[first..].partition_point(|region| region.address < range.end)
+        first..first + self.0[first..].iter().take_while(|region| region.address < range.end).count()
     }
 
     pub(super) fn load(&mut self, folder: &Path) -> Result<()> {

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::error::{Error, Result};
+use crate::payload::append_body;
 
 pub const VERSION: u16 = 2;
 
@@ -187,7 +188,7 @@ impl<'a> Body<'a> {
 
     pub fn write(&self) -> Result<Vec<u8>> {
         let size = self.parts.iter().map(|part| part.bytes.len()).sum::<usize>() + 16 * self.placements.len() + 64;
-        postcard::to_extend(self, Vec::with_capacity(size)).map_err(Error::internal)
+        append_body(self, Vec::with_capacity(size))
     }
 }
 

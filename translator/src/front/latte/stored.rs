@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::isa::{Code, SLOT_BYTES};
 use crate::error::{Error, Result};
+use crate::payload::append_body;
 use crate::{Access, ImageDim, Payload, Stage};
 
 pub(crate) const VERSION: u16 = 1;
@@ -352,7 +353,7 @@ impl Unit {
 impl<'a> Body<'a> {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let room = Vec::with_capacity(self.code.len() + 512);
-        let mut bytes = postcard::to_extend(&self.shape, room).map_err(Error::internal)?;
+        let mut bytes = append_body(&self.shape, room)?;
         bytes.extend_from_slice(self.code);
         Ok(bytes)
     }

@@ -9,6 +9,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::payload::append_body;
 use crate::{Access, ImageDim, Payload, Resource, ResourceKind};
 
 pub(crate) const VERSION: u16 = 1;
@@ -286,8 +287,7 @@ impl Binding {
 
 impl Body {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes =
-            postcard::to_extend(self, Vec::with_capacity(10 * self.code.len() + 512)).map_err(Error::internal)?;
+        let mut bytes = append_body(self, Vec::with_capacity(10 * self.code.len() + 512))?;
         bytes.extend_from_slice(self.code.as_flattened());
         Ok(bytes)
     }

@@ -22,5 +22,5 @@ pub(crate) use extension::*;
 pub(crate) use instruction::*;
 pub(crate) use opcode::*;
 pub(crate) use plain::{Plain, Purpose};
-pub(crate) use skim::{Skimmed, skim};
+pub(crate) use skim::{Aside, Skimmed, attribute_in, awaited_counters, skim};
 pub(crate) use table::Opcode;

@@ -9,7 +9,28 @@ use super::{Encoding, Family, Info, Opcode, Type};
 #[derive(Clone, Copy)]
 pub(crate) struct Skimmed {
     pub length: u8,
-    pub sets_vcc: bool,
+    pub aside: Aside,
+}
+
+/// What a skimmed instruction does beside its work on VGPRs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Aside {
+    Nothing,
+    SetsVcc,
+    /// It reads the attribute that [`attribute_in`] gives.
+    Interpolates,
+}
+
+/// The attribute that a VINTRP word names.
+pub(crate) fn attribute_in(word: u32) -> u8 {
+    (word >> 10 & 0x3f) as u8
+}
+
+/// The counters that a word waits for, if it is `s_waitcnt`. That is too common to be decoded like the others.
+#[inline]
+pub(crate) fn awaited_counters(word: u32) -> Option<i16> {
+    const SOPP: u32 = 0x17f << 7;
+    (word >> 16 == SOPP | u32::from(Opcode::SWaitcnt.info().number)).then_some(word as i16)
 }
 
 /// For each [number](vector_number) of an opcode, what a short form with no literal is, and what the long form is.
@@ -25,7 +46,8 @@ static FORMS: [[Option<Skimmed>; 2]; VECTOR_NUMBERS] = {
 };
 
 const fn forms(info: &Info) -> [Option<Skimmed>; 2] {
-    let (short, long) = (Skimmed { length: 1, sets_vcc: false }, Some(Skimmed { length: 2, sets_vcc: false }));
+    let short = Skimmed { length: 1, aside: Aside::Nothing };
+    let long = Some(Skimmed { length: 2, ..short });
     match (info.opcode, info.family, info.results, info.sources) {
         (Opcode::VMadmkF32 | Opcode::VMadakF32, ..) => [long, None],
         (Opcode::VWritelaneB32, ..)
@@ -33,7 +55,7 @@ const fn forms(info: &Info) -> [Option<Skimmed>; 2] {
         | (_, _, [] | [Type::Scalar], _)
         | (.., []) => [None; 2],
         // The long form may write a mask to any pair, or take one as its third source.
-        (_, _, [Type::Mask] | [_, _, ..], _) => [Some(Skimmed { sets_vcc: true, ..short }), None],
+        (_, _, [Type::Mask] | [_, _, ..], _) => [Some(Skimmed { aside: Aside::SetsVcc, ..short }), None],
         (.., [_, _, third, ..]) if third.dwords() == 2 => [Some(short), None],
         _ => [Some(short), long],
     }
@@ -47,9 +69,13 @@ pub(crate) fn skim(word: u32) -> Option<Skimmed> {
         Some((number, false)) if word & 0x1ff == LITERAL => Some(Skimmed { length: 2, ..FORMS[number][0]? }),
         Some((number, false)) => FORMS[number][0].filter(|_| !is_extended(word)),
         None => {
-            let (Encoding::Sopp, number, length) = classify(word)? else { return None };
-            matches!(Opcode::find(Encoding::Sopp, number)?.family(), Family::Hint)
-                .then_some(Skimmed { length, sets_vcc: false })
+            let (encoding @ (Encoding::Sopp | Encoding::Vintrp), number, length) = classify(word)? else { return None };
+            let aside = match (encoding, Opcode::find(encoding, number)?.family()) {
+                (Encoding::Vintrp, _) => Aside::Interpolates,
+                (_, Family::Hint) => Aside::Nothing,
+                _ => return None,
+            };
+            Some(Skimmed { length, aside })
         }
     }
 }
@@ -69,7 +95,13 @@ mod tests {
                 let written =
                     if let Operands::Valu(valu) = instruction.operands { valu.sdst } else { Sgprs::default() };
                 assert_eq!(usize::from(skimmed.length), instruction.words().len(), "{word:#x}");
-                assert_eq!(written, if skimmed.sets_vcc { Sgprs::VCC } else { Sgprs::default() }, "{word:#x}");
+                assert_eq!(
+                    written,
+                    if skimmed.aside == Aside::SetsVcc { Sgprs::VCC } else { Sgprs::default() },
+                    "{word:#x}"
+                );
+                assert_eq!(skimmed.aside == Aside::Interpolates, matches!(instruction.operands, Operands::Interp(_)));
+                assert_eq!(awaited_counters(word).is_some(), instruction.opcode == Opcode::SWaitcnt, "{word:#x}");
                 agreed += 1;
             }
         }

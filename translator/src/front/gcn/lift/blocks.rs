@@ -6,7 +6,7 @@ use super::mode::Mode;
 use super::state::Pairs;
 use crate::Stage;
 use crate::error::Result;
-use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Plain, Sgprs, Source, When, decode};
+use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Plain, Sgprs, Source, When, awaited_counters, decode};
 use crate::gcn::scalar::ScalarUnit;
 use crate::gcn::stored::{Arm, Block, Exit, SiteAddress, damaged};
 use crate::ir::{self, Op, Value};
@@ -72,7 +72,7 @@ impl Lifter<'_> {
         Ok(())
     }
 
-    /// Gives the last instruction's opcode, unless that is plain; and the address that a switch at the end jumps to.
+    /// Gives the last opcode, unless it is plain or a wait; and the address that a switch at the end jumps to.
     fn lift_instructions(&mut self, block: &Block, code: &[u32]) -> Result<(Option<Opcode>, [Value; 2])> {
         let (mut done, mut last, mut target) = (0, None, [Value::ZERO; 2]);
         let switches = matches!(block.exit, Exit::Switch { .. });
@@ -83,6 +83,11 @@ impl Lifter<'_> {
                 if done == code.len() {
                     break;
                 }
+            }
+            if let Some(counters) = awaited_counters(code[done]) {
+                self.lift_wait(counters);
+                (last, done) = (None, done + 1);
+                continue;
             }
             let at_place = |error: crate::Error| error.at(block.address.after(done));
             let (opcode, length) = match decode(&code[done..]) {

@@ -5,7 +5,7 @@
 //! compute shader that also acquires.
 
 use super::Lifter;
-use crate::gcn::isa::{Family, Instruction, Opcode, Operands};
+use crate::gcn::isa::{Family, Instruction, Opcode};
 use crate::ir::Op;
 
 /// The bits of `s_waitcnt` that say how many vector accesses may still be under way.
@@ -61,21 +61,26 @@ impl Traffic {
 impl Lifter<'_> {
     pub(super) fn lift_hint(&mut self, instruction: &Instruction) {
         let traffic = &mut self.traffic;
-        let is_fence = match (instruction.opcode, &instruction.operands) {
-            (Opcode::SWaitcnt, Operands::Salu(salu)) if salu.simm16 & VMCNT == 0 => {
-                let waits = std::mem::take(&mut traffic.has_new_stores);
-                traffic.waits_for_stores |= waits;
-                waits && self.known.publishing != Publishing::Never
-            }
-            (Opcode::BufferWbinvl1 | Opcode::BufferWbinvl1Vol, _) => {
+        let is_fence = match instruction.opcode {
+            Opcode::BufferWbinvl1 | Opcode::BufferWbinvl1Vol => {
                 traffic.acquires = true;
                 true
             }
-            (Opcode::SDcacheInv | Opcode::SDcacheInvVol, _) => traffic.has_stored || traffic.is_in_loop,
+            Opcode::SDcacheInv | Opcode::SDcacheInvVol => traffic.has_stored || traffic.is_in_loop,
             _ => false,
         };
         if is_fence {
             self.b.op(Op::Fence, []);
+        }
+    }
+
+    /// `s_waitcnt`.
+    pub(super) fn lift_wait(&mut self, counters: i16) {
+        if counters & VMCNT == 0 && std::mem::take(&mut self.traffic.has_new_stores) {
+            self.traffic.waits_for_stores = true;
+            if self.known.publishing != Publishing::Never {
+                self.b.op(Op::Fence, []);
+            }
         }
     }
 }

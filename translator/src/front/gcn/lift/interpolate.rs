@@ -9,7 +9,7 @@ use crate::Stage;
 use crate::error::Result;
 use crate::gcn::isa::{Instruction, Interp, Opcode};
 use crate::gcn::registers::Attribute;
-use crate::ir::{Builtin, Op, Program, Value};
+use crate::ir::{Builtin, Op, Program, Type, Value};
 
 /// The values of `v_interp_mov_f32`'s source.
 const P10: u8 = 0;
@@ -31,12 +31,12 @@ impl Lifter<'_> {
             (_, Some(whole)) => whole,
             (Opcode::VInterpP1F32, None) => {
                 let i = self.active_value(interp.src);
-                self.b.op(at, (i, 0.0f32))
+                self.b.fresh(at, Type::F32, [i, Value::ZERO])
             }
             (Opcode::VInterpP2F32, None) => {
                 let (partial, j) = (self.active_value(interp.dst), self.active_value(interp.src));
                 match self.b.matching(partial, at) {
-                    Some([i, Value::ZERO]) => self.b.op(at, (i, j)),
+                    Some([i, Value::ZERO]) => self.b.fresh(at, Type::F32, [i, j]),
                     // `passes::interpolation` joins these steps too, once the optimiser has cleaned up the masks.
                     _ => {
                         let p20 = self.vertex_difference(at, P20);
@@ -98,12 +98,13 @@ impl Lifter<'_> {
     }
 
     /// A VGPR, without the masked writes that all of the active lanes took, or none.
-    #[inline]
+    #[inline(always)]
     fn active_value(&mut self, register: u8) -> Value {
-        let mut value = self.vgpr(register);
-        if self.b.op_of(value) != Op::Select {
-            return value;
-        }
+        let value = self.vgpr(register);
+        if self.b.op_of(value) == Op::Select { self.without_settled_writes(value) } else { value }
+    }
+
+    fn without_settled_writes(&mut self, mut value: Value) -> Value {
         let exec = self.exec();
         let active = Supersets::of(&self.b, exec);
         for _ in 0..REACH {

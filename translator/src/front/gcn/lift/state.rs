@@ -242,7 +242,7 @@ impl Lifter<'_> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn mask(&mut self, pair: u8) -> Value {
         if self.state.stale_halves(pair) != 0 {
             self.refresh_mask(pair);
@@ -300,6 +300,7 @@ impl Lifter<'_> {
         self.add_mask_view(2 * pair, mask);
     }
 
+    #[inline(never)]
     fn refresh_mask(&mut self, pair: u8) {
         let halves = [0, 1].map(|half| self.stored(File::Scalar, 2 * pair + half));
         let mask = match (self.plain_mask(halves), self.state.stale_halves(pair)) {
@@ -365,6 +366,7 @@ impl Lifter<'_> {
         self.set_sgpr_deferred(register, word.into());
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn set_sgpr_deferred(&mut self, register: u8, word: Deferred) {
         let pair = register / 2;
         if pair == EXEC {

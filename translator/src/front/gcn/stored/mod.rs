@@ -23,6 +23,7 @@ pub(crate) use self::sites::*;
 pub(crate) use self::tessellation::*;
 use super::Registers;
 use crate::error::{Error, Result};
+use crate::payload::append_body;
 use crate::{Access, ImageDim, Payload, Resource, ResourceKind};
 
 pub(crate) const VERSION: u16 = 2;
@@ -268,7 +269,7 @@ impl<'a> Body<'a> {
 
     pub fn append_to(&self, mut bytes: Vec<u8>) -> Result<Vec<u8>> {
         bytes.reserve(2 * self.code.len() + 128);
-        postcard::to_extend(self, bytes).map_err(Error::internal)
+        append_body(self, bytes)
     }
 
     /// Reads a payload's bodies, of which there is at least one, and checks their sizes and their control flow.

@@ -142,7 +142,7 @@ impl Graph<'_> {
             let phi = self.nodes[node].value_before(register);
             let is_own =
                 matches!(self.compiler.exprs[phi].kind, Kind::Phi { node: home, .. } if usize::from(home) == node);
-            let Induction { step, entries, latches } = self.induction(phi).filter(|_| is_own)?;
+            let Induction { step, entries, latches } = is_own.then(|| self.induction(phi))??;
             let [entry] = entries[..] else { return None };
             let start =
                 Some(self.nodes[entry].result(register)).filter(|&start| self.compiler.exprs.is_fixed(start))?;

@@ -11,7 +11,7 @@ use crate::bind::memory::read_words;
 use crate::error::{Error, Result};
 use crate::gcn::GuestMemory;
 use crate::gcn::draw::address_of;
-use crate::gcn::isa::{Family, Instruction, Opcode, Operands, Salu, Skimmed, Source, When, decode, skim};
+use crate::gcn::isa::{Aside, Family, Instruction, Opcode, Operands, Salu, Skimmed, Source, When, decode, skim};
 use crate::gcn::stored::MAX_INSTRUCTIONS;
 
 /// Code that direct branches connect. Offsets count dwords from its entry.
@@ -40,7 +40,7 @@ pub(super) struct Listed {
 #[derive(Clone, Copy)]
 pub(super) enum Form {
     Decoded,
-    Skimmed { sets_vcc: bool },
+    Skimmed(Aside),
 }
 
 #[derive(Clone)]
@@ -81,7 +81,7 @@ impl Routine {
         let mut routine = Self {
             address,
             instructions,
-            decoded: Vec::with_capacity(128),
+            decoded: Vec::with_capacity(256),
             words,
             blocks: Vec::with_capacity(32),
             may_set_vskip: false,
@@ -156,8 +156,8 @@ impl Routine {
             }
             let (window, available) = reader.window(next);
             let (listed, flow) = match skim(window[0]) {
-                Some(Skimmed { length, sets_vcc }) if usize::from(length) <= available => {
-                    (Listed { length, form: Form::Skimmed { sets_vcc }, at: self.words.len() as u32 }, None)
+                Some(Skimmed { length, aside }) if usize::from(length) <= available => {
+                    (Listed { length, form: Form::Skimmed(aside), at: self.words.len() as u32 }, None)
                 }
                 _ => match self.decode(&window[..available], next) {
                     Some(found) => found,
@@ -196,8 +196,8 @@ impl Routine {
         let (mut place, mut visited, first_word, mut flow) = (start, 0, self.words.len(), None);
         while place + 2 < end && flow.is_none() {
             visited |= 1 << place;
-            let listed = if let Some(Skimmed { length, sets_vcc }) = skim(chunk.words[place]) {
-                Listed { length, form: Form::Skimmed { sets_vcc }, at: (first_word + place - start) as u32 }
+            let listed = if let Some(Skimmed { length, aside }) = skim(chunk.words[place]) {
+                Listed { length, form: Form::Skimmed(aside), at: (first_word + place - start) as u32 }
             } else if let Some(found) = self.decode(&chunk.words[place..][..2], offset + (place - start) as i64) {
                 flow = found.1;
                 found.0

@@ -265,6 +265,7 @@ impl Exprs {
         self.intern(Expr { kind: Kind::Origin { buffer, load }, args })
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn word(&mut self, origin: Id, offset: u32) -> Id {
         if origin == Id::UNKNOWN {
             return origin;

@@ -34,6 +34,7 @@ pub(super) struct Images {
     pub tables: Tables,
     /// The texels that the shader may write.
     written: Vec<Range<u64>>,
+    footprints: FxHashMap<[Id; 8], Range<u64>>,
     image_kinds: FxHashMap<([Id; 8], ImageQuery), ImageKind>,
     sampler_facts: FxHashMap<([Id; 4], Opcode), SamplerFacts>,
     images: FxHashMap<([Id; 8], ImageView, u32), u16>,
@@ -76,10 +77,12 @@ impl Images {
         Ok(ImageUse { opcode, operands, pairs })
     }
 
-    fn footprint(&self, graph: &mut Graph<'_>, image: &Operand<8>) -> SmallVec<[Range<u64>; 1]> {
+    fn footprint(&mut self, graph: &mut Graph<'_>, image: &Operand<8>) -> SmallVec<[Range<u64>; 1]> {
         let of = |words| image_footprint(ImageDescriptor(words));
         match *image {
-            Operand::Fixed(ids) => smallvec![of(graph.compiler.evaluate(ids).words)],
+            Operand::Fixed(ids) => {
+                smallvec![self.footprints.entry(ids).or_insert_with(|| of(graph.compiler.evaluate(ids).words)).clone()]
+            }
             Operand::Table(pick) => self.tables.survey(pick).distinct.iter().copied().map(of).collect(),
         }
     }
@@ -122,11 +125,12 @@ impl Images {
             Operand::Fixed(ids) => smallvec![self.sampler_facts(graph, ids, opcode)],
             Operand::Table(pick) => self.tables.sampler_kinds(graph, pick, opcode).into(),
         };
+        let footprint = if self.written.is_empty() { SmallVec::new() } else { self.footprint(graph, image) };
         let query = ImageQuery {
             opcode,
             da: operands.da,
             loads_alpha: matches!(opcode.family(), Family::ImageLoad(_)) && operands.dmask & 8 != 0,
-            written: !self.written.is_empty() && any_meet(&self.written, &self.footprint(graph, image)),
+            written: any_meet(&self.written, &footprint),
             samplers: samplers.iter().fold(SamplerNeeds::default(), |needs, facts| needs.join(facts.needs())),
         };
         let images: SmallVec<[ImageKind; 1]> = match *image {

@@ -11,7 +11,8 @@ use super::uses::{BufferMode, BufferUse, History, Located, ScalarLoad, Touched, 
 use crate::Access;
 use crate::gcn::draw::address_of;
 use crate::gcn::isa::{
-    Buffer, ExportTarget, Family, Image, Instruction, Opcode, Operands, Salu, Sgprs, Smrd, Source, Valu, Vgprs, Width,
+    Aside, Buffer, ExportTarget, Family, Image, Instruction, Opcode, Operands, Salu, Sgprs, Smrd, Source, Valu, Vgprs,
+    Width, attribute_in,
 };
 use crate::gcn::scalar::{self, ScalarUnit, Scc};
 use crate::ir::Op;
@@ -82,12 +83,15 @@ impl Machine<'_> {
         for (index, listed) in instructions.clone().zip(&routine.instructions[instructions]) {
             match listed.form {
                 Form::Decoded => self.run(&routine.decoded[listed.at as usize], index),
-                Form::Skimmed { .. } if !self.state.spills.is_empty() => {
+                Form::Skimmed(_) if !self.state.spills.is_empty() => {
                     // If its operands are wrong, translation will refuse it.
                     routine.instruction(index).iter().for_each(|instruction| self.run(instruction, index));
                 }
-                Form::Skimmed { sets_vcc: true } => self.forget(Sgprs::VCC),
-                Form::Skimmed { sets_vcc: false } => {}
+                Form::Skimmed(Aside::Nothing) => {}
+                Form::Skimmed(Aside::SetsVcc) => self.forget(Sgprs::VCC),
+                Form::Skimmed(Aside::Interpolates) => {
+                    self.touched.attributes |= 1 << attribute_in(routine.words[listed.at as usize]);
+                }
             }
             self.offset += i64::from(listed.length);
         }
@@ -159,6 +163,7 @@ impl Machine<'_> {
     }
 
     /// Forgets what was spilled to `vgprs`, and with `status` to the register after them.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn overwrite(&mut self, vgprs: Vgprs, status: bool) {
         self.forget_spills(vgprs.first.into(), u16::from(vgprs.count) + u16::from(status));
     }

@@ -248,7 +248,7 @@ impl Decoder {
         if self.info.opcode == Opcode::VInterpMovF32 && src > 2 {
             return Err("names a parameter other than p10, p20 and p0");
         }
-        Ok(Interp { dst: self.byte(18, 8), src, attribute: self.byte(10, 6), channel: self.byte(8, 2) })
+        Ok(Interp { dst: self.byte(18, 8), src, attribute: attribute_in(self.words[0]), channel: self.byte(8, 2) })
     }
 
     fn export(&self) -> Decoded<Export> {

@@ -79,7 +79,7 @@ fn add(b: &mut Builder, value: Value, addend: Value) -> Value {
     if addend == Value::ZERO { value } else { b.op(Op::IAdd, (value, addend)) }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn low_five_bits(b: &mut Builder, value: Value) -> Value {
     if b.constant(value).is_some_and(|bits| bits < 32) { value } else { b.op(Op::And, (value, 31)) }
 }
