@@ -345,6 +345,13 @@ impl Program {
         inst.near_args.first_chunk().or_else(|| self.args(value).first_chunk()).copied()
     }
 
+    /// The operand beside `known`, if `value` is that commutative operation.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn other_operand(&self, value: Value, op: Op, known: Value) -> Option<Value> {
+        let [a, b] = self.matching(value, op)?;
+        if a == known { Some(b) } else { (b == known).then_some(a) }
+    }
+
     /// Whether any block ends in a branch.
     pub fn has_branches(&self) -> bool {
         self.blocks.iter().any(|(_, block)| block.terminator.condition().is_some())

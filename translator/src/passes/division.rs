@@ -43,8 +43,8 @@ impl Division {
         let [divisor, second_rest] = program.matching(last.condition, Op::ULe)?;
         let first = Step::of(program, second_rest).filter(|step| step.is(Op::ISub, divisor))?;
         let [numerator, product] = program.matching(first.from, Op::ISub)?;
-        let estimate = other_operand(program, product, Op::IMul, divisor)?;
-        let reciprocal = other_operand(program, estimate, Op::UMulHigh, numerator)?;
+        let estimate = program.other_operand(product, Op::IMul, divisor)?;
+        let reciprocal = program.other_operand(estimate, Op::UMulHigh, numerator)?;
         if program.matching(first.condition, Op::ULe) != Some([divisor, first.from])
             || !is_refined_reciprocal(program, reciprocal, divisor)
         {
@@ -97,7 +97,7 @@ impl Step {
                 let [condition, moved, from] = choice(program, value)?;
                 let (op, amount) = match program.matching(moved, Op::ISub) {
                     Some([start, amount]) if start == from => (Op::ISub, amount),
-                    _ => (Op::IAdd, other_operand(program, moved, Op::IAdd, from)?),
+                    _ => (Op::IAdd, program.other_operand(moved, Op::IAdd, from)?),
                 };
                 Some(Self { from, op, amount, condition })
             }
@@ -131,12 +131,6 @@ fn choice(program: &Program, select: Value) -> Option<[Value; 3]> {
     })
 }
 
-/// The operand beside `known`, if `value` is that commutative operation.
-fn other_operand(program: &Program, value: Value, op: Op, known: Value) -> Option<Value> {
-    let [a, b] = program.matching(value, op)?;
-    if a == known { Some(b) } else { (b == known).then_some(a) }
-}
-
 /// Whether `value` is `r + high(r * -(r * divisor))`, where `r` is the scaled reciprocal.
 fn is_refined_reciprocal(program: &Program, value: Value, divisor: Value) -> bool {
     let negated =
@@ -146,10 +140,10 @@ fn is_refined_reciprocal(program: &Program, value: Value, divisor: Value) -> boo
         let mut factors = program.matching::<2>(scaled, Op::FMul)?;
         factors.sort_by_key(|&factor| program.constant(factor));
         let [float] = program.matching(factors[0], Op::Reciprocal)?;
-        let error = other_operand(program, correction, Op::UMulHigh, rough)?;
+        let error = program.other_operand(correction, Op::UMulHigh, rough)?;
         let multiplier = match negated(error) {
-            Some(product) => other_operand(program, product, Op::IMul, rough),
-            None => negated(other_operand(program, error, Op::IMul, rough)?),
+            Some(product) => program.other_operand(product, Op::IMul, rough),
+            None => negated(program.other_operand(error, Op::IMul, rough)?),
         };
         let is_scaled = program.constant(factors[1]) == Some(SCALE);
         (is_scaled && multiplier == Some(divisor) && program.matching(float, Op::UToF) == Some([divisor])).then_some(())

@@ -35,12 +35,12 @@ impl Simplifier<'_> {
             Op::And | Op::Or | Op::UMin | Op::UMax if a == b => Some(a),
             Op::Xor | Op::ISub if a == b => Some(Value::ZERO),
             // Compilers swap two registers by three of these.
-            Op::Xor => self.without_term(op, a, b).or_else(|| self.without_term(op, b, a)),
+            Op::Xor => self.b.other_operand(a, op, b).or_else(|| self.b.other_operand(b, op, a)),
             Op::Shl | Op::UShr | Op::SShr if a == Value::ZERO => Some(a),
             Op::Or | Op::IAdd if self.is_lane_in_workgroup(a, b) || self.is_lane_in_workgroup(b, a) => {
                 Some(self.b.builtin(Builtin::LocalInvocationIndex, 0))
             }
-            Op::ISub => self.without_term(Op::IAdd, a, b).or_else(|| self.cancelled(a, b)),
+            Op::ISub => self.b.other_operand(a, Op::IAdd, b).or_else(|| self.cancelled(a, b)),
             _ => None,
         }
     }
@@ -56,13 +56,6 @@ impl Simplifier<'_> {
             self.op(Op::IAdd, (sum, multiple))
         });
         Some(self.op(Op::IAdd, (sum, constant)))
-    }
-
-    /// The other operand of `whole`, if that is an `op` of `term`.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn without_term(&self, op: Op, whole: Value, term: Value) -> Option<Value> {
-        let terms = self.b.matching::<2>(whole, op).filter(|terms| terms.contains(&term))?;
-        Some(terms[usize::from(terms[0] == term)])
     }
 
     /// Whether the two are a lane's place in its wave, and the wave's first place in its workgroup.
