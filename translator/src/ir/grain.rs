@@ -25,7 +25,8 @@ impl Program {
         let value = self.unsigned(value);
         let is_single = self.ty(value) == Type::F32;
         // Only a term as large as half the constant can cancel it, and such a term has only so many digits.
-        let beside = |constant: Value, digits: i32| Some(self.exponent(constant)? - digits).filter(|&it| it >= NORMAL);
+        let beside =
+            |constant: Value, digits: i32| Some(self.constant_exponent(constant)? - digits).filter(|&it| it >= NORMAL);
         match (self.op_of(value), self.args(value)) {
             (Op::Const(bits), _) if self.ty(value) == Type::I32 => match (bits >> 23 & 0xff, bits & 0x7f_ffff) {
                 (0, 0) | (0xff, _) => Some(0),
@@ -44,7 +45,7 @@ impl Program {
     }
 
     /// The exponent of a constant that is a normal single.
-    pub fn exponent(&self, value: Value) -> Option<i32> {
+    pub fn constant_exponent(&self, value: Value) -> Option<i32> {
         let bits = self.constant(self.unsigned(value)).filter(|_| !self.ty(value).is_64_bit())? as u32;
         f32::from_bits(bits).is_normal().then_some((bits >> 23 & 0xff) as i32 - 127)
     }

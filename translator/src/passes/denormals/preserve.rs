@@ -101,9 +101,11 @@ fn is_drowned(program: &Program, args: &[Value]) -> bool {
     let is_harmless = |factor: Value, other: Value| {
         program.own_grain(factor).is_some()
             || program.unsigned(factor) == program.unsigned(other)
-            || program.exponent(other).is_some_and(|exponent| exponent < MODERATE)
+            || program.constant_exponent(other).is_some_and(|exponent| exponent < MODERATE)
     };
-    program.exponent(addend).is_some_and(|exponent| exponent >= -MODERATE) && is_harmless(x, y) && is_harmless(y, x)
+    program.constant_exponent(addend).is_some_and(|exponent| exponent >= -MODERATE)
+        && is_harmless(x, y)
+        && is_harmless(y, x)
 }
 
 /// Does an operation on singles in doubles. Transcendentals stay as they are: they promise no denormals.
